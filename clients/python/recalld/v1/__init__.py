@@ -1,0 +1,1 @@
+"""Generated messages and stubs of the recalld.v1 package."""

@@ -1,0 +1,1 @@
+"""The recalld server and command line."""

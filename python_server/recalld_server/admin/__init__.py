@@ -1,0 +1,1 @@
+"""API keys, export, import, erasure and upkeep."""

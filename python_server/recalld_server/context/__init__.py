@@ -1,0 +1,1 @@
+"""Compaction, conversation search and contexts that fit a budget."""

@@ -1,0 +1,43 @@
+"""Finding a model's files in a folder, in the Hugging Face cache or on the hub."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from recalld_server.errors import StartupError
+
+log = logging.getLogger(__name__)
+
+
+def find_model_file(model: str, names: Sequence[str]) -> Path:
+    """The first of `names` that the model has. A cached file costs no network request."""
+    missing = StartupError(f"model {model!r} has none of these files: {', '.join(names)}")
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        for name in names:
+            if (folder / name).is_file():
+                return folder / name
+        raise missing
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    try:
+        for name in names:
+            if isinstance(cached := try_to_load_from_cache(model, name), str):
+                return Path(cached)
+        for name in names:
+            log.info("downloading %s of %s", name, model)
+            try:
+                return Path(hf_hub_download(model, name))
+            except LocalEntryNotFoundError:
+                raise
+            except EntryNotFoundError:
+                continue
+    except Exception as error:
+        raise StartupError(
+            f"could not download model {model!r} from Hugging Face ({type(error).__name__})."
+            " Check its name and the network, or name a folder that holds it."
+            " `--embedder hash` needs no download."
+        ) from error
+    raise missing

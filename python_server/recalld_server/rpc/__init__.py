@@ -1,0 +1,1 @@
+"""The gRPC edge: servicers, and what happens around every call."""

@@ -1,0 +1,1 @@
+"""Text analysis, the scope index and ranking."""

@@ -1,0 +1,146 @@
+"""Every server setting. Each is a `--flag` and a `RECALLD_*` variable of the same name."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+KIB = 1024
+MIB = 1024 * KIB
+
+
+def setting(
+    default: T, text: str, *, least: float = 0, choices: tuple[str, ...] = (), secret: bool = False
+) -> T:
+    about = {"help": text, "least": least, "choices": choices}
+    return field(default=default, repr=not secret, metadata=about)
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "recalld"
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Serving
+    listen: str = setting("127.0.0.1:50051", "Address to serve on. Port 0 picks a free one.")
+    workers: int = setting(1, "Server processes that share the address.", least=1)
+    auth: str = setting(
+        "auto",
+        "keys: every call needs an API key. none: a mesh authenticates callers."
+        " auto: none on loopback, and refuse to start elsewhere.",
+        choices=("auto", "keys", "none"),
+    )
+    tls_cert: str = setting("", "PEM certificate chain. Serves TLS when set.")
+    tls_key: str = setting("", "PEM private key of the certificate.")
+    tls_client_ca: str = setting("", "PEM roots. Clients must show a certificate from them.")
+    drain_delay: float = setting(0.0, "Seconds to go on serving, while not ready, after SIGTERM.")
+    drain_timeout: float = setting(20.0, "Seconds that calls in flight then get to finish.")
+    keepalive: float = setting(60.0, "Seconds between pings on a quiet connection.", least=1)
+    max_connection_age: float = setting(
+        1800.0, "Seconds until a client is asked to reconnect, so that load rebalances. 0: never."
+    )
+
+    # Overload
+    max_calls: int = setting(256, "Calls in flight in each process.", least=1)
+    org_rate: float = setting(0.0, "Calls a second for one org in each process. 0: no limit.")
+    org_burst: int = setting(100, "Calls that an org may make at once above its rate.", least=1)
+
+    # Observability
+    log_level: str = setting(
+        "info", "Least severity to log.", choices=("debug", "info", "warning", "error")
+    )
+    log_format: str = setting(
+        "auto", "auto: text on a terminal, JSON elsewhere.", choices=("auto", "json", "text")
+    )
+    metrics_listen: str = setting(
+        "", "Address for Prometheus metrics. Further workers take the ports after it."
+    )
+    otlp_endpoint: str = setting("", "OTLP/gRPC collector for traces, such as http://otel:4317.")
+
+    # Database
+    database_url: str = setting("", "PostgreSQL to use instead of the embedded one.", secret=True)
+    data_dir: str = setting("", "Folder of the embedded PostgreSQL (~/.local/share/recalld).")
+    postgres_bin: str = setting("", "Folder of PostgreSQL programs to use instead of a download.")
+    pool_size: int = setting(10, "Database connections in each process.", least=2)
+    pool_queue: int = setting(200, "Calls that may wait for a connection.", least=1)
+    pool_timeout: float = setting(5.0, "Seconds that a call waits for a connection.", least=0.1)
+    statement_timeout: float = setting(
+        30.0, "Seconds after which a silent database counts as unreachable.", least=0.1
+    )
+    prepared_statements: bool = setting(True, "Switch off behind a PgBouncer older than 1.21.")
+    auto_migrate: bool = setting(True, "Apply pending migrations at start.")
+    upkeep_interval: float = setting(
+        30.0, "Seconds between rounds of clean-up and large-scope indexing.", least=0.05
+    )
+
+    # Embedding
+    embedder: str = setting("local", "Where vectors come from.", choices=("local", "openai", "hash"))
+    embedder_model: str = setting(
+        "", "Hub name or folder (Xenova/all-MiniLM-L6-v2), or API model (text-embedding-3-small)."
+    )
+    embedder_file: str = setting("", "local: the ONNX file in the model (the quantized one).")
+    embedder_pooling: str = setting(
+        "mean", "local: how token vectors become one.", choices=("mean", "cls", "last")
+    )
+    embedder_query_prefix: str = setting("", "Text put before each query.")
+    embedder_document_prefix: str = setting("", "Text put before each document.")
+    embedder_window: int = setting(
+        256, "Tokens in a passage. Longer text gets a vector for each passage.", least=16
+    )
+    embedder_dimensions: int = setting(0, "openai, hash: the vectors' width. 0: the model's own.")
+    embedder_url: str = setting("https://api.openai.com/v1", "openai: the API's base URL.")
+    embedder_api_key: str = setting("", "openai: the API key.", secret=True)
+    embedder_timeout: float = setting(10.0, "openai: seconds for one request.", least=0.05)
+    embedder_batch: int = setting(64, "Texts in one request to the embedder.", least=1)
+
+    # Search
+    cache_mb: int = setting(1024, "MiB for the scope index in each process. 0 switches it off.")
+    cache_max_rows: int = setting(
+        200_000, "Larger scopes are searched in PostgreSQL, through HNSW and a term index.", least=1
+    )
+
+    # Compaction and context
+    auto_compact: bool = setting(True, "Compact sessions in the background.")
+    auto_compact_tokens: int = setting(8000, "Active tokens above which that starts.")
+    compact_threshold: int = setting(24, "Fold while more entries than this are active.")
+    compact_fresh_tail: int = setting(6, "Newest messages that are never folded.")
+    compact_leaf_chunk: int = setting(8, "Messages in a leaf summary.", least=1)
+    compact_condensed_chunk: int = setting(4, "Summaries in a condensed summary.", least=2)
+    compact_max_passes: int = setting(1000, "Folds in one compaction.", least=1)
+    compact_max_seconds: float = setting(20.0, "Seconds after which no fold starts.", least=0.1)
+    summarizer: str = setting(
+        "deterministic", "Who writes summaries.", choices=("deterministic", "openai", "grpc")
+    )
+    summarizer_url: str = setting("https://api.openai.com/v1", "openai: the API's base URL.")
+    summarizer_model: str = setting("", "openai: the chat model. Setting it enables openai.")
+    summarizer_api_key: str = setting("", "openai, grpc: sent as a bearer token.", secret=True)
+    summarizer_address: str = setting("", "grpc: host:port. Setting it enables grpc.")
+    summarizer_tls_ca: str = setting("", "grpc: PEM roots. Connects with TLS when set.")
+    summarizer_timeout: float = setting(30.0, "Seconds for one summary.", least=0.05)
+    summarizer_fallback: bool = setting(
+        True, "When a summarizer fails, use deterministic rather than fail the call."
+    )
+    tokenizer: str = setting("", "Hugging Face tokenizer, by name or file, for exact token counts.")
+
+    # Limits, reported by GetServerInfo
+    max_content_chars: int = setting(2000, "Characters in a memory's content.", least=1)
+    max_tags: int = setting(10, "Tags on a memory.")
+    max_tag_chars: int = setting(128, "Characters in a tag.", least=1)
+    max_images: int = setting(4, "Images in a memory.")
+    max_image_bytes: int = setting(5 * MIB, "One image, as base64.")
+    max_memory_image_bytes: int = setting(10 * MIB, "A memory's images, as base64.")
+    max_memories: int = setting(10_000, "Active memories in one namespace of a store.", least=1)
+    max_request_bytes: int = setting(16 * MIB, "One request.", least=KIB)
+    max_stores: int = setting(50, "Stores in an org.", least=1)
+    max_metadata_bytes: int = setting(64 * KIB, "A memory's metadata, as JSON.")
+    max_metadata_depth: int = setting(32, "Levels of nesting in metadata.", least=1)
+    max_text_bytes: int = setting(MIB, "A message's content, a payload, or a memory's text parts.")
+    max_batch_items: int = setting(1000, "Items in a batch.", least=1)
+    max_query_chars: int = setting(8192, "Characters in a query.", least=1)
+    max_limit: int = setting(1000, "The highest limit of a search or page.", least=1)
+
+    @property
+    def data_path(self) -> Path:
+        return Path(self.data_dir).expanduser() if self.data_dir else default_data_dir()
