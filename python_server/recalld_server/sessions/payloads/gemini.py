@@ -1,0 +1,69 @@
+"""Gemini's Content: in camelCase from the REST API, and in snake_case with nulls from the SDK."""
+
+from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, id_key, name_key
+from recalld_server.sessions.payloads.rendering import (
+    JsonObject,
+    marker,
+    media_kind,
+    object_at,
+    objects_at,
+    render_value,
+    text_at,
+)
+
+
+def read_content(content: JsonObject) -> PayloadFacts | None:
+    parts, role = content.get("parts"), text_at(content, "role")
+    if content.get("content") or not (isinstance(parts, list) or role == "model"):
+        return None
+    reading = Reading()
+    for part in parts if isinstance(parts, list) else []:
+        if isinstance(part, dict):
+            _read_part(part, reading)
+        elif isinstance(part, str) and role:
+            reading.say(part)
+    if role:
+        return reading.facts(role)
+    # The role is optional: Gemini takes "user", but only the model makes calls.
+    facts = reading.facts("user")
+    if facts.calls:
+        return reading.facts("model")
+    return facts if facts.content or facts.answers else None
+
+
+def _read_part(part: JsonObject, reading: Reading) -> None:
+    if part.get("thought") is True:
+        reading.think(text_at(part, "text"))
+    else:
+        reading.say(text_at(part, "text"))
+        reading.say(_media_marker(part))
+    if call := object_at(part, "functionCall", "function_call"):
+        name = text_at(call, "name")
+        reading.call(name, call.get("args"), id_key(call.get("id")), name_key(name))
+    if result := object_at(part, "functionResponse", "function_response"):
+        key = id_key(result.get("id")) or name_key(result.get("name"))
+        reading.answer(key, render_value(result.get("response")))
+        for attachment in objects_at(result, "parts"):
+            reading.say(_media_marker(attachment))
+    _read_server_tools(part, reading)
+    reading.say(text_at(object_at(part, "audioTranscription", "audio_transcription"), "text"))
+
+
+def _read_server_tools(part: JsonObject, reading: Reading) -> None:
+    if call := object_at(part, "toolCall", "tool_call"):
+        name = text_at(call, "toolName", "tool_name", "toolType", "tool_type")
+        reading.call(name, call.get("args"), id_key(call.get("id")))
+    if result := object_at(part, "toolResponse", "tool_response"):
+        reading.answer(id_key(result.get("id")), render_value(result.get("response")))
+    if code := object_at(part, "executableCode", "executable_code"):
+        reading.call("code_execution", code.get("code"), id_key(code.get("id")))
+    if result := object_at(part, "codeExecutionResult", "code_execution_result"):
+        reading.answer(id_key(result.get("id")), text_at(result, "output"))
+
+
+def _media_marker(part: JsonObject) -> str:
+    media = object_at(part, "inlineData", "inline_data", "fileData", "file_data")
+    if not media:
+        return ""
+    kind = media_kind(text_at(media, "mimeType", "mime_type"))
+    return marker(kind, text_at(media, "displayName", "display_name"))

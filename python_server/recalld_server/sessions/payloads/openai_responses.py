@@ -1,0 +1,104 @@
+"""OpenAI Responses items other than messages."""
+
+from recalld_server.sessions.payloads.content import content_text, result_text
+from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, id_key, name_key
+from recalld_server.sessions.payloads.rendering import (
+    JsonObject,
+    lines,
+    marker,
+    objects_at,
+    render_value,
+    text_at,
+)
+
+# Calls that may have no call_id. Most are run by OpenAI and hold their own result.
+_OTHER_CALLS = (
+    "function_call",
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "tool_search_call",
+    "mcp_call",
+    "mcp_list_tools",
+    "mcp_approval_request",
+)
+_OTHER_OUTPUTS = ("function_call_output", "local_shell_call_output", "tool_search_output")
+_ARGUMENT_FIELDS = (
+    "arguments",
+    "input",
+    "action",
+    "actions",
+    "operation",
+    "code",
+    "queries",
+    "server_label",
+    "file_id",
+    "video_id",
+)
+_ROLES_OF_OPAQUE_ITEMS = {
+    "compaction": "assistant",
+    "item_reference": "assistant",
+    "additional_tools": "developer",
+    "compaction_trigger": "system",
+    "configuration_update": "system",
+    "current_time_reminder": "system",
+    "reasoning_deadline": "system",
+}
+
+
+def read_item(item: JsonObject) -> PayloadFacts | None:
+    kind, paired = text_at(item, "type"), bool(text_at(item, "call_id"))
+    reading = Reading()
+    if kind == "reasoning":
+        reading.think(lines(content_text(item.get("summary")), content_text(item.get("content"))))
+        return reading.facts("assistant", leads_next=True)
+    if kind in _OTHER_CALLS or (paired and (kind.endswith("_call") or kind == "program")):
+        _read_call(kind, item, reading)
+        return reading.facts("assistant")
+    if kind in _OTHER_OUTPUTS or (paired and kind.endswith("_output")):
+        reading.answer(_answer_key(kind, item), _output_text(kind, item))
+        return reading.facts("tool")
+    if kind == "mcp_approval_response":
+        verdict = "approved" if item.get("approve") is True else "denied"
+        key = id_key(item.get("approval_request_id"))
+        reading.answer(key, lines(verdict, text_at(item, "reason")))
+        return reading.facts("tool")
+    if kind in _ROLES_OF_OPAQUE_ITEMS:
+        reading.say(marker(kind.replace("_", " "), text_at(item, "current_time", "deadline")))
+        return reading.facts(_ROLES_OF_OPAQUE_ITEMS[kind])
+    return None
+
+
+def _read_call(kind: str, item: JsonObject, reading: Reading) -> None:
+    name = text_at(item, "name") or kind.removesuffix("_call")
+    keys = [id_key(item.get("call_id"))]
+    if kind in ("local_shell_call", "mcp_approval_request"):
+        keys.append(id_key(item.get("id")))
+    elif kind in ("function_call", "tool_search_call") and not keys[0]:
+        keys.append(name_key(name))
+    if kind == "image_generation_call":
+        reading.call(name, item.get("revised_prompt"))
+        reading.say(marker("image") if item.get("result") else "")
+    else:
+        given = (item[field] for field in _ARGUMENT_FIELDS if item.get(field) is not None)
+        reading.call(name, next(given, None), *keys)
+    reading.answer(id_key(item.get("approval_request_id")), _output_text(kind, item))
+
+
+def _answer_key(kind: str, item: JsonObject) -> str:
+    if key := id_key(item.get("call_id")):
+        return key
+    if kind == "local_shell_call_output":
+        return id_key(item.get("id"))
+    return name_key("tool_search" if kind == "tool_search_output" else item.get("name"))
+
+
+def _output_text(kind: str, item: JsonObject) -> str:
+    output = item.get("result" if kind == "program_output" else "output")
+    return lines(
+        content_text(output) if kind == "shell_call_output" else result_text(output),
+        content_text(item.get("results") or item.get("outputs")),
+        ", ".join(text_at(tool, "name", "type") for tool in objects_at(item, "tools")),
+        render_value(item.get("error")),
+    )
