@@ -1,0 +1,1 @@
+"""How languages write dates, as rules for `search.periods`."""
