@@ -1,0 +1,70 @@
+"""A program that ends when this process does, and not before."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+# Its input closes when this process ends, however it ends. Unlike a parent-death signal, that
+# works on macOS too, and doesn't depend on which thread started the child.
+_WATCHDOG = 'read _; kill -"$1" "$2"'
+
+
+def plain_environment() -> dict[str, str]:
+    """No secret of the server's, and no PG* variable that would redirect PostgreSQL."""
+    kept = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+    return {"LC_ALL": "C", "TZ": "UTC"} | {
+        key: os.environ[key] for key in kept if key in os.environ
+    }
+
+
+class Child:
+    """It has a session of its own, so Ctrl-C on the terminal doesn't reach it."""
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        output: IO[bytes],
+        *,
+        stop_signal: signal.Signals,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=plain_environment() if environment is None else environment,
+            start_new_session=True,
+        )
+        self._stop_signal = stop_signal
+        signal_name = stop_signal.name.removeprefix("SIG")
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "recalld-watchdog", signal_name, str(self.process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+
+    def wait(self) -> int:
+        """The exit status. If the wait is interrupted, the program is stopped."""
+        try:
+            return self.process.wait()
+        finally:
+            self.stop()
+
+    def stop(self, patience: float = 30) -> None:
+        self.process.send_signal(self._stop_signal)
+        try:
+            self.process.wait(patience)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        self._watchdog.kill()
+        self._watchdog.communicate()

@@ -1,0 +1,75 @@
+"""What every embedder offers."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Protocol
+
+import numpy as np
+import numpy.typing as npt
+
+Vectors = npt.NDArray[np.float32]
+
+_UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+class InputType(Enum):
+    DOCUMENT = "document"
+    QUERY = "query"
+
+
+class EmbedderError(Exception):
+    """The embedder is down, timed out or answered garbage. A client may see the message."""
+
+
+class TextRejectedError(EmbedderError):
+    """The provider refused this input for good: sending the same texts again is useless."""
+
+
+class Embedder(Protocol):
+    name: str
+    model: str
+    dimensions: int
+    # Recorded in the database. It changes with anything that changes the vectors.
+    identity: str
+
+    async def embed(
+        self, texts: Sequence[str], input_type: InputType, *, background: bool = False
+    ) -> Vectors:
+        """One finite, non-zero row for each text. Nobody is waiting for `background` work."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """Text that some models expect before each query or document."""
+
+    query: str = ""
+    document: str = ""
+
+    def of(self, input_type: InputType) -> str:
+        return self.query if input_type is InputType.QUERY else self.document
+
+    @property
+    def identity_suffix(self) -> str:
+        if not (self.query or self.document):
+            return ""
+        both = json.dumps([self.query, self.document]).encode()
+        return f":prefixes-{hashlib.sha256(both).hexdigest()[:12]}"
+
+
+def readable(text: str) -> str:
+    """The text without what tokenizers and providers refuse: NUL, lone surrogates, emptiness."""
+    text = _UNREADABLE.sub(" ", text)
+    return text if text.strip() else "."
+
+
+def checked(vectors: Vectors) -> Vectors:
+    if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+        raise EmbedderError("the embedder gave a vector that is zero or not finite")
+    return vectors
