@@ -1,0 +1,71 @@
+"""What a summarizer is, and how much of its entries it gets to read."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Protocol, TypeVar
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from recalld.v1.common_pb2 import Entry
+from recalld.v1.summarizer_pb2 import SummaryKind
+
+T = TypeVar("T")
+
+_GAP = "\n[…]\n"
+# Less text than this takes about as long to read as to hand to a thread.
+_INLINE_CHARS = 4000
+_SPEAKER_CHARS = 40
+
+
+class SummarizerError(Exception):
+    """The message is safe for clients and logs: no stored text, secret or response body."""
+
+
+class Summarizer(Protocol):
+    name: str
+    model: str
+
+    async def summarize(
+        self, entries: Sequence[Entry], kind: "SummaryKind.ValueType", max_tokens: int
+    ) -> str: ...
+
+    async def close(self) -> None: ...
+
+
+async def off_loop_if_large(chars: int, work: Callable[[], T]) -> T:
+    return work() if chars <= _INLINE_CHARS else await asyncio.to_thread(work)
+
+
+def excerpts(entries: Sequence[Entry], max_chars: int) -> Iterator[tuple[Entry, str]]:
+    """Each entry with its content, `max_chars` in all. The longest lose their middles."""
+    contents = [entry.content for entry in entries]
+    room = each = max_chars
+    for done, length in enumerate(sorted(map(len, contents))):
+        each = room // (len(contents) - done)
+        if length > each:
+            break
+        room -= length
+    for entry, content in zip(entries, contents, strict=True):
+        yield entry, content if len(content) <= each else _without_middle(content, each)
+
+
+def _without_middle(text: str, max_chars: int) -> str:
+    half = (max_chars - len(_GAP)) // 2
+    return text[:half] + _GAP + text[-half:] if half > 0 else text[:max_chars]
+
+
+def speaker_of(entry: Entry) -> str:
+    """On one line and without a colon, so that `Speaker: text` can be read back."""
+    for label in (entry.name, entry.role):
+        if speaker := " ".join(label[:_SPEAKER_CHARS].replace(":", " ").split()):
+            return speaker
+    return "unknown"
+
+
+def day_of(time: Timestamp) -> str:
+    """The UTC date, or nothing for a time that is unset or out of range."""
+    try:
+        return datetime.fromtimestamp(time.seconds, UTC).date().isoformat() if time.seconds else ""
+    except (ValueError, OverflowError, OSError):
+        return ""
