@@ -60,7 +60,7 @@ class LocalEmbedder:
         self.identity = f"{self.name}:{self._model.identity}{prefixes.identity_suffix}"
 
         # Each kind of work has threads of its own, so a query never queues behind a bulk write.
-        threads = min(max(_cores() // settings.workers, 1), _MAX_THREADS)
+        self._threads = threads = min(max(_cores() // settings.workers, 1), _MAX_THREADS)
         self._foreground = {
             kind: ThreadPoolExecutor(threads, f"embed-{kind.value}") for kind in InputType
         }
@@ -74,9 +74,10 @@ class LocalEmbedder:
         pool = self._background if background else self._foreground[input_type]
         prefix = self._prefixes.of(input_type)
         loop = asyncio.get_running_loop()
+        size = min(-(-len(texts) // self._threads), _TEXTS_PER_JOB)
         jobs = [
-            loop.run_in_executor(pool, self._embed, prefix, texts[start : start + _TEXTS_PER_JOB])
-            for start in range(0, len(texts), _TEXTS_PER_JOB)
+            loop.run_in_executor(pool, self._embed, prefix, texts[start : start + size])
+            for start in range(0, len(texts), size)
         ]
         return np.concatenate(await asyncio.gather(*jobs))
 
