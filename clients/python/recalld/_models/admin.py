@@ -1,0 +1,92 @@
+"""The server, API keys, and data in bulk."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+KeyRole: TypeAlias = Literal["read", "write", "admin"]
+
+
+@dataclass(frozen=True, slots=True)
+class EmbedderInfo:
+    """Where the server's vectors come from."""
+
+    name: str
+    model: str
+    dimensions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The server's limits. Characters are code points, and images are measured as base64."""
+
+    max_content_chars: int
+    max_tags: int
+    max_tag_chars: int
+    max_images: int
+    max_image_bytes: int
+    max_memory_image_bytes: int
+    max_memories: int
+    max_request_bytes: int
+    max_stores: int
+    max_metadata_bytes: int
+    max_metadata_depth: int
+    max_text_bytes: int
+    max_batch_items: int
+    max_query_chars: int
+    max_limit: int
+    max_identifier_chars: int
+
+
+@dataclass(frozen=True, slots=True)
+class ServerInfo:
+    """Describes the server. The default summarizer comes first."""
+
+    backend: str
+    version: str
+    embedder: EmbedderInfo
+    limits: Limits
+    summarizers: tuple[str, ...]
+    auth_required: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ApiKey:
+    """An API key, without its secret. An empty `user_id` reaches all of the org's users."""
+
+    id: str
+    org_id: str
+    user_id: str
+    role: KeyRole
+    name: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class CreatedApiKey:
+    """A new key and its secret, which can't be read again."""
+
+    key: ApiKey
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class RecordCounts:
+    """How much was imported, skipped or erased."""
+
+    stores: int
+    memories: int
+    revisions: int
+    images: int
+    sessions: int
+    messages: int
+    summaries: int
+
+
+@dataclass(frozen=True, slots=True)
+class ImportResult:
+    """What an import wrote, and what was there already."""
+
+    imported: RecordCounts
+    skipped: RecordCounts

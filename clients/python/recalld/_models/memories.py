@@ -1,0 +1,173 @@
+"""Stores and memories."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, TypedDict
+
+from recalld._models.values import HasPayload, Vector
+from recalld._wire.values import invalid
+
+MemoryKind: TypeAlias = Literal["fact", "preference", "correction", "procedure", "context"]
+MemoryType: TypeAlias = Literal[
+    "long_term", "short_term", "entity", "user", "feedback", "project", "reference"
+]
+Comparison: TypeAlias = Literal["==", "!=", "in", "<", "<=", ">", ">="]
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """A named collection of memories. A `max_memories` of 0 means the server's limit."""
+
+    id: str
+    org_id: str
+    name: str
+    description: str
+    is_default: bool
+    max_memories: int
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """A PNG, JPEG, GIF or WebP image. In replies, `data` is empty unless it was asked for."""
+
+    data: bytes = field(repr=False)
+    media_type: str
+    size_bytes: int = 0
+    sha256: str = ""
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Takes the media type from the bytes."""
+        for media_type, signature in _SIGNATURES.items():
+            if re.match(signature, data):
+                return cls(data, media_type)
+        raise invalid("image", "must be PNG, JPEG, GIF or WebP")
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a file, and takes the media type from its bytes."""
+        return cls.from_bytes(Path(path).read_bytes())
+
+
+@dataclass(frozen=True, slots=True)
+class NewMemory:
+    """A memory for `batch_remember`. `Client.remember` describes the fields."""
+
+    content: str
+    _: KW_ONLY
+    id: str = ""
+    kind: MemoryKind | None = None
+    memory_type: MemoryType | None = None
+    importance: int | None = None
+    tags: Sequence[str] = ()
+    path: Sequence[str] = ()
+    metadata: Mapping[str, Any] | None = None
+    parts: Sequence[str | Image] = ()
+    payload: Any = None
+    payload_json: str = ""
+    embedding: Vector | None = None
+    occurred_at: datetime | None = None
+    expires_at: datetime | None = None
+    ttl: timedelta | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Memory(HasPayload):
+    """A stored memory. `active` is false once it is forgotten or superseded."""
+
+    id: str
+    content: str
+    kind: MemoryKind
+    memory_type: MemoryType
+    importance: int
+    tags: tuple[str, ...]
+    path: tuple[str, ...]
+    metadata: dict[str, Any] = field(hash=False)
+    parts: tuple[str | Image, ...]
+    payload_json: str
+    active: bool
+    revision: int
+    store_id: str
+    user_id: str
+    supersedes_id: str
+    superseded_by_id: str
+    created_at: datetime
+    updated_at: datetime
+    last_accessed_at: datetime | None
+    occurred_at: datetime | None
+    expires_at: datetime | None
+    ttl: timedelta | None
+
+
+@dataclass(frozen=True, slots=True)
+class RememberResult:
+    """`created` is false when an id was replaced, or an equal memory was there already."""
+
+    id: str
+    revision: int
+    created: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered(RememberResult):
+    """A result with its memory. With `bulk_omitted`, large parts and payload are not echoed."""
+
+    memory: Memory
+    bulk_omitted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryHit:
+    """`score` orders hits. `relevance` is the cosine similarity, if the query was embedded."""
+
+    memory: Memory
+    score: float
+    relevance: float | None
+    score_parts: dict[str, float] = field(hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryCount:
+    """Active memories in one namespace, and in its whole store."""
+
+    count: int
+    store_count: int
+
+
+class MemoryFilter(TypedDict, total=False):
+    """The keyword arguments that filter `recall` and `list_memories`. All that are given must hold.
+
+    Attributes:
+        tags: Has all of these tags.
+        kind: Is of this kind.
+        memory_type: Is of this type.
+        min_importance: Is at least this important.
+        start_time: Occurred (or, with no such time, was created) at or after this instant.
+        end_time: Occurred (or was created) before this instant.
+        metadata: Has these values under these keys.
+        where: Passes these tests of metadata, such as `("trip", ">=", 3)`.
+        path_prefix: Has a path that starts with these labels.
+    """
+
+    tags: Sequence[str]
+    kind: MemoryKind | None
+    memory_type: MemoryType | None
+    min_importance: int | None
+    start_time: datetime | None
+    end_time: datetime | None
+    metadata: Mapping[str, Any] | None
+    where: Sequence[tuple[str, Comparison, Any]]
+    path_prefix: Sequence[str]

@@ -1,0 +1,107 @@
+"""The server, API keys, and data in bulk."""
+
+from recalld._models.admin import (
+    ApiKey,
+    CreatedApiKey,
+    EmbedderInfo,
+    KeyRole,
+    Limits,
+    RecordCounts,
+    ServerInfo,
+)
+from recalld._operations.resumable import RecordReader
+from recalld._operations.tenant import PAGE_SIZE, Tenant
+from recalld._transport.calls import Call, Pages, Reader, Steps
+from recalld._wire.values import ShortNames, build, copy_fields, request_id_or_new
+from recalld.v1 import admin_pb2 as pb
+from recalld.v1.export_pb2 import Record
+
+_ROLES = ShortNames[KeyRole](pb.KeyRole)
+
+
+def get_server_info(tenant: Tenant, /) -> Call[ServerInfo]:
+    """Describes the server, its embedder and its limits."""
+    return Call(pb.GetServerInfoRequest(), _server_info)
+
+
+def _server_info(reply: pb.GetServerInfoResponse) -> ServerInfo:
+    return copy_fields(
+        ServerInfo,
+        reply,
+        embedder=copy_fields(EmbedderInfo, reply.embedder),
+        limits=copy_fields(Limits, reply.limits),
+    )
+
+
+def _key(key: pb.ApiKey) -> ApiKey:
+    return copy_fields(ApiKey, key, role=_ROLES.name(key.role))
+
+
+def create_api_key(
+    tenant: Tenant, /, role: KeyRole, *, user_id: str = "", name: str = "", request_id: str = ""
+) -> Steps[CreatedApiKey]:
+    """Makes an API key. Its secret is given only this once.
+
+    Args:
+        user_id: Binds the key to one user.
+        name: A label for people.
+        request_id: Repeating it returns the first key, with an empty secret.
+    """
+    for last_try in (False, False, True):
+        request = build(
+            pb.CreateApiKeyRequest,
+            org_id=tenant.org_id,
+            user_id=user_id,
+            role=_ROLES.number("role", role),
+            name=name,
+            request_id=request_id_or_new(request_id),
+        )
+        created: CreatedApiKey = yield Call(request, lambda r: CreatedApiKey(_key(r.key), r.secret))
+        if created.secret or request_id or last_try:
+            break
+        # The reply that held the secret was lost, so nobody can ever use this key.
+        yield revoke_api_key(tenant, created.key.id)
+    return created
+
+
+def list_api_keys(tenant: Tenant, /, *, page_size: int = PAGE_SIZE) -> Reader[ApiKey]:
+    """Iterates over the org's keys, revoked ones included, oldest first."""
+    request = build(pb.ListApiKeysRequest, org_id=tenant.org_id, limit=page_size)
+    return Pages(request, lambda page: [_key(key) for key in page.keys])
+
+
+def revoke_api_key(tenant: Tenant, /, id: str, *, request_id: str = "") -> Call[ApiKey]:
+    """Revokes a key. Every replica refuses it within 5 seconds."""
+    request = build(
+        pb.RevokeApiKeyRequest,
+        org_id=tenant.org_id,
+        id=id,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, lambda reply: _key(reply.key))
+
+
+def export_records(
+    tenant: Tenant, /, *, user_id: str = "", whole_org: bool = False
+) -> Reader[Record]:
+    """Iterates over everything that one user, or the whole org, has stored. It has no deadline.
+
+    A broken stream carries on if what was already given is unchanged, and otherwise raises
+    `AbortedError`.
+    """
+    request = build(pb.ExportRequest, org_id=tenant.org_id, user_id=user_id, whole_org=whole_org)
+    return RecordReader(request)
+
+
+def erase(
+    tenant: Tenant, /, *, user_id: str = "", whole_org: bool = False, request_id: str = ""
+) -> Call[RecordCounts]:
+    """Deletes everything that one user, or the whole org, has stored, for good."""
+    request = build(
+        pb.EraseRequest,
+        org_id=tenant.org_id,
+        user_id=user_id,
+        whole_org=whole_org,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, lambda reply: copy_fields(RecordCounts, reply.erased))

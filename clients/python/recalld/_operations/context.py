@@ -1,0 +1,254 @@
+"""Searching, compacting and rendering sessions, and summarizing."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from recalld._models.sessions import (
+    AssembledContext,
+    CompactionStats,
+    Context,
+    ContextMemory,
+    Entry,
+    EntryHit,
+    EntryKind,
+    MessageLike,
+    SummarizerInfo,
+    Summary,
+    SummaryKind,
+)
+from recalld._models.values import Hits, RecallMode, Vector
+from recalld._operations.tenant import Tenant
+from recalld._transport.calls import Call
+from recalld._wire.memories import MODES, from_memory
+from recalld._wire.sessions import from_entry, from_entry_hit, to_entries
+from recalld._wire.values import (
+    ShortNames,
+    build,
+    copy_fields,
+    request_id_or_new,
+    set_vector,
+    several,
+    to_timestamp,
+)
+from recalld.v1 import context_pb2 as pb
+from recalld.v1 import summarizer_pb2
+
+_ENTRY_KINDS = ShortNames[EntryKind](pb.EntryKind)
+_SUMMARY_KINDS = ShortNames[SummaryKind](summarizer_pb2.SummaryKind)
+
+
+def search(
+    tenant: Tenant,
+    /,
+    query: str,
+    *,
+    session_id: str = "",
+    user_id: str = "",
+    app_name: str = "",
+    limit: int = 10,
+    mode: RecallMode = "hybrid",
+    roles: Sequence[str] = (),
+    kind: EntryKind | None = None,
+    start_time: datetime | None = None,
+    end_time: datetime | None = None,
+    query_embedding: Vector | None = None,
+    min_relevance: float | None = None,
+    explain: bool = False,
+) -> Call[Hits[EntryHit]]:
+    """Ranks messages and summaries, with `recall`'s modes.
+
+    Args:
+        session_id: Empty: all of the user's sessions in the app.
+        roles: Only entries with one of these roles.
+        kind: Only messages, or only summaries.
+        start_time: Only entries from this instant on.
+        end_time: Only entries before this instant.
+    """
+    entry_filter = build(
+        pb.EntryFilter,
+        roles=several("roles", roles),
+        kind=_ENTRY_KINDS.number("kind", kind),
+        start_time=to_timestamp("start_time", start_time),
+        end_time=to_timestamp("end_time", end_time),
+    )
+    request = build(
+        pb.SearchRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        query=query,
+        limit=limit,
+        mode=MODES.number("mode", mode),
+        filter=entry_filter if entry_filter.ByteSize() else None,
+        min_relevance=min_relevance,
+        explain=explain,
+    )
+    set_vector(request, "query_embedding", query_embedding)
+    return Call(request, _hits)
+
+
+def _hits(batches: list[pb.SearchResponse]) -> Hits[EntryHit]:
+    hits = [from_entry_hit(hit) for batch in batches for hit in batch.hits[:]]
+    return Hits(hits, batches[0].total, batches[0].degraded)
+
+
+def _entries(batches: list[Any]) -> list[Entry]:
+    return [from_entry(entry) for batch in batches for entry in batch.entries[:]]
+
+
+def get_context(
+    tenant: Tenant, /, session_id: str, *, max_tokens: int, user_id: str = "", app_name: str = ""
+) -> Call[Context]:
+    """Renders the newest active entries that fit `max_tokens` as Markdown."""
+    session = tenant.session(app_name, user_id, session_id)
+    request = build(pb.GetContextRequest, session=session, max_tokens=max_tokens)
+    return Call(request, lambda reply: Context(reply.text, reply.token_count))
+
+
+def get_context_entries(
+    tenant: Tenant, /, session_id: str, *, max_tokens: int, user_id: str = "", app_name: str = ""
+) -> Call[list[Entry]]:
+    """Returns the entries that `get_context` would render, oldest first."""
+    session = tenant.session(app_name, user_id, session_id)
+    request = build(pb.GetContextEntriesRequest, session=session, max_tokens=max_tokens)
+    return Call(request, _entries)
+
+
+def compact(
+    tenant: Tenant,
+    /,
+    session_id: str,
+    *,
+    user_id: str = "",
+    app_name: str = "",
+    threshold: int | None = None,
+    fresh_tail: int | None = None,
+    leaf_chunk: int | None = None,
+    condensed_chunk: int | None = None,
+    max_passes: int | None = None,
+    summarizer: str = "",
+    request_id: str = "",
+) -> Call[CompactionStats]:
+    """Folds old entries into summaries, deleting nothing. What isn't given is the server's setting.
+
+    Args:
+        threshold: Fold while more entries than this are active.
+        fresh_tail: Leave this many of the newest messages alone.
+        leaf_chunk: Messages in a leaf summary.
+        condensed_chunk: Summaries in a condensed summary.
+        max_passes: Stop after this many folds.
+        summarizer: One of `ServerInfo.summarizers`.
+    """
+    policy = build(
+        pb.CompactionPolicy,
+        threshold=threshold,
+        fresh_tail=fresh_tail,
+        leaf_chunk=leaf_chunk,
+        condensed_chunk=condensed_chunk,
+        max_passes=max_passes,
+        summarizer=summarizer,
+    )
+    request = build(
+        pb.CompactRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        policy=policy,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, lambda reply: copy_fields(CompactionStats, reply.stats))
+
+
+def expand(
+    tenant: Tenant,
+    /,
+    session_id: str,
+    id: int,
+    *,
+    user_id: str = "",
+    app_name: str = "",
+    recursive: bool = False,
+) -> Call[list[Entry]]:
+    """Returns a summary's sources in order, or with `recursive` the original messages."""
+    session = tenant.session(app_name, user_id, session_id)
+    return Call(build(pb.ExpandRequest, session=session, id=id, recursive=recursive), _entries)
+
+
+def assemble_context(
+    tenant: Tenant,
+    /,
+    session_id: str,
+    query: str = "",
+    *,
+    max_tokens: int,
+    user_id: str = "",
+    app_name: str = "",
+    store_id: str = "",
+    all_stores: bool = False,
+    include_org_wide: bool = False,
+    exclude_other_sessions: bool = False,
+    memories_share: float | None = None,
+    related_share: float | None = None,
+    history_share: float | None = None,
+    query_embedding: Vector | None = None,
+    min_relevance: float | None = None,
+) -> Call[AssembledContext]:
+    """Fits relevant memories, relevant older messages and this session's history into a budget.
+
+    This is the call to make before each model call. The shares are weights: what one part doesn't
+    use goes to the others, and 0 leaves a part out.
+
+    Args:
+        query: What the context should be relevant to. Blank: the newest turn's user message.
+        max_tokens: The budget, which is never exceeded.
+        exclude_other_sessions: Take older messages from this session only.
+    """
+    shares = build(
+        pb.ContextShares, memories=memories_share, related=related_share, history=history_share
+    )
+    request = build(
+        pb.AssembleContextRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        query=query,
+        max_tokens=max_tokens,
+        store_id=store_id,
+        all_stores=all_stores,
+        include_org_wide=include_org_wide,
+        exclude_other_sessions=exclude_other_sessions,
+        shares=shares,
+        min_relevance=min_relevance,
+    )
+    set_vector(request, "query_embedding", query_embedding)
+    return Call(request, _assembled)
+
+
+def _assembled(reply: pb.AssembleContextResponse) -> AssembledContext:
+    return AssembledContext(
+        reply.text,
+        reply.token_count,
+        tuple(ContextMemory(from_memory(m.memory), m.possibly_stale) for m in reply.memories),
+        tuple(map(from_entry, reply.related)),
+        tuple(map(from_entry, reply.history)),
+        reply.degraded,
+    )
+
+
+def summarize(
+    tenant: Tenant,
+    /,
+    entries: Iterable[MessageLike],
+    *,
+    kind: SummaryKind = "leaf",
+    max_tokens: int = 0,
+) -> Call[Summary]:
+    """Summarizes messages ("leaf") or summaries ("condensed"), and stores nothing."""
+    request = build(
+        summarizer_pb2.SummarizeRequest,
+        entries=to_entries("entries", entries),
+        kind=_SUMMARY_KINDS.number("kind", kind),
+        max_tokens=max_tokens,
+    )
+    return Call(request, lambda reply: copy_fields(Summary, reply))
+
+
+def get_summarizer_info(tenant: Tenant, /) -> Call[SummarizerInfo]:
+    """Says which summarizer the server uses."""
+    request = summarizer_pb2.GetSummarizerInfoRequest()
+    return Call(request, lambda reply: copy_fields(SummarizerInfo, reply))

@@ -1,0 +1,314 @@
+"""Memories."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Unpack
+
+from recalld._models.memories import (
+    Image,
+    Memory,
+    MemoryCount,
+    MemoryFilter,
+    MemoryHit,
+    MemoryKind,
+    MemoryType,
+    NewMemory,
+    Remembered,
+    RememberResult,
+)
+from recalld._models.values import Hits, RecallMode, Vector
+from recalld._operations.tenant import PAGE_SIZE, Tenant
+from recalld._transport.calls import Call, Pages, Reader
+from recalld._wire.memories import MODES, from_memory, from_memory_hit, to_filter, to_memory
+from recalld._wire.values import build, copy_fields, request_id_or_new, set_vector, several
+from recalld.v1 import memory_store_pb2 as pb
+
+
+def remember(
+    tenant: Tenant,
+    /,
+    content: str,
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    id: str = "",
+    kind: MemoryKind | None = None,
+    memory_type: MemoryType | None = None,
+    importance: int | None = None,
+    tags: Sequence[str] = (),
+    path: Sequence[str] = (),
+    metadata: Mapping[str, Any] | None = None,
+    parts: Sequence[str | Image] = (),
+    payload: Any = None,
+    payload_json: str = "",
+    embedding: Vector | None = None,
+    occurred_at: datetime | None = None,
+    expires_at: datetime | None = None,
+    ttl: timedelta | None = None,
+    expected_revision: int | None = None,
+    supersedes: str = "",
+    request_id: str = "",
+) -> Call[Remembered]:
+    """Stores a memory.
+
+    Args:
+        content: The text to remember.
+        user_id: Whose memory it is. Empty: the key's user, or else the org-wide namespace.
+        store_id: Empty: the default store.
+        id: Replaces the memory of this id, if there is one. With no id, an equal active memory
+            is returned instead of a new one.
+        kind: "fact" when None.
+        memory_type: "long_term" when None. "short_term" expires after 24 hours.
+        importance: 1 to 10; 5 when None.
+        tags: Labels to filter by.
+        path: A place in a hierarchy, such as ["projects", "atlas"].
+        metadata: JSON values to filter by. An integer that a float would round is refused.
+        parts: Longer text, which is searched too, and images.
+        payload: Any JSON value, to get back exactly.
+        payload_json: The same as JSON text instead, to get back byte for byte.
+        embedding: A vector from the server's model, to store instead of embedding the text.
+        occurred_at: When the remembered thing happened.
+        expires_at: From then on the memory is in no result.
+        ttl: How long it lives after this write, and after each `renew_memories`.
+        expected_revision: Raise `AbortedError` unless the id is at this revision; 0 for a new id.
+        supersedes: The id of another memory, to deactivate and link to this one.
+        request_id: Repeating it within 24 hours returns the first result and writes nothing.
+    """
+    memory = NewMemory(
+        content,
+        id=id,
+        kind=kind,
+        memory_type=memory_type,
+        importance=importance,
+        tags=tags,
+        path=path,
+        metadata=metadata,
+        parts=parts,
+        payload=payload,
+        payload_json=payload_json,
+        embedding=embedding,
+        occurred_at=occurred_at,
+        expires_at=expires_at,
+        ttl=ttl,
+    )
+    request = build(
+        pb.RememberRequest,
+        scope=tenant.scope(store_id, user_id),
+        memory=to_memory(memory),
+        expected_revision=expected_revision,
+        supersedes=supersedes,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, _remembered)
+
+
+def _remembered(reply: pb.RememberResponse) -> Remembered:
+    memory = from_memory(reply.memory)
+    return Remembered(memory.id, memory.revision, reply.created, memory, reply.bulk_omitted)
+
+
+def batch_remember(
+    tenant: Tenant,
+    /,
+    memories: Iterable[NewMemory | str],
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    request_id: str = "",
+) -> Call[list[RememberResult]]:
+    """Remembers up to 1,000 memories in order, all or nothing."""
+    request = build(
+        pb.BatchRememberRequest,
+        scope=tenant.scope(store_id, user_id),
+        memories=[to_memory(memory) for memory in several("memories", memories) or ()],
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(
+        request, lambda reply: [RememberResult(r.id, r.revision, r.created) for r in reply.results]
+    )
+
+
+def recall(
+    tenant: Tenant,
+    /,
+    query: str = "",
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    limit: int = 10,
+    offset: int = 0,
+    mode: RecallMode = "hybrid",
+    query_embedding: Vector | None = None,
+    min_relevance: float | None = None,
+    include_org_wide: bool = False,
+    all_stores: bool = False,
+    include_images: bool = False,
+    explain: bool = False,
+    **filters: Unpack[MemoryFilter],
+) -> Call[Hits[MemoryHit]]:
+    """Filters memories, then ranks them.
+
+    Args:
+        query: Plain text. Blank: all that passes the filters, by importance and then newest.
+        mode: "hybrid" fuses meaning and keywords; "match" needs every word as a substring.
+        query_embedding: A vector from the server's model, to use instead of embedding `query`.
+        min_relevance: Drops hits of lower cosine similarity, except hybrid hits with a query term.
+        include_org_wide: Search the org-wide namespace as well as the user's.
+        all_stores: Search every store of the org.
+        include_images: Send the images' bytes.
+        explain: Fill each hit's `score_parts`.
+        **filters: `tags`, `kind`, `metadata`, `where` and the others of `MemoryFilter`.
+    """
+    request = build(
+        pb.RecallRequest,
+        scope=tenant.scope(store_id, user_id),
+        query=query,
+        limit=limit,
+        offset=offset,
+        mode=MODES.number("mode", mode),
+        filter=to_filter(filters),
+        min_relevance=min_relevance,
+        include_org_wide=include_org_wide,
+        all_stores=all_stores,
+        include_images=include_images,
+        explain=explain,
+    )
+    set_vector(request, "query_embedding", query_embedding)
+    return Call(request, _hits)
+
+
+def _hits(batches: list[pb.RecallResponse]) -> Hits[MemoryHit]:
+    hits = [from_memory_hit(hit) for batch in batches for hit in batch.hits[:]]
+    return Hits(hits, batches[0].total, batches[0].degraded)
+
+
+def get_memory(
+    tenant: Tenant,
+    /,
+    id: str,
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    include_images: bool = False,
+) -> Call[Memory]:
+    """Returns a memory, active or forgotten. An unknown or expired id is a `NotFoundError`."""
+    scope = tenant.scope(store_id, user_id)
+    request = build(pb.GetMemoryRequest, scope=scope, id=id, include_images=include_images)
+    return Call(request, lambda reply: from_memory(reply.memory))
+
+
+def get_image(
+    tenant: Tenant,
+    /,
+    id: str,
+    index: int = 0,
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    revision: int = 0,
+) -> Call[Image]:
+    """Returns one of a memory's images with its bytes. `index` counts images only, from 0."""
+    scope = tenant.scope(store_id, user_id)
+    request = build(pb.GetImageRequest, scope=scope, id=id, index=index, revision=revision)
+    return Call(request, lambda reply: copy_fields(Image, reply.image))
+
+
+def list_memories(
+    tenant: Tenant,
+    /,
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    include_inactive: bool = False,
+    page_size: int = PAGE_SIZE,
+    **filters: Unpack[MemoryFilter],
+) -> Reader[Memory]:
+    """Iterates over memories in the order they were first remembered, with `recall`'s filters."""
+    request = build(
+        pb.ListMemoriesRequest,
+        scope=tenant.scope(store_id, user_id),
+        filter=to_filter(filters),
+        include_inactive=include_inactive,
+        limit=page_size,
+    )
+    return Pages(request, lambda page: [from_memory(memory) for memory in page.memories])
+
+
+def forget(
+    tenant: Tenant,
+    /,
+    id: str,
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    purge: bool = False,
+    request_id: str = "",
+) -> Call[bool]:
+    """Deactivates a memory, or with `purge` deletes it for good. False when nothing changed."""
+    request = build(
+        pb.ForgetRequest,
+        scope=tenant.scope(store_id, user_id),
+        id=id,
+        purge=purge,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, lambda reply: reply.forgotten)
+
+
+def count_active(tenant: Tenant, /, *, user_id: str = "", store_id: str = "") -> Call[MemoryCount]:
+    """Counts the active, unexpired memories."""
+    request = pb.CountActiveRequest(scope=tenant.scope(store_id, user_id))
+    return Call(request, lambda reply: copy_fields(MemoryCount, reply))
+
+
+def get_history(
+    tenant: Tenant,
+    /,
+    id: str,
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    page_size: int = PAGE_SIZE,
+) -> Reader[Memory]:
+    """Iterates over the revisions that a memory had before its current one, oldest first."""
+    scope = tenant.scope(store_id, user_id)
+    request = build(pb.GetHistoryRequest, scope=scope, id=id, limit=page_size)
+    return Pages(request, lambda page: [from_memory(memory) for memory in page.revisions])
+
+
+def renew_memories(
+    tenant: Tenant,
+    /,
+    ids: Iterable[str],
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    request_id: str = "",
+) -> Call[int]:
+    """Starts the `ttl` of these memories afresh, and returns how many had one."""
+    request = build(
+        pb.RenewMemoriesRequest,
+        scope=tenant.scope(store_id, user_id),
+        ids=several("ids", ids),
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, lambda reply: reply.renewed)
+
+
+def list_paths(
+    tenant: Tenant,
+    /,
+    prefix: Sequence[str] = (),
+    *,
+    user_id: str = "",
+    store_id: str = "",
+    page_size: int = PAGE_SIZE,
+) -> Reader[tuple[str, ...]]:
+    """Iterates over the distinct paths of active memories that start with `prefix`, in order."""
+    request = build(
+        pb.ListPathsRequest,
+        scope=tenant.scope(store_id, user_id),
+        prefix=several("prefix", prefix),
+        limit=page_size,
+    )
+    return Pages(request, lambda page: [tuple(path.labels) for path in page.paths])

@@ -1,0 +1,1 @@
+"""Channels, retries, and the two executors that run operations."""

@@ -1,0 +1,154 @@
+"""The cached turns of one session, and the calls that keep them true. It does no I/O itself."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+from recalld._models.sessions import MessageLike, PushResult, Turn
+from recalld._operations import sessions
+from recalld._operations.resumable import joined
+from recalld._operations.tenant import Tenant
+from recalld._transport.calls import Steps
+from recalld._wire.sessions import from_entry
+from recalld._wire.values import invalid
+from recalld.errors import AbortedError, RecalldError
+
+_LOAD_ATTEMPTS = 3
+
+
+def uuid7() -> str:
+    bits = time.time_ns() // 1_000_000 << 80 | int.from_bytes(os.urandom(10))
+    version_and_variant = 0xF << 76 | 0x3 << 62
+    return str(uuid.UUID(int=bits & ~version_and_variant | 0x7 << 76 | 0x2 << 62))
+
+
+class TurnCache:
+    def __init__(
+        self, tenant: Tenant, session_id: str, user_id: str, app_name: str, max_turns: int | None
+    ) -> None:
+        if not session_id:
+            raise invalid("session_id", "is required")
+        if max_turns is not None and max_turns < 0:
+            raise invalid("max_turns", "must not be negative", max_turns)
+        self._tenant = tenant
+        self._session: dict[str, Any] = {
+            "session_id": session_id,
+            "user_id": user_id,
+            "app_name": app_name,
+        }
+        self._max_turns = max_turns
+        self.clear()
+
+    def clear(self) -> None:
+        self.turns: tuple[Turn, ...] = ()
+        self._loaded = False
+        # What the last load or refresh saw. Own pushes stay out of it: another writer's turn may
+        # lie before them, unseen.
+        self._seen: tuple[Turn, ...] = ()
+
+    def hydrate(self) -> Steps[None]:
+        if not self._loaded:
+            yield from self._load()
+
+    def refresh(self) -> Steps[None]:
+        if self._max_turns is not None or not self._seen:
+            yield from self._load()
+            return
+        last = self._seen[-1]
+        try:
+            newer: list[Turn] = yield sessions.hydrate(
+                self._tenant, **self._session, after_id=last.messages[-1].id, epoch=last.epoch
+            )
+        except AbortedError:
+            yield from self._load()
+            return
+        if newer and newer[0].id == last.id:
+            last = joined(last, newer.pop(0))
+        self.turns = self._seen = (*self._seen[:-1], last, *newer)
+
+    def _load(self) -> Steps[None]:
+        for attempts_left in reversed(range(_LOAD_ATTEMPTS)):
+            try:
+                turns = yield sessions.hydrate(
+                    self._tenant, **self._session, max_turns=self._max_turns
+                )
+                break
+            except AbortedError:
+                if not attempts_left:
+                    raise
+        self.turns = self._seen = tuple(turns)
+        self._loaded = True
+
+    def clear_store(self) -> Steps[None]:
+        yield sessions.clear_session(self._tenant, **self._session)
+        self.clear()
+
+    def push(
+        self, messages: Iterable[MessageLike], turn_id: str, invocation_id: str
+    ) -> Steps[Turn]:
+        call = sessions.push_turn(
+            self._tenant,
+            **self._session,
+            messages=messages,
+            turn_id=turn_id or uuid7(),
+            invocation_id=invocation_id,
+        )
+        pushed: PushResult = yield call
+        # From here on the turn is committed, so no failure may make it look as if it wasn't.
+        stored: list[Turn] = []
+        with suppress(RecalldError):
+            stored = yield sessions.hydrate(
+                self._tenant, **self._session, after_id=pushed.ids[0] - 1, through_id=pushed.ids[-1]
+            )
+        turn = stored[0] if stored else _as_sent(call.request, pushed)
+        if pushed.created or all(cached.id != turn.id for cached in self.turns):
+            turns = (*self.turns, turn)
+            if not pushed.created:
+                turns = tuple(sorted(turns, key=lambda each: each.messages[0].id))
+            self.turns = self._window(turns)
+            if self.turns and not _holds_calls(turns, turn):
+                with suppress(RecalldError):
+                    yield from self.refresh()
+        return turn
+
+    def _window(self, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+        if self._max_turns is None:
+            return turns
+        start = max(len(turns) - self._max_turns, 0)
+        index = len(turns) - 1
+        while index >= start:
+            start = max(min(start, index - turns[index].reaches_back), 0)
+            index -= 1
+        return turns[start:]
+
+
+def _holds_calls(turns: tuple[Turn, ...], turn: Turn) -> bool:
+    """Whether every turn that this one reaches back over is surely among them."""
+    if not turn.reaches_back:
+        return True
+    index = turns.index(turn)
+    if index < turn.reaches_back:
+        return False
+    # A gap in the ids may hide another writer's turn, which `reaches_back` counts too.
+    return all(
+        earlier.messages[-1].id + 1 == later.messages[0].id
+        for earlier, later in pairwise(turns[index - turn.reaches_back : index + 1])
+    )
+
+
+def _as_sent(request: Any, pushed: PushResult) -> Turn:
+    messages = []
+    for id, sent in zip(pushed.ids, request.turn.messages, strict=False):
+        entry = replace(
+            from_entry(sent), id=id, session_id=request.session.session_id, turn_id=pushed.turn_id
+        )
+        if not sent.HasField("timestamp"):
+            entry = replace(entry, timestamp=datetime.now(UTC))
+        messages.append(entry)
+    return Turn(pushed.turn_id, request.turn.invocation_id, tuple(messages), False, 0, pushed.epoch)

@@ -1,0 +1,159 @@
+"""Memories and their filters, to and from protobuf."""
+
+from typing import Any
+
+from recalld._models.memories import (
+    Image,
+    Memory,
+    MemoryFilter,
+    MemoryHit,
+    MemoryKind,
+    MemoryType,
+    NewMemory,
+)
+from recalld._models.values import RecallMode
+from recalld._wire.json_values import from_struct, payload_text, set_struct, set_value
+from recalld._wire.values import (
+    ShortNames,
+    build,
+    copy_fields,
+    from_timestamp,
+    invalid,
+    quick_constructor,
+    set_vector,
+    several,
+    to_duration,
+    to_timestamp,
+)
+from recalld.v1 import common_pb2, memory_store_pb2
+from recalld.v1 import memory_pb2 as pb
+
+MODES = ShortNames[RecallMode](common_pb2.RecallMode)
+_KINDS = ShortNames[MemoryKind](pb.MemoryKind)
+_TYPES = ShortNames[MemoryType](pb.MemoryType)
+_COMPARISONS = {
+    "==": pb.COMPARISON_EQUAL,
+    "!=": pb.COMPARISON_NOT_EQUAL,
+    "in": pb.COMPARISON_IN,
+    "<": pb.COMPARISON_LESS,
+    "<=": pb.COMPARISON_LESS_OR_EQUAL,
+    ">": pb.COMPARISON_GREATER,
+    ">=": pb.COMPARISON_GREATER_OR_EQUAL,
+}
+_memory = quick_constructor(Memory)
+_hit = quick_constructor(MemoryHit)
+
+
+def to_memory(new: NewMemory | str) -> pb.Memory:
+    if isinstance(new, str):
+        new = NewMemory(new)
+    elif not isinstance(new, NewMemory):
+        raise invalid("memories", "must hold strings or NewMemory objects", [new])
+    parts = several("parts", new.parts)
+    memory = build(
+        pb.Memory,
+        id=new.id,
+        content=new.content,
+        kind=_KINDS.number("kind", new.kind),
+        memory_type=_TYPES.number("memory_type", new.memory_type),
+        importance=new.importance or 0,
+        tags=several("tags", new.tags),
+        path=several("path", new.path),
+        parts=[_to_part(part) for part in parts] if parts else None,
+        payload_json=payload_text(new.payload, new.payload_json),
+        occurred_at=to_timestamp("occurred_at", new.occurred_at),
+        expires_at=to_timestamp("expires_at", new.expires_at),
+        ttl=to_duration("ttl", new.ttl),
+    )
+    if new.metadata is not None:
+        set_struct("metadata", memory.metadata, new.metadata)
+    set_vector(memory, "embedding", new.embedding)
+    return memory
+
+
+def _to_part(part: str | Image) -> pb.Part:
+    if isinstance(part, Image):
+        return pb.Part(image=build(pb.Image, data=part.data, media_type=part.media_type))
+    if not isinstance(part, str):
+        raise invalid("parts", "must hold strings or Image objects", [part])
+    return build(pb.Part, text=part)
+
+
+def to_filter(given: MemoryFilter) -> pb.MemoryFilter | None:
+    if not given:
+        return None
+    if unknown := given.keys() - MemoryFilter.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    message = build(
+        pb.MemoryFilter,
+        tags=several("tags", given.get("tags")),
+        kind=_KINDS.number("kind", given.get("kind")),
+        memory_type=_TYPES.number("memory_type", given.get("memory_type")),
+        min_importance=given.get("min_importance") or 0,
+        start_time=to_timestamp("start_time", given.get("start_time")),
+        end_time=to_timestamp("end_time", given.get("end_time")),
+        path_prefix=several("path_prefix", given.get("path_prefix")),
+    )
+    equal = given.get("metadata") or {}
+    if not hasattr(equal, "items"):
+        raise invalid("metadata", "must be a dict", equal)
+    message.metadata.extend(_to_condition("metadata", (k, "==", v)) for k, v in equal.items())
+    message.metadata.extend(
+        _to_condition("where", test) for test in several("where", given.get("where")) or ()
+    )
+    return message
+
+
+def _to_condition(field: str, test: Any) -> pb.MetadataCondition:
+    if not isinstance(test, (tuple, list)) or len(test) != 3:
+        raise invalid(field, "must hold (key, comparison, value) tuples", [test])
+    key, comparison, value = test
+    if not isinstance(comparison, str) or comparison not in _COMPARISONS:
+        raise invalid(field, f"compares by one of {' '.join(_COMPARISONS)}", comparison)
+    condition = build(pb.MetadataCondition, key=key, op=_COMPARISONS[comparison])
+    set_value(field, condition.value, value)
+    return condition
+
+
+def from_memory(memory: pb.Memory) -> Memory:
+    # The hottest decoder: positional arguments, and no wrapper made for what is unset.
+    has = memory.HasField
+    parts = memory.parts
+    return _memory(
+        memory.id,
+        memory.content,
+        _KINDS.name(memory.kind),
+        _TYPES.name(memory.memory_type),
+        memory.importance,
+        tuple(memory.tags[:]),
+        tuple(memory.path[:]),
+        from_struct(memory.metadata) if has("metadata") else {},
+        tuple([_from_part(part) for part in parts]) if parts else (),
+        memory.payload_json,
+        memory.active,
+        memory.revision,
+        memory.store_id,
+        memory.user_id,
+        memory.supersedes_id,
+        memory.superseded_by_id,
+        from_timestamp(memory.created_at),
+        from_timestamp(memory.updated_at),
+        from_timestamp(memory.last_accessed_at) if has("last_accessed_at") else None,
+        from_timestamp(memory.occurred_at) if has("occurred_at") else None,
+        from_timestamp(memory.expires_at) if has("expires_at") else None,
+        memory.ttl.ToTimedelta() if has("ttl") else None,
+    )
+
+
+def _from_part(part: pb.Part) -> str | Image:
+    return copy_fields(Image, part.image) if part.HasField("image") else part.text
+
+
+def from_score_parts(hit: Any) -> dict[str, float]:
+    parts = hit.score_parts
+    return {part.name: part.value for part in parts} if parts else {}
+
+
+def from_memory_hit(hit: memory_store_pb2.MemoryHit) -> MemoryHit:
+    relevance = hit.relevance if hit.HasField("relevance") else None
+    return _hit(from_memory(hit.memory), hit.score, relevance, from_score_parts(hit))

@@ -1,0 +1,184 @@
+"""Single values on their way to and from protobuf. What can't travel exactly is refused."""
+
+import dataclasses
+import os
+import struct
+import sys
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from recalld.errors import InvalidArgumentError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Name = TypeVar("Name", bound=str)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SHOWN_CHARS = 60
+_LITTLE_ENDIAN = sys.byteorder == "little"
+
+
+def invalid(field: str, problem: str, value: object = None) -> InvalidArgumentError:
+    """The error that the server would have sent, had the value been able to reach it."""
+    details = {"field": field}
+    if value is not None:
+        shown = ascii(value)
+        details["value"] = shown if len(shown) <= _SHOWN_CHARS else shown[:_SHOWN_CHARS] + "..."
+        problem += f", got {details['value']}"
+    return InvalidArgumentError(
+        f"{field} {problem}", reason="ERROR_REASON_INVALID_FIELD", details=details
+    )
+
+
+def refused(field: str, error: Exception, value: object) -> InvalidArgumentError:
+    """Explains why protobuf refused a value."""
+    if isinstance(error, UnicodeError) or "surrogate" in str(error):
+        return invalid(field, "must be valid Unicode, with no lone surrogate", value)
+    problem = "has the wrong type" if isinstance(error, TypeError) else "is out of range"
+    return invalid(field, problem, value)
+
+
+def build(message: Callable[P, T], /, *args: P.args, **fields: P.kwargs) -> T:
+    """Makes a protobuf message. A value that it can't hold gives an error that names the field."""
+    try:
+        return message(*args, **fields)
+    except (TypeError, ValueError, OverflowError):
+        for name, value in fields.items():
+            try:
+                cast(Any, message)(**{name: value})
+            except (TypeError, ValueError, OverflowError) as error:
+                raise refused(name, error, value) from None
+        raise
+
+
+def request_id_or_new(given: str) -> str:
+    return given or os.urandom(16).hex()
+
+
+def several(field: str, values: Iterable[T] | None) -> list[T] | None:
+    """A list of the values, or None for none. A lone string would pass for its characters."""
+    if values is None:
+        return None
+    if isinstance(values, (str, bytes, dict)) or not hasattr(values, "__iter__"):
+        raise invalid(field, "must be a list", values)
+    return list(values) or None
+
+
+class ShortNames(Generic[Name]):
+    """An enum under short names: "long_term" for MEMORY_TYPE_LONG_TERM."""
+
+    def __init__(self, enum: Any) -> None:
+        prefix = enum.Name(0).removesuffix("UNSPECIFIED")
+        self._numbers = {
+            name.removeprefix(prefix).lower(): number for name, number in enum.items() if number
+        }
+        self._names = {number: name for name, number in self._numbers.items()}
+        self._names[0] = self._names[1]
+
+    def number(self, field: str, name: Name | None) -> Any:
+        if name is None:
+            return None
+        try:
+            return self._numbers[name]
+        except (KeyError, TypeError):
+            raise invalid(field, f"must be one of {', '.join(self._numbers)}", name) from None
+
+    def name(self, number: int) -> Name:
+        # A newer server may know values that this client doesn't.
+        return self._names.get(number) or str(number)  # type: ignore[return-value]
+
+
+def to_timestamp(field: str, moment: datetime | None) -> Timestamp | None:
+    if moment is None:
+        return None
+    if not isinstance(moment, datetime) or moment.utcoffset() is None:
+        raise invalid(field, "must be a datetime with a time zone", moment)
+    since = moment - _EPOCH
+    return Timestamp(seconds=since.days * 86400 + since.seconds, nanos=since.microseconds * 1000)
+
+
+def from_timestamp(timestamp: Timestamp) -> datetime:
+    return _EPOCH + timedelta(0, timestamp.seconds, timestamp.nanos // 1000)
+
+
+def to_duration(field: str, span: timedelta | None) -> Duration | None:
+    if span is None:
+        return None
+    if not isinstance(span, timedelta):
+        raise invalid(field, "must be a timedelta", span)
+    duration = Duration()
+    duration.FromTimedelta(span)
+    return duration
+
+
+def set_vector(message: Message, field: str, vector: Any) -> None:
+    """Merges the vector in as packed bytes, which is many times quicker than float by float."""
+    if vector is None:
+        return
+    data = _packed(field, vector)
+    header = bytearray([message.DESCRIPTOR.fields_by_name[field].number << 3 | 2])
+    size = len(data)
+    while size > 127:
+        header.append(size & 127 | 128)
+        size >>= 7
+    header.append(size)
+    message.MergeFromString(bytes(header) + data)
+
+
+def _packed(field: str, vector: Any) -> bytes:
+    if hasattr(vector, "tolist"):
+        try:
+            view = memoryview(vector)
+            if _LITTLE_ENDIAN and view.format == "f" and view.ndim == 1 and len(view):
+                return view.tobytes()
+        except (TypeError, ValueError):
+            pass  # Tensors have `tolist` but no buffer.
+        vector = vector.tolist()
+    try:
+        if len(vector) and not isinstance(vector, (bytes, bytearray, dict, set)):
+            return struct.pack(f"<{len(vector)}f", *vector)
+    except (TypeError, OverflowError, struct.error):
+        pass
+    raise invalid(field, "must be a flat, non-empty list or array of 32-bit floats", vector)
+
+
+def copy_fields(model: type[T], message: Message, **given: Any) -> T:
+    """Makes a dataclass from the message's fields of the same names, except those given."""
+    for field in dataclasses.fields(cast(Any, model)):
+        if field.name not in given:
+            value = getattr(message, field.name)
+            if isinstance(value, Timestamp):
+                value = from_timestamp(value) if message.HasField(field.name) else None
+            elif isinstance(value, Duration):
+                value = value.ToTimedelta()
+            elif not isinstance(value, (str, bytes, int, float)):
+                value = tuple(value)
+            given[field.name] = value
+    return model(**given)
+
+
+def quick_constructor(model: Callable[P, T]) -> Callable[P, T]:
+    """A constructor for a frozen, slotted dataclass that takes a fifth of the time.
+
+    Frozen classes set each field through `object.__setattr__`. This fills a mutable class of the
+    same layout instead, and then gives the instance its real class.
+    """
+    frozen = cast(Any, model)
+
+    def freeze(instance: Any) -> None:
+        instance.__class__ = frozen
+
+    return dataclasses.make_dataclass(
+        frozen.__name__,
+        [field.name for field in dataclasses.fields(frozen)],
+        bases=frozen.__bases__,
+        namespace={"__post_init__": freeze},
+        slots=True,
+        repr=False,
+        eq=False,
+    )
