@@ -1,0 +1,122 @@
+"""`recalld info`, `keys` and `erase`."""
+
+import functools
+from typing import Any
+
+import click
+
+import recalld
+from recalld_server.cli import output
+from recalld_server.cli.connection import Connection, with_client, with_connection
+from recalld_server.cli.output import json_option, yes_option
+from recalld_server.cli.parameters import Command, options, user_option
+
+
+@click.command()
+@json_option
+@with_client
+def info(client: "recalld.Client", as_json: bool) -> None:
+    """Show the server's version, embedder and limits."""
+    server = client.get_server_info()
+    embedder = server.embedder
+    output.print_fields(
+        server,
+        as_json,
+        embedder=[part for part in (embedder.name, embedder.model) if part]
+        + [f"{embedder.dimensions} dimensions"],
+        limits=None,
+        **output.as_dict(server.limits),
+    )
+
+
+def _with_client_or_database(command: Command) -> Command:
+    @functools.wraps(command)
+    def run(connection: Connection, /, database_url: str, data_dir: str, **given: Any) -> None:
+        if database_url and data_dir:
+            raise click.UsageError("give --database-url or --data-dir, not both")
+        if database_url or data_dir:
+            from recalld_server.cli.offline_client import open_offline
+
+            client = open_offline(connection.org, database_url, data_dir)
+        else:
+            client = connection.open()
+        with client:
+            command(client, **given)
+
+    # Flags only: the server's variables of these names must not silently override --address.
+    return options(
+        click.option("--database-url", default="", help="Work in this database, with no key."),
+        click.option("--data-dir", default="", help="The same, for an embedded database's folder."),
+        with_connection,
+    )(run)
+
+
+@click.group()
+def keys() -> None:
+    """Manage API keys. Make the first one with --database-url or --data-dir."""
+
+
+@keys.command()
+@click.option(
+    "--role", type=click.Choice(["read", "write", "admin"]), required=True, help="What it may do."
+)
+@click.option("--user", "user_id", default="", help="Bind the key to one user.")
+@click.option("--name", default="", help="A label for people.")
+@json_option
+@_with_client_or_database
+def create(client: "recalld.Client", as_json: bool, **key: Any) -> None:
+    """Make a key, and print its secret alone on standard output."""
+    created = client.create_api_key(**key)
+    if not as_json:
+        about = f"{created.key.id} ({created.key.role}, org {created.key.org_id})"
+        output.warn(f"Created {about}. Its secret is shown only this once:")
+    output.print_result(created, as_json, created.secret)
+
+
+@keys.command("list")
+@json_option
+@_with_client_or_database
+def list_keys(client: "recalld.Client", as_json: bool) -> None:
+    """List the org's keys, revoked ones included."""
+    output.print_table(
+        client.list_api_keys(),
+        as_json,
+        {
+            "ID": lambda key: key.id,
+            "Role": lambda key: key.role,
+            "User": lambda key: key.user_id,
+            "Name": lambda key: key.name,
+            "Created": lambda key: key.created_at,
+            "Revoked": lambda key: key.revoked_at,
+        },
+        "No keys.",
+    )
+
+
+@keys.command()
+@click.argument("id")
+@json_option
+@_with_client_or_database
+def revoke(client: "recalld.Client", id: str, as_json: bool) -> None:
+    """Revoke a key. Every server refuses it within 5 seconds."""
+    output.print_result(client.revoke_api_key(id), as_json, f"Revoked {id}")
+
+
+@click.command()
+@user_option
+@click.option("--whole-org", is_flag=True, help="Every store, memory and session. Keys stay.")
+@yes_option
+@json_option
+@with_client
+def erase(
+    client: "recalld.Client", user_id: str, whole_org: bool, yes: bool, as_json: bool
+) -> None:
+    """Delete everything that a user, or the whole org, has stored, for good."""
+    if bool(user_id) == whole_org:
+        raise click.UsageError("give either --user or --whole-org")
+    org = f"the org {client.org_id!r}" if client.org_id else "your key's org, or the default one,"
+    whose = org if whole_org else f"the user {user_id!r} of {org}"
+    output.confirm(f"Erase everything that {whose} has stored at {client.address}?", yes)
+    with output.progress("Erasing"):
+        erased = client.erase(user_id=user_id, whole_org=whole_org)
+    output.print_fields(erased, as_json)

@@ -1,0 +1,97 @@
+"""Options and value types that several client commands share."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import click
+
+import recalld
+
+Command = Callable[..., Any]
+
+_STORE_ID = re.compile(r"mst_[0-9a-f]{32}")
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+
+    def add(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return add
+
+
+def instant(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!a} is not a time such as 2025-03-01T09:30Z") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def duration(text: str) -> timedelta:
+    found = re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([smhdw]?)", text)
+    if not found:
+        raise ValueError(f"{text!a} is not a duration such as 90s, 15m, 12h or 7d")
+    return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+def key_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!a} is not KEY=VALUE")
+    return key, _json_or_text(value)
+
+
+def condition(text: str) -> tuple[str, str, Any]:
+    found = re.fullmatch(r"(?s)(.+?)\s*(==|!=|<=|>=|=|<|>| in (?=\s*\[))\s*(.*)", text)
+    if not found:
+        raise ValueError(f"{text!a} is not a test such as trip>=3 or 'city in [\"Oslo\"]'")
+    comparison = found[2].strip()
+    return found[1], "==" if comparison == "=" else comparison, _json_or_text(found[3])
+
+
+def store_id(client: "recalld.Client", store: str) -> str:
+    """The id of a store that is given by id or by name. Empty stays so: the default store."""
+    return store if not store or _STORE_ID.fullmatch(store) else client.get_store(name=store).id
+
+
+user_option = click.option("--user", "user_id", default="", help="The user.")
+store_option = click.option("--store", default="", help="A store's name or id, if not the default.")
+scope_options = options(user_option, store_option)
+session_options = options(
+    user_option, click.option("--app", "app_name", default="", help="The app, if not 'default'.")
+)
+reach_options = options(
+    click.option("--include-org-wide", is_flag=True, help="Recall org-wide memories too."),
+    click.option("--all-stores", is_flag=True, help="Recall from every store."),
+)
+time_options = options(
+    click.option("--since", "start_time", type=instant, help="Only from this time on."),
+    click.option("--before", "end_time", type=instant, help="Only before this time."),
+)
+ranking_options = options(
+    click.option("--limit", "-n", type=int, default=10, show_default=True, help="The most hits."),
+    click.option(
+        "--mode",
+        type=click.Choice(["hybrid", "semantic", "keyword", "match"]),
+        default="hybrid",
+        show_default=True,
+        help="How to select and rank.",
+    ),
+    click.option("--min-relevance", type=float, help="The least cosine similarity."),
+    click.option("--explain", is_flag=True, help="Show the parts of each score."),
+)

@@ -1,0 +1,169 @@
+"""`recalld sessions`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import click
+
+import recalld
+from recalld_server.cli import output
+from recalld_server.cli.connection import with_client
+from recalld_server.cli.output import json_option, yes_option
+from recalld_server.cli.parameters import session_options
+
+_ANY_BUDGET = 2**31 - 1
+
+
+@click.group()
+def sessions() -> None:
+    """List, show, compact and clear conversations."""
+
+
+@sessions.command("list")
+@session_options
+@json_option
+@with_client
+def list_sessions(client: "recalld.Client", as_json: bool, **owner: Any) -> None:
+    """List a user's sessions in an app."""
+    output.print_table(
+        client.list_sessions(**owner),
+        as_json,
+        {
+            "Session": lambda session: session.session_id,
+            "Turns": lambda session: session.turn_count,
+            "Messages": lambda session: session.message_count,
+            "Summaries": lambda session: session.summary_count,
+            "Updated": lambda session: session.updated_at,
+        },
+        "No sessions.",
+    )
+
+
+@dataclass(frozen=True)
+class _Node:
+    entry: "recalld.Entry"
+    sources: list["_Node"]
+
+
+@sessions.command()
+@click.argument("session_id")
+@session_options
+@click.option("--messages", is_flag=True, help="Show the messages under each summary too.")
+@click.option("--full", is_flag=True, help="Don't shorten long text.")
+@json_option
+@with_client
+def show(
+    client: "recalld.Client",
+    session_id: str,
+    messages: bool,
+    full: bool,
+    as_json: bool,
+    **owner: Any,
+) -> None:
+    """Show a session as a tree: each summary over what it replaces, then the newest messages."""
+
+    def opened(entry: "recalld.Entry", advance: Callable[[int], None]) -> _Node:
+        advance(1)
+        if entry.depth < (1 if messages else 2):
+            return _Node(entry, [])
+        sources = client.expand(session_id, entry.id, **owner)
+        return _Node(entry, [opened(source, advance) for source in sources])
+
+    with output.progress("Reading entries") as advance:
+        active = client.get_context_entries(session_id, max_tokens=_ANY_BUDGET, **owner)
+        nodes = [opened(entry, advance) for entry in active]
+    if as_json:
+        output.print_json(nodes)
+    elif nodes:
+        _print_tree(session_id, nodes, output.safe if full else output.preview)
+    else:
+        output.warn(f"The session {session_id!r} holds nothing for this user and app.")
+
+
+def _print_tree(title: str, nodes: list[_Node], fit: Callable[[str], str]) -> None:
+    from rich.text import Text
+    from rich.tree import Tree
+
+    def grow(tree: Tree, branches: list[_Node]) -> Tree:
+        for node in branches:
+            entry = node.entry
+            if entry.summary:
+                about = f"summary, depth {entry.depth}, {entry.summary.message_count} messages"
+            else:
+                about = f"{entry.role} ({entry.name})" if entry.name else entry.role
+            heading = output.one_line(f"#{entry.id} {about}:")
+            label = Text.assemble((heading, "bold"), " ", fit(entry.content))
+            grow(tree.add(label), node.sources)
+        return tree
+
+    output.console().print(grow(Tree(Text(output.one_line(title))), nodes))
+
+
+@sessions.command()
+@click.argument("session_id")
+@session_options
+@json_option
+@with_client
+def stats(client: "recalld.Client", as_json: bool, **session: Any) -> None:
+    """Count what a session holds."""
+    output.print_fields(client.get_stats(**session), as_json)
+
+
+@sessions.command()
+@click.argument("session_id")
+@session_options
+@click.option("--threshold", type=int, help="Fold while more entries than this are active.")
+@click.option("--fresh-tail", type=int, help="Leave this many of the newest messages alone.")
+@click.option("--leaf-chunk", type=int, help="Messages in a leaf summary.")
+@click.option("--condensed-chunk", type=int, help="Summaries in a condensed summary.")
+@click.option("--max-passes", type=int, help="Stop after this many folds.")
+@click.option("--summarizer", default="", help="One of those that `recalld info` lists.")
+@json_option
+@with_client
+def compact(client: "recalld.Client", as_json: bool, **request: Any) -> None:
+    """Fold old messages into summaries. Nothing is deleted."""
+    with output.progress("Messages compacted") as advance:
+        total = last = client.compact(**request)
+        while last.allowance_spent and last.summaries_created and request["max_passes"] is None:
+            advance(last.messages_compacted)
+            last = client.compact(**request)
+            total = replace(
+                last,
+                messages_compacted=total.messages_compacted + last.messages_compacted,
+                summaries_created=total.summaries_created + last.summaries_created,
+                tokens_saved=total.tokens_saved + last.tokens_saved,
+                duration=total.duration + last.duration,
+            )
+    output.print_fields(
+        total,
+        as_json,
+        duration=f"{total.duration.total_seconds():.2f} s",
+        allowance_spent=total.allowance_spent or None,
+    )
+
+
+@sessions.command()
+@click.argument("session_id")
+@session_options
+@yes_option
+@json_option
+@with_client
+def clear(client: "recalld.Client", yes: bool, as_json: bool, **session: Any) -> None:
+    """Delete a session's messages and summaries."""
+    output.confirm(f"Delete every message of the session {session['session_id']!r}?", yes)
+    with output.progress("Clearing"):
+        cleared = client.clear_session(**session)
+    output.print_fields(cleared, as_json, epoch=None)
+
+
+@sessions.command()
+@click.argument("session_id", default="")
+@session_options
+@json_option
+@with_client
+def flush(client: "recalld.Client", as_json: bool, **session: Any) -> None:
+    """Wait until a session, or all of the user's, can be searched by meaning."""
+    with output.progress("Waiting for the embedder"):
+        client.flush(**session)
+    output.print_result({"flushed": True}, as_json, "Everything written so far is embedded.")
