@@ -18,6 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from benchmarks import locomo
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SUMMARY_KIND_LEAF
@@ -58,10 +60,10 @@ async def fold_conversation(conversation: locomo.Conversation) -> dict[str, list
     summarizers = Summarizers(settings, estimate_tokens)
     leaves, condensed = [], []
     for session in conversation.sessions:
+        when = Timestamp(seconds=int(session.time.timestamp()))
         for turns in chunks(session.turns, settings.compact_leaf_chunk):
             messages = [
-                Entry(name=turn.speaker, content=turn.text, timestamp=session.time)
-                for turn in turns
+                Entry(name=turn.speaker, content=turn.text, timestamp=when) for turn in turns
             ]
             leaves.append(await fold(summarizers, messages, list(turns)))
     for group in chunks(leaves, settings.compact_condensed_chunk):

@@ -1,25 +1,15 @@
 """How much a sentence tells, judged from its words alone."""
 
-import re
 from collections.abc import Container
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+)")
-_STEM_CHARS = 6
+from recalld_server.search.analysis import TOKEN, stem
+from recalld_server.search.english import STOP_WORDS
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_GRAMMAR = _words("""
-    a about above again all also am an and any are aren as at be because been being both but by can
-    could couldn d did didn do does doesn doing don down each even ever every for from had has have
-    haven having he her here hers him his how i if in into is isn it its just let ll m may me might
-    more most much must my myself no nor not now of off on once only or other our ours out over own
-    re s same she should so some such t than that the their them then there these they this those
-    through to too up us ve very was wasn we were what when where which while who why will with won
-    would y you your yours yourself""")
 _SMALL_TALK = _words("""
     absolutely actually agree agreed always amazing anything anytime anyway appreciate awesome aww
     beautiful best better bet btw bye certainly cheers congrats congratulations cool course cute
@@ -53,16 +43,16 @@ def weigh(sentence: str, speakers: Container[str]) -> tuple[dict[str, float], fl
     """
     terms: dict[str, float] = {}
     about_self = about_listener = False
-    for position, (run, word) in enumerate(_WORD.findall(sentence)):
+    for position, (run, word) in enumerate(TOKEN.findall(sentence)):
         lower = word.lower()
         if run:
             terms.update(_pairs(run))
-        elif lower in _GRAMMAR:
-            about_self |= lower in _FIRST_PERSON
-            about_listener |= lower in _SECOND_PERSON
-        elif lower not in _SMALL_TALK and lower not in speakers:
-            stem = lower[:_STEM_CHARS].removesuffix("s") if lower.isalpha() else lower
-            terms[stem] = _weight(word, lower, position)
+        elif lower in _FIRST_PERSON:
+            about_self = True
+        elif lower in _SECOND_PERSON:
+            about_listener = True
+        elif not (lower in STOP_WORDS or lower in _SMALL_TALK or lower in speakers):
+            terms[stem(lower)] = _weight(word, lower, position)
     factor = 1.3 if about_self else 1.0
     if about_listener:
         factor *= 0.6

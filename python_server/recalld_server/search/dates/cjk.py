@@ -144,8 +144,12 @@ RULES = (
         lambda match, today: mentions.ago(today, _UNITS[match["unit"]], _number(match["count"])),
     ),
     rule(
+        # In 以前年轻 or 然后天气, the match would straddle two words.
+        r"(?!(?<=[以之目当提])前|(?<=[以之然最])[后後])"
         rf"(?P<word>{_any_of(_RELATIVES)})"
-        rf"(?:(?<=[周週期拜주])(?:(?P<weekend>末|말)|[ の]?(?P<weekday>{_any_of(_WEEKDAYS)})))?",
+        rf"(?:(?<=[周週期拜주])(?:(?P<weekend>末|말)"
+        # The 一 of 一起 or 一直 is not Monday.
+        rf"|[ の]?(?P<weekday>{_any_of(_WEEKDAYS)})(?<!一(?=[起共直般些]))))?",
         _relative,
     ),
     # Alone, these characters are as often part of a name or another word.
