@@ -11,7 +11,7 @@ from recalld_server.errors import CallError, StartupError
 
 def open_offline(org_id: str, database_url: str, data_dir: str) -> Client:
     class Executor(BlockingExecutor):
-        def start(self, request: Any, *_: Any) -> tuple[Any, bool]:  # type: ignore[override]
+        def start(self, request: Any, *_: Any) -> tuple[Any, bool]:
             try:
                 return offline.call(database_url, data_dir, request), False
             except (CallError, StartupError) as error:
