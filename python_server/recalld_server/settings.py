@@ -43,7 +43,7 @@ class Settings:
     )
 
     # Overload
-    max_calls: int = setting(256, "Calls in flight in each process.", least=1)
+    max_calls: int = setting(512, "Calls in flight in each process.", least=1)
     org_rate: float = setting(0.0, "Calls a second for one org in each process. 0: no limit.")
     org_burst: int = setting(100, "Calls that an org may make at once above its rate.", least=1)
 
@@ -76,7 +76,9 @@ class Settings:
     )
 
     # Embedding
-    embedder: str = setting("local", "Where vectors come from.", choices=("local", "openai", "hash"))
+    embedder: str = setting(
+        "local", "Where vectors come from.", choices=("local", "openai", "hash")
+    )
     embedder_model: str = setting(
         "", "Hub name or folder (Xenova/all-MiniLM-L6-v2), or API model (text-embedding-3-small)."
     )
@@ -98,7 +100,10 @@ class Settings:
     # Search
     cache_mb: int = setting(1024, "MiB for the scope index in each process. 0 switches it off.")
     cache_max_rows: int = setting(
-        200_000, "Larger scopes are searched in PostgreSQL, through HNSW and a term index.", least=1
+        200_000, "Larger scopes are searched in PostgreSQL, rather than in memory.", least=1
+    )
+    hnsw_min_rows: int = setting(
+        10_000, "Of those, scopes above this size get HNSW and a term index."
     )
 
     # Compaction and context

@@ -50,7 +50,7 @@ class Record(google.protobuf.message.Message):
 
     @property
     def revision(self) -> recalld.v1.memory_pb2.Memory:
-        """A replaced revision of the memory that follows, oldest first."""
+        """A replaced revision of the last memory, oldest first."""
 
     @property
     def memory(self) -> recalld.v1.memory_pb2.Memory:
@@ -58,7 +58,7 @@ class Record(google.protobuf.message.Message):
 
     @property
     def session(self) -> Global___SessionRecord:
-        """A session. Its turns and entries follow, in the order of the entries' ids."""
+        """A session. Its turns and messages follow in order, and then its summaries by id."""
 
     @property
     def turn(self) -> Global___TurnRecord:

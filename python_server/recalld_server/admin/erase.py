@@ -1,0 +1,73 @@
+"""Erase: everything of a user or an org, in one transaction."""
+
+from recalld.v1 import admin_pb2 as api
+from recalld.v1.export_pb2 import RecordCounts
+from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
+from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.errors import invalid
+from recalld_server.memories.stores import lock_stores
+from recalld_server.search.cache import IndexCache
+
+_COUNTED = {
+    "memories": ("count(*)", "memories"),
+    "revisions": ("count(*)", "memory_revisions"),
+    "images": ("count(*)", "memory_images"),
+    "sessions": ("count(*) FILTER (WHERE message_count > 0)", "sessions"),
+    "messages": ("sum(message_count)::bigint", "sessions"),
+    "summaries": ("sum(summary_count)::bigint", "sessions"),
+}
+
+
+def owned(request: api.EraseRequest | api.ExportRequest) -> str:
+    """SQL for the rows of `scopes` or `receipts` that the request names."""
+    if request.user_id and request.whole_org:
+        raise invalid("user_id", "must be empty with whole_org", request.user_id)
+    if not (request.user_id or request.whole_org):
+        raise invalid("user_id", "is required, unless whole_org is set")
+    return "org_id = %(org)s" + ("" if request.whole_org else " AND user_id = %(user)s")
+
+
+class Eraser:
+    def __init__(self, db: Database, cache: IndexCache) -> None:
+        self._db = db
+        self._cache = cache
+
+    async def erase(self, request: api.EraseRequest) -> api.EraseResponse:
+        which, params = owned(request), {"org": request.org_id, "user": request.user_id}
+
+        async def write(transaction: Transaction) -> api.EraseResponse:
+            counts = RecordCounts()
+            await lock_stores(transaction, request.org_id)
+            # Waits for the writes in flight, so that the counts are exact.
+            await transaction.rows(
+                f"SELECT count(*) FROM (SELECT FROM scopes WHERE {which} ORDER BY id FOR UPDATE) s",
+                params,
+            )
+            for name, (count, table) in _COUNTED.items():
+                ((found,),) = await transaction.rows(
+                    f"SELECT {count} FROM {table} WHERE org_id = %(org)s"
+                    f" AND scope_id IN (SELECT id FROM scopes WHERE {which})",
+                    params,
+                )
+                setattr(counts, name, found or 0)
+            # Every other table follows by its foreign key.
+            await transaction.rows(f"DELETE FROM scopes WHERE {which}", params)
+            await transaction.rows(f"DELETE FROM receipts WHERE {which}", params)
+            if request.whole_org:
+                stores = await transaction.rows(
+                    f"DELETE FROM stores WHERE {which} RETURNING 1", params
+                )
+                counts.stores = len(stores)
+            await transaction.rows(
+                "DELETE FROM orgs WHERE org_id = %(org)s"
+                " AND NOT EXISTS (SELECT FROM stores WHERE org_id = %(org)s)",
+                params,
+            )
+            return api.EraseResponse(erased=counts)
+
+        receipt = Receipt.of(request, request.org_id, request.user_id)
+        # The receipt outlives the erasure, so it must not name the user.
+        receipt.user = ""
+        reply = await write_once(self._db, receipt, api.EraseResponse, write, timeout=BULK_TIMEOUT)
+        await self._cache.drop_deleted(request.org_id)
+        return reply

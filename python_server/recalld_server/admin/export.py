@@ -1,0 +1,155 @@
+"""Export: a walk over an org's or a user's data, a page at a time."""
+
+import time
+from collections.abc import AsyncIterator
+
+from recalld.v1 import admin_pb2 as api
+from recalld.v1 import export_pb2 as pb
+from recalld.v1.memory_pb2 import Image, Memory
+from recalld_server.admin.erase import owned
+from recalld_server.db.pages import PAGE_BYTES, PAGE_ROWS
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import to_timestamp
+from recalld_server.memories.images import images_of, load_images
+from recalld_server.memories.reads import REVISIONS, page_of_memories
+from recalld_server.memories.rows import fill_memory, to_revision
+from recalld_server.memories.stores import STORE_COLUMNS, to_store
+from recalld_server.sessions.entries import pages_between
+from recalld_server.sessions.reads import changed_during_read, sessions_after
+from recalld_server.sessions.session import SessionHead, SessionRef
+
+FORMAT_VERSION = 1
+Records = AsyncIterator[pb.Record]
+
+_COUNTED_AS = {
+    "store": "stores",
+    "memory": "memories",
+    "revision": "revisions",
+    "image": "images",
+    "session": "sessions",
+}
+
+
+def count_record(counts: pb.RecordCounts, record: pb.Record) -> None:
+    kind = record.WhichOneof("value")
+    if kind == "entry":
+        name = "summaries" if record.entry.depth else "messages"
+    elif (name := _COUNTED_AS.get(kind or "", "")) == "":
+        return
+    setattr(counts, name, getattr(counts, name) + 1)
+
+
+class Exporter:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def export(self, request: api.ExportRequest) -> AsyncIterator[api.ExportResponse]:
+        batch, size, counts = api.ExportResponse(), 0, pb.RecordCounts()
+        async for record in self._records(request):
+            count_record(counts, record)
+            if size and size + record.ByteSize() > PAGE_BYTES:
+                yield batch
+                batch, size = api.ExportResponse(), 0
+            batch.records.append(record)
+            size += record.ByteSize()
+        batch.records.add().trailer.CopyFrom(counts)
+        yield batch
+
+    async def _records(self, request: api.ExportRequest) -> Records:
+        which, params = owned(request), {"org": request.org_id, "user": request.user_id}
+        yield pb.Record(
+            header=pb.ExportHeader(
+                format_version=FORMAT_VERSION, org_id=request.org_id, user_id=request.user_id
+            )
+        )
+        used = "true" if request.whole_org else f"id IN (SELECT store_id FROM scopes WHERE {which})"
+        stores = await self._db.rows(
+            f"SELECT {STORE_COLUMNS} FROM stores WHERE org_id = %(org)s AND {used}"
+            " ORDER BY is_default DESC, id",
+            params,
+        )
+        for store in stores:
+            yield pb.Record(store=to_store(store))
+        # A store that is made from here on is not in the export, so its memories can't be.
+        in_stores = f"{which} AND store_id = ANY(%(stores)s::text[])"
+        async for scope in self._scopes(in_stores, params | {"stores": [row[0] for row in stores]}):
+            async for record in self._memories(scope):
+                yield record
+        async for scope in self._scopes(f"{which} AND app_name IS NOT NULL", params):
+            base = 0
+            while sessions := await sessions_after(self._db, scope, base, PAGE_ROWS):
+                base = sessions[-1][1].base
+                for session in (SessionRef.within(scope, name) for name, _ in sessions):
+                    head = await session.head(self._db)
+                    if head and head.message_count:
+                        async for record in self._session(session, head):
+                            yield record
+
+    async def _scopes(self, which: str, params: dict[str, object]) -> AsyncIterator[ScopeRef]:
+        sql = (
+            f"SELECT org_id, id, user_id, store_id, app_name FROM scopes WHERE {which}"
+            f" AND id > %(after)s ORDER BY id LIMIT {PAGE_ROWS}"
+        )
+        after = ""
+        while rows := await self._db.rows(sql, {**params, "after": after}):
+            after = rows[-1][1]
+            for row in rows:
+                yield ScopeRef(*row)
+
+    async def _memories(self, scope: ScopeRef) -> Records:
+        params = {**scope.params, "now": time.time(), "limit": PAGE_ROWS, "after": 0}
+        while rows := await self._db.rows(page_of_memories("true"), params):
+            params["after"] = rows[-1][-2]
+            for row in rows:
+                record = pb.Record()
+                fill_memory(record.memory, row)
+                async for image in self._images(scope, row[-2], record.memory):
+                    yield image
+                yield record
+                async for revision in self._revisions(scope, row[-2], record.memory.revision):
+                    yield revision
+
+    async def _revisions(self, scope: ScopeRef, key: int, current: int) -> Records:
+        after = 0
+        while after < current - 1:
+            params = {"key": key, "after": after, "limit": min(current - 1 - after, PAGE_ROWS)}
+            rows = await self._db.rows(REVISIONS, {**scope.params, **params})
+            after = rows[-1][3] if rows else current
+            for revision in (r for r in map(to_revision, rows) if r.revision < current):
+                async for image in self._images(scope, key, revision):
+                    yield image
+                yield pb.Record(revision=revision)
+
+    async def _images(self, scope: ScopeRef, key: int, memory: Memory) -> Records:
+        for described in {image.sha256: image for image in images_of(memory)}.values():
+            image = Image()
+            image.CopyFrom(described)
+            if not await load_images(self._db, scope.params, key, [image]):
+                raise changed_during_read("a memory was purged")
+            yield pb.Record(image=image)
+
+    async def _session(self, session: SessionRef, head: SessionHead) -> Records:
+        yield pb.Record(
+            session=pb.SessionRecord(
+                app_name=session.scope.app or "",
+                user_id=session.scope.user,
+                session_id=session.id,
+                last_id=head.last_id,
+                created_at=to_timestamp(head.created_at),
+                updated_at=to_timestamp(head.updated_at),
+            )
+        )
+        left = head.message_count + head.summary_count
+        for start in (head.base, head.summary_key(0)):
+            async for page in pages_between(self._db, session, start, start + head.last_id):
+                left -= len(page)
+                for stored in page:
+                    if stored.opens_turn:
+                        turn = pb.TurnRecord(
+                            id=stored.entry.turn_id, invocation_id=stored.invocation_id
+                        )
+                        yield pb.Record(turn=turn)
+                    yield pb.Record(entry=stored.entry)
+        if left:
+            raise changed_during_read("a session was popped or cleared")

@@ -1,0 +1,220 @@
+"""Imports stores, and memories with their images and history, keeping their ids and times."""
+
+import re
+import time
+from dataclasses import dataclass, field
+from datetime import UTC
+
+from recalld.v1 import admin_pb2 as api
+from recalld.v1 import errors_pb2 as reasons
+from recalld.v1.memory_pb2 import Memory, Store
+from recalld_server import checks
+from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.db.scopes import STORE_PREFIX, ScopeRef
+from recalld_server.db.values import json_bytes, json_time, to_json
+from recalld_server.embedders.service import Embeddings
+from recalld_server.errors import CallError, invalid, shown
+from recalld_server.memories import stores
+from recalld_server.memories.drafts import Draft, embed_drafts, read_draft
+from recalld_server.memories.images import images_of, save_images
+from recalld_server.memories.remembering import Stored, check_cap, find_stored, write_rows
+from recalld_server.memories.rows import Write, stamped
+from recalld_server.settings import Settings
+
+_STORE_ID = re.compile(f"{STORE_PREFIX}[0-9a-f]{{32}}")
+_MAX_REVISION = 2**62
+
+_SAVE_REVISIONS = """
+INSERT INTO memory_revisions (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
+SELECT %(org)s, %(scope)s, r.* FROM json_to_recordset(%(rows)s::json)
+    r (key bigint, revision bigint, supersedes_id text, superseded_by_id text, body bytea)
+ON CONFLICT DO NOTHING RETURNING key, revision
+"""
+_SAVE_ACCESSES = """
+INSERT INTO memory_accesses (org_id, scope_id, key, accessed_at)
+SELECT %(org)s, %(scope)s, r.* FROM json_to_recordset(%(rows)s::json) r (key bigint, at timestamptz)
+ON CONFLICT DO NOTHING
+"""
+
+
+def conflict(what: str) -> CallError:
+    return CallError(
+        reasons.ERROR_REASON_IMPORT_CONFLICT,
+        f"{what} is here already, with other data: import into another org, or erase it first",
+    )
+
+
+async def import_store(
+    db: Database, org: str, field_name: str, given: Store, settings: Settings
+) -> tuple[Store, bool]:
+    """The store that takes its memories, and whether that had to be made."""
+    if not _STORE_ID.fullmatch(given.id):
+        raise invalid(f"{field_name}.id", f"must be {STORE_PREFIX} and 32 hex digits", given.id)
+    stores.check_store(given)
+    checks.check_timestamp(f"{field_name}.created_at", given.created_at)
+    checks.check_timestamp(f"{field_name}.updated_at", given.updated_at)
+    async with db.transaction() as transaction:
+        await stores.lock_stores(transaction, org)
+        default = await stores.find_store(transaction, org, "")
+        try:
+            same = await stores.find_store(transaction, org, given.id)
+        except CallError as error:
+            if error.reason != reasons.ERROR_REASON_STORE_NOT_FOUND:
+                raise
+            same = default if given.is_default else None
+        if same := same or await stores.find_store_by_name(transaction, org, given.name):
+            return same, False
+        store = Store()
+        store.CopyFrom(given)
+        store.org_id = org
+        if not (default or store.is_default):
+            if store.name.casefold() == stores.DEFAULT_NAME:
+                store.is_default = True
+            else:
+                await stores.store_to_write(transaction, org, "")
+        await stores.check_room_for_store(transaction, org, settings)
+        return await stores.save_store(transaction, store), True
+
+
+@dataclass(slots=True)
+class _Version:
+    write: Write
+    accessed_at: str | None
+
+
+@dataclass
+class MemoryImport:
+    """Gathers one scope's memories and revisions, and commits them together."""
+
+    db: Database
+    embeddings: Embeddings
+    settings: Settings
+    scope: ScopeRef
+    cap: int
+    outcome: api.ImportResponse
+    _memories: dict[str, _Version] = field(default_factory=dict)
+    _revisions: list[Write] = field(default_factory=list)
+    _last: Memory = field(default_factory=Memory)
+
+    def add_memory(self, field_name: str, memory: Memory, images: dict[str, bytes]) -> None:
+        if memory.id in self._memories:
+            raise invalid(f"{field_name}.id", "must be unique in its scope", memory.id)
+        write = self._read(field_name, memory, images)
+        accessed = memory.HasField("last_accessed_at")
+        self._memories[memory.id] = _Version(
+            write, json_time(memory.last_accessed_at) if accessed else None
+        )
+        self._last = write.stamp
+
+    def add_revision(self, field_name: str, revision: Memory, images: dict[str, bytes]) -> None:
+        if revision.id != self._last.id or revision.revision >= self._last.revision:
+            raise invalid(field_name, "must be an earlier revision of the last memory", revision.id)
+        self._revisions.append(self._read(field_name, revision, images))
+
+    async def commit(self) -> None:
+        versions = list(self._memories.values())
+        ids = list({*self._memories, *(write.stamp.id for write in self._revisions)})
+        stored = await find_stored(self.db, self.scope, ids, time.time())
+        # What is here already needs no embedding, which makes a resumed import quick.
+        new = [version for version in versions if _is_new(version.write, stored)]
+        await embed_drafts([version.write.draft for version in new], self.embeddings)
+
+        async def write(transaction: Transaction) -> api.ImportResponse:
+            await stores.find_store(transaction, self.scope.org, self.scope.store or "")
+            await self.scope.create_and_lock(transaction)
+            return await self._write(transaction, ids, new)
+
+        done = await write_once(self.db, Receipt(self.scope.org, ""), api.ImportResponse, write)
+        images = sum(len(w.draft.images) for w in [*(v.write for v in versions), *self._revisions])
+        seen = {"memories": len(versions), "revisions": len(self._revisions), "images": images}
+        for name, count in seen.items():
+            tally(self.outcome, name, getattr(done.imported, name), count)
+        self._memories, self._revisions = {}, []
+
+    async def _write(
+        self, transaction: Transaction, ids: list[str], new: list[_Version]
+    ) -> api.ImportResponse:
+        now, done = time.time(), api.ImportResponse()
+        stored = await find_stored(transaction, self.scope, ids, now)
+        new = [version for version in new if _is_new(version.write, stored)]
+        growth, keys = 0, {name: row.key for name, row in stored.items()}
+        for write in (version.write for version in new):
+            old = stored.get(write.stamp.id)
+            write.key = old.key if old else None
+            growth += write.stamp.active - bool(old and old.active)
+        if writes := [version.write for version in new]:
+            epoch = self.embeddings.epoch
+            size = await write_rows(transaction, self.scope, writes, growth=growth, epoch=epoch)
+            if growth > 0:
+                await check_cap(transaction, self.scope, size, self.cap, now)
+            keys |= {write.stamp.id: write.key or 0 for write in writes}
+            accesses = [{"key": v.write.key, "at": v.accessed_at} for v in new if v.accessed_at]
+            await transaction.rows(_SAVE_ACCESSES, {**self.scope.params, "rows": to_json(accesses)})
+
+        revisions = {
+            (keys[w.stamp.id], w.stamp.revision): w for w in self._revisions if w.stamp.id in keys
+        }
+        rows = [_revision_row(key, write) for (key, _), write in revisions.items()]
+        saved = await transaction.rows(
+            _SAVE_REVISIONS, {**self.scope.params, "rows": to_json(rows)}
+        )
+        images = [
+            (key, *image) for key, n in saved for image in revisions[key, n].draft.images.items()
+        ]
+        await save_images(transaction, self.scope.params, images)
+        done.imported.memories, done.imported.revisions = len(writes), len(saved)
+        done.imported.images = len(images) + sum(len(write.draft.images) for write in writes)
+        return done
+
+    def _read(self, field_name: str, memory: Memory, images: dict[str, bytes]) -> Write:
+        checks.check_identifier(f"{field_name}.id", memory.id, required=True)
+        checks.check_range(f"{field_name}.revision", memory.revision, 1, _MAX_REVISION)
+        for name in ("supersedes_id", "superseded_by_id"):
+            checks.check_identifier(f"{field_name}.{name}", getattr(memory, name))
+        for name in ("created_at", "updated_at", "last_accessed_at"):
+            checks.check_timestamp(f"{field_name}.{name}", getattr(memory, name))
+        for image in images_of(memory):
+            if image.sha256 not in images:
+                raise invalid(field_name, "must come after the image that it names", image.sha256)
+            image.data = images[image.sha256]
+        draft: Draft = read_draft(field_name, memory, self.settings, self.embeddings.dimensions)
+        stamp = Memory(
+            id=memory.id,
+            revision=memory.revision,
+            active=memory.active,
+            store_id=self.scope.store or "",
+            user_id=self.scope.user,
+            supersedes_id=memory.supersedes_id,
+            superseded_by_id=memory.superseded_by_id,
+            created_at=memory.created_at,
+            updated_at=memory.updated_at,
+        )
+        return Write(draft, stamp)
+
+
+def tally(outcome: api.ImportResponse, name: str, imported: int, seen: int) -> None:
+    setattr(outcome.imported, name, getattr(outcome.imported, name) + imported)
+    setattr(outcome.skipped, name, getattr(outcome.skipped, name) + seen - imported)
+
+
+def _is_new(write: Write, stored: dict[str, Stored]) -> bool:
+    """A memory with the same creation time is the same memory, and the later revision wins."""
+    if (old := stored.get(write.stamp.id)) is None:
+        return True
+    if old.created_at != write.stamp.created_at.ToDatetime(UTC):
+        raise conflict(f"memory {shown(old.id)}")
+    updated_at = write.stamp.updated_at.ToDatetime(UTC)
+    if old.revision == write.stamp.revision and old.updated_at != updated_at:
+        raise conflict(f"revision {old.revision} of memory {shown(old.id)}")
+    return old.revision < write.stamp.revision
+
+
+def _revision_row(key: int, write: Write) -> dict[str, object]:
+    return {
+        "key": key,
+        "revision": write.stamp.revision,
+        "supersedes_id": write.stamp.supersedes_id or None,
+        "superseded_by_id": write.stamp.superseded_by_id or None,
+        "body": json_bytes(stamped(write.draft, write.stamp).SerializeToString()),
+    }

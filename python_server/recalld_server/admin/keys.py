@@ -1,0 +1,152 @@
+"""API keys. A secret names its org and key, so checking it reads one row; only its hash is kept."""
+
+import base64
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from datetime import UTC, datetime
+
+from recalld.v1 import admin_pb2 as api
+from recalld.v1 import errors_pb2 as reasons
+from recalld_server.caller import Caller
+from recalld_server.checks import check_enum, check_identifier, effective_limit
+from recalld_server.cursors import make_cursor, read_cursor
+from recalld_server.db.pool import Database, Row, Transaction
+from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.errors import CallError, invalid, shown
+from recalld_server.settings import Settings
+
+# A revoked key works for at most this long on any replica.
+_TRUST_SECONDS = 2.0
+_MAX_TRUSTED = 10_000
+_SECRET = re.compile(r"rk\.([\w-]{1,1400})\.([0-9a-f]{16})\.[\w-]{43}", re.ASCII)
+
+_COLUMNS = "id, org_id, user_id, role, name, created_at, revoked_at"
+_VISIBLE = "org_id = %(org)s AND %(bound_user)s IN ('', user_id)"
+_CREATE = f"""
+INSERT INTO api_keys (org_id, id, user_id, role, name, secret_sha256, created_at)
+VALUES (%(org)s, %(id)s, %(user)s, %(role)s, %(name)s, %(hash)s, now()) RETURNING {_COLUMNS}
+"""
+_LIST = f"""
+SELECT {_COLUMNS} FROM api_keys WHERE {_VISIBLE} AND id > %(after)s ORDER BY id LIMIT %(limit)s
+"""
+_REVOKE = f"""
+UPDATE api_keys SET revoked_at = coalesce(revoked_at, %(now)s)
+WHERE {_VISIBLE} AND id = %(id)s RETURNING {_COLUMNS}
+"""
+_FIND = """
+SELECT secret_sha256, user_id, role FROM api_keys
+WHERE org_id = %(org)s AND id = %(id)s AND revoked_at IS NULL
+"""
+
+
+def _to_key(row: Row) -> api.ApiKey:
+    key_id, org, user, role, name, created_at, revoked_at = row
+    key = api.ApiKey(id=key_id, org_id=org, user_id=user, role=role, name=name)
+    key.created_at.FromDatetime(created_at)
+    if revoked_at:
+        key.revoked_at.FromDatetime(revoked_at)
+    return key
+
+
+def _hash(secret: str) -> bytes:
+    # The secret is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).digest()
+
+
+def unauthenticated(problem: str) -> CallError:
+    return CallError(
+        reasons.ERROR_REASON_UNAUTHENTICATED,
+        f'{problem}: send the metadata "authorization: Bearer <API key>"',
+    )
+
+
+class ApiKeys:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
+        self._settings = settings
+        self._trusted: dict[bytes, tuple[Caller, float]] = {}
+
+    async def authenticate(self, secret: str) -> Caller:
+        now, hashed = time.monotonic(), _hash(secret)
+        if (trusted := self._trusted.get(hashed)) and now < trusted[1]:
+            return trusted[0]
+        if parts := _SECRET.fullmatch(secret):
+            org = _decode_org(parts[1])
+            for stored, user, role in await self._db.rows(
+                _FIND, {"org": org, "id": f"key_{parts[2]}"}
+            ):
+                if hmac.compare_digest(stored, hashed):
+                    if len(self._trusted) >= _MAX_TRUSTED:
+                        self._trusted.clear()
+                    self._trusted[hashed] = (Caller(org, user, role), now + _TRUST_SECONDS)
+                    return self._trusted[hashed][0]
+        raise unauthenticated("the API key is unknown or revoked")
+
+    async def create(self, request: api.CreateApiKeyRequest) -> api.CreateApiKeyResponse:
+        check_identifier("name", request.name)
+        check_enum("role", request.role, api.KeyRole)
+        if not request.role:
+            raise invalid("role", "is required: read, write or admin")
+        # The time comes first, so that ids list in the order they were made.
+        number = f"{time.time_ns() // 1000:013x}{secrets.randbits(12):03x}"
+        org = base64.urlsafe_b64encode(request.org_id.encode()).decode().rstrip("=")
+        secret = f"rk.{org}.{number}.{secrets.token_urlsafe(32)}"
+        params = {
+            "org": request.org_id,
+            "id": f"key_{number}",
+            "user": request.user_id,
+            "role": request.role,
+            "name": request.name,
+            "hash": _hash(secret),
+        }
+
+        async def write(transaction: Transaction) -> api.CreateApiKeyResponse:
+            (row,) = await transaction.rows(_CREATE, params)
+            return api.CreateApiKeyResponse(key=_to_key(row))
+
+        receipt = Receipt.of(request, request.org_id, request.user_id)
+        reply = await write_once(self._db, receipt, api.CreateApiKeyResponse, write)
+        if reply.key.id == params["id"]:
+            reply.secret = secret
+        return reply
+
+    async def list(
+        self, request: api.ListApiKeysRequest, caller: Caller
+    ) -> api.ListApiKeysResponse:
+        limit = effective_limit(request.limit, self._settings)
+        params = {"org": request.org_id, "bound_user": caller.user_id, "limit": limit + 1}
+        rows = await self._db.rows(_LIST, {**params, "after": read_cursor(request, "")})
+        reply = api.ListApiKeysResponse(keys=map(_to_key, rows[:limit]))
+        if len(rows) > limit:
+            reply.next_cursor = make_cursor(request, reply.keys[-1].id)
+        return reply
+
+    async def revoke(
+        self, request: api.RevokeApiKeyRequest, caller: Caller
+    ) -> api.RevokeApiKeyResponse:
+        check_identifier("id", request.id, required=True)
+        params = {"org": request.org_id, "bound_user": caller.user_id, "id": request.id}
+
+        async def write(transaction: Transaction) -> api.RevokeApiKeyResponse:
+            if not (rows := await transaction.rows(_REVOKE, {**params, "now": datetime.now(UTC)})):
+                raise CallError(
+                    reasons.ERROR_REASON_API_KEY_NOT_FOUND,
+                    f"id: the org has no key {shown(request.id)}",
+                    field="id",
+                )
+            return api.RevokeApiKeyResponse(key=_to_key(rows[0]))
+
+        receipt = Receipt.of(request, request.org_id, caller.user_id)
+        reply = await write_once(self._db, receipt, api.RevokeApiKeyResponse, write)
+        self._trusted.clear()
+        return reply
+
+
+def _decode_org(encoded: str) -> str:
+    try:
+        return base64.urlsafe_b64decode(encoded + "==").decode().replace("\0", "")
+    except ValueError:
+        return ""

@@ -1,0 +1,33 @@
+"""Key management straight in the database, for making the first key while auth is on."""
+
+import asyncio
+from typing import Any
+
+from recalld.v1 import admin_pb2 as api
+from recalld_server.admin.keys import ApiKeys
+from recalld_server.caller import ANYONE, bind_request
+from recalld_server.db.pool import Database
+from recalld_server.settings import Settings
+from recalld_server.startup import database_url, prepare_schema
+
+
+def call(database_url_given: str, data_dir: str, request: Any) -> Any:
+    settings = Settings(database_url=database_url_given, data_dir=data_dir)
+    with database_url(settings, share=True) as url:
+        return asyncio.run(_call(url, settings, request))
+
+
+async def _call(url: str, settings: Settings, request: Any) -> Any:
+    await prepare_schema(url, settings)
+    bind_request(request, ANYONE)
+    db = Database(url, settings)
+    await db.open()
+    try:
+        keys = ApiKeys(db, settings)
+        if isinstance(request, api.CreateApiKeyRequest):
+            return await keys.create(request)
+        if isinstance(request, api.ListApiKeysRequest):
+            return await keys.list(request, ANYONE)
+        return await keys.revoke(request, ANYONE)
+    finally:
+        await db.close()

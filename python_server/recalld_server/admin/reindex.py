@@ -1,0 +1,81 @@
+"""Embeds everything again. Each row records its embedder's epoch, so a rerun goes on from there."""
+
+from collections.abc import Callable
+
+from recalld.v1.common_pb2 import Entry
+from recalld.v1.memory_pb2 import Memory
+from recalld_server.db.pages import within_page
+from recalld_server.db.pool import Database
+from recalld_server.db.values import array, to_json
+from recalld_server.embedders.base import EmbedderError
+from recalld_server.embedders.service import EPOCH_IS_CURRENT, Embeddings, VectorBatch
+from recalld_server.errors import StartupError
+from recalld_server.memories.drafts import searchable_text
+from recalld_server.sessions.backlog import embed_what_is_accepted
+from recalld_server.sessions.drafts import text_to_embed
+
+_BATCH = 128
+_TEXT_OF: dict[str, Callable[[bytes], str]] = {
+    "memories": lambda body: searchable_text(Memory.FromString(body)),
+    "entries": lambda body: text_to_embed(Entry.FromString(body)),
+}
+_STALE = "t.embedder_epoch <> %(epoch)s"
+
+
+class Reindex:
+    def __init__(self, db: Database, embeddings: Embeddings) -> None:
+        self._db = db
+        self._embeddings = embeddings
+        self._epoch = {"epoch": embeddings.epoch}
+
+    async def rows_left(self) -> int:
+        counts = [
+            await self._db.rows(f"SELECT count(*) FROM {table} t WHERE {_STALE}", self._epoch)
+            for table in _TEXT_OF
+        ]
+        return sum(rows[0][0] for rows in counts)
+
+    async def run(self, advance: Callable[[int], None]) -> None:
+        for table in _TEXT_OF:
+            scopes = await self._db.rows(
+                f"SELECT DISTINCT org_id, scope_id FROM {table} t WHERE {_STALE}", self._epoch
+            )
+            for org, scope in scopes:
+                after = 0
+                while keys := await self._reindex_page(table, org, scope, after):
+                    after = keys[-1]
+                    advance(len(keys))
+        finished = await self._db.rows(
+            "UPDATE embedder SET reindexing = false WHERE epoch = %(epoch)s RETURNING 1",
+            self._epoch,
+        )
+        if not finished:
+            raise StartupError("another `recalld reindex` took over, for a different embedder")
+
+    async def _reindex_page(self, table: str, org: str, scope: str, after: int) -> list[int]:
+        params = {**self._epoch, "org": org, "scope": scope, "after": after}
+        stale = f"t.org_id = %(org)s AND t.scope_id = %(scope)s AND {_STALE}"
+        select = (
+            f"SELECT t.body, t.key FROM {table} t WHERE {stale} AND t.key > %(after)s"
+            f" ORDER BY t.key LIMIT {_BATCH}"
+        )
+        if not (page := await self._db.rows(within_page(select, "key"), params)):
+            return []
+        keys = [row[1] for row in page]
+        try:
+            embedded = await embed_what_is_accepted(
+                self._embeddings, [_TEXT_OF[table](row[0]) for row in page]
+            )
+        except EmbedderError as error:
+            raise StartupError(f"the embedder failed: {error}. Run this again to go on") from error
+        vectors = VectorBatch()
+        rows = [{"key": key, **vectors.add(own)} for key, own in zip(keys, embedded, strict=True)]
+        await self._db.rows(
+            f"""UPDATE {table} t SET embedding = {VectorBatch.EMBEDDING},
+                passages = {VectorBatch.PASSAGES}, embedder_epoch = %(epoch)s
+            FROM json_to_recordset(%(rows)s::json) r (key bigint, {VectorBatch.COLUMNS})
+            WHERE {stale} AND t.key = ANY(%(keys)s::bigint[]) AND t.key = r.key
+            AND r.vector_at IS NOT NULL AND {EPOCH_IS_CURRENT}""",
+            {**params, "keys": array(keys), "rows": to_json(rows), "vectors": vectors.param},
+        )
+        return keys

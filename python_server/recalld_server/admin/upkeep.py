@@ -1,0 +1,72 @@
+"""Removes what has outlived its use: expired memories, old receipts and old tombstones."""
+
+import time
+
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.memories.rows import purge
+
+_BATCH = 1000
+_OLD_RECEIPT = "created_at < now() - interval '24 hours'"
+# An index that is further behind than this is loaded afresh.
+_OLD_TOMBSTONE = "created_at < now() - interval '1 hour'"
+
+_SCOPES_WITH_EXPIRED = """
+SELECT DISTINCT org_id, scope_id FROM memories WHERE expires_at <= to_timestamp(%(now)s) LIMIT 100
+"""
+_EXPIRED = f"""
+SELECT key FROM memories WHERE org_id = %(org)s AND scope_id = %(scope)s
+AND expires_at <= to_timestamp(%(now)s) ORDER BY expires_at LIMIT {_BATCH}
+"""
+_ORGS_WITH_OLD_RECEIPTS = f"""
+SELECT org_id, array_agg(id) FROM (
+    SELECT org_id, id FROM receipts WHERE {_OLD_RECEIPT} ORDER BY created_at LIMIT {_BATCH}
+) old GROUP BY org_id
+"""
+_SCOPES_WITH_OLD_TOMBSTONES = f"""
+SELECT b.org_id, b.scope_id, max(b.version) FROM tombstones b
+LEFT JOIN large_scopes l ON l.org_id = b.org_id AND l.scope_id = b.scope_id
+WHERE {_OLD_TOMBSTONE} AND (b.version <= l.version) IS NOT FALSE
+GROUP BY b.org_id, b.scope_id LIMIT 100
+"""
+_SWEEP_TOMBSTONES = """
+WITH swept AS (
+    DELETE FROM tombstones WHERE org_id = %(org)s AND scope_id = %(scope)s AND version <= %(version)s
+)
+UPDATE scopes SET tombstone_floor = greatest(tombstone_floor, least(%(version)s, version))
+WHERE org_id = %(org)s AND id = %(scope)s
+"""
+
+
+async def sweep(db: Database) -> bool:
+    """One batch of each. True if there may be more."""
+    return any([await _sweep_expired(db), await _sweep_receipts(db), await _sweep_tombstones(db)])
+
+
+async def _sweep_expired(db: Database) -> bool:
+    now, more = time.time(), False
+    scopes = await db.rows(_SCOPES_WITH_EXPIRED, {"now": now})
+    for scope in (ScopeRef(*row) for row in scopes):
+        async with db.transaction() as transaction:
+            if await scope.lock(transaction):
+                rows = await transaction.rows(_EXPIRED, {**scope.params, "now": now})
+                await purge(transaction, scope, [key for (key,) in rows])
+                more |= len(rows) == _BATCH
+    return more or len(scopes) > 1
+
+
+async def _sweep_receipts(db: Database) -> bool:
+    orgs = await db.rows(_ORGS_WITH_OLD_RECEIPTS)
+    for org, ids in orgs:
+        await db.rows(
+            "DELETE FROM receipts WHERE org_id = %(org)s AND id = ANY(%(ids)s)",
+            {"org": org, "ids": ids},
+        )
+    return bool(orgs)
+
+
+async def _sweep_tombstones(db: Database) -> bool:
+    scopes = await db.rows(_SCOPES_WITH_OLD_TOMBSTONES)
+    for org, scope, version in scopes:
+        await db.rows(_SWEEP_TOMBSTONES, {"org": org, "scope": scope, "version": version})
+    return bool(scopes)

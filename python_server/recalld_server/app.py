@@ -1,0 +1,112 @@
+"""The one place where the server's parts are put together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from recalld_server.admin.erase import Eraser
+from recalld_server.admin.export import Exporter
+from recalld_server.admin.importer import Importer
+from recalld_server.admin.info import ServerInfo
+from recalld_server.admin.keys import ApiKeys
+from recalld_server.admin.upkeep import sweep
+from recalld_server.background import repeat
+from recalld_server.context.assemble import Assembler
+from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
+from recalld_server.context.search import ENTRIES, ConversationSearch
+from recalld_server.context.summarizing import Summarizing
+from recalld_server.context.window import ContextWindow
+from recalld_server.db.pool import Database
+from recalld_server.embedders.record import require_embedder
+from recalld_server.embedders.service import Embeddings
+from recalld_server.errors import CallError
+from recalld_server.memories.accesses import FLUSH_INTERVAL, AccessLog
+from recalld_server.memories.reads import MemoryReads
+from recalld_server.memories.recall import MEMORIES, Recall
+from recalld_server.memories.stores import Stores
+from recalld_server.memories.writes import MemoryWrites
+from recalld_server.search.cache import IndexCache
+from recalld_server.search.engine import SearchEngine
+from recalld_server.search.large_rows import LargeRowCopier
+from recalld_server.sessions.append import Appended
+from recalld_server.sessions.backlog import Backlog
+from recalld_server.sessions.drafts import MessageReader
+from recalld_server.sessions.reads import SessionReads
+from recalld_server.sessions.session import SessionRef
+from recalld_server.sessions.writes import SessionWrites
+from recalld_server.settings import Settings
+from recalld_server.startup import open_storage
+from recalld_server.summarizers.registry import Summarizers
+from recalld_server.tokens import load_token_counter
+
+
+class App:
+    def __init__(self, settings: Settings, db: Database, embeddings: Embeddings) -> None:
+        self.settings = settings
+        self.db = db
+        count = load_token_counter(settings.tokenizer)
+        self.summarizers = Summarizers(settings, count)
+        self.cache = IndexCache(db, embeddings, settings)
+        self.accesses = AccessLog(db)
+        engine = SearchEngine(db, embeddings, self.cache)
+        reader = MessageReader(settings, count, embeddings.dimensions)
+        self._large_rows = LargeRowCopier(
+            db,
+            lambda is_store: MEMORIES if is_store else ENTRIES,
+            min_rows=max(self.cache.max_rows, settings.hnsw_min_rows),
+            epoch=embeddings.epoch,
+        )
+
+        self.stores = Stores(db, settings)
+        self.memory_writes = MemoryWrites(db, embeddings, self.cache, settings)
+        self.memory_reads = MemoryReads(db, settings)
+        self.recall = Recall(db, embeddings, engine, self.accesses, settings)
+
+        self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
+        self.session_reads = SessionReads(db, settings)
+        self.backlog = Backlog(db, embeddings)
+
+        self.search = ConversationSearch(embeddings, engine, settings)
+        self.window = ContextWindow(db, count)
+        self.compactor = Compactor(db, self.summarizers, count, settings)
+        self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
+        self.summarizing = Summarizing(self.summarizers, count, settings)
+
+        self.info = ServerInfo(settings, embeddings.embedder, self.summarizers.names)
+        self.keys = ApiKeys(db, settings)
+        self.exporter = Exporter(db)
+        self.importer = Importer(db, embeddings, reader, settings)
+        self.eraser = Eraser(db, self.cache)
+
+    def start_background_work(self) -> list[asyncio.Task[None]]:
+        interval = self.settings.upkeep_interval
+        work = [
+            self.backlog.run(),
+            *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
+            repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
+            repeat("clean-up", lambda: sweep(self.db), interval),
+            repeat("checking the cache", self.cache.drop_deleted, interval),
+            repeat("indexing large scopes", self._large_rows.copy_some, interval),
+        ]
+        return [asyncio.create_task(job) for job in work]
+
+    def _after_append(self, session: SessionRef, appended: Appended) -> None:
+        self.cache.note_write(session.scope)
+        self.backlog.wake.set()
+        self.compactor.consider(session, appended.active_entries, appended.active_tokens)
+
+
+@asynccontextmanager
+async def open_app(settings: Settings, url: str) -> AsyncIterator[App]:
+    async with open_storage(url, settings, require_embedder) as (db, embeddings):
+        app = App(settings, db, embeddings)
+        tasks = app.start_background_work()
+        try:
+            yield app
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            with suppress(CallError):
+                await app.accesses.flush()
+            await app.summarizers.close()

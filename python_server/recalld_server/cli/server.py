@@ -1,0 +1,149 @@
+"""The commands that open the database themselves: serve, migrate, reindex and db.
+
+Each imports the server only when it runs, so that client commands start quickly.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable
+from dataclasses import Field, fields
+from typing import Any
+
+import click
+
+from recalld_server.settings import Settings
+
+Command = Callable[..., None]
+_MAX_NUMBER = 2**31 - 1
+_MAX_SECONDS = 2_000_000
+_DATABASE = ("database_url", "data_dir", "postgres_bin", "log_")
+
+
+def _not_nan(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if math.isnan(value):
+        raise click.BadParameter("must be a number")
+    return value
+
+
+def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
+    flag, about = "--" + setting.name.replace("_", "-"), setting.metadata
+    options: dict[str, Any] = {}
+    if setting.type is bool:
+        flag = f"{flag}/--no-{flag[2:]}"
+    elif about["choices"]:
+        options["type"] = click.Choice(about["choices"])
+    elif setting.type is int:
+        options = {"type": click.IntRange(about["least"], _MAX_NUMBER), "metavar": "N"}
+    elif setting.type is float:
+        kind = click.FloatRange(about["least"], _MAX_SECONDS)
+        options = {"type": kind, "metavar": "X", "callback": _not_nan}
+    return click.option(
+        flag,
+        setting.name,
+        default=setting.default,
+        envvar=f"RECALLD_{setting.name.upper()}",
+        help=about["help"],
+        show_default=setting.default != "",
+        **options,
+    )
+
+
+def with_settings(*prefixes: str) -> Callable[[Command], Command]:
+    """Adds an option for each setting whose name starts with one of the prefixes."""
+
+    def decorate(command: Command) -> Command:
+        for setting in reversed(fields(Settings)):
+            if setting.name.startswith(prefixes):
+                command = _option(setting)(command)
+        return command
+
+    return decorate
+
+
+def _begin(options: dict[str, Any]) -> Settings:
+    from recalld_server.observability.logs import configure_logging
+
+    settings = Settings(**options)
+    context = click.get_current_context()
+    typed = click.core.ParameterSource.COMMANDLINE
+    if settings.database_url and context.get_parameter_source("data_dir") is typed:
+        if context.get_parameter_source("database_url") is typed:
+            raise click.UsageError("give either --data-dir or --database-url, not both")
+        # A flag wins over a variable.
+        settings = Settings(**options | {"database_url": ""})
+    configure_logging(settings)
+    return settings
+
+
+@click.command()
+@with_settings("")
+def serve(**options: Any) -> None:
+    """Run the server. Every option is also a variable, such as RECALLD_LISTEN."""
+    settings = _begin(options)
+    from recalld_server.processes import run_server
+
+    run_server(settings)
+
+
+@click.command()
+@click.option("--citus", is_flag=True, help="Then distribute the tables by org.")
+@with_settings(*_DATABASE)
+def migrate(citus: bool, **options: Any) -> None:
+    """Bring the database's schema up to date. Safe beside running servers."""
+    from recalld_server.db import migrate as schema
+    from recalld_server.db.pool import connect
+    from recalld_server.startup import database_url
+
+    async def run(url: str) -> None:
+        async with await connect(url) as connection:
+            applied = await schema.migrate(connection)
+            click.echo(f"Applied {len(applied)} migrations; the schema is up to date.")
+            if citus:
+                click.echo(f"Distributed {len(await schema.distribute(connection))} tables by org.")
+
+    with database_url(_begin(options), share=True) as url:
+        asyncio.run(run(url))
+
+
+@click.command()
+@with_settings(*_DATABASE, "embedder", "prepared_statements")
+def reindex(**options: Any) -> None:
+    """Embed everything again with the given embedder. If it stops, run it again to go on."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from recalld_server.admin.reindex import Reindex
+    from recalld_server.db.pool import BULK_TIMEOUT
+    from recalld_server.embedders.record import begin_reindex
+    from recalld_server.startup import database_url, open_storage
+
+    settings = _begin(options | {"statement_timeout": BULK_TIMEOUT})
+
+    async def run(url: str) -> None:
+        async with open_storage(url, settings, begin_reindex) as (db, embeddings):
+            work = Reindex(db, embeddings)
+            total = await work.rows_left()
+            with Progress(console=Console(stderr=True), transient=True) as progress:
+                task = progress.add_task("Embedding", total=total)
+                await work.run(lambda rows: progress.advance(task, rows))
+            click.echo(f"Embedded {total} rows with {embeddings.embedder.identity}.")
+
+    with database_url(settings, share=True) as url:
+        asyncio.run(run(url))
+
+
+@click.group()
+def db() -> None:
+    """The embedded database."""
+
+
+@db.command()
+@with_settings("data_dir")
+def url(**options: Any) -> None:
+    """Print the URL of the running embedded database, for psql and pg_dump."""
+    from recalld_server.db.embedded import running_url
+
+    click.echo(running_url(Settings(**options).data_path))
+
+
+COMMANDS: list[click.Command] = [serve, migrate, reindex, db]

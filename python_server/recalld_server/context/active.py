@@ -1,0 +1,117 @@
+"""The active context, read from the newest entry back, in groups that must not be parted."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from dataclasses import dataclass
+
+from recalld.v1.common_pb2 import Entry
+from recalld_server.background import off_loop_if
+from recalld_server.context.rendering import Meter
+from recalld_server.db.pool import Database
+from recalld_server.sessions.entries import Stored, pages_between, pages_of
+from recalld_server.sessions.session import (
+    HEAD_COLUMNS,
+    NO_CALL,
+    SUMMARY_BIT,
+    THIS_SESSION,
+    SessionHead,
+    SessionRef,
+)
+
+_FIRST_PAGE_ROWS = 48
+_HEAVY_CHARS = 50_000
+
+# One statement, so that the summaries agree with `compacted_id` whatever compacts meanwhile.
+_SNAPSHOT = f"""
+SELECT ARRAY(
+    SELECT key FROM entries WHERE org_id = %(org)s AND scope_id = %(scope)s AND parent_key IS NULL
+    AND first_key > s.base AND first_key < s.base + {SUMMARY_BIT} ORDER BY first_key DESC
+), {HEAD_COLUMNS} FROM sessions s WHERE {THIS_SESSION}
+"""
+
+
+class DissolvedError(Exception):
+    """A summary went away while the context was being read."""
+
+
+@dataclass(slots=True)
+class Item:
+    entry: Entry
+    key: int
+    anchor: int | None
+    cost: int
+
+
+# Oldest first: a tool call with its results and all between them, or else a single entry.
+Group = list[Item]
+
+
+def cost_of(group: Group) -> int:
+    return sum(item.cost for item in group)
+
+
+async def priced(page: list[Stored], meter: Meter) -> list[Item]:
+    """A result whose call was never stored is left out: no provider accepts one."""
+    return await off_loop_if(
+        sum(len(stored.entry.content) for stored in page) > _HEAVY_CHARS,
+        lambda: [
+            Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
+            for stored in page
+            if stored.anchor != NO_CALL
+        ],
+    )
+
+
+async def cut_to_fit(group: Group, budget: int, meter: Meter) -> bool:
+    entries = [item.entry for item in group]
+    if not await off_loop_if(budget > _HEAVY_CHARS // 50, meter.cut, entries, budget):
+        return False
+    for item in group:
+        item.cost = meter.entry(item.entry)
+    return True
+
+
+async def active_groups(
+    db: Database, session: SessionRef, meter: Meter
+) -> AsyncGenerator[Group, None]:
+    if not (rows := await db.rows(_SNAPSHOT, session.params)):
+        return
+    summary_keys, head = rows[0][0], SessionHead(*rows[0][1:])
+    messages = pages_between(
+        db,
+        session,
+        head.base + head.compacted_id + 1,
+        head.base + head.last_id,
+        newest_first=True,
+        first_page_rows=_FIRST_PAGE_ROWS,
+    )
+    group: Group = []
+    reach = head.base + SUMMARY_BIT
+    async for page in messages:
+        for item in await priced(page, meter):
+            group.append(item)
+            reach = min(reach, item.anchor or item.key)
+            if item.key <= reach:
+                yield group[::-1]
+                group = []
+    async for page in existing_pages(db, session, summary_keys):
+        for item in await priced(page, meter):
+            yield [item]
+
+
+async def existing_pages(
+    db: Database, session: SessionRef, keys: list[int]
+) -> AsyncIterator[list[Stored]]:
+    done = 0
+    async for page in pages_of(db, session, keys):
+        if [stored.key for stored in page] != keys[done : done + len(page)]:
+            break
+        done += len(page)
+        yield page
+    if done < len(keys):
+        raise DissolvedError
+
+
+def source_keys(summary: Entry, key: int) -> list[int]:
+    """The keys of what the summary with that key replaces."""
+    base = key - summary.id - (SUMMARY_BIT if summary.depth == 1 else 0)
+    return [base + source_id for source_id in summary.summary.source_ids]

@@ -1,0 +1,220 @@
+"""AssembleContext: memories, relevant older messages and history, sharing one budget."""
+
+import time
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from recalld.v1 import context_pb2 as api
+from recalld.v1.common_pb2 import Entry
+from recalld.v1.memory_pb2 import Scope
+from recalld_server.background import off_loop_if
+from recalld_server.checks import check_range
+from recalld_server.context.active import active_groups
+from recalld_server.context.rendering import SEPARATOR, Meter, render
+from recalld_server.context.retrieval import Retrieval
+from recalld_server.context.search import select_entries
+from recalld_server.context.sections import Candidate, History, RankedSection
+from recalld_server.context.window import MAX_REPLY_BYTES, within_budget
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.embedders.service import Embeddings
+from recalld_server.errors import check_limit
+from recalld_server.memories.accesses import AccessLog
+from recalld_server.memories.recall import select_memories
+from recalld_server.search.corpus import Condition
+from recalld_server.search.engine import SearchEngine
+from recalld_server.search.query import HYBRID, MATCH, Query, prepare_query
+from recalld_server.sessions.session import SessionRef
+from recalld_server.settings import Settings
+from recalld_server.summarizers.deterministic import without_quotes_from
+from recalld_server.tokens import TokenCounter
+
+DEFAULT_SHARES = {"memories": 0.2, "related": 0.45, "history": 0.35}
+_MAX_SHARE = 1e6
+_SHARING_ROUNDS = 3
+_MAX_MEMORIES = 100
+_MAX_RELATED = 250
+# Short enough that what is retrieved can fill the budget.
+_SHORT_LINE_TOKENS = 24
+_MIN_EXCERPT_TOKENS = 96
+_HEAVY_BUDGET = 20_000
+
+
+class Section(Protocol):
+    @property
+    def wants_more(self) -> bool: ...
+    @property
+    def cost(self) -> int: ...
+    async def grow(self, room: int) -> None: ...
+
+
+@dataclass(slots=True)
+class Assembler:
+    db: Database
+    embeddings: Embeddings
+    engine: SearchEngine
+    accesses: AccessLog
+    count: TokenCounter
+    settings: Settings
+
+    async def assemble(self, request: api.AssembleContextRequest) -> api.AssembleContextResponse:
+        session = SessionRef.of(request.session)
+        check_limit("query", len(request.query), self.settings.max_query_chars, "characters")
+        shares = dict(DEFAULT_SHARES)
+        for field, share in request.shares.ListFields():
+            check_range(f"shares.{field.name}", share, 0, _MAX_SHARE)
+            shares[field.name] = share
+        reply = await within_budget(
+            lambda budget: self._build(request, session, shares, budget), request.max_tokens
+        )
+        return reply
+
+    async def _build(
+        self,
+        request: api.AssembleContextRequest,
+        session: SessionRef,
+        shares: dict[str, float],
+        budget: int,
+    ) -> api.AssembleContextResponse:
+        # The reply holds everything twice: as text, and as parts.
+        meter = Meter(self.count, 2 * request.max_tokens / MAX_REPLY_BYTES)
+        memories = RankedSection[api.ContextMemory]("# Memories", meter)
+        related = RankedSection[Entry]("# Relevant earlier messages", meter)
+        retrieval = Retrieval(self.db, self.engine, meter)
+        async with aclosing(active_groups(self.db, session, meter)) as groups:
+            history = History(self.db, session, meter, groups, related)
+            await history.take_newest_turn(budget)
+            query = await self._query(request, history, budget)
+            if shares["memories"]:
+                memories.waiting = await self._memories(request, retrieval, query)
+            if shares["related"] and query.mode != MATCH:
+                found = await self._related(request, session, retrieval, query, budget)
+                related.waiting = _distinct(found, history, memories)
+            sections: dict[str, Section] = {
+                "history": history,
+                "memories": memories,
+                "related": related,
+            }
+            await _share_out(sections, shares, budget)
+            if shares["history"]:
+                await history.open_summaries(budget - sum(s.cost for s in sections.values()))
+
+        now = time.time()
+        for candidate in memories.chosen:
+            for key, part in candidate.parts.items():
+                scope = ScopeRef.of_store(
+                    session.scope.org, part.memory.store_id, part.memory.user_id
+                )
+                self.accesses.note(scope.org, scope.id, key, now)
+        reply = await off_loop_if(budget > _HEAVY_BUDGET, _reply, memories, related, history, meter)
+        reply.degraded = retrieval.degraded or query.degraded
+        return reply
+
+    async def _query(
+        self, request: api.AssembleContextRequest, history: History[Entry], budget: int
+    ) -> Query:
+        if not request.query.strip():
+            asked = [item.entry.content for item in history.items if item.entry.role == "user"]
+            request.query = asked[0][: self.settings.max_query_chars] if asked else ""
+        limit = min(budget // _SHORT_LINE_TOKENS + 20, _MAX_RELATED)
+        return await prepare_query(request, HYBRID, limit, self.embeddings, self.settings)
+
+    async def _memories(
+        self, request: api.AssembleContextRequest, retrieval: Retrieval, query: Query
+    ) -> list[Candidate[api.ContextMemory]]:
+        named = request.session
+        selection = select_memories(
+            Scope(org_id=named.org_id, store_id=request.store_id, user_id=named.user_id),
+            Condition(),
+            include_org_wide=request.include_org_wide,
+            all_stores=request.all_stores,
+        )
+        return await retrieval.memories(
+            selection, replace(query, limit=min(query.limit, _MAX_MEMORIES))
+        )
+
+    async def _related(
+        self,
+        request: api.AssembleContextRequest,
+        session: SessionRef,
+        retrieval: Retrieval,
+        query: Query,
+        budget: int,
+    ) -> list[Candidate[Entry]]:
+        condition = Condition()
+        condition.add("t.depth = 0")
+        # Sessions without a user belong to different people.
+        others = bool(request.session.user_id) and not request.exclude_other_sessions
+        selection = select_entries(request.session, condition, whole_scope=others)
+        longest = max(budget // 4, _MIN_EXCERPT_TOKENS)
+        return await retrieval.messages(selection, session.scope, query, longest)
+
+
+def _distinct(
+    found: list[Candidate[Entry]],
+    history: History[Entry],
+    memories: RankedSection[api.ContextMemory],
+) -> list[Candidate[Entry]]:
+    """Without what the newest turn, a memory or a better hit already says word for word."""
+    keys = {item.key for item in history.items}
+    said = {item.entry.content for item in history.items}
+    said |= {part.memory.content for c in memories.waiting[:1] for part in c.parts.values()}
+    distinct = []
+    for candidate in found:
+        texts = {entry.content for entry in candidate.parts.values()}
+        if keys.isdisjoint(candidate.parts) and not texts <= said:
+            distinct.append(candidate)
+            keys.update(candidate.parts)
+            said |= texts
+    return distinct
+
+
+async def _share_out(sections: dict[str, Section], shares: dict[str, float], budget: int) -> None:
+    """Divides the room by the shares, then what is left among those that want more, and so on."""
+
+    def room() -> int:
+        return budget - sum(section.cost for section in sections.values())
+
+    def wanting() -> list[str]:
+        return [name for name, section in sections.items() if shares[name] and section.wants_more]
+
+    for _ in range(_SHARING_ROUNDS):
+        names, to_share = wanting(), room()
+        for name in names:
+            await sections[name].grow(
+                int(to_share * shares[name] / sum(map(shares.__getitem__, names)))
+            )
+    for name in wanting():
+        await sections[name].grow(room())
+
+
+def _reply(
+    memories: RankedSection[api.ContextMemory],
+    related: RankedSection[Entry],
+    history: History[Entry],
+    meter: Meter,
+) -> api.AssembleContextResponse:
+    related.chosen.sort(key=lambda candidate: min(candidate.parts))
+    reply = api.AssembleContextResponse(
+        memories=[part for c in memories.chosen for part in c.parts.values()],
+        related=[entry for c in related.chosen for entry in c.parts.values()],
+    )
+    quoted = [entry.content for entry in reply.related]
+    for entry in (item.entry for item in history.items):
+        if entry.depth and quoted:
+            rest = without_quotes_from(entry.content, quoted)
+            if rest != entry.content:
+                entry.content, entry.truncated = rest, True
+                entry.token_count = meter.count(rest)
+        if entry.content or not entry.depth:
+            reply.history.append(entry)
+    blocks = [
+        "\n".join([section.title, *(candidate.text for candidate in section.chosen)])
+        for section in (memories, related)
+        if section.chosen
+    ]
+    blocks += [history.title, render(reply.history)] if reply.history else []
+    reply.text = SEPARATOR.join(blocks)
+    reply.token_count = meter.total(reply.text, [*reply.related, *reply.history])
+    return reply

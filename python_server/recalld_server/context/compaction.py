@@ -1,0 +1,205 @@
+"""Compaction. A summarizer runs with nothing held; its summary is kept only if it still fits."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from recalld.v1 import context_pb2 as api
+from recalld.v1 import summarizer_pb2 as summarizing
+from recalld.v1.common_pb2 import Entry
+from recalld_server.background import off_loop_if, repeat
+from recalld_server.checks import check_range
+from recalld_server.context.folds import Policy, possible_folds
+from recalld_server.context.rendering import Meter, escape
+from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.errors import invalid
+from recalld_server.sessions.drafts import entry_columns
+from recalld_server.sessions.entries import pages_of, read_texts
+from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
+from recalld_server.sessions.summaries import add_summary
+from recalld_server.settings import Settings
+from recalld_server.summarizers.registry import Summarizers
+from recalld_server.tokens import TokenCounter, longest_prefix
+
+_MAX_INT = 2**31 - 1
+_HEAVY_CHARS = 50_000
+_MAX_SUMMARY_TOKENS = 16_000
+BACKGROUND_COMPACTIONS = 2
+
+
+def target_tokens(source_tokens: int, *, leaf: bool) -> int:
+    return min(max(source_tokens // 3, 48), 400) if leaf else min(max(source_tokens // 2, 48), 600)
+
+
+@dataclass(slots=True)
+class _Fold:
+    summary: Entry
+    columns: dict[str, Any]
+    source_cost: int
+
+
+class Compactor:
+    def __init__(
+        self, db: Database, summarizers: Summarizers, count: TokenCounter, settings: Settings
+    ) -> None:
+        # Totals since the server started.
+        self.totals = api.CompactionStats()
+        self._db = db
+        self._summarizers = summarizers
+        self._meter = Meter(count)
+        self._settings = settings
+        self._wanted: dict[SessionRef, None] = {}
+        self._running: set[SessionRef] = set()
+        self._wake = asyncio.Event()
+
+    async def compact(self, request: api.CompactRequest) -> api.CompactResponse:
+        session, policy = SessionRef.of(request.session), self._policy(request.policy)
+        receipt = Receipt.of(request, session.scope.org, session.scope.user)
+        if first := await receipt.find(self._db, api.CompactResponse):
+            return first
+        reply = api.CompactResponse(stats=await self._compact(session, policy))
+
+        async def nothing_more(transaction: Transaction) -> api.CompactResponse:
+            return reply
+
+        if receipt.id is None:
+            return reply
+        return await write_once(self._db, receipt, api.CompactResponse, nothing_more)
+
+    def consider(self, session: SessionRef, active_entries: int, active_tokens: int) -> None:
+        """Called after each write. Short chats stay verbatim."""
+        settings = self._settings
+        if (
+            settings.auto_compact
+            and active_tokens > settings.auto_compact_tokens
+            and active_entries > settings.compact_threshold
+        ):
+            self._wanted[session] = None
+            self._wake.set()
+
+    async def run(self) -> None:
+        await repeat("background compaction", self._compact_next, 5.0, self._wake)
+
+    async def _compact_next(self) -> bool:
+        session = next((s for s in self._wanted if s not in self._running), None)
+        if session is None:
+            return False
+        del self._wanted[session]
+        self._running.add(session)
+        finished = False
+        try:
+            head = await session.head(self._db)
+            finished = not head or head.active_tokens <= self._settings.auto_compact_tokens
+            if not finished:
+                stats = await self._compact(session, self._policy(api.CompactionPolicy()))
+                finished = not stats.allowance_spent
+        finally:
+            self._running.discard(session)
+            if not finished:
+                self._wanted[session] = None
+        return True
+
+    def _policy(self, given: api.CompactionPolicy) -> Policy:
+        if given.summarizer and given.summarizer not in self._summarizers.names:
+            names = ", ".join(self._summarizers.names)
+            raise invalid("policy.summarizer", f"must be one of {names}", given.summarizer)
+
+        def chosen(field: Any, least: int, most: int) -> int:
+            if not given.HasField(field):
+                return int(getattr(self._settings, f"compact_{field}"))
+            check_range(f"policy.{field}", getattr(given, field), least, most)
+            return int(getattr(given, field))
+
+        return Policy(
+            chosen("threshold", 0, _MAX_INT),
+            chosen("fresh_tail", 0, _MAX_INT),
+            chosen("leaf_chunk", 1, self._settings.max_batch_items),
+            chosen("condensed_chunk", 2, self._settings.max_batch_items),
+            chosen("max_passes", 1, _MAX_INT),
+            given.summarizer,
+        )
+
+    async def _compact(self, session: SessionRef, policy: Policy) -> api.CompactionStats:
+        stats, started, passes = api.CompactionStats(), time.monotonic(), 0
+        while (head := await session.head(self._db)) and head.active_entries > policy.threshold:
+            late = time.monotonic() - started > self._settings.compact_max_seconds
+            if passes >= policy.max_passes or late:
+                stats.allowance_spent = True
+                break
+            passes += 1
+            if fold := await self._next_fold(session, head, policy):
+                # If this loses a race, the winner made the progress.
+                await self._commit(session, head, fold, stats)
+            elif await session.head(self._db) == head:
+                break
+        stats.duration.FromMicroseconds(int((time.monotonic() - started) * 1e6))
+        return stats
+
+    async def _next_fold(
+        self, session: SessionRef, head: SessionHead, policy: Policy
+    ) -> _Fold | None:
+        async for keys in possible_folds(self._db, session, head, policy):
+            sources = [s.entry for s in await read_texts(pages_of(self._db, session, keys))]
+            if len(sources) < len(keys):
+                return None
+            if fold := await self._summarize(sources, policy):
+                return fold
+        return None
+
+    async def _summarize(self, sources: list[Entry], policy: Policy) -> _Fold | None:
+        """None if the sources are so small that no summary could cost less."""
+        summary = _summary_over(sources)
+        heavy = sum(len(source.content) for source in sources) > _HEAVY_CHARS
+        content = await off_loop_if(heavy, lambda: sum(map(self._meter.content, sources)))
+        cost = content + sum(map(self._meter.frame, sources))
+        # Its id isn't known yet, so allow for the longest.
+        frame = self._meter.frame(Entry(depth=summary.depth, id=MAX_ENTRY_ID))
+        if (allowed := min(content, cost - frame, _MAX_SUMMARY_TOKENS)) < 1:
+            return None
+        leaf = summary.depth == 1
+        written = await self._summarizers.summarize(
+            sources,
+            summarizing.SUMMARY_KIND_LEAF if leaf else summarizing.SUMMARY_KIND_CONDENSED,
+            target_tokens=target_tokens(content, leaf=leaf),
+            max_tokens=allowed,
+            name=policy.summarizer,
+        )
+        # Escaping can make it dearer in a context than it is alone.
+        summary.content = longest_prefix(
+            written.text, allowed, lambda text: self._meter.text(escape(text))
+        )
+        summary.content = summary.content if summary.content.strip() else "."
+        summary.token_count = max(1, self._meter.count(summary.content))
+        summary.summary.summarizer = written.written_by
+        return _Fold(summary, entry_columns(summary), cost)
+
+    async def _commit(
+        self, session: SessionRef, planned: SessionHead, fold: _Fold, stats: api.CompactionStats
+    ) -> None:
+        summary = fold.summary
+        async with self._db.transaction() as transaction:
+            head = await session.lock(transaction)
+            # An erased and rewritten session repeats ids, but not its creation time.
+            if head is None or head.created_at != planned.created_at:
+                return
+            summary.id = head.last_id + 1
+            if not await add_summary(transaction, session, head, summary, fold.columns, summary.id):
+                return
+        for counts in (stats, self.totals):
+            counts.summaries_created += 1
+            counts.messages_compacted += len(summary.summary.source_ids) * (summary.depth == 1)
+            counts.tokens_saved += fold.source_cost - self._meter.entry(summary)
+
+
+def _summary_over(sources: list[Entry]) -> Entry:
+    first, last = sources[0], sources[-1]
+    summary = Entry(role="summary", depth=first.depth + 1, timestamp=first.timestamp)
+    info = summary.summary
+    info.source_ids.extend(source.id for source in sources)
+    info.first_message_id = first.summary.first_message_id or first.id
+    info.last_message_id = last.summary.last_message_id or last.id
+    info.message_count = sum(source.summary.message_count or 1 for source in sources)
+    info.end_timestamp.CopyFrom(last.summary.end_timestamp if last.depth else last.timestamp)
+    return summary

@@ -1,0 +1,100 @@
+"""Entries as Markdown, and what they cost in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recalld.v1.common_pb2 import Entry
+from recalld_server.tokens import TokenCounter, longest_prefix
+
+SEPARATOR = "\n\n"
+CUT_MARK = "… [truncated]"
+
+_LINE_START = r"(?:^|(?<=[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]))"
+_INLINE_SPACE = r"[^\S\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|[\0\u200b-\u200f\u2060\ufeff]"
+# A hash mark that opens a line, also inside a quote or a list; or an underline of = or -.
+_HEADING = re.compile(
+    rf"{_LINE_START}((?:{_INLINE_SPACE}|[>*+-]|\d{{1,9}}[.)])*+(?=#)"
+    rf"|(?:{_INLINE_SPACE}|>)*+(?=(?:=++|-++)[ \t]*+(?:[\n\r]|$)))"
+)
+
+
+def escape(text: str) -> str:
+    """Text in which no line can pass for a heading."""
+    return _HEADING.sub(r"\1\\", text)
+
+
+def one_line(label: str) -> str:
+    return " ".join(label.split())
+
+
+def speaker(entry: Entry) -> str:
+    return one_line(entry.name or entry.role) or "message"
+
+
+def heading(entry: Entry) -> str:
+    if entry.depth:
+        return f"## summary depth {entry.depth} [{entry.id}]"
+    name = f" ({one_line(entry.name)})" if entry.name.strip() else ""
+    return f"## {one_line(entry.role) or 'message'}{name} [{entry.id}]"
+
+
+def render(entries: Sequence[Entry]) -> str:
+    return SEPARATOR.join(f"{heading(entry)}\n{escape(entry.content)}" for entry in entries)
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """Prices text against a budget."""
+
+    count: TokenCounter
+    # A reply must also fit a client's receive limit. With a budget so large that it might not,
+    # each byte costs its share of the budget.
+    tokens_per_byte: float = 0.0
+
+    def text(self, text: str) -> int:
+        return max(self.count(text), int(len(text.encode()) * self.tokens_per_byte + 0.999))
+
+    def frame(self, entry: Entry) -> int:
+        return self.text(f"{heading(entry)}\n{SEPARATOR}") + self.per_part(entry)
+
+    def per_part(self, entry: Entry) -> int:
+        """What an entry's ids and times add to a reply."""
+        return int((len(entry.session_id) + len(entry.turn_id) + 40) * self.tokens_per_byte)
+
+    def content(self, entry: Entry) -> int:
+        return max(entry.token_count, self.text(escape(entry.content)))
+
+    def entry(self, entry: Entry) -> int:
+        return self.frame(entry) + self.content(entry)
+
+    def total(self, text: str, entries: Sequence[Entry]) -> int:
+        """What rendered text costs, given that callers may count their entries higher."""
+        return self.count(text) + sum(
+            max(0, entry.token_count - self.count(escape(entry.content))) for entry in entries
+        )
+
+    def cut(self, entries: Sequence[Entry], budget: int) -> bool:
+        """Shortens entries to fit the budget together. False, with no change, if none could."""
+        room = budget - sum(map(self.frame, entries))
+        by_size = sorted(((self.content(e), e) for e in entries), key=lambda pair: pair[0])
+        shortened = []
+        for place, (size, entry) in enumerate(by_size):
+            share = room // (len(by_size) - place)
+            if size > share:
+                kept = longest_prefix(entry.content, share, self._with_mark)
+                size = self._with_mark(kept)
+                if size > share or (entry.content and not kept):
+                    return False
+                shortened.append((entry, kept + CUT_MARK))
+            room -= size
+        for entry, content in shortened:
+            entry.content, entry.token_count = content, self.count(content)
+        # A provider refuses a call without its result, so no member keeps its payload.
+        for entry in entries:
+            entry.truncated = bool(entry.payload_json) or entry.content.endswith(CUT_MARK)
+            entry.ClearField("payload_json")
+        return True
+
+    def _with_mark(self, text: str) -> int:
+        return self.text(escape(text + CUT_MARK))

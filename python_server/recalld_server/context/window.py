@@ -1,0 +1,168 @@
+"""GetContext, GetContextEntries and Expand."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from typing import Protocol, TypeVar
+
+from recalld.v1 import context_pb2 as api
+from recalld.v1 import errors_pb2 as reasons
+from recalld.v1.common_pb2 import Entry
+from recalld_server.background import off_loop_if
+from recalld_server.context.active import (
+    DissolvedError,
+    Item,
+    active_groups,
+    cost_of,
+    cut_to_fit,
+    existing_pages,
+    source_keys,
+)
+from recalld_server.context.rendering import Meter, render
+from recalld_server.db.pages import PAGE_BYTES
+from recalld_server.db.pool import Database
+from recalld_server.errors import CallError, invalid
+from recalld_server.sessions.entries import pages_between, pages_of, without_payload
+from recalld_server.sessions.reads import changed_during_read
+from recalld_server.sessions.session import MAX_ENTRY_ID, SessionRef
+from recalld_server.settings import MIB
+from recalld_server.tokens import TokenCounter
+
+MAX_REPLY_BYTES = 3 * MIB + MIB // 2
+_ATTEMPTS = 8
+_HEAVY_ENTRIES = 500
+# Stands in for an entry that was let go to keep memory flat, and is read again when its turn comes.
+_LET_GO = Entry()
+
+
+class Counted(Protocol):
+    @property
+    def token_count(self) -> int: ...
+
+
+Context = TypeVar("Context", bound=Counted)
+
+
+def check_budget(max_tokens: int) -> None:
+    if max_tokens <= 0:
+        raise invalid("max_tokens", "must be at least 1", max_tokens)
+
+
+async def within_budget(build: Callable[[int], Awaitable[Context]], max_tokens: int) -> Context:
+    """A tokenizer may count joined text higher than its parts, so the whole has the last word."""
+    check_budget(max_tokens)
+    budget, dissolved = max_tokens, 0
+    while dissolved < _ATTEMPTS:
+        try:
+            context = await build(budget)
+        except DissolvedError:
+            dissolved += 1
+            continue
+        if context.token_count <= max_tokens:
+            return context
+        budget -= max(context.token_count - max_tokens, max_tokens - budget)
+    raise changed_during_read("the session kept being popped or cleared")
+
+
+class ContextWindow:
+    def __init__(self, db: Database, count: TokenCounter) -> None:
+        self._db = db
+        self._count = count
+
+    async def get_context(self, request: api.GetContextRequest) -> api.GetContextResponse:
+        session = SessionRef.of(request.session)
+        meter = Meter(self._count, request.max_tokens / MAX_REPLY_BYTES)
+
+        async def build(budget: int) -> api.GetContextResponse:
+            entries = [
+                item.entry for item in await self._newest(session, budget, meter, without_payload)
+            ]
+            text = await off_loop_if(len(entries) > _HEAVY_ENTRIES, render, entries)
+            total = await off_loop_if(len(text) > PAGE_BYTES // 16, meter.total, text, entries)
+            return api.GetContextResponse(text=text, token_count=total)
+
+        return await within_budget(build, request.max_tokens)
+
+    async def get_entries(
+        self, request: api.GetContextEntriesRequest
+    ) -> AsyncIterator[api.GetContextEntriesResponse]:
+        session = SessionRef.of(request.session)
+        check_budget(request.max_tokens)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                items = await self._newest(
+                    session, request.max_tokens, Meter(self._count), _first_page_only()
+                )
+                break
+            except DissolvedError:
+                if not attempts_left:
+                    raise changed_during_read("the session kept being popped") from None
+        try:
+            let_go = [item.key for item in items if item.entry is _LET_GO]
+            async for page in existing_pages(self._db, session, let_go):
+                yield api.GetContextEntriesResponse(entries=[stored.entry for stored in page])
+        except DissolvedError:
+            raise changed_during_read("the session was popped or cleared") from None
+        batch, size = api.GetContextEntriesResponse(), 0
+        for item in items[len(let_go) :]:
+            if size >= PAGE_BYTES:
+                yield batch
+                batch, size = api.GetContextEntriesResponse(), 0
+            batch.entries.append(item.entry)
+            size += item.entry.ByteSize()
+        yield batch
+
+    async def expand(self, request: api.ExpandRequest) -> AsyncIterator[api.ExpandResponse]:
+        session = SessionRef.of(request.session)
+        head = await session.head(self._db) if 0 < request.id <= MAX_ENTRY_ID else None
+        keys = [head.base + request.id, head.summary_key(request.id)] if head else []
+        found = [stored async for page in pages_of(self._db, session, keys) for stored in page]
+        if not (head and found):
+            raise CallError(
+                reasons.ERROR_REASON_ENTRY_NOT_FOUND,
+                f"id: the session has no entry {request.id}",
+                field="id",
+            )
+        entry, info = found[0].entry, found[0].entry.summary
+        if not entry.depth:
+            yield api.ExpandResponse(entries=[entry])
+            return
+        if request.recursive:
+            first, last = head.base + info.first_message_id, head.base + info.last_message_id
+            pages, expected = pages_between(self._db, session, first, last), info.message_count
+        else:
+            sources = source_keys(entry, found[0].key)
+            pages, expected = pages_of(self._db, session, sources), len(sources)
+        async for page in pages:
+            expected -= len(page)
+            yield api.ExpandResponse(entries=[stored.entry for stored in page])
+        if expected:
+            raise changed_during_read("the summary was dissolved")
+
+    async def _newest(
+        self, session: SessionRef, budget: int, meter: Meter, keep: Callable[[Entry], Entry]
+    ) -> list[Item]:
+        """The newest entries that fit, oldest first. `keep` says what to hold on to of each."""
+        items: list[Item] = []
+        async with aclosing(active_groups(self._db, session, meter)) as groups:
+            async for group in groups:
+                if cost_of(group) > budget:
+                    if not items and await cut_to_fit(group, budget, meter):
+                        return group
+                    break
+                budget -= cost_of(group)
+                for item in reversed(group):
+                    item.entry = keep(item.entry)
+                    items.append(item)
+        return items[::-1]
+
+
+def _first_page_only() -> Callable[[Entry], Entry]:
+    held = 0
+
+    def keep(entry: Entry) -> Entry:
+        nonlocal held
+        kept = entry if held < PAGE_BYTES else _LET_GO
+        held += entry.ByteSize()
+        return kept
+
+    return keep

@@ -1,0 +1,57 @@
+"""Page cursors: a position, sealed with a hash of the request that it belongs to."""
+
+import base64
+import json
+from typing import Any, TypeVar
+
+from recalld.v1 import errors_pb2 as reasons
+from recalld_server.db.values import digest, to_json
+from recalld_server.errors import CallError, shown
+
+Position = TypeVar("Position", int, str, list[str])
+_SEAL_CHARS = 16
+
+
+def make_cursor(request: Any, position: Position) -> str:
+    payload = base64.urlsafe_b64encode(to_json(position).encode()).decode()
+    return _seal(request, payload) + payload
+
+
+def read_cursor(request: Any, start: Position) -> Position:
+    """The position in `request.cursor`, or `start` without one.
+
+    The seal holds no secret. It needs none: a position only says where to go on within the
+    caller's own scope. So a forged one is possible, and is checked like any input.
+    """
+    if not request.cursor:
+        return start
+    seal, payload = request.cursor[:_SEAL_CHARS], request.cursor[_SEAL_CHARS:]
+    try:
+        if seal == _seal(request, payload):
+            position = json.loads(base64.urlsafe_b64decode(payload))
+            if isinstance(position, type(start)) and _is_storable(position):
+                return position
+    except (ValueError, RecursionError):
+        pass
+    raise CallError(
+        reasons.ERROR_REASON_INVALID_CURSOR,
+        f"cursor must come from an earlier page of the same request, got {shown(request.cursor)}",
+        field="cursor",
+    )
+
+
+def _is_storable(position: object) -> bool:
+    if isinstance(position, list):
+        return all(isinstance(item, str) and _is_storable(item) for item in position)
+    if isinstance(position, str):
+        return b"\0" not in position.encode()
+    return type(position) is int and 0 <= position < 2**63
+
+
+def _seal(request: Any, payload: str) -> str:
+    unpaged = type(request)()
+    unpaged.CopyFrom(request)
+    unpaged.ClearField("cursor")
+    unpaged.ClearField("limit")
+    bound = unpaged.SerializeToString(deterministic=True)
+    return digest(request.DESCRIPTOR.name, bound, payload)[:_SEAL_CHARS]

@@ -1,0 +1,161 @@
+"""Applies the numbered SQL migrations, and distributes the tables on Citus."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from importlib import resources
+from typing import TypeVar
+
+import psycopg
+
+from recalld_server.db.pool import Connection, Transaction
+from recalld_server.errors import StartupError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_SCHEMA_LOCK = 0x726563616C6C64  # "recalld"
+_LOCK_ATTEMPTS = 30
+_OLDEST_PGVECTOR = (0, 8)
+
+# Parents come before the tables that refer to them.
+TENANT_TABLES = (
+    "orgs",
+    "stores",
+    "scopes",
+    "tombstones",
+    "memories",
+    "memory_revisions",
+    "memory_images",
+    "memory_accesses",
+    "sessions",
+    "turns",
+    "entries",
+    "embedding_queue",
+    "large_scopes",
+    "large_rows",
+    "receipts",
+    "api_keys",
+)
+
+
+def migrations() -> dict[int, str]:
+    files = (resources.files(__package__) / "migrations").iterdir()
+    found = {int(file.name[:4]): file.read_text("utf-8") for file in files if file.is_file()}
+    return dict(sorted(found.items()))
+
+
+async def change_schema(connection: Connection, change: Callable[[Transaction], Awaitable[T]]) -> T:
+    """Runs `change` in a transaction that excludes every other schema change.
+
+    The lock ends with the transaction, so a killed server frees it. Waiting for a table is kept
+    short and tried again, because running servers' calls would queue behind the wait.
+    """
+    for _ in range(_LOCK_ATTEMPTS):
+        try:
+            async with connection.transaction():
+                transaction = Transaction(connection)
+                await transaction.script(
+                    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+                    " SET LOCAL idle_in_transaction_session_timeout = '20s';"
+                    f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK});"
+                    " SET LOCAL lock_timeout = '2s'"
+                )
+                return await change(transaction)
+        except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+            log.info("tables are busy; trying the schema change again")
+            await asyncio.sleep(1)
+    raise StartupError("the tables stayed locked: end the long transaction that holds them")
+
+
+async def pending_migrations(transaction: Transaction) -> list[int]:
+    known = migrations()
+    applied: set[int] = set()
+    if (await transaction.rows("SELECT to_regclass('schema_migrations') IS NOT NULL"))[0][0]:
+        applied = {row[0] for row in await transaction.rows("SELECT number FROM schema_migrations")}
+    if newer := applied - known.keys():
+        raise StartupError(
+            f"the database is at schema {max(newer)}, and this recalld knows {max(known)}:"
+            " upgrade recalld"
+        )
+    return [number for number in known if number not in applied]
+
+
+async def migrate(connection: Connection) -> list[int]:
+    """Applies what is pending, each migration in its own transaction. Returns their numbers."""
+    applied = []
+    while await pending_migrations(Transaction(connection)):
+        applied += await change_schema(connection, _apply_next)
+    return applied
+
+
+async def _apply_next(transaction: Transaction) -> list[int]:
+    pending = (await pending_migrations(transaction))[:1]
+    for number in pending:
+        await _check_database(transaction)
+        log.info("applying migration %d", number)
+        try:
+            await transaction.script(
+                "CREATE TABLE IF NOT EXISTS schema_migrations"
+                " (number integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now());"
+                f" {migrations()[number]}; INSERT INTO schema_migrations VALUES ({number})"
+            )
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise StartupError(
+                f"migration {number} was refused: {error.diag.message_primary}. Have a superuser"
+                " run `CREATE EXTENSION vector`, and let this role create tables"
+            ) from error
+        except psycopg.errors.DuplicateTable as error:
+            raise StartupError(
+                f"{error.diag.message_primary}: give recalld a database or schema of its own"
+            ) from error
+    return pending
+
+
+async def pgvector_version(transaction: Transaction) -> tuple[int, ...]:
+    rows = await transaction.rows(
+        "SELECT coalesce(installed_version, default_version)"
+        " FROM pg_available_extensions WHERE name = 'vector'"
+    )
+    return tuple(map(int, rows[0][0].split("."))) if rows else ()
+
+
+async def _check_database(transaction: Transaction) -> None:
+    version = await pgvector_version(transaction)
+    if version < _OLDEST_PGVECTOR:
+        found = f"has pgvector {'.'.join(map(str, version))}" if version else "lacks pgvector"
+        raise StartupError(f"the database server {found}: install pgvector 0.8 or newer there")
+    ((encoding,),) = await transaction.rows("SELECT current_setting('server_encoding')")
+    if encoding != "UTF8":
+        raise StartupError(f"the database's encoding is {encoding}: create it with ENCODING UTF8")
+
+
+async def distribute(connection: Connection) -> list[str]:
+    """Distributes the tenant tables by org. Returns those that were not distributed before."""
+    return await change_schema(connection, _distribute)
+
+
+async def _distribute(transaction: Transaction) -> list[str]:
+    if not await transaction.rows("SELECT 1 FROM pg_extension WHERE extname = 'citus'"):
+        raise StartupError("--citus needs `CREATE EXTENSION citus` in this database, on every node")
+    rows = await transaction.rows(
+        "SELECT logicalrelid::text FROM pg_dist_partition WHERE partmethod = 'h' OR repmodel = 't'"
+    )
+    done = {name for (name,) in rows}
+    await transaction.script("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
+    if "embedder" not in done:
+        await transaction.script("SELECT create_reference_table('embedder')")
+    tables = [table for table in TENANT_TABLES if table not in done]
+    for table in tables:
+        beside = "none" if table == "orgs" else "orgs"
+        await transaction.script(
+            f"SELECT create_distributed_table('{table}', 'org_id', colocate_with => '{beside}')"
+        )
+    if tables:
+        # The coordinator's own copies are never read again, and an erasure would miss them.
+        await transaction.script("SELECT truncate_local_data_after_distributing_table('orgs')")
+        for table in ("stores", "receipts", "api_keys"):
+            await transaction.script(
+                f"SELECT truncate_local_data_after_distributing_table('{table}')"
+            )
+    return tables

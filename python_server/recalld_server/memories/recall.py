@@ -1,0 +1,114 @@
+"""Recall: which scopes a request may search, and its hits as messages."""
+
+import time
+from collections.abc import AsyncIterator
+from functools import partial
+
+from recalld.v1 import memory_store_pb2 as api
+from recalld.v1.memory_pb2 import Scope
+from recalld_server.checks import check_range
+from recalld_server.db.pool import Database, Row
+from recalld_server.db.scopes import STORE_PREFIX, user_suffix
+from recalld_server.db.values import array
+from recalld_server.embedders.service import Embeddings
+from recalld_server.errors import invalid
+from recalld_server.memories.accesses import AccessLog
+from recalld_server.memories.filters import read_filter
+from recalld_server.memories.images import images_of, load_images
+from recalld_server.memories.rows import STATE_COLUMNS, fill_memory
+from recalld_server.memories.stores import store_not_found
+from recalld_server.search.corpus import Condition, Corpus, Selection
+from recalld_server.search.engine import SearchEngine
+from recalld_server.search.hits import fill_scores
+from recalld_server.search.query import read_query
+from recalld_server.search.ranking import Ranked, Ranker
+from recalld_server.settings import Settings
+
+_MAX_OFFSET = 100_000
+
+MEMORIES = Corpus(
+    table="memories",
+    live="t.active",
+    expires="t.expires_at",
+    features="t.key AS slot, date_part('epoch', t.updated_at) AS time, 0 AS speaker,"
+    " 0 AS speaker_last, t.importance, false AS asks",
+    listing_score="t.importance",
+    listing_order="t.importance DESC, t.updated_at DESC",
+    hit_columns=STATE_COLUMNS,
+    ranker=Ranker(),
+)
+
+_HEADS = f"""
+SELECT s.* FROM stores store LEFT JOIN LATERAL (
+    SELECT s.* FROM unnest(%(users)s::text[]) u (suffix), LATERAL (
+        SELECT id, generation, version, size FROM scopes
+        WHERE org_id = %(org)s AND id = substr(store.id, {len(STORE_PREFIX) + 1}) || u.suffix
+        OFFSET 0
+    ) s
+) s ON true WHERE store.org_id = %(org)s
+"""
+_HEADS_OF_DEFAULT = f"{_HEADS} AND store.is_default"
+_HEADS_OF_ONE = f"{_HEADS} AND store.id = %(store)s"
+
+
+def select_memories(
+    scope: Scope, condition: Condition, *, include_org_wide: bool, all_stores: bool
+) -> Selection:
+    if all_stores and scope.store_id:
+        raise invalid("store_id", "must be empty with all_stores", scope.store_id)
+    users = [scope.user_id, ""] if include_org_wide and scope.user_id else [scope.user_id]
+    params = {"users": array(map(user_suffix, users)), "store": scope.store_id}
+    if scope.store_id:
+        missing = partial(store_not_found, scope.store_id)
+        return Selection(MEMORIES, scope.org_id, _HEADS_OF_ONE, params, condition, missing)
+    heads = _HEADS if all_stores else _HEADS_OF_DEFAULT
+    return Selection(MEMORIES, scope.org_id, heads, params, condition)
+
+
+class Recall:
+    def __init__(
+        self,
+        db: Database,
+        embeddings: Embeddings,
+        engine: SearchEngine,
+        accesses: AccessLog,
+        settings: Settings,
+    ) -> None:
+        self._db = db
+        self._embeddings = embeddings
+        self._engine = engine
+        self._accesses = accesses
+        self._settings = settings
+
+    async def recall(self, request: api.RecallRequest) -> AsyncIterator[api.RecallResponse]:
+        check_range("offset", request.offset, 0, _MAX_OFFSET)
+        selection = select_memories(
+            request.scope,
+            read_filter(request.filter, self._settings),
+            include_org_wide=request.include_org_wide,
+            all_stores=request.all_stores,
+        )
+        query = await read_query(request, self._embeddings, self._settings)
+        query.offset = request.offset
+        async for batch in self._engine.search(selection, query):
+            now = time.time()
+            reply = api.RecallResponse(total=batch.total, degraded=batch.degraded)
+            for ranked, row in batch.hits:
+                self._accesses.note(selection.org, ranked.scope, ranked.key, now)
+                hit = _add_hit(reply, ranked, row)
+                if request.include_images and (images := images_of(hit.memory)):
+                    scope = {"org": selection.org, "scope": ranked.scope}
+                    if not await load_images(self._db, scope, ranked.key, images):
+                        del reply.hits[-1]
+                    # Images make a batch large, so each such hit ends one.
+                    yield reply
+                    reply = api.RecallResponse(total=batch.total, degraded=batch.degraded)
+            if reply.hits or not batch.hits:
+                yield reply
+
+
+def _add_hit(reply: api.RecallResponse, ranked: Ranked, row: Row) -> api.MemoryHit:
+    hit = reply.hits.add()
+    fill_memory(hit.memory, row)
+    fill_scores(hit, ranked)
+    return hit

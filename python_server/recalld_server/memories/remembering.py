@@ -1,0 +1,247 @@
+"""The rules of Remember, applied while the scope is locked."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from recalld.v1 import errors_pb2 as reasons
+from recalld.v1.memory_pb2 import Memory
+from recalld.v1.memory_store_pb2 import RememberResponse
+from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import array
+from recalld_server.embedders.service import embedder_mismatch
+from recalld_server.errors import CallError, shown
+from recalld_server.memories import rows as table
+from recalld_server.memories.drafts import Draft
+from recalld_server.memories.images import save_images
+from recalld_server.memories.rows import UNEXPIRED, Write
+
+_STORED = f"""
+SELECT t.fingerprint::text, t.key, t.id, t.revision, t.active, {UNEXPIRED}, t.created_at,
+    t.updated_at, t.expires_at, t.supersedes_id
+FROM memories t WHERE t.org_id = %(org)s
+"""
+_BY_ID = f"{_STORED} AND t.locator = ANY(%(hashes)s::uuid[])"
+_BY_LIKENESS = f"{_STORED} AND t.fingerprint = ANY(%(hashes)s::uuid[]) AND t.active AND {UNEXPIRED}"
+_KEEP_HISTORY = """
+INSERT INTO memory_revisions (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
+SELECT org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body FROM memories
+WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = ANY(%(keys)s::bigint[])
+"""
+_LINK = """
+UPDATE memories SET supersedes_id = %(old)s
+WHERE org_id = %(org)s AND locator = %(locator)s::uuid
+"""
+
+
+@dataclass(slots=True)
+class Stored:
+    fingerprint: str
+    key: int
+    id: str
+    revision: int
+    active: bool
+    unexpired: bool
+    created_at: datetime
+    updated_at: datetime
+    expires_at: datetime | None
+    supersedes_id: str | None
+
+
+def memory_not_found(memory_id: str, field: str = "id") -> CallError:
+    return CallError(
+        reasons.ERROR_REASON_MEMORY_NOT_FOUND,
+        f"{field}: the scope has no memory {shown(memory_id)}",
+        field=field,
+    )
+
+
+async def find_stored(
+    db: Executor, scope: ScopeRef, ids: Sequence[str], now: float
+) -> dict[str, Stored]:
+    """By id, expired ones included."""
+    params = {"org": scope.org, "now": now, "hashes": array(map(scope.locator, ids))}
+    return {row[2]: Stored(*row) for row in await db.rows(_BY_ID, params)} if ids else {}
+
+
+def new_stamp(scope: ScopeRef, draft: Draft, now: float) -> Memory:
+    """The fields that the server sets on a new memory."""
+    stamp = Memory(
+        id=draft.id or f"mem_{uuid.uuid4().hex}",
+        revision=1,
+        active=True,
+        store_id=scope.store or "",
+        user_id=scope.user,
+    )
+    micros = int(now * 1e6)
+    stamp.created_at.FromMicroseconds(micros)
+    stamp.updated_at.CopyFrom(stamp.created_at)
+    if draft.memory.HasField("ttl") and not draft.memory.HasField("expires_at"):
+        stamp.expires_at.FromMicroseconds(micros + draft.memory.ttl.ToMicroseconds())
+    return stamp
+
+
+async def check_cap(db: Executor, scope: ScopeRef, size: int, cap: int, now: float) -> None:
+    if size > cap and (active := size - await table.count_expired(db, scope, now)) > cap:
+        raise CallError(
+            reasons.ERROR_REASON_MEMORY_CAP_REACHED,
+            f"max_memories is {cap} for each user of this store, and this would make {active}:"
+            " forget some, or raise the store's max_memories",
+            field="max_memories",
+            limit=str(cap),
+            value=str(active),
+        )
+
+
+class Remembering:
+    """One Remember or BatchRemember. Each outcome holds only the fields that the server sets."""
+
+    def __init__(self, transaction: Transaction, scope: ScopeRef, *, cap: int, epoch: int) -> None:
+        self._transaction = transaction
+        self._scope = scope
+        self._cap = cap
+        self._epoch = epoch
+        self._now = time.time()
+        self._size = 0
+        self._grew = False
+
+    async def all(self, drafts: Sequence[Draft]) -> list[RememberResponse]:
+        outcomes = [o for run in _runs_of_distinct_ids(drafts) for o in await self._store(run)]
+        await self._check_cap()
+        return outcomes
+
+    async def one(
+        self, draft: Draft, *, expected_revision: int | None, supersedes: str
+    ) -> RememberResponse:
+        stored = await self._find([name for name in (draft.id, supersedes) if name])
+        if expected_revision is not None:
+            _check_revision(
+                expected_revision, stored[draft.id].revision if draft.id in stored else 0
+            )
+        if supersedes and supersedes not in stored:
+            raise memory_not_found(supersedes, "supersedes")
+        old = stored.get(supersedes)
+        (outcome,) = await self._store([draft], stored, never_twin=supersedes)
+        if old:
+            new = outcome.memory
+            new.supersedes_id = old.id
+            await table.deactivate(
+                self._transaction, self._scope, old.key, was_active=old.active, by=new.id
+            )
+            link = {"org": self._scope.org, "old": old.id, "locator": self._scope.locator(new.id)}
+            await self._transaction.rows(_LINK, link)
+        if not (old and old.active):
+            await self._check_cap()
+        return outcome
+
+    async def _check_cap(self) -> None:
+        # A scope above a lowered cap may still replace what it has.
+        if self._grew:
+            await check_cap(self._transaction, self._scope, self._size, self._cap, self._now)
+
+    async def _find(self, ids: list[str]) -> dict[str, Stored]:
+        """An expired memory is gone, whether or not it has been swept yet."""
+        stored = await find_stored(self._transaction, self._scope, ids, self._now)
+        expired = [row.key for row in stored.values() if not row.unexpired]
+        await table.purge(self._transaction, self._scope, expired)
+        return {row.id: row for row in stored.values() if row.unexpired}
+
+    async def _find_twins(self, drafts: Sequence[Draft], never: str) -> dict[str, list[Memory]]:
+        """By fingerprint, the active memories that equal a draft without an id."""
+        twins: dict[str, list[Memory]] = {}
+        if hashes := {table.fingerprint(self._scope, draft) for draft in drafts if not draft.id}:
+            params = {"org": self._scope.org, "now": self._now, "hashes": array(hashes)}
+            found = [Stored(*row) for row in await self._transaction.rows(_BY_LIKENESS, params)]
+            for row in sorted(found, key=lambda row: row.key):
+                if row.id != never:
+                    twins.setdefault(row.fingerprint.replace("-", ""), []).append(self._stamp(row))
+        return twins
+
+    def _stamp(self, row: Stored) -> Memory:
+        stamp = Memory(
+            id=row.id,
+            revision=row.revision,
+            active=True,
+            store_id=self._scope.store or "",
+            user_id=self._scope.user,
+            supersedes_id=row.supersedes_id or "",
+        )
+        stamp.created_at.FromDatetime(row.created_at)
+        stamp.updated_at.FromDatetime(row.updated_at)
+        if row.expires_at:
+            stamp.expires_at.FromDatetime(row.expires_at)
+        return stamp
+
+    async def _store(
+        self,
+        drafts: Sequence[Draft],
+        stored: dict[str, Stored] | None = None,
+        *,
+        never_twin: str = "",
+    ) -> list[RememberResponse]:
+        if stored is None:
+            stored = await self._find([draft.id for draft in drafts if draft.id])
+        twins = await self._find_twins(drafts, never_twin)
+        outcomes, writes, growth = [], [], 0
+        for draft in drafts:
+            equals = twins.setdefault(table.fingerprint(self._scope, draft), [])
+            if not draft.id and equals:
+                outcomes.append(RememberResponse(memory=equals[0], created=False))
+                continue
+            stamp, old = new_stamp(self._scope, draft, self._now), stored.get(draft.id)
+            if old:
+                stamp.revision = old.revision + 1
+                stamp.created_at.FromDatetime(old.created_at)
+                were_equal = twins.get(old.fingerprint.replace("-", ""), [])
+                were_equal[:] = [twin for twin in were_equal if twin.id != old.id]
+            equals.append(stamp)
+            growth += not (old and old.active)
+            writes.append(Write(draft, stamp, old.key if old else None))
+            outcomes.append(RememberResponse(memory=stamp, created=old is None))
+        if writes:
+            self._grew |= growth > 0
+            self._size = await write_rows(
+                self._transaction, self._scope, writes, growth=growth, epoch=self._epoch
+            )
+        return outcomes
+
+
+async def write_rows(
+    transaction: Transaction, scope: ScopeRef, writes: list[Write], *, growth: int, epoch: int
+) -> int:
+    """Writes memories and images, keeping what they replace. Returns the scope's size."""
+    if replaced := [write.key for write in writes if write.key is not None]:
+        await transaction.rows(_KEEP_HISTORY, {**scope.params, "keys": array(replaced)})
+    params = {**table.write_params(scope, writes, epoch), **table.NO_RECEIPT, "growth": growth}
+    if not (rows := await transaction.rows(table.WRITE, params)):
+        raise embedder_mismatch()
+    version, size = rows[0]
+    for place, write in enumerate(writes, 1):
+        write.key = write.key or version + place
+    images = [(w.key or 0, *image) for w in writes for image in w.draft.images.items()]
+    await save_images(transaction, scope.params, images)
+    return int(size)
+
+
+def _check_revision(expected: int, actual: int) -> None:
+    if expected != actual:
+        raise CallError(
+            reasons.ERROR_REASON_REVISION_MISMATCH,
+            f"expected_revision is {expected}, but the memory is at revision {actual}",
+            field="expected_revision",
+            value=str(actual),
+        )
+
+
+def _runs_of_distinct_ids(drafts: Sequence[Draft]) -> Iterator[Sequence[Draft]]:
+    """One statement can't write a row twice, so a repeated id starts a new run."""
+    start, seen = 0, set[str]()
+    for place, draft in enumerate(drafts):
+        if draft.id and draft.id in seen:
+            yield drafts[start:place]
+            start, seen = place, set()
+        seen.add(draft.id)
+    yield drafts[start:]

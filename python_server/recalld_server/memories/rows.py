@@ -1,0 +1,210 @@
+"""Memories to and from their table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recalld.v1.memory_pb2 import Memory
+from recalld_server.db.pool import Executor, Row, Transaction
+from recalld_server.db.scopes import UNCHANGED, ScopeRef
+from recalld_server.db.values import array, digest, json_bytes, json_time, to_json
+from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch
+from recalld_server.memories.drafts import Draft
+
+UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
+# What can change without a new revision, and so is not in the body.
+STATE_COLUMNS = """t.active, t.supersedes_id, t.superseded_by_id, t.expires_at, (
+    SELECT a.accessed_at FROM memory_accesses a
+    WHERE a.org_id = %(org)s AND a.scope_id = t.scope_id AND a.key = t.key
+) AS accessed_at"""
+
+_FIELDS = {
+    "locator": "uuid",
+    "fingerprint": "uuid",
+    "revision": "bigint",
+    "created_at": "timestamptz",
+    "updated_at": "timestamptz",
+    "dated_at": "timestamptz",
+    "expires_at": "timestamptz",
+    "ttl": "interval",
+    "active": "boolean",
+    "kind": "smallint",
+    "memory_type": "smallint",
+    "importance": "smallint",
+    "length": "integer",
+    "id": "text",
+    "supersedes_id": "text",
+    "superseded_by_id": "text",
+    "tags": "text[]",
+    "path": "text[]",
+    "metadata": "jsonb",
+    "body": "bytea",
+    "folded": "text",
+    "terms": "bigint[]",
+}
+_WRITTEN = ["version", "embedder_epoch", "embedding", "passages", *_FIELDS]
+
+
+def _write_sql(guard: str, on_conflict: str) -> str:
+    return f"""
+WITH scope AS (
+  UPDATE scopes SET version = version + %(count)s, size = size + %(growth)s
+  WHERE org_id = %(org)s AND id = %(scope)s AND {EPOCH_IS_CURRENT} AND {guard}
+  RETURNING version - %(count)s AS version, size
+), written AS (
+  INSERT INTO memories (org_id, scope_id, key, {", ".join(_WRITTEN)})
+  SELECT %(org)s, %(scope)s, coalesce(r.key, scope.version + r.place), scope.version + r.place,
+    %(epoch)s, {VectorBatch.EMBEDDING}, {VectorBatch.PASSAGES},
+    {", ".join(f"r.{name}" for name in _FIELDS)}
+  FROM scope, json_to_recordset(%(rows)s::json) r (place integer, key bigint, {VectorBatch.COLUMNS},
+    {", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())})
+  {on_conflict}
+), receipt AS (
+  INSERT INTO receipts (org_id, id, body_hash, user_id, result)
+  SELECT %(org)s, %(receipt)s::uuid, %(body_hash)s::uuid, %(user)s, %(result)s::bytea
+  FROM scope WHERE %(receipt)s::uuid IS NOT NULL
+)
+SELECT version, size FROM scope
+"""
+
+
+# For a transaction that holds the scope's lock.
+WRITE = _write_sql(
+    "true",
+    "ON CONFLICT (org_id, scope_id, key) DO UPDATE SET "
+    + ", ".join(f"{name} = excluded.{name}" for name in _WRITTEN),
+)
+# A whole Remember in one statement. It writes nothing unless all is as the caller assumed.
+WRITE_IF_ALL_NEW = _write_sql(
+    f"""{UNCHANGED} AND size + %(growth)s <= (
+    SELECT coalesce(nullif(max_memories, 0), %(default_cap)s) FROM stores
+    WHERE org_id = %(org)s AND id = %(store)s AND (is_default OR %(store_was_named)s)
+  ) AND NOT EXISTS (
+    SELECT FROM memories WHERE org_id = %(org)s AND locator = %(locator)s::uuid
+  ) AND NOT EXISTS (
+    SELECT FROM memories WHERE org_id = %(org)s AND fingerprint = %(fingerprint)s::uuid
+  ) AND NOT EXISTS (SELECT FROM receipts WHERE org_id = %(org)s AND id = %(receipt)s::uuid)""",
+    "",
+)
+NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
+
+
+@dataclass(slots=True)
+class Write:
+    draft: Draft
+    # The fields that the server sets.
+    stamp: Memory
+    # The key of the row that it replaces.
+    key: int | None = None
+
+
+def stamped(draft: Draft, stamp: Memory) -> Memory:
+    memory = Memory()
+    memory.CopyFrom(draft.memory)
+    memory.MergeFrom(stamp)
+    return memory
+
+
+def fingerprint(scope: ScopeRef, draft: Draft) -> str:
+    return digest(scope.id, draft.likeness)
+
+
+def write_params(scope: ScopeRef, writes: Sequence[Write], epoch: int) -> dict[str, Any]:
+    vectors = VectorBatch()
+    rows = [
+        {"place": place, **_row(scope, write), **vectors.add(write.draft.vectors)}
+        for place, write in enumerate(writes, 1)
+    ]
+    return {
+        **scope.params,
+        "count": len(rows),
+        "epoch": epoch,
+        "rows": to_json(rows),
+        "vectors": vectors.param,
+    }
+
+
+def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
+    draft, memory = write.draft, stamped(write.draft, write.stamp)
+    created_at = json_time(memory.created_at)
+    return {
+        "key": write.key,
+        "locator": scope.locator(memory.id),
+        "fingerprint": fingerprint(scope, draft),
+        "revision": memory.revision,
+        "created_at": created_at,
+        "updated_at": json_time(memory.updated_at),
+        "dated_at": json_time(memory.occurred_at) if memory.HasField("occurred_at") else created_at,
+        "expires_at": json_time(memory.expires_at) if memory.HasField("expires_at") else None,
+        "ttl": f"{memory.ttl.seconds}.{memory.ttl.nanos:09} s" if memory.HasField("ttl") else None,
+        "active": memory.active,
+        "kind": memory.kind,
+        "memory_type": memory.memory_type,
+        "importance": memory.importance,
+        "length": draft.document.length,
+        "id": memory.id,
+        "supersedes_id": memory.supersedes_id or None,
+        "superseded_by_id": memory.superseded_by_id or None,
+        "tags": list(memory.tags),
+        "path": list(memory.path),
+        "metadata": draft.metadata,
+        "body": json_bytes(memory.SerializeToString()),
+        "folded": draft.document.folded,
+        "terms": draft.document.terms,
+    }
+
+
+def fill_memory(memory: Memory, row: Row) -> None:
+    """From a row that starts with `body` and STATE_COLUMNS."""
+    body, active, supersedes_id, superseded_by_id, expires_at, accessed_at = row[:6]
+    memory.MergeFromString(body)
+    memory.active = active
+    memory.supersedes_id = supersedes_id or ""
+    memory.superseded_by_id = superseded_by_id or ""
+    if expires_at and memory.HasField("ttl"):
+        memory.expires_at.FromDatetime(expires_at)
+    if accessed_at:
+        # Every hit of a recall comes through here, and FromDatetime is four times slower.
+        memory.last_accessed_at.seconds = int(accessed_at.timestamp())
+        memory.last_accessed_at.nanos = accessed_at.microsecond * 1000
+
+
+def to_revision(row: Row) -> Memory:
+    """From a row of `memory_revisions` that starts with its body and its two links."""
+    memory = Memory()
+    fill_memory(memory, (row[0], False, row[1], row[2], None, None))
+    return memory
+
+
+async def count_expired(db: Executor, scope: ScopeRef, now: float) -> int:
+    """The expired memories that the scope's `size` still counts."""
+    rows = await db.rows(
+        "SELECT count(*) FROM memories WHERE org_id = %(org)s AND scope_id = %(scope)s"
+        " AND active AND expires_at <= to_timestamp(%(now)s)",
+        {**scope.params, "now": now},
+    )
+    return int(rows[0][0])
+
+
+async def purge(transaction: Transaction, scope: ScopeRef, keys: Sequence[int]) -> None:
+    """Deletes memories with their images and history. Hold the scope's lock."""
+    if not keys:
+        return
+    rows = await transaction.rows(
+        "DELETE FROM memories WHERE org_id = %(org)s AND scope_id = %(scope)s"
+        " AND key = ANY(%(keys)s::bigint[]) RETURNING active",
+        {**scope.params, "keys": array(keys)},
+    )
+    await scope.bury(transaction, [(key, key) for key in keys], growth=-sum(a for (a,) in rows))
+
+
+async def deactivate(
+    transaction: Transaction, scope: ScopeRef, key: int, *, was_active: bool, by: str | None = None
+) -> None:
+    """Hold the scope's lock."""
+    version = await scope.advance(transaction, 1, growth=-was_active)
+    await transaction.rows(
+        "UPDATE memories SET active = false, superseded_by_id = %(by)s, version = %(version)s"
+        " WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = %(key)s",
+        {**scope.params, "key": key, "by": by, "version": version + 1},
+    )

@@ -1,0 +1,218 @@
+"""Remember, BatchRemember, Forget and RenewMemories."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+import psycopg
+
+from recalld.v1 import memory_store_pb2 as api
+from recalld.v1.memory_pb2 import Scope
+from recalld_server.background import off_loop_if
+from recalld_server.checks import check_identifier, check_not_negative
+from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.receipts import Receipt, Reply, first_result_or_raise, write_once
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import array
+from recalld_server.embedders.service import Embeddings
+from recalld_server.errors import CallError, check_limit, invalid
+from recalld_server.memories import rows as table
+from recalld_server.memories.drafts import Draft, embed_drafts, read_draft
+from recalld_server.memories.remembering import Remembering, find_stored, new_stamp
+from recalld_server.memories.stores import find_store, store_to_write
+from recalld_server.search.cache import IndexCache
+from recalld_server.settings import KIB, Settings
+
+_BULK_BYTES = 64 * KIB
+_MAX_REMEMBERED_ORGS = 10_000
+
+_RENEW = f"""
+UPDATE memories t SET expires_at = to_timestamp(%(now)s) + t.ttl,
+    version = %(version)s + array_position(%(locators)s::uuid[], t.locator)
+WHERE t.org_id = %(org)s AND t.locator = ANY(%(locators)s::uuid[])
+AND t.active AND t.ttl IS NOT NULL AND {table.UNEXPIRED}
+RETURNING 1
+"""
+
+
+class MemoryWrites:
+    def __init__(
+        self, db: Database, embeddings: Embeddings, cache: IndexCache, settings: Settings
+    ) -> None:
+        self._db = db
+        self._embeddings = embeddings
+        self._cache = cache
+        self._settings = settings
+        # Only a guess: the statement that uses it checks it.
+        self._default_stores: dict[str, str] = {}
+
+    async def remember(self, request: api.RememberRequest) -> api.RememberResponse:
+        expected = request.expected_revision if request.HasField("expected_revision") else None
+        check_not_negative("expected_revision", expected or 0)
+        if expected is not None and not request.memory.id:
+            raise invalid("memory.id", "is required with expected_revision")
+        check_identifier("supersedes", request.supersedes)
+        if request.supersedes and request.supersedes == request.memory.id:
+            raise invalid("supersedes", "must name another memory", request.supersedes)
+        draft = await off_loop_if(
+            request.ByteSize() > _BULK_BYTES,
+            read_draft,
+            "memory",
+            request.memory,
+            self._settings,
+            self._embeddings.dimensions,
+        )
+        receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
+        try:
+            await embed_drafts([draft], self._embeddings)
+        except CallError as error:
+            reply = await first_result_or_raise(self._db, receipt, api.RememberResponse, error)
+            return _with_memory(reply, draft)
+
+        is_plain = not (expected or request.supersedes or draft.images)
+        if is_plain and (new := await self._remember_if_new(request.scope, draft, receipt)):
+            return _with_memory(new, draft)
+        reply = await self._locked(
+            request.scope,
+            receipt,
+            api.RememberResponse,
+            lambda write: write.one(
+                draft, expected_revision=expected, supersedes=request.supersedes
+            ),
+        )
+        return _with_memory(reply, draft)
+
+    async def batch_remember(self, request: api.BatchRememberRequest) -> api.BatchRememberResponse:
+        check_limit("memories", len(request.memories), self._settings.max_batch_items, "items")
+        drafts = await off_loop_if(
+            len(request.memories) > 20 or request.ByteSize() > _BULK_BYTES,
+            lambda: [
+                read_draft(f"memories[{i}]", memory, self._settings, self._embeddings.dimensions)
+                for i, memory in enumerate(request.memories)
+            ],
+        )
+        receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
+        try:
+            await embed_drafts(drafts, self._embeddings)
+        except CallError as error:
+            return await first_result_or_raise(self._db, receipt, api.BatchRememberResponse, error)
+
+        async def write(remembering: Remembering) -> api.BatchRememberResponse:
+            return api.BatchRememberResponse(
+                results=[
+                    api.RememberResult(
+                        id=o.memory.id, revision=o.memory.revision, created=o.created
+                    )
+                    for o in await remembering.all(drafts)
+                ]
+            )
+
+        return await self._locked(request.scope, receipt, api.BatchRememberResponse, write)
+
+    async def forget(self, request: api.ForgetRequest) -> api.ForgetResponse:
+        check_identifier("id", request.id, required=True)
+
+        async def write(transaction: Transaction) -> api.ForgetResponse:
+            if not (scope := await self._lock_existing(transaction, request.scope)):
+                return api.ForgetResponse()
+            found = await find_stored(transaction, scope, [request.id], time.time())
+            if not (stored := found.get(request.id)):
+                return api.ForgetResponse()
+            if request.purge:
+                await table.purge(transaction, scope, [stored.key])
+                return api.ForgetResponse(forgotten=stored.unexpired)
+            if forgotten := stored.active and stored.unexpired:
+                await table.deactivate(transaction, scope, stored.key, was_active=True)
+            return api.ForgetResponse(forgotten=forgotten)
+
+        receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
+        return await write_once(self._db, receipt, api.ForgetResponse, write)
+
+    async def renew(self, request: api.RenewMemoriesRequest) -> api.RenewMemoriesResponse:
+        check_limit("ids", len(request.ids), self._settings.max_batch_items, "items")
+        for place, memory_id in enumerate(request.ids):
+            check_identifier(f"ids[{place}]", memory_id, required=True)
+
+        async def write(transaction: Transaction) -> api.RenewMemoriesResponse:
+            if not (scope := await self._lock_existing(transaction, request.scope)):
+                return api.RenewMemoriesResponse()
+            params = {
+                "org": scope.org,
+                "now": time.time(),
+                "locators": array(map(scope.locator, request.ids)),
+                "version": await scope.advance(transaction, len(request.ids)),
+            }
+            return api.RenewMemoriesResponse(renewed=len(await transaction.rows(_RENEW, params)))
+
+        receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
+        return await write_once(self._db, receipt, api.RenewMemoriesResponse, write)
+
+    async def _remember_if_new(
+        self, named: Scope, draft: Draft, receipt: Receipt
+    ) -> api.RememberResponse | None:
+        """The usual case in one round trip. None if it is not that case, and nothing was written."""
+        if not (store_id := named.store_id or self._default_stores.get(named.org_id)):
+            return None
+        scope = ScopeRef.of_store(named.org_id, store_id, named.user_id)
+        reply = api.RememberResponse(memory=new_stamp(scope, draft, time.time()), created=True)
+        params = {
+            **table.write_params(scope, [table.Write(draft, reply.memory)], self._embeddings.epoch),
+            **receipt.params,
+            "result": reply.SerializeToString(),
+            "growth": 1,
+            "store": store_id,
+            "store_was_named": bool(named.store_id),
+            "default_cap": self._settings.max_memories,
+            "locator": scope.locator(draft.id) if draft.id else None,
+            "fingerprint": None if draft.id else table.fingerprint(scope, draft),
+        }
+        try:
+            if not await self._db.rows(table.WRITE_IF_ALL_NEW, params):
+                return None
+        except psycopg.errors.UniqueViolation:
+            return None
+        self._cache.note_write(scope)
+        return reply
+
+    async def _locked(
+        self,
+        named: Scope,
+        receipt: Receipt,
+        reply_type: type[Reply],
+        work: Callable[[Remembering], Awaitable[Reply]],
+    ) -> Reply:
+        async def write(transaction: Transaction) -> Reply:
+            store = await store_to_write(transaction, named.org_id, named.store_id)
+            if not named.store_id:
+                if len(self._default_stores) >= _MAX_REMEMBERED_ORGS:
+                    self._default_stores.clear()
+                self._default_stores[named.org_id] = store.id
+            scope = ScopeRef.of_store(named.org_id, store.id, named.user_id)
+            await scope.create_and_lock(transaction)
+            cap = store.max_memories or self._settings.max_memories
+            reply = await work(
+                Remembering(transaction, scope, cap=cap, epoch=self._embeddings.epoch)
+            )
+            self._cache.note_write(scope)
+            return reply
+
+        return await write_once(self._db, receipt, reply_type, write)
+
+    async def _lock_existing(self, transaction: Transaction, named: Scope) -> ScopeRef | None:
+        if not (store := await find_store(transaction, named.org_id, named.store_id)):
+            return None
+        scope = ScopeRef.of_store(named.org_id, store.id, named.user_id)
+        self._cache.note_write(scope)
+        return scope if await scope.lock(transaction) else None
+
+
+def _with_memory(outcome: api.RememberResponse, draft: Draft) -> api.RememberResponse:
+    """A receipt holds no text: the reply's comes from the request, which a repeat sends again."""
+    reply = api.RememberResponse(
+        memory=table.stamped(draft, outcome.memory), created=outcome.created
+    )
+    memory = reply.memory
+    if len(memory.payload_json.encode()) + sum(p.ByteSize() for p in memory.parts) > _BULK_BYTES:
+        memory.ClearField("parts")
+        memory.ClearField("payload_json")
+        reply.bulk_omitted = True
+    return reply

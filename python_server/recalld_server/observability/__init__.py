@@ -1,0 +1,1 @@
+"""Logs, metrics and traces. None of them holds stored text or a secret."""

@@ -1,0 +1,89 @@
+"""Prometheus metrics. No label names an org or a user."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+
+import grpc
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from recalld_server.app import App
+from recalld_server.background import repeat
+from recalld_server.errors import StartupError
+from recalld_server.rpc.listening import split_address
+
+log = logging.getLogger(__name__)
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_BACKLOG_INTERVAL = 2.0
+
+
+class Metrics(Collector):
+    def __init__(self, app: App, calls_in_flight: Callable[[], int]) -> None:
+        self._app = app
+        self._calls_in_flight = calls_in_flight
+        self._backlog = 0
+        self._registry = CollectorRegistry()
+        self._calls = Histogram(
+            "recalld_call_seconds",
+            "How long calls took.",
+            ["method", "code"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def observe_call(self, method: str, code: grpc.StatusCode, seconds: float) -> None:
+        if self._app.settings.metrics_listen:
+            self._calls.labels(method, code.name).observe(seconds)
+        if log.isEnabledFor(logging.DEBUG):
+            fields = {"method": method, "code": code.name, "seconds": round(seconds, 6)}
+            log.debug("%s %s", method, code.name, extra={"fields": fields})
+
+    def collect(self) -> Iterator[Metric]:
+        cache, pool, folded = self._app.cache, self._app.db.pool_stats(), self._app.compactor.totals
+        gauges = {
+            "calls_in_flight": ("Calls being served.", self._calls_in_flight()),
+            "pool_connections": ("Database connections.", pool["pool_size"]),
+            "pool_idle_connections": ("Connections not in use.", pool["pool_available"]),
+            "pool_waiting_calls": ("Calls waiting for a connection.", pool["requests_waiting"]),
+            "cache_bytes": ("Memory held by scope indexes.", cache.nbytes),
+            "cache_scopes": ("Scopes held in memory.", len(cache)),
+            "embedding_backlog": ("Entries waiting for a vector, on any replica.", self._backlog),
+        }
+        counters = {
+            "pool_errors": ("Calls that got no connection.", pool.get("requests_errors", 0)),
+            "cache_hits": ("Searches of a scope that was in memory.", cache.hits),
+            "cache_loads": ("Searches that had to load their scope.", cache.loads),
+            "compaction_summaries": ("Summaries written.", folded.summaries_created),
+            "compaction_messages": ("Messages put under a summary.", folded.messages_compacted),
+            "compaction_tokens_saved": ("Tokens taken out of contexts.", folded.tokens_saved),
+        }
+        for name, (text, value) in gauges.items():
+            yield GaugeMetricFamily(f"recalld_{name}", text, value)
+        for name, (text, value) in counters.items():
+            yield CounterMetricFamily(f"recalld_{name}", text, value)
+
+    @asynccontextmanager
+    async def serving(self, worker: int) -> AsyncIterator[None]:
+        if not (address := self._app.settings.metrics_listen):
+            yield
+            return
+        host, port = split_address("--metrics-listen", address)
+        try:
+            server, _ = start_http_server(port + worker, host, self._registry)
+        except OSError as error:
+            raise StartupError(f"can't serve metrics on {host}:{port + worker}: {error}") from error
+        counting = asyncio.create_task(repeat("counting", self._count_backlog, _BACKLOG_INTERVAL))
+        try:
+            yield
+        finally:
+            counting.cancel()
+            await asyncio.to_thread(server.shutdown)
+            server.server_close()
+
+    async def _count_backlog(self) -> None:
+        self._backlog = await self._app.backlog.size()

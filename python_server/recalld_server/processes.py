@@ -1,0 +1,115 @@
+"""Runs the server in this process, or in several that share one address."""
+
+import asyncio
+import logging
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+
+import uvloop
+
+from recalld_server.app import open_app
+from recalld_server.errors import StartupError
+from recalld_server.observability.logs import configure_logging
+from recalld_server.rpc.listening import check_listening
+from recalld_server.rpc.server import serve
+from recalld_server.settings import Settings
+from recalld_server.startup import database_url
+
+log = logging.getLogger(__name__)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_RESTART_PAUSE = 1.0
+
+
+def run_server(settings: Settings) -> None:
+    settings = replace(settings, listen=check_listening(settings))
+    # Until the event loop takes over, SIGTERM unwinds like Ctrl-C, which stops the database too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def announce() -> None:
+        print(f"recalld is serving on {settings.listen}", flush=True)
+
+    try:
+        with database_url(settings) as url:
+            if settings.workers == 1:
+                uvloop.run(_serve(settings, url, announce))
+            else:
+                _supervise(settings, url, announce)
+    except KeyboardInterrupt:
+        log.info("stopped")
+
+
+async def _serve(
+    settings: Settings,
+    url: str,
+    on_serving: Callable[[], None],
+    worker: int = 0,
+    parent: Connection | None = None,
+) -> None:
+    async with open_app(settings, url) as app:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in _STOP_SIGNALS:
+            loop.add_signal_handler(number, stop.set)
+        if parent:
+            # The pipe becomes readable when the parent closes it, or dies.
+            link = parent.fileno()
+            loop.add_reader(link, lambda: (loop.remove_reader(link), stop.set()))
+        await serve(app, stop, on_serving, worker)
+
+
+def _worker(settings: Settings, url: str, number: int, parent: Connection) -> None:
+    configure_logging(settings)
+    try:
+        uvloop.run(_serve(settings, url, lambda: parent.send(""), number, parent))
+    except StartupError as error:
+        parent.send(str(error))
+    except KeyboardInterrupt:
+        pass
+
+
+def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> None:
+    # gRPC's threads don't survive a fork.
+    context = multiprocessing.get_context("spawn")
+    workers: dict[int, tuple[BaseProcess, Connection]] = {}
+
+    def start(number: int) -> None:
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_worker, args=(settings, url, number, theirs))
+        process.start()
+        theirs.close()
+        workers[number] = (process, ours)
+
+    try:
+        for number in range(settings.workers):
+            start(number)
+        for _, link in workers.values():
+            if problem := _startup_problem(link):
+                raise StartupError(problem)
+        on_serving()
+        while ended := wait([process.sentinel for process, _ in workers.values()]):
+            time.sleep(_RESTART_PAUSE)
+            for number, (process, link) in list(workers.items()):
+                if process.sentinel in ended:
+                    process.join()
+                    why = _startup_problem(link) or f"exit code {process.exitcode}"
+                    log.error("worker %d ended (%s); starting it again", number, why)
+                    link.close()
+                    start(number)
+    finally:
+        for stop_signal in _STOP_SIGNALS:
+            signal.signal(stop_signal, signal.SIG_IGN)
+        for _, link in workers.values():
+            link.close()
+        for process, _ in workers.values():
+            process.join()
+
+
+def _startup_problem(link: Connection) -> str:
+    try:
+        return str(link.recv())
+    except (EOFError, OSError):
+        return "a worker died without a word"

@@ -1,0 +1,41 @@
+"""Refuses at once what the server can't take on, rather than queue it."""
+
+import time
+
+from recalld.v1 import errors_pb2 as reasons
+from recalld_server.errors import CallError
+from recalld_server.settings import Settings
+
+_MAX_BUCKETS = 100_000
+
+
+class Admission:
+    def __init__(self, settings: Settings) -> None:
+        self.in_flight = 0
+        self._settings = settings
+        # For each org, when its bucket will be full again.
+        self._full_at: dict[str, float] = {}
+
+    def check_load(self) -> None:
+        if self.in_flight > self._settings.max_calls:
+            raise CallError(
+                reasons.ERROR_REASON_OVERLOADED,
+                f"the server has {self._settings.max_calls} calls in flight, and takes no more",
+                retry_after=0.1,
+            )
+
+    def check_rate(self, org: str) -> None:
+        if not (rate := self._settings.org_rate):
+            return
+        now = time.monotonic()
+        full_at = max(self._full_at.get(org, now), now) + 1 / rate
+        if (wait := full_at - now - self._settings.org_burst / rate) > 1e-9:
+            raise CallError(
+                reasons.ERROR_REASON_RATE_LIMITED,
+                f"the org is limited to {rate:g} calls a second",
+                retry_after=wait,
+                limit=f"{rate:g}",
+            )
+        if len(self._full_at) >= _MAX_BUCKETS:
+            self._full_at = {name: at for name, at in self._full_at.items() if at > now}
+        self._full_at[org] = full_at

@@ -1,0 +1,125 @@
+"""The most recently used scopes' indexes, within a bound on memory."""
+
+import asyncio
+from collections import OrderedDict, defaultdict
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import array
+from recalld_server.embedders.service import Embeddings
+from recalld_server.search.corpus import Head, Selection
+from recalld_server.search.scope_index import ScopeIndex, TooLargeError
+from recalld_server.search.shortlist import View
+from recalld_server.settings import MIB, Settings
+
+_COLD_LOADS_AT_ONCE = 3
+_ROW_BYTES_BESIDE_VECTORS = 300
+
+_STILL_WHOLE = """
+SELECT s.id FROM scopes s
+JOIN unnest(%(ids)s::text[], %(generations)s::text[], %(versions)s::bigint[])
+    AS cached (id, generation, version) ON cached.id = s.id
+WHERE s.org_id = %(org)s AND s.generation::text = cached.generation AND NOT EXISTS (
+    SELECT FROM tombstones b
+    WHERE b.org_id = %(org)s AND b.scope_id = s.id AND b.version > cached.version
+)
+"""
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """A scope's qualifying rows as of one version."""
+
+    generation: str
+    version: int
+    views: list[View]
+
+    def covers(self, head: Head) -> bool:
+        return self.generation == head.generation and self.version >= head.version
+
+
+class IndexCache:
+    def __init__(self, db: Database, embeddings: Embeddings, settings: Settings) -> None:
+        self.nbytes = self.hits = self.loads = 0
+        self._db = db
+        self._embeddings = embeddings
+        self._max_bytes = settings.cache_mb * MIB
+        row_bytes = 5 * embeddings.dimensions + _ROW_BYTES_BESIDE_VECTORS
+        self.max_rows = min(settings.cache_max_rows, self._max_bytes // row_bytes)
+        self._indexes: OrderedDict[tuple[str, str], ScopeIndex] = OrderedDict()
+        self._sizes: dict[tuple[str, str], int] = {}
+        # The sizes at which scopes of long texts turned out not to fit.
+        self._outgrown: dict[tuple[str, str], int] = {}
+        self._cold_loads = asyncio.Semaphore(_COLD_LOADS_AT_ONCE)
+
+    def __len__(self) -> int:
+        return len(self._indexes)
+
+    def can_hold(self, org: str, heads: list[Head]) -> bool:
+        return sum(head.size for head in heads) <= self.max_rows and all(
+            head.size < self._outgrown.get((org, head.id), 2**62) for head in heads
+        )
+
+    def note_write(self, scope: ScopeRef) -> None:
+        """Saves the next read a round trip. Nothing depends on it: every read checks."""
+        if index := self._indexes.get((scope.org, scope.id)):
+            index.known_stale = True
+
+    async def snapshot(self, selection: Selection, head: Head, now: float) -> Snapshot:
+        """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
+        key = (selection.org, head.id)
+        index = self._indexes.get(key) or ScopeIndex(
+            self._db,
+            selection.corpus,
+            *key,
+            epoch=self._embeddings.epoch,
+            dimensions=self._embeddings.dimensions,
+        )
+        self._indexes[key] = index
+        self._indexes.move_to_end(key)
+        try:
+            async with index.lock:
+                behind = index.generation != head.generation or index.version < head.version
+                self.hits += bool(index.version)
+                self.loads += not index.version
+                if behind or index.known_stale:
+                    async with nullcontext() if index.version else self._cold_loads:
+                        await index.catch_up(self._max_bytes)
+                views = await index.views(head.id, selection.condition, now)
+                return Snapshot(index.generation, index.version, views)
+        except TooLargeError:
+            self._outgrown[key] = head.size
+            raise
+        finally:
+            self._account(key, index)
+
+    async def drop_deleted(self, only_org: str | None = None) -> None:
+        """Forgets the scopes from which anything has been erased, purged or cleared."""
+        by_org: dict[str, dict[str, ScopeIndex]] = defaultdict(dict)
+        for (org, scope), index in self._indexes.items():
+            if only_org in (None, org) and not index.lock.locked():
+                by_org[org][scope] = index
+        for org, indexes in by_org.items():
+            params = {
+                "org": org,
+                "ids": array(indexes),
+                "generations": [index.generation for index in indexes.values()],
+                "versions": array(index.version for index in indexes.values()),
+            }
+            whole = {scope for (scope,) in await self._db.rows(_STILL_WHOLE, params)}
+            for scope in indexes.keys() - whole:
+                self._drop((org, scope))
+
+    def _account(self, key: tuple[str, str], index: ScopeIndex) -> None:
+        if self._indexes.get(key) is index:
+            size = index.nbytes
+            self.nbytes += size - self._sizes.get(key, 0)
+            self._sizes[key] = size
+        while self.nbytes > self._max_bytes:
+            self._drop(next(iter(self._indexes)))
+
+    def _drop(self, key: tuple[str, str]) -> None:
+        self._indexes.pop(key, None)
+        self.nbytes -= self._sizes.pop(key, 0)

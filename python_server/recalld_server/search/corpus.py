@@ -1,0 +1,100 @@
+"""What a subject tells the search engine: its table, and which of its rows a call may see."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from recalld.v1.context_pb2 import EntryFilter
+from recalld.v1.memory_pb2 import MemoryFilter
+from recalld_server.checks import check_timestamp
+from recalld_server.db.values import json_time
+from recalld_server.errors import CallError
+from recalld_server.search.ranking import Ranker
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """A searchable table. In every fragment of SQL, `t` is that table."""
+
+    table: str
+    # Whether a row can be found at all, expiry aside.
+    live: str
+    # When a row expires, or NULL.
+    expires: str
+    # The values of `segment.ROW` from `slot` to `asks`.
+    features: str
+    # The score and the order of hits where nothing is ranked.
+    listing_score: str
+    listing_order: str
+    # What a hit needs beside `t.body`.
+    hit_columns: str
+    ranker: Ranker
+
+
+@dataclass(slots=True)
+class Condition:
+    """A filter, as SQL over `t`. Both the cache and PostgreSQL's own search evaluate this."""
+
+    clauses: list[str] = field(default_factory=list)
+    params: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, clause: str, *values: object) -> None:
+        """Requires `clause`, in which {0}, {1} and so on stand for the values."""
+        names = [f"f{len(self.params) + i}" for i in range(len(values))]
+        self.params.update(zip(names, values, strict=True))
+        self.clauses.append(clause.format(*(f"%({name})s" for name in names)))
+
+    def add_time_range(self, given: MemoryFilter | EntryFilter) -> None:
+        for name, operator in (("start_time", ">="), ("end_time", "<")):
+            if given.HasField(name):  # type: ignore[arg-type]
+                check_timestamp(f"filter.{name}", getattr(given, name))
+                self.add(
+                    f"t.dated_at {operator} {{0}}::timestamptz", json_time(getattr(given, name))
+                )
+
+    @property
+    def sql(self) -> str:
+        return " AND ".join(self.clauses) or "true"
+
+    @property
+    def identity(self) -> str:
+        return repr((self.clauses, self.params))
+
+
+class Head(NamedTuple):
+    """Where a scope stands."""
+
+    id: str
+    generation: str
+    version: int
+    size: int
+
+
+@dataclass(slots=True)
+class Selection:
+    corpus: Corpus
+    org: str
+    # Selects a Head's columns for each scope to search, with NULLs for one not yet written.
+    heads_sql: str
+    heads_params: Mapping[str, str]
+    condition: Condition
+    # The error for when `heads_sql` selects nothing.
+    missing: Callable[[], CallError] | None = None
+
+    def parse_heads(self, text: str | None) -> list[Head]:
+        if text is None and self.missing:
+            raise self.missing()
+        return sorted(Head(*head) for head in json.loads(text or "[]") if head[0] is not None)
+
+    def params(self, now: float) -> dict[str, Any]:
+        return {"org": self.org, "now": now, **self.heads_params, **self.condition.params}
+
+    @property
+    def qualifies(self) -> str:
+        """SQL for a row of this org that is live, unexpired and passes the filter."""
+        expires = self.corpus.expires
+        return (
+            f"t.org_id = %(org)s AND {self.corpus.live}"
+            f" AND ({expires} > to_timestamp(%(now)s)) IS NOT FALSE AND {self.condition.sql}"
+        )

@@ -1,0 +1,187 @@
+"""Runs a search: picks the source, ranks, and fetches the hits.
+
+A warm search takes one round trip. It ranks from the cache first, and the statement that fetches
+the hits also says where the scopes stand. If they have moved on, it catches up and ranks again.
+"""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
+from recalld_server.db.pool import Database, Row
+from recalld_server.db.values import array
+from recalld_server.embedders.service import Embeddings
+from recalld_server.search.analysis import fold_case
+from recalld_server.search.cache import IndexCache, Snapshot
+from recalld_server.search.corpus import Corpus, Head, Selection
+from recalld_server.search.postgres import PostgresSource
+from recalld_server.search.query import KEYWORD, MATCH, Query
+from recalld_server.search.ranking import Ranked
+from recalld_server.search.scope_index import TooLargeError
+
+_ATTEMPTS = 5
+_MAX_REMEMBERED_HEADS = 20_000
+
+
+@dataclass(slots=True)
+class Batch:
+    # Each hit, with its body and then the corpus's `hit_columns`.
+    hits: list[tuple[Ranked, Row]]
+    total: int
+    degraded: bool
+
+
+@dataclass(slots=True)
+class _Ranking:
+    hits: list[Ranked]
+    total: int
+    # What the ranking was made from, if that was the cache.
+    snapshots: dict[str, Snapshot] | None = None
+
+    def is_current(self, heads: list[Head]) -> bool:
+        snapshots = self.snapshots
+        return (
+            snapshots is not None
+            and len(heads) == len(snapshots)
+            and all(head.id in snapshots and snapshots[head.id].covers(head) for head in heads)
+        )
+
+
+@dataclass(slots=True)
+class _Page:
+    heads: list[Head]
+    epoch: int
+    hits: list[tuple[Ranked, Row]]
+    # How many ranked hits it accounts for. More than it holds, if some have just been deleted.
+    consumed: int
+
+
+@lru_cache(maxsize=256)
+def _fetch_sql(corpus: Corpus, heads_sql: str, qualifies: str) -> str:
+    hits = f"""
+        SELECT t.*, w.place FROM unnest(%(hit_scopes)s::text[], %(hit_keys)s::bigint[])
+        WITH ORDINALITY w (scope_id, key, place), LATERAL (
+            SELECT t.body, {corpus.hit_columns} FROM {corpus.table} t
+            WHERE t.scope_id = w.scope_id AND t.key = w.key AND {qualifies} OFFSET 0
+        ) t
+    """
+    return f"""
+    SELECT state.heads, state.epoch, page.* FROM (
+        SELECT json_agg(json_build_array(id, generation, version, size))::text AS heads,
+            (SELECT epoch FROM embedder) AS epoch
+        FROM ({heads_sql}) heads
+    ) state LEFT JOIN ({within_page(hits, "place")}) page ON true ORDER BY page.place
+    """
+
+
+class SearchEngine:
+    def __init__(self, db: Database, embeddings: Embeddings, cache: IndexCache) -> None:
+        self._db = db
+        self._embeddings = embeddings
+        self._cache = cache
+        self._last_heads: dict[tuple[str, ...], list[Head]] = {}
+
+    async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
+        """The hits in batches of bounded size, and at least one batch."""
+        now = time.time()
+        ranking, page, query = await self._first_page(selection, query, now)
+        remaining = ranking.hits
+        while True:
+            yield Batch(page.hits, ranking.total, query.degraded)
+            if not (remaining := remaining[page.consumed :]):
+                return
+            page = await self._fetch(selection, remaining, now)
+
+    async def _first_page(
+        self, selection: Selection, query: Query, now: float
+    ) -> tuple[_Ranking, _Page, Query]:
+        identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
+        heads = self._last_heads.get(identity)
+        # Heads that were read during this call include every write acknowledged before it.
+        confirmed = heads is None or not self._uses_cache(selection, heads, query)
+        if heads is None or confirmed:
+            heads = (await self._fetch(selection, [], now)).heads
+        for _ in range(_ATTEMPTS):
+            ranking = await self._rank(selection, heads, query, now)
+            page = await self._fetch(selection, ranking.hits, now)
+            same_scopes = [head[:2] for head in heads] == [head[:2] for head in page.heads]
+            current = same_scopes and (confirmed or ranking.is_current(page.heads))
+            if page.epoch != self._embeddings.epoch and query.vector is not None:
+                query, current = query.for_another_embedder(), False
+            heads, confirmed = page.heads, True
+            if current and len(page.hits) == page.consumed:
+                break
+        if len(self._last_heads) >= _MAX_REMEMBERED_HEADS:
+            self._last_heads.clear()
+        self._last_heads[identity] = heads
+        return ranking, page, query
+
+    def _uses_cache(self, selection: Selection, heads: list[Head], query: Query) -> bool:
+        return query.mode != MATCH and self._cache.can_hold(selection.org, heads)
+
+    async def _rank(
+        self, selection: Selection, heads: list[Head], query: Query, now: float
+    ) -> _Ranking:
+        ranker = selection.corpus.ranker
+        if not any(head.size for head in heads):
+            return _Ranking([], 0)
+        if query.mode == MATCH:
+            return await self._list(selection, heads, query, now)
+        if self._uses_cache(selection, heads, query):
+            try:
+                snapshots = {h.id: await self._cache.snapshot(selection, h, now) for h in heads}
+            except TooLargeError:
+                pass
+            else:
+                views = [view for snapshot in snapshots.values() for view in snapshot.views]
+                hits, total = ranker.rank(views, query)
+                return _Ranking(hits[query.offset :], total, snapshots)
+        source = PostgresSource(self._db, self._embeddings, selection, heads, query, now)
+        found = await source.candidates()
+        hits, _ = ranker.rank(found.views, query, found.population)
+        total = found.matches if query.mode == KEYWORD else found.population.size
+        return _Ranking(hits[query.offset :], total)
+
+    async def _list(
+        self, selection: Selection, heads: list[Head], query: Query, now: float
+    ) -> _Ranking:
+        """Substring matches, or for a blank query everything, in the corpus's own order."""
+        corpus = selection.corpus
+        rows = await self._db.rows(
+            f"""
+            SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()
+            FROM {corpus.table} t
+            WHERE {selection.qualifies} AND t.scope_id = ANY(%(scopes)s::text[])
+            AND NOT EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(t.folded, w) = 0)
+            ORDER BY {corpus.listing_order}, t.key DESC, t.scope_id LIMIT %(wanted)s
+            """,
+            {
+                **selection.params(now),
+                "scopes": array(head.id for head in heads),
+                "words": list(set(fold_case(query.text).split())),
+                "wanted": query.wanted,
+            },
+        )
+        hits = [
+            Ranked(scope, key, score, None, {"importance": score} if query.explain else {})
+            for scope, key, score, _ in rows[query.offset :]
+        ]
+        return _Ranking(hits, rows[0][3] if rows else 0)
+
+    async def _fetch(self, selection: Selection, ranked: list[Ranked], now: float) -> _Page:
+        ranked = ranked[:PAGE_ROWS]
+        params = selection.params(now)
+        params["hit_scopes"] = array([hit.scope for hit in ranked])
+        params["hit_keys"] = array([hit.key for hit in ranked])
+        rows = await self._db.rows(
+            _fetch_sql(selection.corpus, selection.heads_sql, selection.qualifies), params
+        )
+        found = [row for row in rows if row[2] is not None]
+        return _Page(
+            selection.parse_heads(rows[0][0]),
+            rows[0][1],
+            [(ranked[row[-2] - 1], row[2:-2]) for row in found],
+            found[-1][-2] if is_cut(found) else len(ranked),
+        )

@@ -1,0 +1,49 @@
+"""Reads table rows into segments. Vectors and terms come in PostgreSQL's binary form."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recalld_server.db.pool import Row
+from recalld_server.search.corpus import Corpus
+from recalld_server.search.postings import Postings
+from recalld_server.search.segment import ROW, Floats, Segment
+
+_FIELDS = len(ROW)
+_ARRAY_HEADER = 20
+_TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
+
+
+def indexed_columns(corpus: Corpus) -> str:
+    """The columns that `to_segment` takes. A vector from another embedder counts as missing."""
+    current = "t.embedder_epoch = %(epoch)s"
+    return f"""
+        t.key, t.version, coalesce(date_part('epoch', {corpus.expires}), 'infinity') AS expires,
+        {corpus.features}, t.length, array_send(t.terms) AS terms,
+        CASE WHEN {current} THEN vector_send(t.embedding) END AS embedding,
+        CASE WHEN {current} THEN array_send(t.passages) END AS passages
+    """
+
+
+def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
+    fetched = sorted(fetched, key=lambda row: row[0])
+    terms = [row[_FIELDS][_ARRAY_HEADER:] for row in fetched]
+    no_vector = bytes(4 + 4 * dimensions)
+    vectors = [row[_FIELDS + 1] or no_vector for row in fetched]
+    passages = [(row[_FIELDS + 2] or b"")[_ARRAY_HEADER:] for row in fetched]
+    numbers = np.arange(len(fetched), dtype=np.int32)
+    return Segment(
+        np.array([row[:_FIELDS] for row in fetched], ROW),
+        _matrix(vectors, dimensions, header_words=1),
+        _matrix(passages, dimensions, header_words=2),
+        numbers.repeat([len(data) // (8 + 4 * dimensions) for data in passages]).astype(np.int64),
+        Postings.of_occurrences(
+            np.frombuffer(b"".join(terms), _TERM)["term"].astype(np.int64),
+            numbers.repeat([len(data) // _TERM.itemsize for data in terms]),
+        ),
+    )
+
+
+def _matrix(parts: list[bytes], dimensions: int, *, header_words: int) -> Floats:
+    words = np.frombuffer(b"".join(parts), ">f4").reshape(-1, header_words + dimensions)
+    return words[:, header_words:].astype(np.float32)

@@ -1,0 +1,76 @@
+"""A search request's text, vector and mode, checked and analysed."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recalld.v1 import common_pb2 as common
+from recalld_server.checks import check_enum, check_range, effective_limit, unit_vector
+from recalld_server.embedders.base import EmbedderError, Vectors
+from recalld_server.embedders.service import Embeddings, embedder_mismatch, embedder_unavailable
+from recalld_server.errors import CallError, check_limit
+from recalld_server.search.analysis import QueryTerms, analyze_query
+from recalld_server.settings import Settings
+
+HYBRID = common.RECALL_MODE_HYBRID
+SEMANTIC = common.RECALL_MODE_SEMANTIC
+KEYWORD = common.RECALL_MODE_KEYWORD
+MATCH = common.RECALL_MODE_MATCH
+
+
+@dataclass(slots=True)
+class Query:
+    text: str
+    mode: int
+    vector: Vectors | None
+    terms: QueryTerms
+    limit: int
+    offset: int = 0
+    min_relevance: float | None = None
+    explain: bool = False
+    degraded: bool = False
+
+    @property
+    def wanted(self) -> int:
+        return self.offset + self.limit
+
+    def without_vector(self, why: CallError) -> "Query":
+        """What a hybrid search can still do. A semantic one can do nothing."""
+        if self.mode == SEMANTIC:
+            raise why
+        return replace(self, vector=None, degraded=True)
+
+    def for_another_embedder(self) -> "Query":
+        return self if self.vector is None else self.without_vector(embedder_mismatch())
+
+
+async def read_query(request: Any, embeddings: Embeddings, settings: Settings) -> Query:
+    """From a RecallRequest or a SearchRequest."""
+    check_enum("mode", request.mode, common.RecallMode)
+    limit = effective_limit(request.limit, settings)
+    query = await prepare_query(request, request.mode or HYBRID, limit, embeddings, settings)
+    query.explain = request.explain
+    return query
+
+
+async def prepare_query(
+    request: Any, mode: int, limit: int, embeddings: Embeddings, settings: Settings
+) -> Query:
+    """From any request that has `query`, `query_embedding` and `min_relevance`."""
+    text = request.query
+    check_limit("query", len(text), settings.max_query_chars, "characters")
+    vector = unit_vector("query_embedding", request.query_embedding, embeddings.dimensions)
+    if mode not in (HYBRID, SEMANTIC):
+        vector = None
+    if not text.strip() and vector is None:
+        mode = MATCH
+    terms = analyze_query(text if mode in (HYBRID, KEYWORD) else "", hints=mode == HYBRID)
+    query = Query(text, mode, vector, terms, limit)
+    if request.HasField("min_relevance"):
+        check_range("min_relevance", request.min_relevance, -1, 1)
+        query.min_relevance = request.min_relevance
+    if mode in (HYBRID, SEMANTIC) and vector is None:
+        try:
+            query.vector = await embeddings.query(text)
+        except EmbedderError as error:
+            return query.without_vector(embedder_unavailable(error))
+    return query

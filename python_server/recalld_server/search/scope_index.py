@@ -1,0 +1,187 @@
+"""One scope's index in memory, brought up to date by applying only what has changed."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from recalld_server.background import off_loop_if
+from recalld_server.db.pool import Database
+from recalld_server.search.corpus import Condition, Corpus
+from recalld_server.search.feed import indexed_columns, to_segment
+from recalld_server.search.segment import Mask, Segment, merge
+from recalld_server.search.shortlist import View
+
+_PAGE_ROWS = 4096
+# Long texts bring many passages, so a page is cut by their length as well.
+_PAGE_TERMS = 400_000
+_MAX_SEGMENT_ROWS = 65_536
+_MERGE_RATIO = 8
+_HEAVY_ROWS = 4096
+_MAX_FILTERS = 8
+
+
+class TooLargeError(Exception):
+    """The scope outgrew the memory that it may have."""
+
+
+@cache
+def _changes_sql(corpus: Corpus) -> str:
+    return f"""
+    SELECT s.generation::text, s.version, s.tombstone_floor, s.buried, changed.*
+    FROM (
+        SELECT generation, version, tombstone_floor, (
+            SELECT array_agg(ARRAY[version, first_key, last_key]) FROM tombstones
+            WHERE org_id = %(org)s AND scope_id = %(scope)s AND version > %(buried_after)s
+        ) AS buried
+        FROM scopes WHERE org_id = %(org)s AND id = %(scope)s
+    ) s LEFT JOIN (
+        SELECT {corpus.live} AS live, {indexed_columns(corpus)}
+        FROM (
+            SELECT *, sum(length) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS terms_so_far
+            FROM {corpus.table}
+            WHERE org_id = %(org)s AND scope_id = %(scope)s AND version > 0 AND version > %(after)s
+            ORDER BY version LIMIT {_PAGE_ROWS}
+        ) t WHERE terms_so_far - length < {_PAGE_TERMS}
+    ) changed ON true
+    """
+
+
+@dataclass(slots=True)
+class _Part:
+    segment: Segment
+    # Replaced rather than changed, since a search may be holding it.
+    alive: Mask
+    # Which rows pass each of the latest filters.
+    passing: dict[str, Mask] = field(default_factory=dict)
+
+    @property
+    def live_rows(self) -> int:
+        return int(np.count_nonzero(self.alive))
+
+
+class ScopeIndex:
+    def __init__(
+        self, db: Database, corpus: Corpus, org: str, scope: str, *, epoch: int, dimensions: int
+    ) -> None:
+        self.org = org
+        self.lock = asyncio.Lock()
+        # Set when this server writes to the scope: the next read needn't ask whether to catch up.
+        self.known_stale = True
+        self._db = db
+        self._corpus = corpus
+        self._dimensions = dimensions
+        self._params = {"org": org, "scope": scope, "epoch": epoch}
+        self._reset("")
+
+    def _reset(self, generation: str) -> None:
+        self.generation = generation
+        self.version = 0
+        # An empty index has nothing for a tombstone to delete.
+        self._buried_through = 2**62
+        self._parts: list[_Part] = []
+
+    @property
+    def nbytes(self) -> int:
+        return 2048 + sum(
+            part.segment.nbytes + len(part.alive) * (2 + len(part.passing)) for part in self._parts
+        )
+
+    async def catch_up(self, max_bytes: int) -> None:
+        """Applies every change that was committed before the call. Hold `lock`."""
+        self.known_stale = False
+        target = None
+        while target is None or self.version < target:
+            page = await self._db.rows(
+                _changes_sql(self._corpus),
+                {**self._params, "after": self.version, "buried_after": self._buried_through},
+            )
+            if not page:
+                return self._reset("")
+            generation, version, floor, buried = page[0][:4]
+            if self.version and (generation != self.generation or floor > self._buried_through):
+                self._reset(generation)
+                target = None
+                continue
+            changed = [row[4:] for row in page if row[5] is not None]
+            self._delete([row[1] for row in changed], buried or [])
+            if live := [row[1:] for row in changed if row[0]]:
+                segment = to_segment(live, self._dimensions)
+                self._parts.append(_Part(segment, np.ones(len(live), bool)))
+            self.generation, self._buried_through = generation, version
+            self.version = max((row[2] for row in changed), default=version)
+            target = version if target is None else target
+            if self.nbytes > max_bytes:
+                self._reset("")
+                raise TooLargeError
+        await self._consolidate()
+        return None
+
+    async def views(self, scope: str, condition: Condition, now: float) -> list[View]:
+        """The segments, each with its rows that qualify. Hold `lock`."""
+        identity = condition.identity if condition.clauses else ""
+        if identity:
+            await self._evaluate(condition, identity)
+        views = []
+        for part in self._parts:
+            qualifies = part.alive & part.passing[identity] if identity else part.alive
+            if part.segment.first_expiry <= now:
+                qualifies = qualifies & (part.segment.rows["expires"] > now)
+            views.append(View(scope, part.segment, qualifies))
+        return views
+
+    async def _evaluate(self, condition: Condition, identity: str) -> None:
+        """Asks PostgreSQL which rows pass, of those that it hasn't been asked about."""
+        if not (parts := [part for part in self._parts if identity not in part.passing]):
+            return
+        since = min(int(part.segment.rows["version"].min()) for part in parts)
+        ((packed,),) = await self._db.rows(
+            f"SELECT string_agg(int8send(t.key), '') FROM {self._corpus.table} t"
+            " WHERE t.org_id = %(org)s AND t.scope_id = %(scope)s"
+            f" AND t.version > 0 AND t.version >= %(since)s AND {condition.sql}",
+            {**self._params, **condition.params, "since": since},
+        )
+        keys = np.frombuffer(packed or b"", ">i8").astype(np.int64)
+        for part in parts:
+            if len(part.passing) >= _MAX_FILTERS:
+                del part.passing[next(iter(part.passing))]
+            part.passing[identity] = np.isin(part.segment.keys, keys)
+
+    def _delete(self, changed_keys: list[int], tombstones: list[list[int]]) -> None:
+        keys = np.array(changed_keys, np.int64)
+        for part in self._parts:
+            own = part.segment.keys
+            places = np.minimum(own.searchsorted(keys), len(own) - 1)
+            places = places[own[places] == keys]
+            if len(places) or tombstones:
+                part.alive = part.alive.copy()
+                part.alive[places] = False
+                for _, first, last in tombstones:
+                    part.alive[own.searchsorted(first) : own.searchsorted(last, "right")] = False
+
+    async def _consolidate(self) -> None:
+        """Merges young segments into older ones of like size, so that there are only a few."""
+        self._parts = [part for part in self._parts if part.live_rows]
+        end = len(self._parts)
+        while end:
+            start, rows = end - 1, self._parts[end - 1].live_rows
+            while start and self._parts[start - 1].live_rows <= min(
+                rows * _MERGE_RATIO, _MAX_SEGMENT_ROWS - rows
+            ):
+                start -= 1
+                rows += self._parts[start].live_rows
+            group = self._parts[start:end]
+            if len(group) > 1 or rows < 0.7 * len(group[0].alive):
+                self._parts[start:end] = [await off_loop_if(rows > _HEAVY_ROWS, _merged, group)]
+            end = start
+
+
+def _merged(parts: list[_Part]) -> _Part:
+    segment, sources = merge([part.segment for part in parts], [part.alive for part in parts])
+    passing = {
+        identity: np.concatenate([part.passing[identity] for part in parts])[sources]
+        for identity in parts[0].passing
+        if all(identity in part.passing for part in parts)
+    }
+    return _Part(segment, np.ones(len(segment), bool), passing)

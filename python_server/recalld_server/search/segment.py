@@ -1,0 +1,130 @@
+"""An immutable slice of a scope's index: rows in key order, their vectors and their postings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numkong
+import numpy as np
+import numpy.typing as npt
+
+from recalld_server.search.postings import Ints, Postings
+
+Floats = npt.NDArray[np.float32]
+Mask = npt.NDArray[np.bool_]
+Table = npt.NDArray[Any]
+
+ROW = np.dtype(
+    [
+        ("key", "i8"),
+        ("version", "i8"),
+        ("expires", "f8"),
+        # Neighbouring messages differ by one; the high half is the session.
+        ("slot", "i8"),
+        ("time", "f8"),
+        ("speaker", "i8"),
+        ("speaker_last", "i8"),
+        ("importance", "i1"),
+        ("asks", "?"),
+        ("length", "f4"),
+    ],
+    align=True,
+)
+
+# Scanning is bound by memory, so from this size a segment is scanned through 8-bit copies of its
+# vectors. Only the shortlist is then scored exactly.
+_SKETCH_ROWS = 16_384
+_BLOCK = 4096
+
+
+class Segment:
+    def __init__(
+        self,
+        rows: Table,
+        vectors: Floats,
+        passages: Floats,
+        passage_rows: Ints,
+        postings: Postings,
+    ) -> None:
+        self.rows = rows
+        # Zero for a row that has not been embedded.
+        self.vectors = vectors
+        self.passages = passages
+        self.passage_rows = passage_rows
+        self.postings = postings
+        # Contiguous copies of what every search scans.
+        self.keys: Ints = rows["key"].copy()
+        self.slots: Ints = rows["slot"].copy()
+        self.lengths: Floats = rows["length"].copy()
+        self.embedded: Mask = vectors.any(axis=1)
+        self.first_expiry = float(rows["expires"].min())
+        self.speakers = frozenset(np.union1d(rows["speaker"], rows["speaker_last"]).tolist())
+        self._sketch, self._scales = _sketch(vectors) if len(rows) >= _SKETCH_ROWS else (None, None)
+        arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
+        self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096
+        self.nbytes += 0 if self._sketch is None else self._sketch.nbytes + 4 * len(rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def is_sketched(self) -> bool:
+        return self._sketch is not None
+
+    def similarities(self, query: Floats) -> Floats:
+        """The cosine of every row; within about 0.005 if the segment is sketched."""
+        if self._sketch is None or self._scales is None:
+            cosines = self.vectors @ query
+        else:
+            small, scale = _sketch(query[None])
+            dots = numkong.cdist(small, self._sketch, metric="dot", out_dtype="int32")
+            cosines = np.asarray(dots)[0].astype(np.float32) * (self._scales * scale[0])
+        if len(self.passages):
+            np.maximum.at(cosines, self.passage_rows, self.passages @ query)
+        return cosines
+
+    def exact_similarities(self, query: Floats, rows: Ints) -> Floats:
+        """The cosines of `rows`, which must ascend."""
+        cosines = self.vectors[rows] @ query
+        if len(self.passages):
+            wanted = np.isin(self.passage_rows, rows)
+            owners = rows.searchsorted(self.passage_rows[wanted])
+            np.maximum.at(cosines, owners, self.passages[wanted] @ query)
+        return cosines
+
+
+def merge(segments: Sequence[Segment], kept: Sequence[Mask]) -> tuple[Segment, Ints]:
+    """The kept rows as one segment, and for each its place among all the segments' rows."""
+    rows = np.concatenate([segment.rows for segment in segments])
+    sources = np.concatenate(kept).nonzero()[0]
+    sources = sources[rows["key"][sources].argsort(kind="stable")]
+    targets = np.full(len(rows), -1, np.int32)
+    targets[sources] = np.arange(len(sources))
+
+    vectors = np.empty((len(sources), segments[0].vectors.shape[1]), np.float32)
+    passage_rows, posting_rows, offset = [], [], 0
+    for segment, keep in zip(segments, kept, strict=True):
+        own = targets[offset : offset + len(segment)]
+        vectors[own[keep]] = segment.vectors if keep.all() else segment.vectors[keep]
+        passage_rows.append(own[segment.passage_rows])
+        posting_rows.append(own[segment.postings.rows])
+        offset += len(segment)
+
+    owners, posted = np.concatenate(passage_rows), np.concatenate(posting_rows)
+    passages = np.concatenate([segment.passages for segment in segments])[owners >= 0]
+    postings = Postings.of_counts(
+        np.concatenate([segment.postings.terms for segment in segments])[posted >= 0],
+        posted[posted >= 0],
+        np.concatenate([segment.postings.counts for segment in segments])[posted >= 0],
+    )
+    owners = owners[owners >= 0].astype(np.int64)
+    return Segment(rows[sources], vectors, passages, owners, postings), sources
+
+
+def _sketch(vectors: Floats) -> tuple[npt.NDArray[np.int8], Floats]:
+    small = np.empty(vectors.shape, np.int8)
+    scales = np.empty(len(vectors), np.float32)
+    for start in range(0, len(vectors), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        scales[block] = np.maximum(np.abs(vectors[block]).max(axis=1), 1e-9) / 127
+        small[block] = np.rint(vectors[block] / scales[block, None])
+    return small, scales

@@ -1,0 +1,242 @@
+"""Appending messages: their turns, their ties to tool calls, and the statement that does it."""
+
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.scopes import UNCHANGED
+from recalld_server.db.values import array, to_json
+from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch, embedder_mismatch
+from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageDraft
+from recalld_server.sessions.entries import IN_SCOPE
+from recalld_server.sessions.session import (
+    NO_CALL,
+    THIS_SESSION,
+    SessionHead,
+    SessionRef,
+    entry_id,
+)
+from recalld_server.sessions.summaries import dissolve_from
+
+
+def _append_sql(guard: str) -> str:
+    return f"""
+WITH scope AS (
+  UPDATE scopes SET version = version + %(count)s, size = size + %(count)s
+  WHERE org_id = %(org)s AND id = %(scope)s
+  AND (%(vectors)s::vector[] IS NULL OR {EPOCH_IS_CURRENT}) AND {guard}
+  RETURNING version - %(count)s AS version
+), head AS (
+  UPDATE sessions s SET last_id = last_id + %(span)s, message_count = message_count + %(count)s,
+    turn_count = turn_count + %(turn_count)s, active_entries = active_entries + %(count)s,
+    active_tokens = active_tokens + %(tokens)s, updated_at = now()
+  WHERE {THIS_SESSION} AND EXISTS (SELECT FROM scope)
+  RETURNING last_id - %(span)s AS last_id, base + last_id - %(span)s AS last_key,
+    base + message_count - %(count)s AS last_slot, base + turn_count - %(turn_count)s AS last_turn,
+    epoch, active_entries, active_tokens
+), messages AS (
+  INSERT INTO entries (org_id, scope_id, key, version, slot, turn_key, anchor, calls,
+    embedder_epoch, embedding, passages, {", ".join(ENTRY_FIELDS)})
+  SELECT %(org)s, %(scope)s, last_key + r.step, scope.version + r.place, last_slot + r.place,
+    last_turn + r.turn, coalesce(r.anchor, last_key + r.anchor_step), r.calls,
+    CASE WHEN r.vector_at > 0 THEN %(epoch)s END, {VectorBatch.EMBEDDING}, {VectorBatch.PASSAGES},
+    {", ".join(f"r.{name}" for name in ENTRY_FIELDS)}
+  FROM scope, head, json_to_recordset(%(rows)s::json) r (place integer, step integer, turn integer,
+    anchor bigint, anchor_step integer, calls bigint[], {VectorBatch.COLUMNS},
+    {", ".join(f"{name} {kind}" for name, kind in ENTRY_FIELDS.items())})
+  RETURNING key, version, embedder_epoch IS NULL AND folded <> '' AS waits
+), queued AS (
+  INSERT INTO embedding_queue (org_id, scope_id, key, version, due_at)
+  SELECT %(org)s, %(scope)s, key, version, now() FROM messages WHERE waits
+), opened AS (
+  INSERT INTO turns (org_id, scope_id, key, locator, first_key, id, invocation_id)
+  SELECT %(org)s, %(scope)s, last_turn + r.turn, r.locator, last_key + r.step, r.id, r.invocation_id
+  FROM head, json_to_recordset(%(turns)s::json)
+    r (turn integer, step integer, locator uuid, id text, invocation_id text)
+), receipt AS (
+  INSERT INTO receipts (org_id, id, body_hash, user_id, result, last_id, epoch)
+  SELECT %(org)s, %(receipt)s::uuid, %(body_hash)s::uuid, %(user)s, %(result)s::bytea, last_id, epoch
+  FROM head WHERE %(receipt)s::uuid IS NOT NULL
+)
+SELECT last_id, epoch, active_entries, active_tokens FROM head
+"""
+
+
+_APPEND = _append_sql("true")
+# A whole write in one statement. It writes nothing unless all is as the caller assumed.
+_APPEND_IF_PLAIN = _append_sql(
+    f"""{UNCHANGED}
+  AND EXISTS (SELECT FROM sessions s WHERE {THIS_SESSION} AND s.turn_count >= %(turns_needed)s)
+  AND NOT EXISTS (SELECT FROM turns WHERE org_id = %(org)s AND locator = %(first_turn)s::uuid)
+  AND NOT EXISTS (SELECT FROM receipts WHERE org_id = %(org)s AND id = %(receipt)s::uuid)"""
+)
+_NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
+
+_FIND_CALLS = f"""
+SELECT call, (
+    SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(summaries)s
+    AND t.calls IS NOT NULL AND call = ANY(t.calls) ORDER BY t.key DESC LIMIT 1
+) FROM unnest(%(calls)s::bigint[]) call
+"""
+_LAST_CALLER = f"""
+SELECT CASE role WHEN 'assistant' THEN key WHEN 'tool' THEN nullif(anchor, {NO_CALL}) END
+FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(summaries)s
+ORDER BY t.key DESC LIMIT 1
+"""
+_COUNT_REACH = f"""
+UPDATE turns turn SET reaches_back = coalesce((
+    SELECT max(t.turn_key - called.turn_key) FROM entries t JOIN entries called
+    ON called.org_id = %(org)s AND called.scope_id = %(scope)s AND called.key = t.anchor
+    WHERE {IN_SCOPE} AND t.key >= turn.first_key AND t.key < %(summaries)s AND t.turn_key = turn.key
+), 0)
+WHERE turn.org_id = %(org)s AND turn.scope_id = %(scope)s
+AND turn.key > %(base)s AND turn.key >= %(from_turn)s AND turn.key < %(end)s
+"""
+
+
+def new_turn_id() -> str:
+    """A UUIDv7."""
+    value = (time.time_ns() // 1_000_000) << 80 | int.from_bytes(os.urandom(10))
+    return str(uuid.UUID(int=value & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62))
+
+
+class NewTurn(NamedTuple):
+    id: str
+    invocation_id: str
+
+
+class Appended(NamedTuple):
+    # The id before the first new one.
+    last_id: int
+    epoch: int
+    active_entries: int
+    active_tokens: int
+
+
+@dataclass(slots=True)
+class _Earlier:
+    """What a batch needs to know of the messages before it."""
+
+    calls: dict[int, int] = field(default_factory=dict)
+    # The message that a bare tool result would answer.
+    last_caller: int | None = None
+
+
+@dataclass(slots=True)
+class Batch:
+    session: SessionRef
+    drafts: Sequence[MessageDraft]
+    # By the place of the message that opens each. Any before the first join the last turn.
+    turns: dict[int, NewTurn]
+    epoch: int
+    # How far each message's id lies beyond the session's last. Only an import leaves gaps.
+    steps: Sequence[int] = ()
+
+    async def append_if_plain(self, db: Executor, receipt: dict[str, Any]) -> Appended | None:
+        """The usual case in one round trip. None if it is not that case, and nothing was written."""
+        if self._unknown_calls() or self._needs_last_caller():
+            return None
+        rows = self._rows(_Earlier())
+        if _crosses_turns(rows):
+            return None
+        first = self.turns.get(0)
+        params = {
+            **self._params(rows),
+            **receipt,
+            "turns_needed": 0 if first else 1,
+            "first_turn": self.session.turn_locator(first.id) if first else None,
+        }
+        written = await db.rows(_APPEND_IF_PLAIN, params)
+        return Appended(*written[0]) if written else None
+
+    async def append(self, transaction: Transaction, head: SessionHead) -> Appended:
+        """Hold the session's lock."""
+        bounds = {**self.session.params, **head.params}
+        earlier = _Earlier()
+        if calls := self._unknown_calls():
+            found = await transaction.rows(_FIND_CALLS, {**bounds, "calls": array(calls)})
+            earlier.calls = {call: key for call, key in found if key}
+        if self._needs_last_caller():
+            earlier.last_caller = (await transaction.rows(_LAST_CALLER, bounds) or [(None,)])[0][0]
+        rows = self._rows(earlier)
+        anchors = [row["anchor"] for row in rows if row.get("anchor")]
+        if anchors and entry_id(min(anchors)) <= head.compacted_id:
+            # The call was given up on and summarized. Its result needs it back in the context.
+            await dissolve_from(transaction, self.session, head, min(anchors))
+        if not (written := await transaction.rows(_APPEND, {**self._params(rows), **_NO_RECEIPT})):
+            raise embedder_mismatch()
+        if anchors or _crosses_turns(rows):
+            await count_reach(transaction, self.session, head, head.base + head.turn_count)
+        return Appended(*written[0])
+
+    def _unknown_calls(self) -> set[int]:
+        made, unknown = set[int](), set[int]()
+        for draft in self.drafts:
+            unknown.update(answer for answer in draft.answers if answer not in made)
+            made.update(draft.calls)
+        return unknown
+
+    def _needs_last_caller(self) -> bool:
+        return self.drafts[0].is_bare_result and 0 not in self.turns
+
+    def _rows(self, earlier: _Earlier) -> list[dict[str, Any]]:
+        """Each message's place and ties: `anchor` is a stored key, `anchor_step` is in the batch."""
+        rows: list[dict[str, Any]] = []
+        calls = {call: {"anchor": key} for call, key in earlier.calls.items()}
+        last_caller = {"anchor": earlier.last_caller} if earlier.last_caller else {}
+        turn = 0
+        for place, draft in enumerate(self.drafts):
+            step = self.steps[place] if self.steps else place + 1
+            if place in self.turns:
+                turn, last_caller = turn + 1, {}
+            tie = {}
+            if draft.answers:
+                ties = [calls[answer] for answer in draft.answers if answer in calls]
+                tie = min(ties, key=lambda t: sorted(t.items()), default={"anchor": NO_CALL})
+            elif draft.is_bare_result:
+                tie = last_caller
+            elif place and self.drafts[place - 1].leads_next and place not in self.turns:
+                tie = {"anchor_step": rows[-1]["step"]}
+            rows.append({"place": place + 1, "step": step, "turn": turn, **tie})
+            calls.update({call: {"anchor_step": step} for call in draft.calls})
+            if draft.entry.role != "tool":
+                last_caller = {"anchor_step": step} if draft.entry.role == "assistant" else {}
+        return rows
+
+    def _params(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        vectors = VectorBatch()
+        turns = [
+            {**rows[place], **turn._asdict(), "locator": self.session.turn_locator(turn.id)}
+            for place, turn in self.turns.items()
+        ]
+        messages = [
+            {**row, **draft.columns, **vectors.add(draft.vectors), "calls": draft.calls or None}
+            for row, draft in zip(rows, self.drafts, strict=True)
+        ]
+        return {
+            **self.session.params,
+            "count": len(rows),
+            "span": rows[-1]["step"],
+            "turn_count": len(turns),
+            "tokens": sum(draft.entry.token_count for draft in self.drafts),
+            "epoch": self.epoch,
+            "rows": to_json(messages),
+            "turns": to_json(turns),
+            "vectors": vectors.param,
+        }
+
+
+def _crosses_turns(rows: list[dict[str, Any]]) -> bool:
+    turn_at = {row["step"]: row["turn"] for row in rows}
+    return any(turn_at[row["anchor_step"]] != row["turn"] for row in rows if "anchor_step" in row)
+
+
+async def count_reach(
+    transaction: Transaction, session: SessionRef, head: SessionHead, from_turn: int
+) -> None:
+    """Sets `reaches_back` of the turns from that key on."""
+    await transaction.rows(_COUNT_REACH, {**session.params, **head.params, "from_turn": from_turn})

@@ -1,0 +1,218 @@
+"""PushTurn, Ingest, PopMessage and Clear."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import psycopg
+
+from recalld.v1 import errors_pb2 as reasons
+from recalld.v1 import persistent_memory_pb2 as api
+from recalld_server.checks import check_identifier
+from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
+from recalld_server.db.receipts import Receipt, Reply, placed, write_once
+from recalld_server.errors import CallError, invalid, shown
+from recalld_server.sessions.append import Appended, Batch, NewTurn, count_reach, new_turn_id
+from recalld_server.sessions.drafts import MessageDraft, MessageReader
+from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between
+from recalld_server.sessions.session import (
+    MAX_ENTRY_ID,
+    SESSION_KEYS,
+    THIS_SESSION,
+    SessionHead,
+    SessionRef,
+)
+from recalld_server.sessions.summaries import dissolve_from
+
+_FIND_TURN = "SELECT first_key FROM turns WHERE org_id = %(org)s AND locator = %(turn)s::uuid"
+_POP = f"""
+WITH message AS (DELETE FROM entries t WHERE {IN_SCOPE} AND t.key = %(key)s),
+queued AS (DELETE FROM embedding_queue t WHERE {IN_SCOPE} AND t.key = %(key)s),
+turn AS (DELETE FROM turns t WHERE {IN_SCOPE} AND t.key = %(turn)s AND t.first_key = %(key)s)
+UPDATE sessions s SET epoch = epoch + 1, message_count = message_count - 1,
+    turn_count = turn_count - %(turns)s, active_entries = active_entries - 1,
+    active_tokens = active_tokens - %(tokens)s, updated_at = now()
+WHERE {THIS_SESSION}
+"""
+_OWN = f"{IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s"
+_CLEAR = f"""
+WITH messages AS (DELETE FROM entries t WHERE {_OWN}),
+queued AS (DELETE FROM embedding_queue t WHERE {_OWN}),
+opened AS (DELETE FROM turns t WHERE {_OWN}),
+popped AS (
+    UPDATE receipts SET result = %(blank)s, session_locator = NULL
+    WHERE org_id = %(org)s AND session_locator = %(session)s::uuid
+)
+UPDATE sessions s SET epoch = epoch + 1, message_count = 0, summary_count = 0, turn_count = 0,
+    compacted_id = 0, active_entries = 0, active_tokens = 0, updated_at = now()
+WHERE {THIS_SESSION}
+"""
+
+
+class SessionWrites:
+    def __init__(
+        self,
+        db: Database,
+        reader: MessageReader,
+        epoch: int,
+        after_append: Callable[[SessionRef, Appended], None],
+    ) -> None:
+        self._db = db
+        self._reader = reader
+        self._epoch = epoch
+        self._after_append = after_append
+
+    async def push_turn(self, request: api.PushTurnRequest) -> api.PushTurnResponse:
+        session, given = SessionRef.of(request.session), request.turn
+        check_identifier("turn.id", given.id)
+        check_identifier("turn.invocation_id", given.invocation_id)
+        if not given.messages:
+            raise invalid("turn.messages", "must hold at least one message")
+        drafts = await self._reader.read_all("turn.messages", given.messages)
+        turn = NewTurn(given.id or new_turn_id(), given.invocation_id)
+        reply = api.PushTurnResponse(turn_id=turn.id, ids=range(1, len(drafts) + 1), created=True)
+        return await self._append(
+            Batch(session, drafts, {0: turn}, self._epoch),
+            Receipt.of(request, session.scope.org, session.scope.user),
+            reply,
+            lambda transaction, head: _pushed_before(transaction, session, head, turn.id, drafts),
+        )
+
+    async def ingest(self, request: api.IngestRequest) -> api.IngestResponse:
+        session = SessionRef.of(request.session)
+        check_identifier("invocation_id", request.invocation_id)
+        if not (drafts := await self._reader.read_all("messages", request.messages)):
+            head = await session.head(self._db)
+            return api.IngestResponse(epoch=head.epoch if head else 0)
+        turns = {
+            place: NewTurn(new_turn_id(), request.invocation_id)
+            for place, draft in enumerate(drafts)
+            if draft.opens_turn
+        }
+        batch = Batch(session, drafts, turns, self._epoch)
+
+        async def open_first_turn(transaction: Transaction, head: SessionHead) -> None:
+            first = {} if head.turn_count else {0: NewTurn(new_turn_id(), request.invocation_id)}
+            batch.turns = first | turns
+
+        return await self._append(
+            batch,
+            Receipt.of(request, session.scope.org, session.scope.user),
+            api.IngestResponse(ids=range(1, len(drafts) + 1)),
+            open_first_turn,
+        )
+
+    async def pop_message(self, request: api.PopMessageRequest) -> api.PopMessageResponse:
+        session = SessionRef.of(request.session)
+        receipt = Receipt.of(request, session.scope.org, session.scope.user)
+
+        async def write(transaction: Transaction) -> api.PopMessageResponse:
+            head = await session.lock(transaction)
+            if head is None or not head.message_count:
+                return api.PopMessageResponse(epoch=head.epoch if head else 0)
+            newest = await _pop(transaction, session, head)
+            reply = api.PopMessageResponse(message=newest.entry, epoch=head.epoch + 1)
+            await receipt.save(transaction, reply, session=session.locator)
+            return reply
+
+        return await write_once(self._db, receipt, api.PopMessageResponse, write)
+
+    async def clear(self, request: api.ClearRequest) -> api.ClearResponse:
+        session = SessionRef.of(request.session)
+
+        async def write(transaction: Transaction) -> api.ClearResponse:
+            if (head := await session.lock(transaction)) is None:
+                return api.ClearResponse()
+            blank = api.PopMessageResponse(epoch=head.epoch + 1).SerializeToString()
+            await transaction.rows(_CLEAR, {**session.params, **head.params, "blank": blank})
+            await session.scope.bury(
+                transaction,
+                [(head.base, head.base + SESSION_KEYS - 1)],
+                growth=-(head.message_count + head.summary_count),
+            )
+            return api.ClearResponse(
+                messages_deleted=head.message_count,
+                summaries_deleted=head.summary_count,
+                epoch=head.epoch + 1,
+            )
+
+        receipt = Receipt.of(request, session.scope.org, session.scope.user)
+        return await write_once(self._db, receipt, api.ClearResponse, write, timeout=BULK_TIMEOUT)
+
+    async def _append(
+        self,
+        batch: Batch,
+        receipt: Receipt,
+        unplaced: Reply,
+        once_locked: Callable[[Transaction, SessionHead], Awaitable[Reply | None]],
+    ) -> Reply:
+        """`unplaced` counts its ids from 1. `once_locked` may answer in place of the write."""
+        result = unplaced.SerializeToString()
+        try:
+            appended = await batch.append_if_plain(self._db, {**receipt.params, "result": result})
+        except psycopg.errors.UniqueViolation:
+            appended = None
+
+        async def write(transaction: Transaction) -> Reply:
+            nonlocal appended
+            head = await batch.session.create_and_lock(transaction)
+            if (earlier := await once_locked(transaction, head)) is not None:
+                return earlier
+            appended = await batch.append(transaction, head)
+            return placed(type(unplaced).FromString(result), appended.last_id, appended.epoch)
+
+        if appended:
+            reply = placed(unplaced, appended.last_id, appended.epoch)
+        else:
+            reply = await write_once(self._db, receipt, type(unplaced), write)
+        if appended:
+            self._after_append(batch.session, appended)
+        return reply
+
+
+async def _pushed_before(
+    transaction: Transaction,
+    session: SessionRef,
+    head: SessionHead,
+    turn_id: str,
+    drafts: Sequence[MessageDraft],
+) -> api.PushTurnResponse | None:
+    """The turn may have grown or been popped from since. What is left of it must agree."""
+    found = await transaction.rows(
+        _FIND_TURN, {**session.params, "turn": session.turn_locator(turn_id)}
+    )
+    if not found:
+        return None
+    reply = api.PushTurnResponse(turn_id=turn_id, epoch=head.epoch)
+    first = found[0][0]
+    async for page in pages_between(transaction, session, first, first + len(drafts) - 1):
+        for entry in (stored.entry for stored in page if stored.entry.turn_id == turn_id):
+            again = drafts[len(reply.ids)].entry
+            fields = ("role", "name", "content", "payload_json")
+            if any(getattr(entry, name) != getattr(again, name) for name in fields):
+                raise CallError(
+                    reasons.ERROR_REASON_TURN_ID_TAKEN,
+                    f"turn.id {shown(turn_id)} is taken by a turn with other messages",
+                    field="turn.id",
+                )
+            reply.ids.append(entry.id)
+    return reply
+
+
+async def _pop(transaction: Transaction, session: SessionRef, head: SessionHead) -> Stored:
+    pages = pages_between(
+        transaction,
+        session,
+        head.base,
+        head.base + MAX_ENTRY_ID,
+        newest_first=True,
+        first_page_rows=1,
+    )
+    (newest,) = await anext(pages)
+    if newest.entry.id <= head.compacted_id:
+        await dissolve_from(transaction, session, head, newest.key)
+    turn = head.base + head.turn_count
+    changes = {"turns": int(newest.opens_turn), "tokens": newest.entry.token_count}
+    await transaction.rows(_POP, {**session.params, **changes, "key": newest.key, "turn": turn})
+    if newest.reaches_back:
+        await count_reach(transaction, session, head, turn)
+    await session.scope.bury(transaction, [(newest.key, newest.key)], growth=-1)
+    return newest

@@ -1,0 +1,120 @@
+"""Real `recalld serve` processes on loopback."""
+
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.api import Api
+
+RECALLD = [sys.executable, "-m", "recalld_server.cli.main"]
+START_TIMEOUT = 120
+
+
+def clean_environment(**extra):
+    return {k: v for k, v in os.environ.items() if not k.startswith("RECALLD_")} | extra
+
+
+def run_recalld(*arguments, env=None, timeout=120, **options):
+    return subprocess.run(
+        [*RECALLD, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        env=clean_environment(**(env or {})),
+        **options,
+    )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(check, timeout=20):
+    """The first true result of `check`."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(0.05)
+    return result
+
+
+class Server:
+    """Later flags override earlier ones. A restart keeps the address."""
+
+    def __init__(self, *flags, database_url=None, env=None):
+        self.database_url = database_url
+        self.flags = ["--embedder", "hash", *map(str, flags)]
+        self.env = clean_environment(**(env or {}))
+        if database_url:
+            self.env["RECALLD_DATABASE_URL"] = database_url
+        self.address = "127.0.0.1:0"
+        self.process = None
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log"
+        self._api = None
+
+    @property
+    def api(self):
+        self._api = self._api or Api(self.address)
+        return self._api
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def launch(self):
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(
+                [*RECALLD, "serve", "--listen", self.address, *self.flags],
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=self.env,
+            )
+        return self
+
+    def wait_until_serving(self):
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.process.stdout, selectors.EVENT_READ)
+            line = self.process.stdout.readline() if selector.select(START_TIMEOUT) else ""
+        if "serving on" not in line:
+            self.kill()
+            raise RuntimeError(f"the server did not start:\n{self.log}")
+        self.address = line.split()[-1]
+        return self
+
+    def start(self):
+        return self.launch().wait_until_serving()
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit code."""
+        if self._api:
+            self._api.close()
+            self._api = None
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        try:
+            return self.process.wait(40)
+        finally:
+            self.process.kill()
+            self.process.stdout.close()
+
+    def kill(self):
+        return self.stop(signal.SIGKILL)
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def close(self):
+        if self.process:
+            self.stop()
+        self._folder.cleanup()
