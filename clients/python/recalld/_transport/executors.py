@@ -37,6 +37,16 @@ def _advance(steps: Steps[T], outcome: Any) -> Call[Any] | Reader[Any] | StopIte
         return end
 
 
+def _abandon(stream: Any) -> None:
+    """grpcio frees a single-threaded stream only once its last event has been read.
+
+    It has no public way to read on after `cancel`, and each such stream would leak about 15 KB.
+    """
+    if stream.cancel() and hasattr(stream, "_consume_next_event"):
+        while stream._state.due:
+            stream._consume_next_event()
+
+
 class BlockingExecutor(_Executor):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
@@ -79,9 +89,10 @@ class BlockingExecutor(_Executor):
             except grpc.RpcError as failure:
                 time.sleep(attempts.pause_after(self.error(failure)))
                 continue
-            finally:
+            except (GeneratorExit, RecalldError):
                 if streams:
-                    reply.cancel()
+                    _abandon(reply)
+                raise
             if (last := reader.finish()) is not None:
                 yield from last
                 return

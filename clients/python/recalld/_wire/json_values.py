@@ -10,24 +10,14 @@ from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
 from recalld._wire.values import invalid, refused
 from recalld.errors import InvalidArgumentError
 
+# protobuf parses 100 nested messages. A dict takes three of them, and a list two.
+_DEEPEST_MESSAGE = 100
 
-def set_struct(field: str, target: Struct, values: Mapping[str, Any]) -> None:
+
+def set_struct(field: str, target: Struct, values: Mapping[str, Any], depth: int = 2) -> None:
+    """`depth` counts the messages around the target."""
     if not isinstance(values, Mapping):
         raise invalid(field, "must be a dict", values)
-    try:
-        _fill_struct(field, target, values)
-    except RecursionError:
-        raise invalid(field, "is nested too deeply") from None
-
-
-def set_value(field: str, target: Value, value: Any) -> None:
-    try:
-        _fill_value(field, target, value)
-    except RecursionError:
-        raise invalid(field, "is nested too deeply") from None
-
-
-def _fill_struct(field: str, target: Struct, values: Mapping[str, Any]) -> None:
     fields = target.fields
     for key, value in values.items():
         if not isinstance(key, str):
@@ -36,10 +26,12 @@ def _fill_struct(field: str, target: Struct, values: Mapping[str, Any]) -> None:
             item = fields[key]
         except ValueError as error:
             raise refused(field, error, key) from None
-        _fill_value(field, item, value)
+        set_value(field, item, value, depth + 2)
 
 
-def _fill_value(field: str, target: Value, value: Any) -> None:
+def set_value(field: str, target: Value, value: Any, depth: int = 3) -> None:
+    if depth >= _DEEPEST_MESSAGE:
+        raise invalid(field, "is nested more deeply than protobuf can carry")
     if isinstance(value, str):
         try:
             target.string_value = value
@@ -55,12 +47,12 @@ def _fill_value(field: str, target: Value, value: Any) -> None:
         target.list_value.SetInParent()
         items = target.list_value.values
         for item in value:
-            _fill_value(field, items.add(), item)
+            set_value(field, items.add(), item, depth + 2)
     elif isinstance(value, Mapping):
         target.struct_value.SetInParent()
-        _fill_struct(field, target.struct_value, value)
+        set_struct(field, target.struct_value, value, depth + 1)
     elif hasattr(value, "tolist"):
-        _fill_value(field, target, value.tolist())
+        set_value(field, target, value.tolist(), depth)
     else:
         raise invalid(field, "must hold only JSON values", value)
 

@@ -1,0 +1,189 @@
+"""The client commands, against a real server."""
+
+import base64
+import json
+from typing import get_args
+
+import click
+import pytest
+from click.testing import CliRunner
+
+import recalld
+from recalld_server.cli import memory_commands
+from recalld_server.cli.client_commands import COMMANDS
+from tests import test_sdk_clients as both
+from tests.support.servers import eventually, run_recalld
+
+proxy = both.proxy
+
+
+class Cli:
+    def __init__(self, address, org):
+        self.runner = CliRunner(env={"RECALLD_ADDRESS": address, "RECALLD_ORG": org})
+
+    def run(self, *arguments, status=0, input=None):
+        root = click.Group(commands=COMMANDS)
+        result = self.runner.invoke(root, list(map(str, arguments)), input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    def text(self, *arguments, **options):
+        return self.run(*arguments, **options).stdout
+
+    def json(self, *arguments):
+        return json.loads(self.text(*arguments, "--json"))
+
+    def error(self, *arguments):
+        result = self.run(*arguments, status=1)
+        assert result.stdout == "" and result.stderr.count("\n") == 1
+        return result.stderr
+
+
+@pytest.fixture
+def cli(server, org):
+    return Cli(server.address, org)
+
+
+@pytest.fixture
+def sdk(server, org):
+    with recalld.Client(server.address, org_id=org) as client:
+        yield client
+
+
+def test_choices_are_the_sdks():
+    assert get_args(recalld.MemoryKind) == memory_commands.KINDS
+    assert get_args(recalld.MemoryType) == memory_commands.TYPES
+
+
+def test_info(cli):
+    assert "postgres" in cli.text("info")
+    assert cli.json("info")["limits"]["max_content_chars"] == 2000
+
+
+def test_remember_recall_and_forget(cli, tmp_path):
+    image = tmp_path / "seat.png"
+    image.write_bytes(both.PNG)
+    flags = "--id m1 --kind preference --tag travel --metadata trip=3 --metadata city=Oslo --ttl 2h"
+    cli.run("remember", "Aisle seats", *flags.split(), "--image", image, "--occurred-at=2024-05-08")
+    memory = cli.json("memories", "show", "m1", "--include-images")
+    assert memory["metadata"] == {"trip": 3, "city": "Oslo"}
+    assert (memory["ttl"], memory["occurred_at"]) == (7200, "2024-05-08T00:00:00Z")
+    assert base64.b64decode(memory["parts"][0]["data"]) == both.PNG
+    assert "image/png" in cli.text("memories", "show", "m1")
+    assert "Aisle seats" in cli.text("recall", "seat", "--tag", "travel", "--explain")
+    for test, total in {"trip>=3": 1, "trip<3": 0, "city=Oslo": 1, 'city in ["Oslo"]': 1}.items():
+        assert cli.json("recall", "--where", test)["total"] == total
+    assert "revision 2" in cli.text("remember", "-", "--id", "m1", input="Window seats\n")
+    assert [m["content"] for m in cli.json("memories", "list")] == ["Window seats"]
+    assert "Aisle seats" in cli.text("memories", "history", "m1")
+    assert cli.json("memories", "count", "--user", "u1") == {"count": 0, "store_count": 1}
+    assert [cli.json("forget", "m1")["forgotten"] for _ in range(2)] == [True, False]
+    assert "m1" in cli.text("memories", "list", "--include-inactive")
+
+
+def test_stores_by_name_or_id(cli):
+    first = cli.json("stores", "show")["id"]
+    store = cli.json("stores", "create", "Trips", "--max-memories", 5)
+    cli.run("remember", "In trips", "--store", "trips")
+    assert cli.json("recall")["total"] == 0
+    assert cli.json("stores", "update", "Trips", "--promote")["is_default"]
+    assert cli.json("recall")["total"] == 1
+    assert store["id"] in cli.text("stores", "list")
+    cli.run("stores", "delete", first, input="n\n", status=1)
+    cli.run("stores", "delete", first, input="y\n")
+    assert [s["name"] for s in cli.json("stores", "list")] == ["Trips"]
+
+
+def test_sessions_search_and_context(cli, sdk):
+    for n in range(8):
+        sdk.push_turn("s1", both.exchange(f"Stop{n} is a long way off. " * 20))
+    sdk.remember("Gets off at the last stop")
+    policy = ["--threshold=3", "--fresh-tail=2", "--leaf-chunk=4", "--condensed-chunk=2"]
+    assert cli.json("sessions", "compact", "s1", *policy)["messages_compacted"] >= 12
+
+    def messages(nodes):
+        return [id for n in nodes for id in messages(n["sources"]) or [n["entry"]["id"]]]
+
+    stored = [m.id for turn in sdk.hydrate("s1") for m in turn.messages]
+    assert messages(cli.json("sessions", "show", "s1", "--messages")) == stored
+    tree = cli.text("sessions", "show", "s1")
+    assert "summary, depth 2" in tree and "summary, depth 1" in tree
+    assert "s1" in cli.text("sessions", "list")
+    cli.run("sessions", "flush")
+    assert cli.json("sessions", "stats", "s1")["pending_embeddings"] == 0
+    assert "**Stop3**" in cli.text("search", "stop3", "--mode", "keyword", "--role", "user")
+    assert 0 < cli.json("context", "s1", "--max-tokens", 100)["token_count"] <= 100
+    assert "last stop" not in cli.text("context", "s1")
+    assert "last stop" in cli.text("context", "s1", "--query", "stop")
+    assert cli.json("sessions", "clear", "s1", "--yes")["messages_deleted"] == 16
+
+
+def test_stored_text_cannot_drive_the_terminal(cli, sdk):
+    text = "note [/bold] [red]x :smile: \x1b]0;title\x07 \x9b2J \u202e"
+    sdk.remember(text, id=text, tags=[text], metadata={text: text}, parts=[text])
+    sdk.create_store("odd", description=text)
+    sdk.push_turn(text, [recalld.Message("user", text, name=text)])
+    for command in [
+        ["recall"],
+        ["memories", "list"],
+        ["memories", "show", text],
+        ["stores", "list"],
+        ["sessions", "list"],
+        ["sessions", "show", text, "--full"],
+        ["search", "note"],
+        ["context", text],
+    ]:
+        shown = cli.text(*command)
+        assert "[/bold] [red]x :smile: \\x1b" in shown
+        assert not set(shown + cli.text(*command, "--json")) & set("\x1b\x07\x9b\u202e")
+    assert cli.json("memories", "show", text)["content"] == text
+
+
+def test_erase_needs_a_target_and_consent(cli, sdk):
+    for user in ("u1", "u2"):
+        sdk.remember("Mine", user_id=user)
+    cli.run("erase", "--yes", status=2)
+    cli.run("erase", "--user", "u1", "--whole-org", "--yes", status=2)
+    assert "--yes" in cli.run("erase", "--user", "u1", status=1).stderr
+    assert cli.json("erase", "--user", "u1", "--yes")["memories"] == 1
+    assert sdk.count_active(user_id="u2") == recalld.MemoryCount(1, 1)
+
+
+def test_failures_are_one_line(cli, tmp_path):
+    (tmp_path / "notes.txt").write_text("not an image")
+    assert "2000" in cli.error("remember", "a" * 2001)
+    assert "surrogate" in cli.error("remember", "\udcff")
+    assert "round" in cli.error("remember", "x", "--metadata", "n=9007199254740993")
+    assert "notes.txt" in cli.error("remember", "x", "--image", tmp_path / "notes.txt")
+    assert "gone.png" in cli.error("remember", "x", "--image", tmp_path / "gone.png")
+    assert "tls.ca" in cli.error("info", "--tls-ca", tmp_path / "gone.pem")
+    assert "store" in cli.error("recall", "--store", "unknown")
+    assert "duration" in cli.run("remember", "x", "--ttl", "soon", status=2).stderr
+
+
+def test_the_real_program_reports_an_unreachable_server(proxy):
+    proxy.refuse()
+    result = run_recalld("info", "--address", proxy.address)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert f"can't reach recalld at {proxy.address}" in result.stderr
+
+
+def test_the_first_key_is_made_in_the_database(start_server, database_url, org):
+    cli = Cli(start_server("--auth", "keys").address, org)
+    assert "--api-key" in cli.error("recall")
+    offline = ["--database-url", database_url]
+    admin = ["--api-key", cli.text("keys", "create", "--role", "admin", *offline).strip()]
+    made = cli.json("keys", "create", "--role", "read", "--user", "u1", *admin)
+    reader = ["--api-key", made["secret"]]
+    assert cli.json("recall", *reader)["total"] == 0
+    cli.error("remember", "Not allowed", *reader)
+    assert cli.json("keys", "list", *offline) == cli.json("keys", "list", *admin)
+    assert made["key"]["id"] in cli.text("keys", "list", *admin)
+    assert "key" in cli.error("keys", "revoke", "key_" + "0" * 16, *offline)
+    assert cli.json("keys", "revoke", made["key"]["id"], *offline)["revoked_at"]
+
+    def refused():
+        result = cli.runner.invoke(memory_commands.recall, reader)
+        return result.exit_code == 1
+
+    eventually(refused)

@@ -1,0 +1,173 @@
+"""The two clients agree, and the fixtures here run any test on both of them."""
+
+import asyncio
+import inspect
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+
+import pytest
+
+import recalld
+from recalld.v1 import admin_pb2
+from tests.support.faulty_proxy import FaultyProxy
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(32)
+
+
+class Awaited:
+    """Drives an asyncio object from a plain test."""
+
+    def __init__(self, inner, runner):
+        self.inner, self.runner = inner, runner
+
+    def __len__(self):
+        return len(self.inner)
+
+    def __getattr__(self, name):
+        member = getattr(self.inner, name)
+        if not callable(member):
+            return member
+        return lambda *args, **kwargs: self._settled(member(*args, **kwargs))
+
+    def _settled(self, result):
+        if isinstance(result, recalld.AsyncClient):
+            return Awaited(result, self.runner)
+        if isinstance(result, AsyncIterator):
+            return self._items(result)
+        return self.runner.run(result)
+
+    def _items(self, iterator):
+        async def step():
+            return await anext(iterator, None)
+
+        while (item := self.runner.run(step())) is not None:
+            yield item
+
+
+def persistent_memory(client, *args, **kwargs):
+    if isinstance(client, Awaited):
+        return Awaited(recalld.AsyncPersistentMemory(client.inner, *args, **kwargs), client.runner)
+    return recalld.PersistentMemory(client, *args, **kwargs)
+
+
+def exchange(text):
+    return [recalld.Message("user", text), recalld.Message("assistant", f"re: {text}")]
+
+
+@pytest.fixture(params=["sync", "async"])
+def connect(request, org):
+    with ExitStack() as stack:
+        runner = stack.enter_context(asyncio.Runner())
+
+        def connect(address, **options):
+            options = {"org_id": org, **options}
+            if request.param == "sync":
+                client = recalld.Client(address, **options)
+            else:
+                client = Awaited(recalld.AsyncClient(address, **options), runner)
+            stack.callback(client.close)
+            return client
+
+        yield connect
+
+
+@pytest.fixture
+def client(connect, server):
+    return connect(server.address)
+
+
+@pytest.fixture
+def proxy(server):
+    with FaultyProxy(server.address) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def proxied(proxy, connect):
+    return connect(proxy.address)
+
+
+def test_both_clients_have_the_same_documented_methods():
+    def methods(cls):
+        return {n: m for n, m in inspect.getmembers(cls, inspect.isfunction) if n[0] != "_"}
+
+    blocking, awaited = methods(recalld.Client), methods(recalld.AsyncClient)
+    assert blocking.keys() == awaited.keys()
+    for name, method in blocking.items():
+        assert method.__doc__ and awaited[name].__doc__
+        assert list(inspect.signature(method).parameters) == list(
+            inspect.signature(awaited[name]).parameters
+        )
+
+
+def test_every_rpc_has_a_method(server):
+    renamed = {"clear": "clearsession", "export": "exportrecords", "import": "importrecords"}
+    with recalld.Client(server.address) as client:
+        stubs = [stub for name, stub in vars(client.stubs).items() if name != "channel"]
+    rpcs = {rpc.lower() for stub in stubs for rpc in vars(stub)}
+    assert len(stubs) == 5
+    assert {renamed.get(rpc, rpc) for rpc in rpcs} <= {n.replace("_", "") for n in dir(client)}
+
+
+def test_importing_the_messages_or_the_commands_loads_neither_sdk_nor_rich():
+    code = (
+        "import sys, recalld.v1.errors_pb2, recalld_server.cli.client_commands\n"
+        "print([name for name in ('grpc', 'rich', 'recalld._client') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_address_and_key_come_from_the_environment(server, monkeypatch):
+    monkeypatch.setenv("RECALLD_ADDRESS", server.address)
+    monkeypatch.setenv("RECALLD_API_KEY", "secret\n")
+    with recalld.Client() as client:
+        assert client.address == server.address
+        assert client.call_metadata == (("authorization", "Bearer secret"),)
+        assert "secret" not in repr(client)
+
+
+def test_raw_stubs(server):
+    with recalld.Client(server.address) as client:
+        reply = client.stubs.admin.GetServerInfo(admin_pb2.GetServerInfoRequest(), timeout=10)
+    assert reply.backend == "postgres"
+
+
+def test_with_options_changes_only_the_copy(client, org):
+    other = client.with_options(org_id=f"{org}-other", timeout=float("inf"))
+    other.remember("Theirs")
+    assert (client.count_active().count, other.count_active().count) == (0, 1)
+
+
+def test_a_closed_client_says_so(client):
+    client.get_server_info()
+    client.close()
+    with pytest.raises(recalld.CancelledError, match="closed"):
+        client.recall("anything")
+
+
+async def test_async_calls_run_together_and_a_cancelled_one_harms_no_other(proxy, org):
+    async with recalld.AsyncClient(proxy.address, org_id=org) as client:
+        await asyncio.gather(*(client.remember(f"note {n}") for n in range(20)))
+        proxy.stall()
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(client.recall("note"), 0.1)
+        proxy.resume()
+        assert (await client.recall("note")).total == 20
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"keepalive": 9},
+        {"timeout": 0},
+        {"retry_timeout": -1},
+        {"api_key": "two\nlines"},
+        {"tls": recalld.TLS(cert=b"-----BEGIN CERTIFICATE-----")},
+        {"tls": recalld.TLS(ca=b"not a PEM")},
+    ],
+)
+def test_bad_settings_are_refused(server, options):
+    with pytest.raises(recalld.InvalidArgumentError, match=next(iter(options))):
+        recalld.Client(server.address, **options)
