@@ -1,10 +1,10 @@
 """Checks of the fields that many requests share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld_server.errors import check_limit, invalid
@@ -39,7 +39,7 @@ def check_not_negative(field: str, value: int) -> None:
         raise invalid(field, "must not be negative", value)
 
 
-def check_enum(field: str, value: int, kind: EnumTypeWrapper) -> None:
+def check_enum(field: str, value: int, kind: Any) -> None:
     if value not in kind.DESCRIPTOR.values_by_number:
         raise invalid(field, f"must be a {kind.DESCRIPTOR.name}", value)
 
@@ -81,4 +81,4 @@ def unit_vector(
     length = float(vector @ vector) ** 0.5
     if not 0 < length < float("inf"):
         raise invalid(field, "must be finite and not zero", f"a vector of length {length}")
-    return (vector / length).astype(np.float32)
+    return np.asarray(vector / length, np.float32)

@@ -56,9 +56,13 @@ async def _serve(
             loop.add_signal_handler(number, stop.set)
         if parent:
             # The pipe becomes readable when the parent closes it, or dies.
-            link = parent.fileno()
-            loop.add_reader(link, lambda: (loop.remove_reader(link), stop.set()))
+            loop.add_reader(parent.fileno(), _orphaned, parent.fileno(), stop)
         await serve(app, stop, on_serving, worker)
+
+
+def _orphaned(link: int, stop: asyncio.Event) -> None:
+    asyncio.get_running_loop().remove_reader(link)
+    stop.set()
 
 
 def _worker(settings: Settings, url: str, number: int, parent: Connection) -> None:

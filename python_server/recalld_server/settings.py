@@ -44,6 +44,7 @@ class Settings:
 
     # Overload
     max_calls: int = setting(512, "Calls in flight in each process.", least=1)
+    max_calls_mb: int = setting(128, "MiB that the requests of those calls may add up to.", least=1)
     org_rate: float = setting(0.0, "Calls a second for one org in each process. 0: no limit.")
     org_burst: int = setting(100, "Calls that an org may make at once above its rate.", least=1)
 

@@ -8,7 +8,7 @@ from recalld.v1 import export_pb2 as pb
 from recalld.v1.memory_pb2 import Image, Memory
 from recalld_server.admin.erase import owned
 from recalld_server.db.pages import PAGE_BYTES, PAGE_ROWS
-from recalld_server.db.pool import Database
+from recalld_server.db.pool import Database, Params
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import to_timestamp
 from recalld_server.memories.images import images_of, load_images
@@ -86,7 +86,7 @@ class Exporter:
                         async for record in self._session(session, head):
                             yield record
 
-    async def _scopes(self, which: str, params: dict[str, object]) -> AsyncIterator[ScopeRef]:
+    async def _scopes(self, which: str, params: Params) -> AsyncIterator[ScopeRef]:
         sql = (
             f"SELECT org_id, id, user_id, store_id, app_name FROM scopes WHERE {which}"
             f" AND id > %(after)s ORDER BY id LIMIT {PAGE_ROWS}"

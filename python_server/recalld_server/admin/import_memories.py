@@ -26,7 +26,8 @@ _STORE_ID = re.compile(f"{STORE_PREFIX}[0-9a-f]{{32}}")
 _MAX_REVISION = 2**62
 
 _SAVE_REVISIONS = """
-INSERT INTO memory_revisions (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
+INSERT INTO memory_revisions
+    (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
 SELECT %(org)s, %(scope)s, r.* FROM json_to_recordset(%(rows)s::json)
     r (key bigint, revision bigint, supersedes_id text, superseded_by_id text, body bytea)
 ON CONFLICT DO NOTHING RETURNING key, revision

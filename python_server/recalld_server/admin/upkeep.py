@@ -31,7 +31,8 @@ GROUP BY b.org_id, b.scope_id LIMIT 100
 """
 _SWEEP_TOMBSTONES = """
 WITH swept AS (
-    DELETE FROM tombstones WHERE org_id = %(org)s AND scope_id = %(scope)s AND version <= %(version)s
+    DELETE FROM tombstones
+    WHERE org_id = %(org)s AND scope_id = %(scope)s AND version <= %(version)s
 )
 UPDATE scopes SET tombstone_floor = greatest(tombstone_floor, least(%(version)s, version))
 WHERE org_id = %(org)s AND id = %(scope)s

@@ -6,7 +6,7 @@ Each imports the server only when it runs, so that client commands start quickly
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import Field, fields
+from dataclasses import Field, fields, replace
 from typing import Any
 
 import click
@@ -70,7 +70,7 @@ def _begin(options: dict[str, Any]) -> Settings:
         if context.get_parameter_source("database_url") is typed:
             raise click.UsageError("give either --data-dir or --database-url, not both")
         # A flag wins over a variable.
-        settings = Settings(**options | {"database_url": ""})
+        settings = replace(settings, database_url="")
     configure_logging(settings)
     return settings
 

@@ -65,10 +65,9 @@ class Assembler:
         for field, share in request.shares.ListFields():
             check_range(f"shares.{field.name}", share, 0, _MAX_SHARE)
             shares[field.name] = share
-        reply = await within_budget(
+        return await within_budget(
             lambda budget: self._build(request, session, shares, budget), request.max_tokens
         )
-        return reply
 
     async def _build(
         self,

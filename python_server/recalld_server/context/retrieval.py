@@ -57,7 +57,7 @@ class Retrieval:
                 memory = pb.Memory()
                 fill_memory(memory, row)
                 for bulk in ("parts", "metadata", "payload_json"):
-                    memory.ClearField(bulk)  # type: ignore[arg-type]
+                    memory.ClearField(bulk)
                 stale = memory.memory_type in _MAY_GO_STALE
                 note = f" (as of {_day(memory.updated_at)}; possibly stale)" if stale else ""
                 text = escape(f"- {memory.content}{note}")

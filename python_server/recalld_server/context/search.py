@@ -6,7 +6,6 @@ from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Session
 from recalld_server import checks
 from recalld_server.background import off_loop_if
-from recalld_server.db.values import json_time
 from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import check_limit
 from recalld_server.search.conversation import ConversationRanker
@@ -27,7 +26,7 @@ ENTRIES = Corpus(
     live="true",
     expires="NULL::timestamptz",
     features="t.slot, date_part('epoch', t.dated_at) AS time, t.speaker, t.speaker_last,"
-    " 5 AS importance, t.asks",
+    " 5 AS importance, t.traits",
     listing_score="0",
     listing_order="t.dated_at DESC",
     hit_columns=f"""(

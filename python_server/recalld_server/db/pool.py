@@ -170,7 +170,7 @@ class Database:
                 return connection
 
     async def _is_alive(self, connection: Connection) -> bool:
-        """An idle connection has nothing to say, unless it is goodbye. Ask an older one outright."""
+        """An idle connection speaks only to say goodbye. One long idle is asked outright."""
         now = time.monotonic()
         poller = select.poll()
         poller.register(connection.fileno(), select.POLLIN)
@@ -195,7 +195,7 @@ class Database:
             await self._pool.putconn(connection)
 
     async def _cut_silent_connections(self) -> None:
-        """A stalled link answers neither a statement nor its cancellation; only EOF ends the wait."""
+        """A stalled link answers neither a statement nor its cancellation: only EOF ends it."""
         while True:
             await asyncio.sleep(0.5)
             now = time.monotonic()

@@ -56,11 +56,9 @@ async def begin_reindex(connection: Connection, embedder: Embedder) -> int:
         if record and record.is_of(embedder):
             return record.epoch
         # Waits for writes in flight. Every later one sees the new epoch, and an old server's fails.
-        await transaction.script(
-            "LOCK TABLE large_scopes, large_rows IN ACCESS EXCLUSIVE MODE;"
-            " LOCK TABLE memories, entries IN SHARE MODE;"
-            " TRUNCATE large_scopes, large_rows; DELETE FROM embedder"
-        )
+        await transaction.script("LOCK TABLE memories, entries IN SHARE MODE")
+        await transaction.script("TRUNCATE large_scopes, large_rows")
+        await transaction.script("DELETE FROM embedder")
         return (await _record(transaction, embedder, record.epoch + 1 if record else 1)).epoch
 
     return await change_schema(connection, switch)
@@ -71,9 +69,9 @@ async def _record(transaction: Transaction, embedder: Embedder, epoch: int) -> E
     await transaction.script("DROP INDEX IF EXISTS large_rows_vectors")
     if embedder.dimensions <= MAX_HNSW_DIMENSIONS:
         # Built while the table is empty: older pgvector releases overflow in parallel builds.
+        await transaction.script("SET LOCAL max_parallel_maintenance_workers = 0")
         await transaction.script(
-            "SET LOCAL max_parallel_maintenance_workers = 0;"
-            " CREATE INDEX large_rows_vectors ON large_rows"
+            "CREATE INDEX large_rows_vectors ON large_rows"
             f" USING hnsw ((embedding::halfvec({embedder.dimensions})) halfvec_ip_ops)"
             " WITH (m = 16, ef_construction = 100)"
         )

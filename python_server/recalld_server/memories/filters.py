@@ -2,7 +2,7 @@
 
 from recalld.v1 import memory_pb2 as pb
 from recalld_server import checks
-from recalld_server.db.values import json_time, to_json
+from recalld_server.db.values import to_json
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.drafts import check_path, check_tags
 from recalld_server.memories.metadata import read_value

@@ -75,7 +75,7 @@ async def load_images(
     if not images:
         return True
     hashes = [image.sha256 for image in images]
-    found = dict(await db.rows(_LOAD, {**scope, "key": key, "hashes": hashes}))
+    found: dict[str, bytes] = dict(await db.rows(_LOAD, {**scope, "key": key, "hashes": hashes}))
     for image in images:
         image.data = found.get(image.sha256, b"")
     return all(sha256 in found for sha256 in hashes)

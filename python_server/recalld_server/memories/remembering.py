@@ -27,7 +27,8 @@ FROM memories t WHERE t.org_id = %(org)s
 _BY_ID = f"{_STORED} AND t.locator = ANY(%(hashes)s::uuid[])"
 _BY_LIKENESS = f"{_STORED} AND t.fingerprint = ANY(%(hashes)s::uuid[]) AND t.active AND {UNEXPIRED}"
 _KEEP_HISTORY = """
-INSERT INTO memory_revisions (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
+INSERT INTO memory_revisions
+    (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
 SELECT org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body FROM memories
 WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = ANY(%(keys)s::bigint[])
 """

@@ -149,7 +149,7 @@ class MemoryWrites:
     async def _remember_if_new(
         self, named: Scope, draft: Draft, receipt: Receipt
     ) -> api.RememberResponse | None:
-        """The usual case in one round trip. None if it is not that case, and nothing was written."""
+        """The usual case in one round trip. None, with nothing written, in any other."""
         if not (store_id := named.store_id or self._default_stores.get(named.org_id)):
             return None
         scope = ScopeRef.of_store(named.org_id, store_id, named.user_id)

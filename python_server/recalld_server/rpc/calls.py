@@ -61,14 +61,20 @@ class Method:
     def _guarded(
         self, serve: Callable[[Any, Context, Caller], Awaitable[bytes | None]]
     ) -> Callable[[Any, Context], Awaitable[bytes | None]]:
-        gate = self._gate
+        gate, admission = self._gate, self._gate.admission
+        uploads = self._descriptor.client_streaming
 
         async def call(data: Any, context: Context) -> bytes | None:
             started, code = time.perf_counter(), grpc.StatusCode.OK
             span = gate.tracing and gate.tracing.start(self._name, context.invocation_metadata())
-            gate.admission.in_flight += 1
+            size = 0 if uploads else len(data)
+            admission.in_flight += 1
+            admission.bytes_in_flight += size
             try:
-                gate.admission.check_load()
+                held = admission.pacer.arrive(started, admission.in_flight)
+                admission.check_load(size)
+                if held:
+                    await admission.pacer.wait()
                 return await serve(data, context, await self._caller(context))
             except asyncio.CancelledError:
                 code = _why_cancelled(context)
@@ -80,11 +86,12 @@ class Method:
                     return None
                 code, message, trailers = to_status(error, self._name)
             finally:
-                gate.admission.in_flight -= 1
+                admission.in_flight -= 1
+                admission.bytes_in_flight -= size
                 gate.metrics.observe_call(self._name, code, time.perf_counter() - started)
                 if span:
                     span.end(code)
-            await context.abort(code, message, trailers)
+            return await context.abort(code, message, trailers)
 
         return call
 

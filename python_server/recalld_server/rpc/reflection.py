@@ -11,7 +11,7 @@ _V1 = "grpc.reflection.v1.ServerReflection"
 
 def add_reflection(server: grpc.aio.Server, services: Sequence[str]) -> None:
     _describe_v1()
-    servicer = reflection.aio.ReflectionServicer([*services, _V1, reflection.SERVICE_NAME])  # type: ignore[attr-defined]
+    servicer = reflection.aio.ReflectionServicer([*services, _V1, reflection.SERVICE_NAME])
     method = grpc.stream_stream_rpc_method_handler(
         servicer.ServerReflectionInfo,
         reflection_pb2.ServerReflectionRequest.FromString,

@@ -58,7 +58,7 @@ async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], w
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, methods)]
         )
-    checks = health.aio.HealthServicer()  # type: ignore[attr-defined]
+    checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     add_reflection(server, [*(service.full_name for service in SERVICES), health.SERVICE_NAME])
 

@@ -22,7 +22,7 @@ class Corpus:
     live: str
     # When a row expires, or NULL.
     expires: str
-    # The values of `segment.ROW` from `slot` to `asks`.
+    # The values of `segment.ROW` from `slot` to `traits`.
     features: str
     # The score and the order of hits where nothing is ranked.
     listing_score: str

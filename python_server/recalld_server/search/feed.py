@@ -9,7 +9,7 @@ from recalld_server.search.corpus import Corpus
 from recalld_server.search.postings import Postings
 from recalld_server.search.segment import ROW, Floats, Segment
 
-_FIELDS = len(ROW)
+_FIELDS = len(ROW.names or ())
 _ARRAY_HEADER = 20
 _TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
 

@@ -74,7 +74,7 @@ class PostgresSource:
         }
 
     async def candidates(self) -> Candidates:
-        copied = dict(await self._rows(_COPIED))
+        copied: dict[str, int] = dict(await self._rows(_COPIED))
         self._params["copied"] = array(copied.get(head.id, 0) for head in self._heads)
         population, first_time, last_time = await self._measure()
         keys, matches = await self._by_keywords(population)
@@ -119,7 +119,8 @@ class PostgresSource:
         table, expires = self._corpus.table, self._corpus.expires
         in_scopes = "t.scope_id = ANY(%(scopes)s::text[])"
         if self._selection.condition.clauses:
-            size = f"(SELECT count(*) FROM {table} t WHERE {self._selection.qualifies} AND {in_scopes})"
+            qualifies = self._selection.qualifies
+            size = f"(SELECT count(*) FROM {table} t WHERE {qualifies} AND {in_scopes})"
         else:
             size = f"""%(size)s - (
                 SELECT count(*) FROM {table} t WHERE t.org_id = %(org)s AND {in_scopes}
@@ -160,10 +161,12 @@ class PostgresSource:
                     WITH ORDINALITY q (term, weight, place) ON q.term = ANY(m.terms)
             ), spread AS MATERIALIZED (
                 SELECT place, count(*) AS holders,
-                    ln(1 + (greatest(%(size)s - count(*), 0) + 0.5::float8) / (count(*) + 0.5)) AS idf
+                    ln(1 + (greatest(%(size)s - count(*), 0) + 0.5::float8) / (count(*) + 0.5))
+                    AS idf
                 FROM postings GROUP BY place
             )
-            SELECT scope_id, key, count(*) OVER (), (SELECT array_agg(ARRAY[place, holders]) FROM spread)
+            SELECT scope_id, key, count(*) OVER (),
+                (SELECT array_agg(ARRAY[place, holders]) FROM spread)
             FROM postings JOIN spread USING (place) GROUP BY scope_id, key
             ORDER BY sum(weight * idf * repeats / (
                 repeats + {BM25_K1}::float8 * (1 - {BM25_B}::float8 + length * %(per_term)s)

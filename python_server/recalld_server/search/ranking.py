@@ -20,7 +20,7 @@ from recalld_server.search.shortlist import (
     best_places,
 )
 
-KEYWORD_WEIGHT = 1.0
+KEYWORD_WEIGHT = 0.7
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
 _USUAL_DEVIATION = 0.1
 _USUAL_DEVIATION_ROWS = 4
@@ -68,7 +68,7 @@ class Fusion:
             return keywords
         meaning = (scan.cosines - np.float32(self.cosine_mean)) * np.float32(self.per_cosine)
         meaning *= scan.embedded
-        return meaning + keywords
+        return np.asarray(meaning + keywords)
 
     def parts(self, shortlist: Shortlist) -> dict[str, Scores]:
         meaning = (shortlist.cosines - self.cosine_mean) * self.per_cosine

@@ -24,7 +24,7 @@ ROW = np.dtype(
         ("speaker", "i8"),
         ("speaker_last", "i8"),
         ("importance", "i1"),
-        ("asks", "?"),
+        ("traits", "i2"),
         ("length", "f4"),
     ],
     align=True,
@@ -55,13 +55,13 @@ class Segment:
         self.keys: Ints = rows["key"].copy()
         self.slots: Ints = rows["slot"].copy()
         self.lengths: Floats = rows["length"].copy()
-        self.embedded: Mask = vectors.any(axis=1)
+        self.embedded: Mask = np.asarray(vectors.any(axis=1))
         self.first_expiry = float(rows["expires"].min())
         self.speakers = frozenset(np.union1d(rows["speaker"], rows["speaker_last"]).tolist())
-        self._sketch, self._scales = _sketch(vectors) if len(rows) >= _SKETCH_ROWS else (None, None)
+        self._sketch = _sketch(vectors) if len(rows) >= _SKETCH_ROWS else None
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
         self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096
-        self.nbytes += 0 if self._sketch is None else self._sketch.nbytes + 4 * len(rows)
+        self.nbytes += sum(array.nbytes for array in self._sketch or ())
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,12 +72,12 @@ class Segment:
 
     def similarities(self, query: Floats) -> Floats:
         """The cosine of every row; within about 0.005 if the segment is sketched."""
-        if self._sketch is None or self._scales is None:
+        if self._sketch is None:
             cosines = self.vectors @ query
         else:
-            small, scale = _sketch(query[None])
-            dots = numkong.cdist(small, self._sketch, metric="dot", out_dtype="int32")
-            cosines = np.asarray(dots)[0].astype(np.float32) * (self._scales * scale[0])
+            (small, scales), (small_query, query_scale) = self._sketch, _sketch(query[None])
+            dots = numkong.cdist(small_query, small, metric="dot", out_dtype="float32")
+            cosines = np.asarray(dots)[0] * (scales * query_scale[0])
         if len(self.passages):
             np.maximum.at(cosines, self.passage_rows, self.passages @ query)
         return cosines
@@ -116,8 +116,8 @@ def merge(segments: Sequence[Segment], kept: Sequence[Mask]) -> tuple[Segment, I
         posted[posted >= 0],
         np.concatenate([segment.postings.counts for segment in segments])[posted >= 0],
     )
-    owners = owners[owners >= 0].astype(np.int64)
-    return Segment(rows[sources], vectors, passages, owners, postings), sources
+    kept_owners = owners[owners >= 0].astype(np.int64)
+    return Segment(rows.take(sources), vectors, passages, kept_owners, postings), sources
 
 
 def _sketch(vectors: Floats) -> tuple[npt.NDArray[np.int8], Floats]:

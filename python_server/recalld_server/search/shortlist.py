@@ -174,7 +174,7 @@ def best_places(scores: Table, eligible: Mask, count: int, slack: float = 0.0) -
     if len(among) <= count:
         return eligible.nonzero()[0]
     floor = np.partition(among, -count)[-count] - slack
-    return ((scores >= floor) & eligible).nonzero()[0]
+    return np.flatnonzero((scores >= floor) & eligible)
 
 
 def _joined(arrays: list[Table]) -> Table:

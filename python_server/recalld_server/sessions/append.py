@@ -59,7 +59,8 @@ WITH scope AS (
     r (turn integer, step integer, locator uuid, id text, invocation_id text)
 ), receipt AS (
   INSERT INTO receipts (org_id, id, body_hash, user_id, result, last_id, epoch)
-  SELECT %(org)s, %(receipt)s::uuid, %(body_hash)s::uuid, %(user)s, %(result)s::bytea, last_id, epoch
+  SELECT %(org)s, %(receipt)s::uuid, %(body_hash)s::uuid, %(user)s, %(result)s::bytea,
+    last_id, epoch
   FROM head WHERE %(receipt)s::uuid IS NOT NULL
 )
 SELECT last_id, epoch, active_entries, active_tokens FROM head
@@ -137,7 +138,7 @@ class Batch:
     steps: Sequence[int] = ()
 
     async def append_if_plain(self, db: Executor, receipt: dict[str, Any]) -> Appended | None:
-        """The usual case in one round trip. None if it is not that case, and nothing was written."""
+        """The usual case in one round trip. None, with nothing written, in any other."""
         if self._unknown_calls() or self._needs_last_caller():
             return None
         rows = self._rows(_Earlier())
@@ -184,7 +185,7 @@ class Batch:
         return self.drafts[0].is_bare_result and 0 not in self.turns
 
     def _rows(self, earlier: _Earlier) -> list[dict[str, Any]]:
-        """Each message's place and ties: `anchor` is a stored key, `anchor_step` is in the batch."""
+        """Each message's place and tie: to a stored `anchor`, or an `anchor_step` in the batch."""
         rows: list[dict[str, Any]] = []
         calls = {call: {"anchor": key} for call, key in earlier.calls.items()}
         last_caller = {"anchor": earlier.last_caller} if earlier.last_caller else {}

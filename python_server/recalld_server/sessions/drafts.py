@@ -13,6 +13,7 @@ from recalld_server.db.values import json_bytes, json_time
 from recalld_server.embedders.base import Vectors
 from recalld_server.errors import check_limit, invalid
 from recalld_server.search.analysis import analyze_document, hash_text, speaker_terms
+from recalld_server.search.traits import message_traits
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
 from recalld_server.settings import Settings
 from recalld_server.tokens import TokenCounter
@@ -27,7 +28,7 @@ ENTRY_FIELDS = {
     "depth": "integer",
     "tokens": "integer",
     "length": "integer",
-    "asks": "boolean",
+    "traits": "smallint",
     "role": "text",
     "body": "bytea",
     "folded": "text",
@@ -67,7 +68,7 @@ def entry_columns(entry: Entry) -> dict[str, Any]:
         "depth": entry.depth,
         "tokens": entry.token_count,
         "length": document.length,
-        "asks": "?" in content[-200:] or "？" in content[-200:],
+        "traits": message_traits(entry.role, content),
         "role": entry.role,
         "body": json_bytes(entry.SerializeToString()),
         "folded": document.folded,

@@ -41,7 +41,8 @@ ORDER BY s.base LIMIT %(limit)s
 _STATS = f"""
 SELECT (
     SELECT count(*) FROM embedding_queue
-    WHERE org_id = %(org)s AND scope_id = %(scope)s AND key > s.base AND key < s.base + {SESSION_KEYS}
+    WHERE org_id = %(org)s AND scope_id = %(scope)s
+    AND key > s.base AND key < s.base + {SESSION_KEYS}
 ), {HEAD_COLUMNS} FROM sessions s WHERE {THIS_SESSION}
 """
 

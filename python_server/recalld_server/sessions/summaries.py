@@ -28,7 +28,8 @@ AND t.first_key BETWEEN %(first)s AND %(last)s ORDER BY t.first_key LIMIT %(limi
 """
 _INSERT = f"""
 WITH covered AS (
-    UPDATE entries t SET parent_key = %(key)s WHERE {IN_SCOPE} AND t.key = ANY(%(covered)s::bigint[])
+    UPDATE entries t SET parent_key = %(key)s
+    WHERE {IN_SCOPE} AND t.key = ANY(%(covered)s::bigint[])
 ), summary AS (
     INSERT INTO entries (org_id, scope_id, key, version, slot, first_key, last_key,
         {", ".join(ENTRY_FIELDS)})
@@ -57,8 +58,8 @@ DELETE FROM embedding_queue
 WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = ANY(%(keys)s::bigint[])
 """
 _RECOUNT = f"""
-UPDATE sessions s SET summary_count = summary_count - %(dissolved)s, compacted_id = %(compacted_id)s,
-    active_entries = active.entries, active_tokens = active.tokens
+UPDATE sessions s SET summary_count = summary_count - %(dissolved)s,
+    compacted_id = %(compacted_id)s, active_entries = active.entries, active_tokens = active.tokens
 FROM (
     SELECT count(*) AS entries, coalesce(sum(tokens), 0) AS tokens FROM (
         SELECT t.tokens {ACTIVE_SUMMARIES} UNION ALL
@@ -80,7 +81,7 @@ async def add_summary(
     """False, with nothing written, unless its sources are active, adjacent and whole."""
     info = summary.summary
     first, last = head.base + info.first_message_id, head.base + info.last_message_id
-    params = {**session.params, **head.params, "first": first, "last": last}
+    params: dict[str, Any] = {**session.params, **head.params, "first": first, "last": last}
     sources = await transaction.rows(
         _NEXT_MESSAGES if summary.depth == 1 else _ADJACENT_SUMMARIES,
         {**params, "compacted": head.base + head.compacted_id, "limit": len(info.source_ids) + 1},

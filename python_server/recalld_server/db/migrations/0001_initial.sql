@@ -210,7 +210,8 @@ CREATE TABLE entries (
     tokens integer NOT NULL,
     length integer NOT NULL,
     embedder_epoch integer,
-    asks boolean NOT NULL,
+    -- Bits for what kind of thing it says, such as a question.
+    traits smallint NOT NULL,
     role text NOT NULL,
     -- Hashes of the tool calls that the message makes.
     calls bigint[],
