@@ -1,18 +1,25 @@
 """Key management straight in the database, for making the first key while auth is on."""
 
 import asyncio
+import sys
 from typing import Any
 
 from recalld.v1 import admin_pb2 as api
 from recalld_server.admin.keys import ApiKeys
 from recalld_server.caller import ANYONE, bind_request
 from recalld_server.db.pool import Database
+from recalld_server.errors import StartupError
 from recalld_server.settings import Settings
 from recalld_server.startup import database_url, prepare_schema
 
 
 def call(database_url_given: str, data_dir: str, request: Any) -> Any:
     settings = Settings(database_url=database_url_given, data_dir=data_dir)
+    is_new = not (settings.database_url or settings.data_path.is_dir())
+    if is_new and not isinstance(request, api.CreateApiKeyRequest):
+        raise StartupError(f"there is no database in {settings.data_path}: check --data-dir")
+    if is_new:
+        print(f"Making a new database in {settings.data_path}.", file=sys.stderr)
     with database_url(settings, share=True) as url:
         return asyncio.run(_call(url, settings, request))
 

@@ -71,11 +71,11 @@ class Reindex:
         vectors = VectorBatch()
         rows = [{"key": key, **vectors.add(own)} for key, own in zip(keys, embedded, strict=True)]
         await self._db.rows(
-            f"""UPDATE {table} t SET embedding = {VectorBatch.EMBEDDING},
-                passages = {VectorBatch.PASSAGES}, embedder_epoch = %(epoch)s
-            FROM json_to_recordset(%(rows)s::json) r (key bigint, {VectorBatch.COLUMNS})
+            f"""UPDATE {table} t SET embedding = r.embedding, passages = r.passages,
+                embedder_epoch = %(epoch)s
+            FROM {VectorBatch.BY_KEY} r
             WHERE {stale} AND t.key = ANY(%(keys)s::bigint[]) AND t.key = r.key
-            AND r.vector_at IS NOT NULL AND {EPOCH_IS_CURRENT}""",
+            AND {EPOCH_IS_CURRENT}""",
             {**params, "keys": array(keys), "rows": to_json(rows), "vectors": vectors.param},
         )
         return keys

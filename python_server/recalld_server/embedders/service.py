@@ -29,6 +29,12 @@ class VectorBatch:
         "CASE WHEN r.passage_count > 0"
         " THEN (%(vectors)s::vector[])[r.vector_at + 1 : r.vector_at + r.passage_count] END"
     )
+    # For an UPDATE's FROM. Subscripting the parameter in SET itself crashes Citus 14.
+    BY_KEY = f"""(
+        SELECT r.place, r.key, {EMBEDDING} AS embedding, {PASSAGES} AS passages
+        FROM json_to_recordset(%(rows)s::json) r (place integer, key bigint, {COLUMNS})
+        WHERE r.vector_at IS NOT NULL
+    )"""
 
     def __init__(self) -> None:
         self._parts: list[Vectors] = []

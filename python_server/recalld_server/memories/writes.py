@@ -26,10 +26,10 @@ _BULK_BYTES = 64 * KIB
 _MAX_REMEMBERED_ORGS = 10_000
 
 _RENEW = f"""
-UPDATE memories t SET expires_at = to_timestamp(%(now)s) + t.ttl,
+UPDATE memories t SET expires_at = to_timestamp(%(now)s + t.ttl_seconds),
     version = %(version)s + array_position(%(locators)s::uuid[], t.locator)
 WHERE t.org_id = %(org)s AND t.locator = ANY(%(locators)s::uuid[])
-AND t.active AND t.ttl IS NOT NULL AND {table.UNEXPIRED}
+AND t.active AND t.ttl_seconds IS NOT NULL AND {table.UNEXPIRED}
 RETURNING 1
 """
 

@@ -1,6 +1,5 @@
 """Ranks entries: shortlists the best with their neighbours, and adds the conversation's signals."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -8,13 +7,11 @@ import numpy as np
 from recalld_server.search.periods import Period, find_periods
 from recalld_server.search.query import HYBRID, Query
 from recalld_server.search.ranking import Fusion, Ranker
-from recalld_server.search.shortlist import Scan, Scores, Shortlist, View, best_places
+from recalld_server.search.shortlist import Scan, Scores, Shortlist, best_places
 from recalld_server.search.signals import DAY, REACH, SIGNALS, TOLD_WITHIN, Evidence, in_periods
 
 _MIN_SEEDS = 150
 _MAX_YEARS = 12
-# In a message, a speaker's name is mostly a greeting from someone else.
-_NAME_WEIGHT = 0.1
 
 
 class ConversationRanker(Ranker):
@@ -27,14 +24,6 @@ class ConversationRanker(Ranker):
         first, last = (1970 + int(time // (365.2425 * DAY)) for time in (first_time, last_time))
         years = range(max(first, last - _MAX_YEARS, 1), min(last, 9998) + 1)
         return find_periods(query.text, datetime.now(UTC), years)
-
-    def term_weights(self, query: Query, views: Sequence[View]) -> Scores:
-        weights = super().term_weights(query, views)
-        if query.mode == HYBRID:
-            is_name = [any(t in view.segment.speakers for view in views) for t in query.terms.ids]
-            if not all(is_name):
-                weights[is_name] *= _NAME_WEIGHT
-        return weights
 
     def hybrid(self, scan: Scan, fusion: Fusion) -> tuple[Shortlist, dict[str, Scores]]:
         query = scan.query

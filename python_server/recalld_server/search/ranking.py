@@ -91,16 +91,13 @@ class Ranker:
         """The times from which a source should give rows as well."""
         return []
 
-    def term_weights(self, query: Query, views: Sequence[View]) -> Scores:
-        return np.array(query.terms.weights)
-
     def rank(
         self, views: Sequence[View], query: Query, population: Population | None = None
     ) -> tuple[list[Ranked], int]:
         """The best `query.wanted` rows, and how many qualify."""
         if not views:
             return [], 0
-        scan = Scan(views, query, self.term_weights(query, views), population)
+        scan = Scan(views, query, population)
         if query.mode == HYBRID:
             shortlist, parts = self.hybrid(scan, Fusion.of(scan))
         elif query.mode == KEYWORD:

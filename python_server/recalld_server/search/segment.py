@@ -57,7 +57,6 @@ class Segment:
         self.lengths: Floats = rows["length"].copy()
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
         self.first_expiry = float(rows["expires"].min())
-        self.speakers = frozenset(np.union1d(rows["speaker"], rows["speaker_last"]).tolist())
         self._sketch = _sketch(vectors) if len(rows) >= _SKETCH_ROWS else None
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
         self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096

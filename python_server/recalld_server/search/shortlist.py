@@ -61,12 +61,11 @@ class Scan:
         self,
         views: Sequence[View],
         query: Query,
-        weights: Scores,
         population: Population | None = None,
     ) -> None:
         self.views = views
         self.query = query
-        self.weights = weights
+        self.weights: Scores = np.array(query.terms.weights)
         self.starts = [0, *accumulate(len(view.segment) for view in views)]
         self.qualifies: Mask = _joined([view.qualifies for view in views])
         self._lengths: Floats = _joined([view.segment.lengths for view in views])
@@ -81,7 +80,12 @@ class Scan:
         damping = BM25_K1 * (
             1 - BM25_B + self._lengths[rows] * (BM25_B / max(self.population.mean_length, 1))
         )
-        gains = (weights * self.population.idf)[which] * counts * (BM25_K1 + 1) / (counts + damping)
+        gains = (
+            (self.weights * self.population.idf)[which]
+            * counts
+            * (BM25_K1 + 1)
+            / (counts + damping)
+        )
         self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
         self.holds_term: Mask = np.zeros(len(self.qualifies), bool)
         self.holds_term[rows[which < query.terms.term_count]] = True

@@ -24,7 +24,8 @@ _TIME_WORD = re.compile(
 )
 _FIRST_PERSON = re.compile(r"\b(?:i|me|my|we|our|나는|내가|내|저는|제가|우리)\b|[我私僕俺]")
 _ASKS_WHEN = re.compile(
-    r"^\W*when\b|\bwhen (?:did|was|is|will|do)\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b"
+    r"^\W*when\b|\bwhen (?:did|was|is|will|do)\b|\bhow long\b"
+    r"|\b(?:what|which) (?:year|month|day|date)\b"
     r"|什么时候|什麼時候|何时|哪天|哪一?年|多久|いつ|何[年月日]|언제|며칠"
 )
 _ABOUT_ASSISTANT = re.compile(

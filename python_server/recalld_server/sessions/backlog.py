@@ -53,11 +53,10 @@ _THESE = f"{IN_SCOPE} AND t.key = ANY(%(keys)s::bigint[])"
 _GENERATION = "SELECT generation FROM scopes WHERE org_id = %(org)s AND id = %(scope)s"
 _TEXTS = within_page(f"SELECT t.body, t.key, ({_GENERATION}) FROM entries t WHERE {_THESE}", "key")
 _STORE = f"""
-UPDATE entries t SET embedding = {VectorBatch.EMBEDDING}, passages = {VectorBatch.PASSAGES},
+UPDATE entries t SET embedding = r.embedding, passages = r.passages,
     embedder_epoch = %(epoch)s, version = %(version)s + r.place
-FROM json_to_recordset(%(rows)s::json) r (place integer, key bigint, {VectorBatch.COLUMNS})
-WHERE {_THESE} AND t.key = r.key AND t.embedder_epoch IS NULL AND r.vector_at IS NOT NULL
-AND {EPOCH_IS_CURRENT}
+FROM {VectorBatch.BY_KEY} r
+WHERE {_THESE} AND t.key = r.key AND t.embedder_epoch IS NULL AND {EPOCH_IS_CURRENT}
 """
 
 

@@ -86,7 +86,7 @@ CREATE TABLE memories (
     -- When it occurred, or else when it was created.
     dated_at timestamptz NOT NULL,
     expires_at timestamptz,
-    ttl interval,
+    ttl_seconds double precision,
     active boolean NOT NULL,
     kind smallint NOT NULL,
     memory_type smallint NOT NULL,
