@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUF := .tools/bin/buf
 
-.PHONY: install run test lint generate generate-python
+CLIENTS := go typescript java rust
+
+.PHONY: install run test test-clients test-mesh soak bench lint lint-clients generate generate-python check-generated release-api
 
 install: .venv/.installed
 
@@ -12,19 +14,52 @@ run: install
 test: .venv/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
 
+# Needs Go, Node, a JDK with Maven, and Rust.
+test-clients: .venv/.dev
+	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client build test; done
+	$(BIN)/pytest -n 2 clients/conformance clients/python
+
+# Needs haproxy and pgbouncer.
+test-mesh: .venv/.dev
+	$(BIN)/pytest tests/mesh
+
+soak: .venv/.dev
+	RECALLD_SOAK_FAULTS=200 RECALLD_FUZZ_REQUESTS=100000 $(BIN)/pytest -s --timeout 0 tests/faults tests/fuzz
+
+# LOCOMO=path/to/locomo10.json adds the benchmarks of quality.
+bench: install
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.scale
+ifdef LOCOMO
+	$(BIN)/python -m benchmarks.quality $(LOCOMO)
+	$(BIN)/python -m benchmarks.speed --quality $(LOCOMO)
+	$(BIN)/python -m benchmarks.summaries $(LOCOMO)
+endif
+
 lint: .venv/.dev $(BUF)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
+	$(BUF) breaking --against protos/released.binpb
+
+lint-clients:
+	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client lint; done
 
 generate: generate-python
+	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client generate; done
+
+check-generated: generate
+	@test -z "$$(git status --porcelain -- clients | tee /dev/stderr)" || { echo "Generated code has drifted: run make generate, and commit." >&2; exit 1; }
 
 generate-python: $(BUF)
 	rm -f clients/python/recalld/v1/*_pb2*
 	$(BUF) generate
 	.tools/bin/python -m grpc_tools.protoc -Iprotos --grpc_python_out=clients/python protos/recalld/v1/*.proto
+
+release-api: $(BUF)
+	$(BUF) build --exclude-source-info --output protos/released.binpb
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "recalld needs Python 3.11 or newer: try make PYTHON=python3.11")'

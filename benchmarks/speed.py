@@ -1,0 +1,267 @@
+"""recalld over gRPC against its peers in process: `python -m benchmarks.speed`."""
+
+import argparse
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+
+import recalld
+from benchmarks import harness, locomo
+from benchmarks.corpus import Corpus, embed
+from benchmarks.harness import progress, time_ms
+from benchmarks.peers.driver import Peer, peer
+from benchmarks.quality import evidence_recall
+from benchmarks.results import Comparison, draw_chart, in_turn, print_comparisons
+
+_ROUNDS = 280
+_COLD_SCOPES = 20
+_CLIENTS = 32
+_LOAD_SECONDS = 5.0
+
+
+@dataclass
+class Contest:
+    corpus: Corpus
+    client: recalld.Client
+    langgraph: Peer
+    mem0: Peer
+    agents: Peer
+    # Texts that no scope holds yet, by id.
+    unused: list[tuple[str, str]]
+
+    def recall(self, user: str, *, embedding: bool = False) -> Callable[[int], float]:
+        def timed(number: int) -> float:
+            query = self.corpus.queries[number]
+            vector = None if embedding else self.corpus.vectors[query]
+            return time_ms(lambda: self.client.recall(query, user_id=user, query_embedding=vector))
+
+        return timed
+
+    def search(self, other: Peer, user: str) -> Callable[[int], float]:
+        return lambda number: other.run("search", user, self.corpus.queries[number])[0]
+
+    def remember(self, user: str, *, embedding: bool = False) -> float:
+        key, text = self.unused.pop()
+        vector = None if embedding else self.corpus.vectors[text]
+        return time_ms(lambda: self.client.remember(text, id=key, user_id=user, embedding=vector))
+
+    def put(self, other: Peer, user: str) -> float:
+        return other.run("put", user, *self.unused.pop())[0]
+
+    def reads(self, size: int) -> list[Comparison]:
+        user, what = f"u{size}", f"`Recall`, scope of {size:,}"
+        calls = {
+            "ours": self.recall(user),
+            "langgraph": self.search(self.langgraph, user),
+            "mem0": self.search(self.mem0, user),
+        }
+        times = in_turn(calls, rounds=_ROUNDS)
+        return [
+            Comparison(what, times["ours"], "LangGraph `search`", times["langgraph"], 0.8),
+            Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 0.2),
+        ]
+
+    def writes(self) -> list[Comparison]:
+        def turn() -> list[dict[str, str]]:
+            return [{"role": r, "content": self.unused.pop()[1]} for r in ("user", "assistant")]
+
+        def push(number: int) -> float:
+            messages = [
+                recalld.Message(
+                    m["role"], m["content"], embedding=self.corpus.vectors[m["content"]]
+                )
+                for m in turn()
+            ]
+            return time_ms(lambda: self.client.push_turn("chat", messages, user_id="talker"))
+
+        def push_bare(number: int) -> float:
+            messages = [recalld.Message(m["role"], m["content"]) for m in turn()]
+            return time_ms(lambda: self.client.push_turn("bare", messages, user_id="talker"))
+
+        def add_items(number: int) -> float:
+            return self.agents.run("add_items", turn())[0]
+
+        calls = {
+            "ours": lambda _: self.remember("writer"),
+            "langgraph": lambda _: self.put(self.langgraph, "writer"),
+        }
+        puts = in_turn(calls, rounds=_ROUNDS)
+        pushes = in_turn({"ours": push, "agents": add_items}, rounds=_ROUNDS)
+        bare = in_turn({"ours": push_bare, "agents": add_items}, rounds=_ROUNDS)
+        self.client.flush(user_id="talker")
+        theirs = "Agents SDK `add_items`"
+        return [
+            Comparison("`Remember`", puts["ours"], "LangGraph `put`", puts["langgraph"], 0.8),
+            Comparison("`PushTurn`", pushes["ours"], theirs, pushes["agents"], 0.8),
+            Comparison("`PushTurn`, embedding behind it", bare["ours"], theirs, bare["agents"]),
+        ]
+
+    def read_after_write(self) -> Comparison:
+        def ours(number: int) -> float:
+            self.remember("u600")
+            return self.recall("u600")(number)
+
+        def theirs(number: int) -> float:
+            self.put(self.langgraph, "u600")
+            return self.search(self.langgraph, "u600")(number)
+
+        times = in_turn({"ours": ours, "theirs": theirs}, rounds=_ROUNDS // 2)
+        what = "`Recall` after a write, scope of 600"
+        return Comparison(what, times["ours"], "LangGraph `search`", times["theirs"], 1)
+
+    def cold_read(self) -> Comparison:
+        calls = {
+            "ours": lambda number: self.recall(f"cold{number}")(number),
+            "mem0": self.search(self.mem0, "u1000"),
+        }
+        times = in_turn(calls, rounds=_COLD_SCOPES - 2, warm_up=2)
+        what = "first `Recall`, cold scope of 1,000"
+        return Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 1)
+
+    def with_embedding(self, model_ms: Callable[[str], float]) -> list[Comparison]:
+        """A peer's time is its own plus that of running the same model in process."""
+
+        def plus_model(call: Callable[[int], float]) -> Callable[[int], float]:
+            return lambda number: model_ms(self.corpus.queries[number]) + call(number)
+
+        calls = {
+            "recall": self.recall("u10000", embedding=True),
+            "langgraph": plus_model(self.search(self.langgraph, "u10000")),
+            "mem0": plus_model(self.search(self.mem0, "u10000")),
+            "remember": lambda _: self.remember("writer", embedding=True),
+            "put": lambda _: model_ms(self.unused[-1][1]) + self.put(self.langgraph, "writer"),
+        }
+        times = in_turn(calls, rounds=_ROUNDS // 2)
+        what = "`Recall`, scope of 10,000, with embedding"
+        return [
+            Comparison(what, times["recall"], "LangGraph `search`", times["langgraph"]),
+            Comparison(what, times["recall"], "mem0 `search`", times["mem0"]),
+            Comparison(
+                "`Remember`, with embedding", times["remember"], "LangGraph `put`", times["put"]
+            ),
+        ]
+
+
+async def recalls_a_second(address: str, corpus: Corpus) -> float:
+    """Each client has a connection of its own, and retries nothing: any error ends the run."""
+
+    async def recall_until(end: float) -> int:
+        options = {"grpc.use_local_subchannel_pool": 1}
+        async with recalld.AsyncClient(address, retry_timeout=0, channel_options=options) as client:
+            done = 0
+            while time.monotonic() < end:
+                query = corpus.queries[done % len(corpus.queries)]
+                await client.recall(query, user_id="u600", query_embedding=corpus.vectors[query])
+                done += 1
+            return done
+
+    end = time.monotonic() + _LOAD_SECONDS
+    return sum(await asyncio.gather(*(recall_until(end) for _ in range(_CLIENTS)))) / _LOAD_SECONDS
+
+
+def throughput(url: str, address: str, corpus: Corpus, langgraph: Peer) -> None:
+    def searches_a_second(processes: list[Peer]) -> float:
+        for process in processes:
+            threads = _CLIENTS // len(processes)
+            process.begin("searches_within", "u600", corpus.queries, threads, _LOAD_SECONDS)
+        return float(sum(process.finish()[1] for process in processes) / _LOAD_SECONDS)
+
+    rates = {"recalld": asyncio.run(recalls_a_second(address, corpus))}
+    with harness.server(url, "--workers", 2) as server:
+        rates["recalld `--workers 2`"] = asyncio.run(recalls_a_second(server.address, corpus))
+    rates["LangGraph, one process"] = searches_a_second([langgraph])
+    with peer("langgraph", url, corpus.vectors) as second:
+        second.run("search", "u600", corpus.queries[0])
+        rates["LangGraph, two processes"] = searches_a_second([langgraph, second])
+    harness.print_table(
+        [f"{_CLIENTS} concurrent clients, scope of 600", "Searches a second"],
+        [(name, f"{rate:.0f}") for name, rate in rates.items()],
+    )
+
+
+def peers_quality(path: Path) -> None:
+    conversations = locomo.load(path)
+    texts = {
+        c.id: {t.dia_id: f"{t.speaker}: {t.text}" for chat in c.sessions for t in chat.turns}
+        for c in conversations
+    }
+    questions = [question.text for c in conversations for question in c.questions]
+    vectors = embed([*questions, *(text for own in texts.values() for text in own.values())])
+    vectors |= {text.strip(): vector for text, vector in vectors.items()}
+
+    def recall_of(name: str) -> str:
+        with harness.database() as url, peer(name, url, vectors) as other:
+            for user, own in texts.items():
+                other.run("load", user, own)
+            _analyze(url)
+            found = evidence_recall(
+                conversations, lambda c, q: other.run("search", c.id, q.text)[1]
+            )
+        return f"{found:.3f}"
+
+    harness.print_table(
+        ["Peer", "Evidence recall@10"], [(name, recall_of(name)) for name in ("langgraph", "mem0")]
+    )
+
+
+def _analyze(url: str) -> None:
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("VACUUM ANALYZE")
+        connection.execute("CHECKPOINT")
+
+
+def compare(chart: Path | None) -> None:
+    corpus = Corpus()
+    scopes = {f"u{size}": corpus.texts(size) for size in (600, 1000, 10_000)}
+    unused = list(corpus.texts(16 * _ROUNDS).items())
+    with ExitStack() as stack:
+        url = stack.enter_context(harness.database())
+        server = stack.enter_context(harness.server(url))
+        client = stack.enter_context(recalld.Client(server.address, retry_timeout=0))
+        langgraph, mem0, agents = (
+            stack.enter_context(peer(name, url, corpus.vectors))
+            for name in ("langgraph", "mem0", "agents")
+        )
+        progress("loading every side with the same texts and vectors")
+        for user, texts in scopes.items():
+            for other in (langgraph, mem0):
+                other.begin("load", user, texts)
+            corpus.load(client, user, texts)
+            for other in (langgraph, mem0):
+                other.finish()
+        for number in range(_COLD_SCOPES):
+            corpus.load(client, f"cold{number}", scopes["u1000"])
+        _analyze(url)
+
+        progress("timing")
+        contest = Contest(corpus, client, langgraph, mem0, agents, unused)
+        rows = [*contest.reads(600), *contest.reads(10_000), contest.cold_read()]
+        throughput(url, server.address, corpus, langgraph)
+        rows += [*contest.writes(), contest.read_after_write()]
+        with corpus.model_timer() as model_ms:
+            rows += contest.with_embedding(model_ms)
+    print_comparisons(rows)
+    if chart:
+        draw_chart([row for row in rows if row.target], chart)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument(
+        "--quality", type=Path, help="instead, the peers' recall on this LoCoMo file"
+    )
+    arguments = parser.parse_args()
+    if arguments.quality:
+        peers_quality(arguments.quality)
+    else:
+        compare(arguments.chart)
+
+
+if __name__ == "__main__":
+    main()
