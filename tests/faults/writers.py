@@ -1,0 +1,232 @@
+"""Clients that write, retry, and note down exactly what was acknowledged."""
+
+import itertools
+import random
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+# Every text holds this word, and a word that no other text holds.
+COMMON_WORD = "ledger"
+USERS = ("ann", "bo")
+_WORDS = "train harbour invoice garden violin deadline recipe glacier budget lantern"
+_WRITES_PER_SESSION = 150
+# Leaves the processor time to restart what was killed.
+_PAUSE = 0.08
+
+
+@dataclass(frozen=True)
+class Remembered:
+    content: str
+    revision: int = 1
+    active: bool = True
+
+
+@dataclass(frozen=True)
+class Appended:
+    ids: list
+    contents: list
+
+
+@dataclass
+class Ledger:
+    """What one org must hold."""
+
+    org: str
+    # By user, and then by id.
+    memories: dict = field(default_factory=lambda: {user: {} for user in USERS})
+    # By user and session id, a list of turns.
+    sessions: dict = field(default_factory=dict)
+    # The texts of each write whose client gave up. All of them may be there, or none.
+    abandoned: list = field(default_factory=list)
+    acknowledged: Counter = field(default_factory=Counter)
+    numbers: itertools.count = field(default_factory=itertools.count)
+
+    def scope(self, user):
+        return {"org_id": self.org, "user_id": user}
+
+    def session(self, user, session_id):
+        return {**self.scope(user), "session_id": session_id}
+
+
+def own_word(content):
+    return content.split()[0]
+
+
+class Writer:
+    """Shares its scope and its sessions with other writers, but changes only its own memories."""
+
+    def __init__(self, ledger, client, seed, user):
+        self._ledger = ledger
+        self._client = client
+        self._random = random.Random(seed)
+        self._user = user
+        self._scope = ledger.scope(user)
+        self._memories = ledger.memories[user]
+        self._own_ids = []
+        self.session_id = None
+
+    def step(self):
+        weights = {
+            self.remember: 3,
+            self.replace: 2,
+            self.batch_remember: 2,
+            self.forget: 2,
+            self.push_turn: 4,
+            self.ingest: 4,
+            self.compact: 1,
+            self.read: 2,
+        }
+        self._random.choices(list(weights), list(weights.values()))[0]()
+
+    def remember(self):
+        memory = self._new_memory()
+        fields = {"scope": self._scope, "memory": memory}
+        if reply := self._write("Remember", fields, [memory]):
+            assert (reply.created, reply.memory.revision) == (True, 1), reply
+            self._note(reply.memory.id, memory["content"])
+
+    def replace(self):
+        if not self._own_ids:
+            return
+        memory = {"id": self._random.choice(self._own_ids), "content": self._text()}
+        revision = self._memories[memory["id"]].revision
+        condition = self._random.choice([{}, {"expected_revision": revision}])
+        reply = self._write("Remember", {"scope": self._scope, "memory": memory, **condition})
+        assert reply.memory.revision == revision + 1, reply
+        self._memories[memory["id"]] = Remembered(memory["content"], revision + 1)
+
+    def batch_remember(self):
+        memories = [self._new_memory() for _ in range(self._random.randint(2, 6))]
+        fields = {"scope": self._scope, "memories": memories}
+        if reply := self._write("BatchRemember", fields, memories):
+            for memory, result in zip(memories, reply.results, strict=True):
+                assert (result.created, result.revision) == (True, 1), reply
+                self._note(result.id, memory["content"])
+
+    def forget(self):
+        if not self._own_ids:
+            return
+        memory_id, purge = self._random.choice(self._own_ids), self._random.random() < 0.4
+        before = self._memories[memory_id]
+        reply = self._write("Forget", {"scope": self._scope, "id": memory_id, "purge": purge})
+        assert reply.forgotten == (purge or before.active), (memory_id, before, purge)
+        if purge:
+            self._own_ids.remove(memory_id)
+            del self._memories[memory_id]
+        else:
+            self._memories[memory_id] = Remembered(before.content, before.revision, active=False)
+
+    def push_turn(self):
+        messages = self._turn(self._random.randint(2, 4))
+        turn = {"id": self._random.choice(["", self._word()]), "messages": messages}
+        if reply := self._append("PushTurn", {"turn": turn}, messages):
+            assert reply.created, reply
+
+    def ingest(self, count=0):
+        """A write of a given size is never abandoned."""
+        messages = self._turn(count or self._random.randint(1, 4))
+        self._append("Ingest", {"messages": messages}, messages, may_give_up=not count)
+
+    def compact(self):
+        policy = {"threshold": 6, "fresh_tail": 2, "leaf_chunk": 4, "max_passes": 3}
+        self._write("Compact", {"session": self._session(), "policy": policy})
+
+    def read(self):
+        """Either server sees an acknowledged write at once."""
+        self._call("AssembleContext", {"session": self._session(), "max_tokens": 500})
+        for memory_id in self._own_ids[-1:]:
+            memory = self._memories[memory_id]
+            query = {"query": own_word(memory.content), "mode": "RECALL_MODE_KEYWORD"}
+            batches = self._call("Recall", {"scope": self._scope, **query})
+            found = [hit.memory.id for batch in batches for hit in batch.hits]
+            assert found == [memory_id] * memory.active, (memory, found)
+
+    def _append(self, name, fields, messages, may_give_up=True):
+        session = self._session()
+        reply = self._write(name, {"session": session, **fields}, may_give_up and messages)
+        if reply:
+            turn = Appended(list(reply.ids), [message["content"] for message in messages])
+            self._ledger.sessions.setdefault((self._user, session["session_id"]), []).append(turn)
+        return reply
+
+    def _write(self, name, fields, abandonable=()):
+        """The acknowledgement, or None if the client gave up."""
+        chance, client = self._random.random, self._client
+        fields = {**fields, "request_id": self._word()}
+        # A client that hangs up early leaves its request racing with the retry.
+        deadline = self._random.uniform(0.002, 0.02) if chance() < 0.1 else None
+        reply = client.attempt(self._random.choice(client.apis), name, fields, deadline)
+        if reply is None and abandonable and chance() < 0.2:
+            self._ledger.abandoned.append([item["content"] for item in abandonable])
+            return None
+        reply = self._call(name, fields) if reply is None else reply
+        if chance() < 0.1:
+            assert self._call(name, fields) == reply, f"a repeated {name} gave another result"
+        self._ledger.acknowledged[name] += 1
+        return reply
+
+    def _call(self, name, fields):
+        return self._client.insist(name, fields, self._random.choice)
+
+    def _session(self):
+        current = sum(self._ledger.acknowledged.copy().values()) // _WRITES_PER_SESSION
+        return self._ledger.session(self._user, self.session_id or f"s{current}")
+
+    def _note(self, memory_id, content):
+        self._own_ids.append(memory_id)
+        self._memories[memory_id] = Remembered(content)
+
+    def _new_memory(self):
+        return {"id": self._random.choice(["", self._word()]), "content": self._text()}
+
+    def _turn(self, count):
+        roles = ["user", *["assistant"] * (count - 1)]
+        return [{"role": role, "content": self._text()} for role in roles]
+
+    def _word(self):
+        return f"k{next(self._ledger.numbers)}x"
+
+    def _text(self):
+        return " ".join([self._word(), COMMON_WORD, *self._random.sample(_WORDS.split(), 4)])
+
+
+def write_some(ledger, client, seed, steps):
+    for user in USERS:
+        writer = Writer(ledger, client, f"{seed}-{user}", user)
+        writer.ingest(12)
+        writer.batch_remember()
+        for _ in range(steps):
+            writer.step()
+        writer.compact()
+
+
+class Crowd:
+    """Two writers for each user, each in a thread, until the block ends."""
+
+    def __init__(self, ledger, client, seed):
+        self._writers = [
+            Writer(ledger, client, f"{seed}-{place}", user) for place, user in enumerate(USERS * 2)
+        ]
+        self._stopping = threading.Event()
+
+    def __enter__(self):
+        self._threads = ThreadPoolExecutor(len(self._writers))
+        self._runs = [self._threads.submit(self._run, writer) for writer in self._writers]
+        return self
+
+    def __exit__(self, failure, *_):
+        self._stopping.set()
+        self._threads.shutdown(wait=not failure)
+        if not failure:
+            self.raise_failures()
+
+    def raise_failures(self):
+        for run in self._runs:
+            if run.done():
+                run.result()
+
+    def _run(self, writer):
+        while not self._stopping.wait(_PAUSE):
+            writer.step()
