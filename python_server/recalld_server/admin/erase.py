@@ -1,20 +1,26 @@
 """Erase: everything of a user or an org, in one transaction."""
 
+import time
+
 from recalld.v1 import admin_pb2 as api
 from recalld.v1.export_pb2 import RecordCounts
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.errors import invalid
+from recalld_server.memories.rows import UNEXPIRED
 from recalld_server.memories.stores import lock_stores
 from recalld_server.search.cache import IndexCache
 
+# What has expired is deleted with the rest, but is in no count.
+_OF_LIVING = f"""x JOIN memories t ON x.org_id = %(org)s AND t.org_id = x.org_id
+AND t.scope_id = x.scope_id AND t.key = x.key AND {UNEXPIRED}"""
 _COUNTED = {
-    "memories": ("count(*)", "memories"),
-    "revisions": ("count(*)", "memory_revisions"),
-    "images": ("count(*)", "memory_images"),
-    "sessions": ("count(*) FILTER (WHERE message_count > 0)", "sessions"),
-    "messages": ("sum(message_count)::bigint", "sessions"),
-    "summaries": ("sum(summary_count)::bigint", "sessions"),
+    "memories": (f"count(*) FILTER (WHERE {UNEXPIRED})", "memories t"),
+    "revisions": ("count(*)", f"memory_revisions {_OF_LIVING}"),
+    "images": ("count(*)", f"memory_images {_OF_LIVING}"),
+    "sessions": ("count(*) FILTER (WHERE message_count > 0)", "sessions t"),
+    "messages": ("sum(message_count)::bigint", "sessions t"),
+    "summaries": ("sum(summary_count)::bigint", "sessions t"),
 }
 
 
@@ -36,7 +42,7 @@ class Eraser:
         which, params = owned(request), {"org": request.org_id, "user": request.user_id}
 
         async def write(transaction: Transaction) -> api.EraseResponse:
-            counts = RecordCounts()
+            counts, now = RecordCounts(), time.time()
             await lock_stores(transaction, request.org_id)
             # Waits for the writes in flight, so that the counts are exact.
             await transaction.rows(
@@ -45,9 +51,9 @@ class Eraser:
             )
             for name, (count, table) in _COUNTED.items():
                 ((found,),) = await transaction.rows(
-                    f"SELECT {count} FROM {table} WHERE org_id = %(org)s"
-                    f" AND scope_id IN (SELECT id FROM scopes WHERE {which})",
-                    params,
+                    f"SELECT {count} FROM {table} WHERE t.org_id = %(org)s"
+                    f" AND t.scope_id IN (SELECT id FROM scopes WHERE {which})",
+                    {**params, "now": now},
                 )
                 setattr(counts, name, found or 0)
             # Every other table follows by its foreign key.

@@ -1,6 +1,5 @@
 """Imports stores, and memories with their images and history, keeping their ids and times."""
 
-import re
 import time
 from dataclasses import dataclass, field
 from datetime import UTC
@@ -8,22 +7,18 @@ from datetime import UTC
 from recalld.v1 import admin_pb2 as api
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1.memory_pb2 import Memory, Store
-from recalld_server import checks
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
-from recalld_server.db.scopes import STORE_PREFIX, ScopeRef
+from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import json_bytes, json_time, to_json
 from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories import stores
-from recalld_server.memories.drafts import Draft, embed_drafts, read_draft
-from recalld_server.memories.images import images_of, save_images
+from recalld_server.memories.drafts import embed_drafts
+from recalld_server.memories.images import save_images
 from recalld_server.memories.remembering import Stored, check_cap, find_stored, write_rows
-from recalld_server.memories.rows import Write, stamped
+from recalld_server.memories.rows import Write, purge, stamped
 from recalld_server.settings import Settings
-
-_STORE_ID = re.compile(f"{STORE_PREFIX}[0-9a-f]{{32}}")
-_MAX_REVISION = 2**62
 
 _SAVE_REVISIONS = """
 INSERT INTO memory_revisions
@@ -47,14 +42,9 @@ def conflict(what: str) -> CallError:
 
 
 async def import_store(
-    db: Database, org: str, field_name: str, given: Store, settings: Settings
+    db: Database, org: str, given: Store, settings: Settings
 ) -> tuple[Store, bool]:
     """The store that takes its memories, and whether that had to be made."""
-    if not _STORE_ID.fullmatch(given.id):
-        raise invalid(f"{field_name}.id", f"must be {STORE_PREFIX} and 32 hex digits", given.id)
-    stores.check_store(given)
-    checks.check_timestamp(f"{field_name}.created_at", given.created_at)
-    checks.check_timestamp(f"{field_name}.updated_at", given.updated_at)
     async with db.transaction() as transaction:
         await stores.lock_stores(transaction, org)
         default = await stores.find_store(transaction, org, "")
@@ -90,28 +80,24 @@ class MemoryImport:
 
     db: Database
     embeddings: Embeddings
-    settings: Settings
     scope: ScopeRef
     cap: int
     outcome: api.ImportResponse
     _memories: dict[str, _Version] = field(default_factory=dict)
     _revisions: list[Write] = field(default_factory=list)
-    _last: Memory = field(default_factory=Memory)
 
-    def add_memory(self, field_name: str, memory: Memory, images: dict[str, bytes]) -> None:
+    def add_memory(self, field_name: str, memory: Memory, write: Write) -> None:
         if memory.id in self._memories:
             raise invalid(f"{field_name}.id", "must be unique in its scope", memory.id)
-        write = self._read(field_name, memory, images)
+        write.stamp.store_id = self.scope.store or ""
         accessed = memory.HasField("last_accessed_at")
         self._memories[memory.id] = _Version(
             write, json_time(memory.last_accessed_at) if accessed else None
         )
-        self._last = write.stamp
 
-    def add_revision(self, field_name: str, revision: Memory, images: dict[str, bytes]) -> None:
-        if revision.id != self._last.id or revision.revision >= self._last.revision:
-            raise invalid(field_name, "must be an earlier revision of the last memory", revision.id)
-        self._revisions.append(self._read(field_name, revision, images))
+    def add_revision(self, write: Write) -> None:
+        write.stamp.store_id = self.scope.store or ""
+        self._revisions.append(write)
 
     async def commit(self) -> None:
         versions = list(self._memories.values())
@@ -138,6 +124,10 @@ class MemoryImport:
     ) -> api.ImportResponse:
         now, done = time.time(), api.ImportResponse()
         stored = await find_stored(transaction, self.scope, ids, now)
+        # An expired memory is gone, whether or not it has been swept yet.
+        expired = {name for name, row in stored.items() if not row.unexpired}
+        replaced = expired.intersection(version.write.stamp.id for version in new)
+        await purge(transaction, self.scope, [stored.pop(name).key for name in replaced])
         new = [version for version in new if _is_new(version.write, stored)]
         growth, keys = 0, {name: row.key for name, row in stored.items()}
         for write in (version.write for version in new):
@@ -168,31 +158,6 @@ class MemoryImport:
         done.imported.images = len(images) + sum(len(write.draft.images) for write in writes)
         return done
 
-    def _read(self, field_name: str, memory: Memory, images: dict[str, bytes]) -> Write:
-        checks.check_identifier(f"{field_name}.id", memory.id, required=True)
-        checks.check_range(f"{field_name}.revision", memory.revision, 1, _MAX_REVISION)
-        for name in ("supersedes_id", "superseded_by_id"):
-            checks.check_identifier(f"{field_name}.{name}", getattr(memory, name))
-        for name in ("created_at", "updated_at", "last_accessed_at"):
-            checks.check_timestamp(f"{field_name}.{name}", getattr(memory, name))
-        for image in images_of(memory):
-            if image.sha256 not in images:
-                raise invalid(field_name, "must come after the image that it names", image.sha256)
-            image.data = images[image.sha256]
-        draft: Draft = read_draft(field_name, memory, self.settings, self.embeddings.dimensions)
-        stamp = Memory(
-            id=memory.id,
-            revision=memory.revision,
-            active=memory.active,
-            store_id=self.scope.store or "",
-            user_id=self.scope.user,
-            supersedes_id=memory.supersedes_id,
-            superseded_by_id=memory.superseded_by_id,
-            created_at=memory.created_at,
-            updated_at=memory.updated_at,
-        )
-        return Write(draft, stamp)
-
 
 def tally(outcome: api.ImportResponse, name: str, imported: int, seen: int) -> None:
     setattr(outcome.imported, name, getattr(outcome.imported, name) + imported)
@@ -201,7 +166,7 @@ def tally(outcome: api.ImportResponse, name: str, imported: int, seen: int) -> N
 
 def _is_new(write: Write, stored: dict[str, Stored]) -> bool:
     """A memory with the same creation time is the same memory, and the later revision wins."""
-    if (old := stored.get(write.stamp.id)) is None:
+    if (old := stored.get(write.stamp.id)) is None or not old.unexpired:
         return True
     if old.created_at != write.stamp.created_at.ToDatetime(UTC):
         raise conflict(f"memory {shown(old.id)}")

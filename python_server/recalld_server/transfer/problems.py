@@ -1,0 +1,39 @@
+"""What is wrong with a file, and where."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from recalld_server.errors import CallError
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    # Tells apart what shares a line, such as "item 3".
+    within: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}" + (f" ({self.within})" if self.within else "")
+
+    def inside(self, part: str) -> "Place":
+        return self._replace(within=f"{self.within}, {part}" if self.within else part)
+
+
+class FileError(Exception):
+    def __init__(self, place: Place, cause: str) -> None:
+        super().__init__(f"{place}: {cause}")
+        self.place = place
+
+
+@contextmanager
+def at(place: Place) -> Iterator[None]:
+    """Reports a bad value, or a failed check of the server's, as a fault at that place."""
+    try:
+        yield
+    except UnicodeEncodeError:
+        raise FileError(place, "text holds half of a surrogate pair, such as \\ud83d") from None
+    except RecursionError:
+        raise FileError(place, "a value is nested too deeply") from None
+    except (ValueError, CallError) as error:
+        raise FileError(place, str(error)) from None

@@ -1,0 +1,138 @@
+"""CSV as spreadsheets save it: any usual delimiter, and maybe a title above the header."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from recalld_server.transfer.names import MEMORY_FIELDS, find_key, folded, memory_keys
+from recalld_server.transfer.problems import FileError, Place, at
+from recalld_server.transfer.text import TextFile
+
+_DELIMITERS = ",;\t|"
+# Under a header of one column, a comma is only text.
+_NO_DELIMITER = "\x1f"
+_HEADER_WITHIN_LINES = 50
+_MAX_CELL_CHARS = 1 << 24
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+def read_rows(
+    file: TextFile, columns: Mapping[str, str], left_out: Counter[str]
+) -> Iterator[tuple[Place, dict[str, str]]]:
+    """Each row's cells by the header's names, without the space around them."""
+    csv.field_size_limit(_MAX_CELL_CHARS)
+    header = _find_header(file, columns)
+    lines = file.lines()
+    for line in islice(lines, header.line - 1):
+        left_out["lines above a header"] += bool(line.strip(_DELIMITERS + ' "\n'))
+    next(lines)
+    reader = _Rows(lines, header.delimiter)
+    while True:
+        place = file.place(header.line + reader.lines_read + 1)
+        with at(place):
+            if (cells := reader.next()) is None:
+                return
+            if any(cells) and list(map(folded, cells)) != list(map(folded, header.names)):
+                row = _named(cells, header)
+            else:
+                continue
+        yield place, row
+
+
+class _Rows:
+    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
+        self.lines_read = 0
+        self._lines = lines
+        self._dialect = type("Dialect", (csv.excel,), {"delimiter": delimiter})
+        self._taken: list[str] = []
+        self._reader = csv.reader(self._counted(), self._dialect, skipinitialspace=True)
+
+    def next(self) -> list[str] | None:
+        self._taken.clear()
+        try:
+            cells = next(self._reader, None)
+        except csv.Error as error:
+            raise ValueError(f"not CSV ({error})") from None
+        if cells is not None and self._taken[0].count('"'):
+            self._check_quotes()
+        return None if cells is None else [cell.strip() for cell in cells]
+
+    def _counted(self) -> Iterator[str]:
+        for line in self._lines:
+            self.lines_read += 1
+            self._taken.append(line)
+            yield line
+
+    def _check_quotes(self) -> None:
+        """A stray quote would swallow rows. Strict reading finds it, but allows no padding."""
+        unpadded = (line.replace(" ", "").replace("\t\n", "\n") for line in self._taken)
+        try:
+            next(csv.reader(unpadded, self._dialect, strict=True))
+        except csv.Error:
+            raise ValueError(
+                "a quoted cell isn't closed where it ends: put the whole cell in quotes, and write"
+                ' each quote inside it as ""'
+            ) from None
+
+
+def _named(cells: list[str], header: _Header) -> dict[str, str]:
+    names = header.names
+    width = max(number for number, name in enumerate(names, 1) if name)
+    if any(cells[len(names) :]) or len(cells) < width:
+        raise ValueError(
+            f"the row has {len(cells)} cells, and the header on line {header.line} has {width}:"
+            f" give every row all its cells, and quote text that holds {header.delimiter!r}"
+        )
+    pairs = enumerate(zip(names, cells, strict=False), 1)
+    return {name or f"column {number}": cell for number, (name, cell) in pairs if name or cell}
+
+
+def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
+    """Of the first lines that name a content column, the one that names the most fields."""
+    wanted = [columns["content"]] if "content" in columns else MEMORY_FIELDS["content"]
+    known = {
+        folded(name) for names in (*MEMORY_FIELDS.values(), columns.values()) for name in names
+    }
+    best, best_score = None, (0, 0)
+    for number, line in enumerate(islice(file.lines(), _HEADER_WITHIN_LINES), 1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
+            names = [cell.strip() for cell in cells]
+            found = {folded(name) for name in names if name}
+            # Only a lone word may be a title. Below a real header, such words are data.
+            settled = best is not None and best.line < number and best_score[1] > 1
+            score = (len(found & known), len(found))
+            beats = best is None or score[0] > 1 or best.line == number or not all(best.names)
+            if found & set(map(folded, wanted)) and score > best_score and beats and not settled:
+                best = _Header(number, delimiter if len(names) > 1 else _NO_DELIMITER, names)
+                best_score = score
+    if best is None:
+        raise FileError(
+            file.place(1),
+            f"found no header with a column named {' or '.join(wanted)}: add one, or name the"
+            " column that holds the memories with --column content=NAME",
+        )
+    with at(file.place(best.line)):
+        _check_names([name for name in best.names if name], columns)
+    return best
+
+
+def _check_names(names: list[str], columns: Mapping[str, str]) -> None:
+    for name in names:
+        find_key(names, name)
+    keys = memory_keys(names, columns)
+    for field, name in columns.items():
+        if name and field not in keys:
+            raise ValueError(f"--column {field}={name}: the header has only {', '.join(names)}")
+    if "content" not in columns and find_key(names, "role") and not find_key(names, "memory"):
+        raise ValueError(
+            "a column named role suggests a chat, and chats are read from JSON only: to import the"
+            f" rows as memories, add --column content={keys['content']}"
+        )
