@@ -47,15 +47,15 @@ def store(client: recalld.Client, conversations: list[Conversation]) -> Turns:
                 recalld.Message("user", turn.text, name=turn.speaker, timestamp=chat.time)
                 for turn in chat.turns
             ]
-            ids = client.ingest(messages, session_id=chat.id, user_id=user).ids
+            ids = client.ingest(chat.id, messages, user_id=user).ids
             turns.setdefault(user, {}).update(
                 ((chat.id, id_), turn.dia_id) for id_, turn in zip(ids, chat.turns, strict=True)
             )
             everything += messages
         long = client.with_options(app_name="long")
         for start in range(0, len(everything), _BATCH):
-            long.ingest(everything[start : start + _BATCH], session_id="all", user_id=user)
-        long.compact(session_id="all", user_id=user)
+            long.ingest("all", everything[start : start + _BATCH], user_id=user)
+        long.compact("all", user_id=user)
         long.flush(user_id=user)
         client.flush(user_id=user)
     return turns
@@ -128,8 +128,8 @@ def context_rows(client: recalld.Client, conversations: list[Conversation]) -> l
         own, empty = client.with_options(app_name=app), client.create_store(f"empty-{app}").id
         return lambda c, q: (
             own.assemble_context(
+                session_id or c.sessions[-1].id,
                 q.text,
-                session_id=session_id or c.sessions[-1].id,
                 user_id=c.id,
                 max_tokens=BUDGET,
                 store_id=empty,

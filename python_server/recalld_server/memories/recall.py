@@ -40,7 +40,7 @@ MEMORIES = Corpus(
 
 _HEADS = f"""
 SELECT s.* FROM stores store LEFT JOIN LATERAL (
-    SELECT s.* FROM unnest(%(users)s::text[]) u (suffix), LATERAL (
+    SELECT s.* FROM unnest((SELECT %(users)s::text[])) u (suffix), LATERAL (
         SELECT id, generation, version, size FROM scopes
         WHERE org_id = %(org)s AND id = substr(store.id, {len(STORE_PREFIX) + 1}) || u.suffix
         OFFSET 0

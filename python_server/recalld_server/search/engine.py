@@ -60,8 +60,11 @@ class _Page:
 
 @lru_cache(maxsize=256)
 def _fetch_sql(corpus: Corpus, heads_sql: str, qualifies: str) -> str:
+    # A parameter in a subselect is hidden from the planner, which then has no reason to plan each
+    # call afresh. Planning takes longer than running this.
     hits = f"""
-        SELECT t.*, w.place FROM unnest(%(hit_scopes)s::text[], %(hit_keys)s::bigint[])
+        SELECT t.*, w.place
+        FROM unnest((SELECT %(hit_scopes)s::text[]), (SELECT %(hit_keys)s::bigint[]))
         WITH ORDINALITY w (scope_id, key, place), LATERAL (
             SELECT t.body, {corpus.hit_columns} FROM {corpus.table} t
             WHERE t.scope_id = w.scope_id AND t.key = w.key AND {qualifies} OFFSET 0

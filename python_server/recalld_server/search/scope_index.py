@@ -33,7 +33,8 @@ def _changes_sql(corpus: Corpus) -> str:
     FROM (
         SELECT generation, version, tombstone_floor, (
             SELECT array_agg(ARRAY[version, first_key, last_key]) FROM tombstones
-            WHERE org_id = %(org)s AND scope_id = %(scope)s AND version > %(buried_after)s
+            WHERE org_id = %(org)s AND scope_id = %(scope)s
+            AND version > (SELECT %(buried_after)s)
         ) AS buried
         FROM scopes WHERE org_id = %(org)s AND id = %(scope)s
     ) s LEFT JOIN (
@@ -41,7 +42,8 @@ def _changes_sql(corpus: Corpus) -> str:
         FROM (
             SELECT *, sum(length) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS terms_so_far
             FROM {corpus.table}
-            WHERE org_id = %(org)s AND scope_id = %(scope)s AND version > 0 AND version > %(after)s
+            WHERE org_id = %(org)s AND scope_id = %(scope)s
+            AND version > 0 AND version > (SELECT %(after)s)
             ORDER BY version LIMIT {_PAGE_ROWS}
         ) t WHERE terms_so_far - length < {_PAGE_TERMS}
     ) changed ON true

@@ -65,7 +65,7 @@ def neighbours(evidence: Evidence) -> Table:
     short messages and long answers.
     """
     score = np.zeros(len(evidence.own))
-    for direction, weights in ((1, (0.3, 0.2, 0.1)), (-1, (0.05, 0.35, 0.1))):
+    for direction, weights in ((1, (0.3, 0.2, 0.2)), (-1, (0.05, 0.35, 0.35))):
         between = np.zeros(len(evidence.own))
         for step, weight in enumerate(weights, 1):
             nearness = weight * np.exp(-between / _FADE_TERMS)
