@@ -6,6 +6,7 @@ import multiprocessing
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -66,11 +67,16 @@ def _orphaned(link: int, stop: asyncio.Event) -> None:
 
 
 def _worker(settings: Settings, url: str, number: int, parent: Connection) -> None:
+    def report(problem: str = "") -> None:
+        # The parent may have stopped listening, if it was told to stop during our start.
+        with suppress(OSError):
+            parent.send(problem)
+
     configure_logging(settings)
     try:
-        uvloop.run(_serve(settings, url, lambda: parent.send(""), number, parent))
+        uvloop.run(_serve(settings, url, report, number, parent))
     except StartupError as error:
-        parent.send(str(error))
+        report(str(error))
     except KeyboardInterrupt:
         pass
 
@@ -85,13 +91,14 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
         process = context.Process(target=_worker, args=(settings, url, number, theirs))
         process.start()
         theirs.close()
+        log.info("worker %d has pid %d", number, process.pid)
         workers[number] = (process, ours)
 
     try:
         for number in range(settings.workers):
             start(number)
-        for _, link in workers.values():
-            if problem := _startup_problem(link):
+        for process, link in workers.values():
+            if problem := _startup_problem(process, link):
                 raise StartupError(problem)
         on_serving()
         while ended := wait([process.sentinel for process, _ in workers.values()]):
@@ -99,8 +106,8 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
             for number, (process, link) in list(workers.items()):
                 if process.sentinel in ended:
                     process.join()
-                    why = _startup_problem(link) or f"exit code {process.exitcode}"
-                    log.error("worker %d ended (%s); starting it again", number, why)
+                    why = _startup_problem(process, link) or f"exit code {process.exitcode}"
+                    log.error("starting worker %d again: %s", number, why)
                     link.close()
                     start(number)
     finally:
@@ -112,8 +119,9 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
             process.join()
 
 
-def _startup_problem(link: Connection) -> str:
+def _startup_problem(process: BaseProcess, link: Connection) -> str:
     try:
         return str(link.recv())
     except (EOFError, OSError):
-        return "a worker died without a word"
+        process.join()
+        return f"worker process {process.pid} ended with exit code {process.exitcode}"

@@ -21,6 +21,12 @@ def _describe(error: BaseException) -> str:
     return "\n".join([kind.strip(), *lines])
 
 
+def _without_reprs(record: logging.LogRecord) -> bool:
+    """After its first line, asyncio's report shows a task's repr, with its exception's message."""
+    record.msg, record.args = record.getMessage().partition("\n")[0], None
+    return True
+
+
 class TextFormatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         return _describe(ei[1])
@@ -56,4 +62,5 @@ def configure_logging(settings: Settings) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("recalld_server").setLevel(settings.log_level.upper())
     logging.getLogger("psycopg").setLevel(logging.ERROR)
+    logging.getLogger("asyncio").addFilter(_without_reprs)
     logging.captureWarnings(True)

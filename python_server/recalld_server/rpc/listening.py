@@ -39,6 +39,7 @@ def check_listening(settings: Settings) -> str:
             " if a service mesh does it"
         )
     server_credentials(settings)
+    _check_metrics_address(settings)
     family, _, _, _, address = found[0]
     with socket.socket(family) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -48,6 +49,13 @@ def check_listening(settings: Settings) -> str:
             busy = error.errno == errno.EADDRINUSE
             raise cannot_listen(settings.listen, "" if busy else error.strerror or "") from error
         return join_address(host, probe.getsockname()[1])
+
+
+def _check_metrics_address(settings: Settings) -> None:
+    if settings.metrics_listen:
+        _, port = split_address("--metrics-listen", settings.metrics_listen)
+        if not 0 < port <= (highest := 65536 - settings.workers):
+            raise StartupError(f"--metrics-listen needs a port from 1 to {highest}, got {port}")
 
 
 def cannot_listen(address: str, why: str = "") -> StartupError:
