@@ -1,0 +1,109 @@
+"""One user's data of every kind, and for each RPC a valid request that is aimed at it."""
+
+from dataclasses import dataclass
+
+from tests.support.api import METHODS, request_type
+
+# In all that the user stored, and in no request of `Tenant.request`.
+PRIVATE = "zanzibar"
+PNG = b"\x89PNG\r\n\x1a\n" + PRIVATE.encode()
+POLICY = {"threshold": 2, "fresh_tail": 1, "leaf_chunk": 4}
+USER = "owner"
+
+
+@dataclass
+class Tenant:
+    org: str
+    store_id: str
+    spare_store_id: str
+    summary_id: int
+    key_id: str
+    records: list
+
+    @classmethod
+    def fill(cls, api, org):
+        """`api` holds an admin key of the org."""
+        store = api.GetOrCreateDefaultStore(org_id=org).store
+        spare = api.CreateStore(org_id=org, name="spare").store
+        memory = {
+            "id": "m1",
+            "path": [PRIVATE],
+            "tags": [PRIVATE],
+            "ttl": {"seconds": 3600},
+            "parts": [{"image": {"data": PNG, "media_type": "image/png"}}],
+        }
+        for content in (f"A trip to {PRIVATE}", f"A long trip to {PRIVATE}"):
+            api.Remember(
+                scope={"org_id": org, "user_id": USER}, memory=memory | {"content": content}
+            )
+        text = f"The trip to {PRIVATE} starts in May. " + "We talked it over at length. " * 10
+        for session_id in (PRIVATE, "s1"):
+            session = {"org_id": org, "user_id": USER, "session_id": session_id}
+            api.Ingest(session=session, messages=[{"role": "user", "content": text}] * 12)
+        api.Compact(session=session, policy=POLICY | {"max_passes": 1})
+        api.Flush(session=session | {"session_id": ""})
+        key = api.CreateApiKey(org_id=org, user_id=USER, role="KEY_ROLE_READ", name=PRIVATE).key
+        summary = next(entry for entry in api.context_entries(session) if entry.depth)
+        records = [r for batch in api.Export(org_id=org, user_id=USER) for r in batch.records]
+        return cls(org, store.id, spare.id, summary.id, key.id, records)
+
+    def request(self, name, *, org=None, user=USER):
+        """Names the tenant's own ids, under its own org and user unless others are given."""
+        owner = {"org_id": self.org if org is None else org, "user_id": user}
+        shared = {
+            **owner,
+            "scope": owner | {"store_id": self.store_id},
+            "session": owner | {"session_id": "s1"},
+        }
+        known = METHODS[name].input_type.fields_by_name
+        fields = {field: value for field, value in shared.items() if field in known}
+        return request_type(name)(**fields | self._own_fields(owner)[name])
+
+    def call(self, api, name, **owner):
+        request = self.request(name, **owner)
+        return api.call(name, iter([request]) if METHODS[name].client_streaming else request)
+
+    def _own_fields(self, owner):
+        messages = [{"role": "user", "content": "Something new"}]
+        return {
+            "GetOrCreateDefaultStore": {},
+            "CreateStore": {"name": "another"},
+            "GetStore": {"store_id": self.spare_store_id},
+            "ListStores": {},
+            "UpdateStore": {"store_id": self.spare_store_id, "name": "renamed"},
+            "DeleteStore": {"store_id": self.spare_store_id},
+            "Remember": {"memory": {"id": "m1", "content": "Replaced"}},
+            "BatchRemember": {"memories": [{"id": "m1", "content": "Replaced"}]},
+            "GetMemory": {"id": "m1", "include_images": True},
+            "GetImage": {"id": "m1"},
+            "ListMemories": {"include_inactive": True},
+            "Recall": {"query": "trip", "include_org_wide": True},
+            "Forget": {"id": "m1", "purge": True},
+            "CountActive": {},
+            "GetHistory": {"id": "m1"},
+            "RenewMemories": {"ids": ["m1"]},
+            "ListPaths": {},
+            "PushTurn": {"turn": {"messages": messages}},
+            "Ingest": {"messages": messages},
+            "Hydrate": {},
+            "PopMessage": {},
+            "Clear": {},
+            "ListSessions": {"session": owner},
+            "GetStats": {},
+            "Flush": {},
+            "Search": {"session": owner, "query": "trip"},
+            "GetContext": {"max_tokens": 2000},
+            "GetContextEntries": {"max_tokens": 2000},
+            "Compact": {"policy": POLICY},
+            "Expand": {"id": self.summary_id},
+            "AssembleContext": {"query": "trip", "max_tokens": 2000, "all_stores": True},
+            "Summarize": {"entries": messages, "kind": "SUMMARY_KIND_LEAF"},
+            "GetSummarizerInfo": {},
+            "GetServerInfo": {},
+            "CreateApiKey": {"role": "KEY_ROLE_ADMIN"},
+            "ListApiKeys": {},
+            "RevokeApiKey": {"id": self.key_id},
+            "Export": {},
+            "Import": {"records": self.records},
+            "Erase": {},
+        }

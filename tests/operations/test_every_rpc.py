@@ -1,0 +1,183 @@
+"""Every RPC in the descriptors, under keys that must not reach a user's data.
+
+A new RPC fails here until `Tenant` has a request for it, and counts as a write until it is listed.
+"""
+
+import uuid
+from contextlib import contextmanager
+
+import grpc
+import psycopg
+import pytest
+
+from recalld.v1 import admin_pb2
+from recalld_server.db.migrate import TENANT_TABLES
+from recalld_server.rpc.endpoints import SERVICES
+from tests.operations.support import make_key
+from tests.operations.tenant import PRIVATE, Tenant
+from tests.support.api import METHODS, Api
+
+ABOUT_THE_SERVER = {"GetServerInfo", "GetSummarizerInfo", "Summarize"}
+STORE_READS = {"GetStore", "ListStores"}
+TEXT_READS = {
+    *("GetMemory", "GetImage", "ListMemories", "Recall", "GetHistory", "ListPaths", "Hydrate"),
+    *("ListSessions", "Search", "GetContext", "GetContextEntries", "Expand", "AssembleContext"),
+}
+READS = {
+    *TEXT_READS,
+    *STORE_READS,
+    *("CountActive", "GetStats", "Flush", "GetServerInfo", "GetSummarizerInfo"),
+}
+ADMIN_ONLY = {
+    *("DeleteStore", "CreateApiKey", "ListApiKeys", "RevokeApiKey", "Export", "Import", "Erase")
+}
+
+
+@pytest.fixture(scope="module")
+def guarded(start_for_module):
+    return start_for_module("--auth", "keys")
+
+
+@pytest.fixture
+def holding(guarded, own_database):
+    """The API under a new key."""
+    return lambda *key: Api(guarded.address, key=make_key(own_database, *key).secret)
+
+
+@pytest.fixture
+def tenant(holding, org):
+    with holding(org) as api:
+        return Tenant.fill(api, org)
+
+
+def walk(api, tenant, names=METHODS, **owner):
+    """Each RPC's status, and all that came back from it as text."""
+    statuses, seen = {}, {}
+    for name in names:
+        try:
+            statuses[name], seen[name] = "OK", str(tenant.call(api, name, **owner))
+        except grpc.RpcError as error:
+            statuses[name] = error.code().name
+            seen[name] = f"{error.details()} {error.trailing_metadata()}"
+    return statuses, seen
+
+
+def having(status, statuses):
+    return {name for name, found in statuses.items() if found == status}
+
+
+def leaks(seen):
+    return {name for name, text in seen.items() if PRIVATE in text}
+
+
+def rows(url, org, ignoring=()):
+    tables = [table for table in TENANT_TABLES if table not in ignoring]
+    query = "SELECT t::text FROM {} t WHERE org_id = %s"
+    with psycopg.connect(url, prepare_threshold=None) as connection:
+        return {table: set(connection.execute(query.format(table), [org])) for table in tables}
+
+
+@contextmanager
+def unchanged(url, org, ignoring=()):
+    before = rows(url, org, ignoring)
+    assert before["memories"] and before["entries"]
+    yield
+    assert rows(url, org, ignoring) == before
+
+
+def test_the_walk_covers_every_service_that_is_served():
+    assert {method.name for service in SERVICES for method in service.methods} == set(METHODS)
+
+
+def test_every_request_of_the_walk_succeeds_under_the_right_key(holding, tenant):
+    """Otherwise a refusal in the other tests would prove nothing."""
+    first = [*READS, "Export", "ListApiKeys", "Import", "Compact", "RenewMemories", "UpdateStore"]
+    with holding(tenant.org) as api:
+        statuses, seen = walk(api, tenant, [*first, *(n for n in METHODS if n not in first)])
+    assert statuses == dict.fromkeys(METHODS, "OK")
+    assert leaks(seen) >= {*TEXT_READS, "Export", "ListApiKeys"}
+
+
+@pytest.mark.parametrize("kind", ["none", "revoked", "mistyped", "malformed"])
+def test_without_a_valid_key_every_rpc_is_refused(guarded, own_database, tenant, kind):
+    made = make_key(own_database, tenant.org)
+    with Api(guarded.address, key=made.secret) as api:
+        if kind == "revoked":
+            api.RevokeApiKey(id=made.key.id)
+    mistyped = made.secret[:-1] + ("A" if made.secret[-1] != "A" else "B")
+    key = {"none": None, "revoked": made.secret, "mistyped": mistyped, "malformed": "rk.x"}[kind]
+    with Api(guarded.address, key=key) as api, unchanged(own_database, tenant.org):
+        statuses, seen = walk(api, tenant)
+    assert statuses == dict.fromkeys(METHODS, "UNAUTHENTICATED")
+    assert not leaks(seen)
+    assert not any(made.secret[-40:-1] in text for text in seen.values())
+
+
+def test_a_read_key_only_reads(holding, own_database, tenant):
+    # Recall notes when a memory was last accessed, under any key.
+    with (
+        holding(tenant.org, "read") as api,
+        unchanged(own_database, tenant.org, ignoring=["memory_accesses"]),
+    ):
+        statuses, _ = walk(api, tenant)
+    assert having("OK", statuses) == READS
+    assert having("PERMISSION_DENIED", statuses) == set(METHODS) - READS
+
+
+def test_a_read_key_makes_nothing_in_an_empty_org(holding, own_database, tenant):
+    empty = f"org-{uuid.uuid4().hex}"
+    tenant.store_id = ""
+    with holding(empty, "read") as api:
+        before = rows(own_database, empty)
+        walk(api, tenant, org="")
+    assert rows(own_database, empty) == before
+
+
+def test_a_write_key_does_not_administer(holding, own_database, tenant):
+    with holding(tenant.org, "write") as api:
+        with unchanged(own_database, tenant.org):
+            statuses, seen = walk(api, tenant, ADMIN_ONLY)
+        assert having("PERMISSION_DENIED", statuses) == ADMIN_ONLY
+        assert not leaks(seen)
+        assert not having("PERMISSION_DENIED", walk(api, tenant, set(METHODS) - ADMIN_ONLY)[0])
+
+
+def test_another_users_key_is_refused(holding, own_database, tenant):
+    with holding(tenant.org, "admin", "other") as api, unchanged(own_database, tenant.org):
+        statuses, seen = walk(api, tenant)
+    # An org's users share its stores, and each sees only the keys that are bound to them.
+    allowed = {*ABOUT_THE_SERVER, *STORE_READS, "GetOrCreateDefaultStore", "ListApiKeys"}
+    assert having("OK", statuses) == allowed
+    assert statuses.pop("RevokeApiKey") == "NOT_FOUND"
+    assert having("PERMISSION_DENIED", statuses) == set(statuses) - allowed
+    assert not leaks(seen)
+
+
+def test_another_orgs_key_is_refused(holding, own_database, tenant):
+    with holding(f"{tenant.org}-2") as api, unchanged(own_database, tenant.org):
+        statuses, seen = walk(api, tenant)
+    assert having("OK", statuses) == ABOUT_THE_SERVER
+    assert having("PERMISSION_DENIED", statuses) == set(METHODS) - ABOUT_THE_SERVER
+    assert not leaks(seen)
+
+
+@pytest.mark.parametrize("store", ["named", "default"])
+def test_ids_from_another_org_reach_nothing(holding, own_database, tenant, store):
+    tenant.store_id = tenant.store_id if store == "named" else ""
+    with holding(f"{tenant.org}-2") as api, unchanged(own_database, tenant.org):
+        # Import would bring the caller its own copy of the records.
+        statuses, seen = walk(api, tenant, [name for name in METHODS if name != "Import"], org="")
+        walk(api, tenant, ["Import"], org="")
+    assert set(statuses.values()) == {"OK", "NOT_FOUND"}
+    assert not leaks(seen)
+
+
+def test_an_empty_user_means_the_keys_user(holding, own_database, tenant):
+    with holding(tenant.org, "admin", "other") as api:
+        before = rows(own_database, tenant.org)
+        statuses, seen = walk(api, tenant, org="", user="")
+        assert api.CreateApiKey(role=admin_pb2.KEY_ROLE_ADMIN).key.user_id == "other"
+    assert {"Remember", "Clear", "Erase"} <= having("OK", statuses)
+    assert not leaks(seen)
+    after = rows(own_database, tenant.org)
+    assert all(before[table] <= after[table] for table in TENANT_TABLES)
