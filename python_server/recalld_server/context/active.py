@@ -62,12 +62,14 @@ async def priced(page: list[Stored], meter: Meter) -> list[Item]:
 
 
 async def cut_to_fit(group: Group, budget: int, meter: Meter) -> bool:
-    entries = [item.entry for item in group]
-    if not await off_loop_if(budget > _HEAVY_CHARS // 50, meter.cut, entries, budget):
-        return False
-    for item in group:
-        item.cost = meter.entry(item.entry)
-    return True
+    def cut() -> bool:
+        if not meter.cut([item.entry for item in group], budget):
+            return False
+        for item in group:
+            item.cost = meter.entry(item.entry)
+        return True
+
+    return await off_loop_if(sum(len(item.entry.content) for item in group) > _HEAVY_CHARS, cut)
 
 
 async def active_groups(

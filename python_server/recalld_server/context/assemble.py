@@ -14,7 +14,7 @@ from recalld_server.context.active import active_groups
 from recalld_server.context.rendering import SEPARATOR, Meter, render
 from recalld_server.context.retrieval import Retrieval
 from recalld_server.context.search import select_entries
-from recalld_server.context.sections import Candidate, History, RankedSection
+from recalld_server.context.sections import Candidate, History, RankedSection, shown_by
 from recalld_server.context.window import MAX_REPLY_BYTES, within_budget
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
@@ -77,19 +77,20 @@ class Assembler:
         budget: int,
     ) -> api.AssembleContextResponse:
         # The reply holds everything twice: as text, and as parts.
-        meter = Meter(self.count, 2 * request.max_tokens / MAX_REPLY_BYTES)
-        memories = RankedSection[api.ContextMemory]("# Memories", meter)
+        meter = Meter(self.count, 2 * request.max_tokens / MAX_REPLY_BYTES, with_parts=True)
         related = RankedSection[Entry]("# Relevant earlier messages", meter)
+        memories = RankedSection[api.ContextMemory]("# Memories", meter, outranks=related)
         retrieval = Retrieval(self.db, self.engine, meter)
         async with aclosing(active_groups(self.db, session, meter)) as groups:
-            history = History(self.db, session, meter, groups, related)
+            history = History(self.db, session, meter, groups, outranks=[memories, related])
             await history.take_newest_turn(budget)
             query = await self._query(request, history, budget)
+            shown = shown_by(history.items)
             if shares["memories"]:
-                memories.waiting = await self._memories(request, retrieval, query)
+                memories.offer(await self._memories(request, retrieval, query), shown)
             if shares["related"] and query.mode != MATCH:
                 found = await self._related(request, session, retrieval, query, budget)
-                related.waiting = _distinct(found, history, memories)
+                related.offer(found, shown)
             sections: dict[str, Section] = {
                 "history": history,
                 "memories": memories,
@@ -111,7 +112,7 @@ class Assembler:
         return reply
 
     async def _query(
-        self, request: api.AssembleContextRequest, history: History[Entry], budget: int
+        self, request: api.AssembleContextRequest, history: History, budget: int
     ) -> Query:
         if not request.query.strip():
             asked = [item.entry.content for item in history.items if item.entry.role == "user"]
@@ -129,9 +130,7 @@ class Assembler:
             include_org_wide=request.include_org_wide,
             all_stores=request.all_stores,
         )
-        return await retrieval.memories(
-            selection, replace(query, limit=min(query.limit, _MAX_MEMORIES))
-        )
+        return await retrieval.memories(selection, replace(query, limit=_MAX_MEMORIES))
 
     async def _related(
         self,
@@ -150,25 +149,6 @@ class Assembler:
         return await retrieval.messages(selection, session.scope, query, longest)
 
 
-def _distinct(
-    found: list[Candidate[Entry]],
-    history: History[Entry],
-    memories: RankedSection[api.ContextMemory],
-) -> list[Candidate[Entry]]:
-    """Without what the newest turn, a memory or a better hit already says word for word."""
-    keys = {item.key for item in history.items}
-    said = {item.entry.content for item in history.items}
-    said |= {part.memory.content for c in memories.waiting[:1] for part in c.parts.values()}
-    distinct = []
-    for candidate in found:
-        texts = {entry.content for entry in candidate.parts.values()}
-        if keys.isdisjoint(candidate.parts) and not texts <= said:
-            distinct.append(candidate)
-            keys.update(candidate.parts)
-            said |= texts
-    return distinct
-
-
 async def _share_out(sections: dict[str, Section], shares: dict[str, float], budget: int) -> None:
     """Divides the room by the shares, then what is left among those that want more, and so on."""
 
@@ -180,18 +160,36 @@ async def _share_out(sections: dict[str, Section], shares: dict[str, float], bud
 
     for _ in range(_SHARING_ROUNDS):
         names, to_share = wanting(), room()
+        total = sum(shares[name] for name in names)
         for name in names:
-            await sections[name].grow(
-                int(to_share * shares[name] / sum(map(shares.__getitem__, names)))
-            )
+            await sections[name].grow(int(to_share * shares[name] / total))
     for name in wanting():
         await sections[name].grow(room())
+
+
+def _drop_repeated_sentences(
+    summary: Entry, reply: api.AssembleContextResponse, meter: Meter
+) -> None:
+    """Takes out what the summary quotes from a message under it, or says exactly as a part does."""
+    under = range(summary.summary.first_message_id, summary.summary.last_message_id + 1)
+    content = summary.content
+    texts = [part.memory.content for part in reply.memories if part.memory.content in content]
+    texts += [
+        entry.content
+        for entry in reply.related
+        if (entry.session_id == summary.session_id and entry.id in under)
+        or entry.content in content
+    ]
+    if texts and (rest := without_quotes_from(content, texts)) != content:
+        # With nothing left to say it still marks its place, and its id can be expanded.
+        summary.content, summary.truncated = rest or "…", True
+        summary.token_count = meter.count(summary.content)
 
 
 def _reply(
     memories: RankedSection[api.ContextMemory],
     related: RankedSection[Entry],
-    history: History[Entry],
+    history: History,
     meter: Meter,
 ) -> api.AssembleContextResponse:
     related.chosen.sort(key=lambda candidate: min(candidate.parts))
@@ -199,15 +197,10 @@ def _reply(
         memories=[part for c in memories.chosen for part in c.parts.values()],
         related=[entry for c in related.chosen for entry in c.parts.values()],
     )
-    quoted = [entry.content for entry in reply.related]
     for entry in (item.entry for item in history.items):
-        if entry.depth and quoted:
-            rest = without_quotes_from(entry.content, quoted)
-            if rest != entry.content:
-                entry.content, entry.truncated = rest, True
-                entry.token_count = meter.count(rest)
-        if entry.content or not entry.depth:
-            reply.history.append(entry)
+        if entry.depth:
+            _drop_repeated_sentences(entry, reply, meter)
+        reply.history.append(entry)
     blocks = [
         "\n".join([section.title, *(candidate.text for candidate in section.chosen)])
         for section in (memories, related)

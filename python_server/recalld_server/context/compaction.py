@@ -14,7 +14,6 @@ from recalld_server.context.folds import Policy, possible_folds
 from recalld_server.context.rendering import Meter, escape
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
-from recalld_server.errors import invalid
 from recalld_server.sessions.drafts import entry_columns
 from recalld_server.sessions.entries import pages_of, read_texts
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
@@ -102,10 +101,6 @@ class Compactor:
         return True
 
     def _policy(self, given: api.CompactionPolicy) -> Policy:
-        if given.summarizer and given.summarizer not in self._summarizers.names:
-            names = ", ".join(self._summarizers.names)
-            raise invalid("policy.summarizer", f"must be one of {names}", given.summarizer)
-
         def chosen(field: Any, least: int, most: int) -> int:
             if not given.HasField(field):
                 return int(getattr(self._settings, f"compact_{field}"))
@@ -118,7 +113,7 @@ class Compactor:
             chosen("leaf_chunk", 1, self._settings.max_batch_items),
             chosen("condensed_chunk", 2, self._settings.max_batch_items),
             chosen("max_passes", 1, _MAX_INT),
-            given.summarizer,
+            self._summarizers.named(given.summarizer).name,
         )
 
     async def _compact(self, session: SessionRef, policy: Policy) -> api.CompactionStats:

@@ -45,27 +45,35 @@ async def possible_folds(
 async def _leaves(
     db: Database, session: SessionRef, head: SessionHead, policy: Policy
 ) -> AsyncIterator[list[int]]:
-    """The oldest messages, to the first place at or after `leaf_chunk` that parts no tool call
-    from its results, and then to each later one. If the fresh tail comes first, to the last before.
+    """Ever longer chunks of the oldest messages, from `leaf_chunk` up, that part no tool call from
+    its results. If the fresh tail leaves none, the longest of the shorter ones.
     """
+    keys: list[int] = []
+    last_answer = whole = 0
+    async for key, answer in _foldable(db, session, head, policy):
+        keys.append(key)
+        last_answer = max(last_answer, answer)
+        if last_answer <= key:
+            whole = len(keys)
+            if whole >= policy.leaf_chunk:
+                yield keys[:]
+    if 0 < whole < policy.leaf_chunk <= len(keys):
+        yield keys[:whole]
+
+
+async def _foldable(
+    db: Database, session: SessionRef, head: SessionHead, policy: Policy
+) -> AsyncIterator[tuple[int, int]]:
+    """Each active message before the fresh tail: its key, and its last answer's or 0."""
     last_slot = head.base + head.message_count - policy.fresh_tail
     params = {**session.params, **head.params, "limit": policy.leaf_chunk + _LOOK_AHEAD}
-    keys: list[int] = []
-    answered_by, short_cut, after = 0, 0, head.base + head.compacted_id
-    while True:
-        rows = await db.rows(_FOLDABLE, {**params, "after": after})
-        foldable = [row for row in rows if row[2] <= last_slot]
-        for after, last_answer, _ in foldable:
-            keys.append(after)
-            answered_by = max(answered_by, last_answer or 0)
-            if answered_by <= after:
-                short_cut = len(keys) if len(keys) < policy.leaf_chunk else 0
-                if not short_cut:
-                    yield keys[:]
-        if len(foldable) < policy.leaf_chunk + _LOOK_AHEAD:
-            break
-    if short_cut and len(keys) >= policy.leaf_chunk:
-        yield keys[:short_cut]
+    after = head.base + head.compacted_id
+    while rows := await db.rows(_FOLDABLE, {**params, "after": after}):
+        for key, answer, slot in rows:
+            if slot > last_slot:
+                return
+            yield key, answer or 0
+        after = rows[-1][0]
 
 
 async def _oldest_run(

@@ -51,16 +51,22 @@ class Meter:
     # A reply must also fit a client's receive limit. With a budget so large that it might not,
     # each byte costs its share of the budget.
     tokens_per_byte: float = 0.0
+    # Whether the reply holds the entries as well as their text.
+    with_parts: bool = False
 
     def text(self, text: str) -> int:
         return max(self.count(text), int(len(text.encode()) * self.tokens_per_byte + 0.999))
 
     def frame(self, entry: Entry) -> int:
-        return self.text(f"{heading(entry)}\n{SEPARATOR}") + self.per_part(entry)
+        # In the order of the text: a tokenizer counts line breaks by what follows them.
+        return self.text(f"{SEPARATOR}{heading(entry)}\n") + self.per_part(entry)
 
     def per_part(self, entry: Entry) -> int:
         """What an entry's ids and times add to a reply."""
-        return int((len(entry.session_id) + len(entry.turn_id) + 40) * self.tokens_per_byte)
+        if not self.with_parts:
+            return 0
+        size = len(f"{entry.session_id}{entry.turn_id}".encode()) + 40
+        return int(size * self.tokens_per_byte)
 
     def content(self, entry: Entry) -> int:
         return max(entry.token_count, self.text(escape(entry.content)))
@@ -90,9 +96,10 @@ class Meter:
             room -= size
         for entry, content in shortened:
             entry.content, entry.token_count = content, self.count(content)
+            entry.truncated = True
         # A provider refuses a call without its result, so no member keeps its payload.
         for entry in entries:
-            entry.truncated = bool(entry.payload_json) or entry.content.endswith(CUT_MARK)
+            entry.truncated |= bool(entry.payload_json)
             entry.ClearField("payload_json")
         return True
 

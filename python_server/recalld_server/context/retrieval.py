@@ -24,6 +24,7 @@ from recalld_server.sessions.entries import (
     read_texts,
     without_payload,
 )
+from recalld_server.sessions.payloads import read_payload
 from recalld_server.sessions.session import NO_CALL, SessionRef
 
 _MAY_GO_STALE = (pb.MEMORY_TYPE_PROJECT, pb.MEMORY_TYPE_REFERENCE)
@@ -41,6 +42,15 @@ def _day(timestamp: Timestamp) -> str:
     return timestamp.ToDatetime().date().isoformat()
 
 
+async def _is_plain_reply(entry: Entry) -> bool:
+    """Such a message is tied only to the reasoning before it, which a quotation can do without."""
+    payload = entry.payload_json or "{}"
+    return (
+        entry.role == "assistant"
+        and not (await off_loop_if(len(payload) > _HEAVY_CHARS, read_payload, payload)).answers
+    )
+
+
 @dataclass(slots=True)
 class Retrieval:
     db: Database
@@ -50,7 +60,7 @@ class Retrieval:
 
     async def memories(self, selection: Selection, query: Query) -> list[Candidate[ContextMemory]]:
         """Each candidate's one part is under the memory's key."""
-        candidates: dict[str, Candidate[ContextMemory]] = {}
+        candidates = []
         async for batch in self.engine.search(selection, query):
             self.degraded |= batch.degraded
             for ranked, row in batch.hits:
@@ -64,8 +74,9 @@ class Retrieval:
                 cost = self.meter.text(f"{text}\n")
                 cost += int(memory.ByteSize() * self.meter.tokens_per_byte)
                 part = ContextMemory(memory=memory, possibly_stale=stale)
-                candidates.setdefault(memory.content, Candidate({ranked.key: part}, text, cost))
-        return list(candidates.values())
+                contents = frozenset([memory.content])
+                candidates.append(Candidate({ranked.key: part}, text, cost, contents))
+        return candidates
 
     async def messages(
         self, selection: Selection, scope: ScopeRef, query: Query, longest: int
@@ -76,9 +87,9 @@ class Retrieval:
         async for batch in self.engine.search(selection, query):
             self.degraded |= batch.degraded
             for ranked, (body, session_id, turn_id, anchor, makes_calls) in batch.hits:
-                if anchor is None and not makes_calls:
-                    entry = Entry()
-                    fill_entry(entry, body, ranked.key, session_id, turn_id)
+                entry = Entry()
+                fill_entry(entry, body, ranked.key, session_id, turn_id)
+                if not makes_calls and (anchor is None or await _is_plain_reply(entry)):
                     parts = {ranked.key: without_payload(entry)}
                 else:
                     call = ranked.key if makes_calls else anchor
@@ -100,6 +111,7 @@ class Retrieval:
 
     def _quote(self, parts: dict[int, Entry], matcher: Matcher, longest: int) -> Candidate[Entry]:
         lines, cost, each = [], 0, max(longest // len(parts), 1)
+        contents = frozenset(entry.content for entry in parts.values())
         for entry in parts.values():
             if (tokens := self.meter.text(entry.content)) > each:
                 chars = max(len(entry.content) * each // tokens, 1)
@@ -109,4 +121,4 @@ class Retrieval:
             lines.append(lead + escape(entry.content))
             cost += self.meter.text(f"{lead}\n") + self.meter.content(entry)
             cost += self.meter.per_part(entry)
-        return Candidate(parts, "\n".join(lines), cost)
+        return Candidate(parts, "\n".join(lines), cost, contents, frozenset(parts))

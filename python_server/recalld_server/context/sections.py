@@ -1,8 +1,8 @@
 """The three sections of an assembled context. Each grows into the room that it is given."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from recalld_server.context.active import (
     Group,
@@ -18,6 +18,8 @@ from recalld_server.sessions.entries import read_texts, without_payload
 from recalld_server.sessions.session import SessionRef
 
 T = TypeVar("T")
+# The keys of entries, and texts: what must not be shown a second time.
+Shown = set[int | str]
 
 
 @dataclass(slots=True)
@@ -27,12 +29,20 @@ class Candidate(Generic[T]):
     parts: dict[int, T]
     text: str
     cost: int
+    contents: frozenset[str]
+    # Of its entries. A memory has none.
+    keys: frozenset[int] = frozenset()
+
+    def repeats(self, shown: Shown) -> bool:
+        return self.contents <= shown or not self.keys.isdisjoint(shown)
 
 
 @dataclass
 class RankedSection(Generic[T]):
     title: str
     meter: Meter
+    # A section that gives up whatever this one shows.
+    outranks: "RankedSection[Any] | None" = None
     # Best first.
     waiting: list[Candidate[T]] = field(default_factory=list)
     chosen: list[Candidate[T]] = field(default_factory=list)
@@ -49,6 +59,14 @@ class RankedSection(Generic[T]):
     def _title_cost(self) -> int:
         return self.meter.text(f"{self.title}\n{SEPARATOR}")
 
+    def offer(self, candidates: Iterable[Candidate[T]], shown: Shown) -> None:
+        """Best first. Those that repeat what is shown, or a better one, are left out."""
+        shown = set(shown)
+        for candidate in candidates:
+            if not candidate.repeats(shown):
+                self.waiting.append(candidate)
+                shown.update(candidate.keys, candidate.contents)
+
     async def grow(self, room: int) -> None:
         room -= 0 if self.chosen else self._title_cost
         skipped = []
@@ -59,16 +77,22 @@ class RankedSection(Generic[T]):
             else:
                 skipped.append(candidate)
         self.waiting = skipped
+        if self.outranks:
+            self.outranks.drop_repeats({text for c in self.chosen for text in c.contents})
 
-    def cost_of_repeats(self, keys: set[int]) -> int:
-        return sum(c.cost for c in self.chosen if not keys.isdisjoint(c.parts))
+    def cost_of_repeats(self, shown: Shown) -> int:
+        return sum(c.cost for c in self.chosen if c.repeats(shown))
 
-    def drop_repeats(self, keys: set[int]) -> None:
-        self.chosen = [c for c in self.chosen if keys.isdisjoint(c.parts)]
-        self.waiting = [c for c in self.waiting if keys.isdisjoint(c.parts)]
+    def drop_repeats(self, shown: Shown) -> None:
+        self.chosen = [c for c in self.chosen if not c.repeats(shown)]
+        self.waiting = [c for c in self.waiting if not c.repeats(shown)]
 
 
-class History(Generic[T]):
+def shown_by(items: Group) -> Shown:
+    return {*(item.key for item in items), *(item.entry.content for item in items)}
+
+
+class History:
     """First as far back as fits, and then in finer detail, newest first."""
 
     title = "# This conversation"
@@ -79,7 +103,7 @@ class History(Generic[T]):
         session: SessionRef,
         meter: Meter,
         older: AsyncIterator[Group],
-        related: RankedSection[T],
+        outranks: list[RankedSection[Any]],
     ) -> None:
         self.wants_more = True
         self.items: Group = []
@@ -88,7 +112,7 @@ class History(Generic[T]):
         self._meter = meter
         self._older = older
         self._next: Group | None = None
-        self._related = related
+        self._outranks = outranks
         self._title_cost = meter.text(f"{self.title}{SEPARATOR}")
 
     @property
@@ -131,7 +155,7 @@ class History(Generic[T]):
             if (price := self._price(sources) - item.cost) > room:
                 return
             room -= price
-            self._related.drop_repeats(set(keys))
+            self._claim(sources)
             self.items[place : place + 1] = sources
             place += len(sources) - 1
         self.wants_more = self.wants_more and self._next is not None
@@ -144,12 +168,18 @@ class History(Generic[T]):
         return self._next
 
     def _price(self, group: Group) -> int:
-        """A message that moves here from the related ones gives back what it cost there."""
-        return cost_of(group) - self._related.cost_of_repeats({item.key for item in group})
+        """What moves here from another section gives back what it cost there."""
+        shown = shown_by(group)
+        return cost_of(group) - sum(other.cost_of_repeats(shown) for other in self._outranks)
+
+    def _claim(self, group: Group) -> None:
+        shown = shown_by(group)
+        for other in self._outranks:
+            other.drop_repeats(shown)
 
     def _take(self, group: Group) -> int:
         price = self._price(group)
-        self._related.drop_repeats({item.key for item in group})
+        self._claim(group)
         self.items[:0] = group
         self._next = None
         return price

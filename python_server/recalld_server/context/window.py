@@ -1,7 +1,8 @@
 """GetContext, GetContextEntries and Expand."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from functools import partial
 from typing import Protocol, TypeVar
 
 from recalld.v1 import context_pb2 as api
@@ -39,6 +40,7 @@ class Counted(Protocol):
     def token_count(self) -> int: ...
 
 
+T = TypeVar("T")
 Context = TypeVar("Context", bound=Counted)
 
 
@@ -47,20 +49,20 @@ def check_budget(max_tokens: int) -> None:
         raise invalid("max_tokens", "must be at least 1", max_tokens)
 
 
+async def _undisturbed(read: Callable[[], Awaitable[T]]) -> T:
+    for _ in range(_ATTEMPTS):
+        with suppress(DissolvedError):
+            return await read()
+    raise changed_during_read("the session kept being popped or cleared")
+
+
 async def within_budget(build: Callable[[int], Awaitable[Context]], max_tokens: int) -> Context:
     """A tokenizer may count joined text higher than its parts, so the whole has the last word."""
     check_budget(max_tokens)
-    budget, dissolved = max_tokens, 0
-    while dissolved < _ATTEMPTS:
-        try:
-            context = await build(budget)
-        except DissolvedError:
-            dissolved += 1
-            continue
-        if context.token_count <= max_tokens:
-            return context
+    budget = max_tokens
+    while (context := await _undisturbed(partial(build, budget))).token_count > max_tokens:
         budget -= max(context.token_count - max_tokens, max_tokens - budget)
-    raise changed_during_read("the session kept being popped or cleared")
+    return context
 
 
 class ContextWindow:
@@ -87,15 +89,10 @@ class ContextWindow:
     ) -> AsyncIterator[api.GetContextEntriesResponse]:
         session = SessionRef.of(request.session)
         check_budget(request.max_tokens)
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            try:
-                items = await self._newest(
-                    session, request.max_tokens, Meter(self._count), _first_page_only()
-                )
-                break
-            except DissolvedError:
-                if not attempts_left:
-                    raise changed_during_read("the session kept being popped") from None
+        meter = Meter(self._count)
+        items = await _undisturbed(
+            lambda: self._newest(session, request.max_tokens, meter, _first_page_only())
+        )
         try:
             let_go = [item.key for item in items if item.entry is _LET_GO]
             async for page in existing_pages(self._db, session, let_go):

@@ -26,7 +26,10 @@ from recalld_server.settings import Settings
 _MAX_PAGE = 800
 
 _WINDOW = f"""
-SELECT s.base, s.epoch, s.last_id, w.first_key, s.base + s.turn_count - w.first_turn + 1
+SELECT s.base, s.epoch, coalesce((
+    SELECT key - s.base FROM entries WHERE org_id = %(org)s AND scope_id = %(scope)s
+    AND key > s.base AND key <= s.base + {MAX_ENTRY_ID} ORDER BY key DESC LIMIT 1
+), 0), w.first_key, s.base + s.turn_count - w.first_turn + 1
 FROM sessions s, LATERAL (
     SELECT min(first_key) AS first_key, min(key - reaches_back) AS first_turn FROM turns
     WHERE org_id = %(org)s AND scope_id = %(scope)s
@@ -119,7 +122,7 @@ class SessionReads:
         )
 
     async def _window(self, session: SessionRef, turns: int | None) -> tuple[int, int, int, int]:
-        """The session's base, epoch and last id, and the key at which the window starts."""
+        """The session's base, epoch and last message's id, and the window's first key."""
         while rows := await self._db.rows(_WINDOW, {**session.params, "turns": turns or 0}):
             base, epoch, last_id, first_key, needed = rows[0]
             if turns is None:

@@ -1,20 +1,17 @@
 """What a summarizer is, and how much of its entries it gets to read."""
 
-import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SummaryKind
 
-T = TypeVar("T")
-
 _GAP = "\n[…]\n"
 # Less text than this takes about as long to read as to hand to a thread.
-_INLINE_CHARS = 4000
+HEAVY_CHARS = 4000
 _SPEAKER_CHARS = 40
 
 
@@ -31,10 +28,6 @@ class Summarizer(Protocol):
     ) -> str: ...
 
     async def close(self) -> None: ...
-
-
-async def off_loop_if_large(chars: int, work: Callable[[], T]) -> T:
-    return work() if chars <= _INLINE_CHARS else await asyncio.to_thread(work)
 
 
 def excerpts(entries: Sequence[Entry], max_chars: int) -> Iterator[tuple[Entry, str]]:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SummaryKind
-from recalld_server.summarizers.base import day_of, excerpts, off_loop_if_large, speaker_of
+from recalld_server.background import off_loop_if
+from recalld_server.summarizers.base import HEAVY_CHARS, day_of, excerpts, speaker_of
 from recalld_server.summarizers.salience import weigh
 from recalld_server.summarizers.sentences import is_closed, split_sentences
 from recalld_server.tokens import TokenCounter, longest_prefix
@@ -45,8 +46,8 @@ class DeterministicSummarizer:
     async def summarize(
         self, entries: Sequence[Entry], kind: "SummaryKind.ValueType", max_tokens: int
     ) -> str:
-        return await off_loop_if_large(
-            sum(len(entry.content) + 1 for entry in entries),
+        return await off_loop_if(
+            sum(len(entry.content) + 1 for entry in entries) > HEAVY_CHARS,
             lambda: _summarize(list(_quotes(entries, kind)), max_tokens, self._count),
         )
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.errors_pb2 import ERROR_REASON_SUMMARIZER_UNAVAILABLE
 from recalld.v1.summarizer_pb2 import SummaryKind
+from recalld_server.background import off_loop_if
 from recalld_server.errors import CallError, StartupError, invalid
 from recalld_server.json_text import without_surrogates
 from recalld_server.settings import Settings
-from recalld_server.summarizers.base import Summarizer, SummarizerError, off_loop_if_large
+from recalld_server.summarizers.base import HEAVY_CHARS, Summarizer, SummarizerError
 from recalld_server.summarizers.deterministic import DeterministicSummarizer
 from recalld_server.summarizers.grpc import GrpcSummarizer
 from recalld_server.summarizers.openai import OpenAISummarizer
@@ -44,6 +45,11 @@ class Summarizers:
         self.default: Summarizer = self._by_name[default]
         self.names: list[str] = sorted(self._by_name, key=lambda name: name != default)
 
+    def named(self, name: str) -> Summarizer:
+        if name and name not in self._by_name:
+            raise invalid("policy.summarizer", f"must be one of {', '.join(self.names)}", name)
+        return self._by_name.get(name, self.default)
+
     async def summarize(
         self,
         entries: Sequence[Entry],
@@ -54,9 +60,7 @@ class Summarizers:
         name: str = "",
     ) -> Summary:
         """Text that aims at `target_tokens`, is not blank and costs at most `max_tokens`."""
-        summarizer = self._by_name.get(name) if name else self.default
-        if summarizer is None:
-            raise invalid("policy.summarizer", f"must be one of {', '.join(self.names)}", name)
+        summarizer = self.named(name)
         target = max(1, min(target_tokens, max_tokens))
         if summarizer is not self._deterministic:
             try:
@@ -91,7 +95,7 @@ class Summarizers:
         text = without_surrogates(answer).strip()
         if not any(char.isprintable() and not char.isspace() for char in text):
             raise SummarizerError("the answer is empty")
-        tokens = await off_loop_if_large(len(text), lambda: self._count(text))
+        tokens = await off_loop_if(len(text) > HEAVY_CHARS, self._count, text)
         if tokens > max_tokens:
             raise SummarizerError(f"the answer has {tokens} tokens, and {max_tokens} are allowed")
         return text
