@@ -39,6 +39,15 @@ _UNREACHABLE = (
 )
 
 
+class CollisionError(CallError):
+    """A transaction lost to another, and can be run again."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            reasons.ERROR_REASON_OVERLOADED, "the call collided with others", retry_after=0.1
+        )
+
+
 class Executor(Protocol):
     """The database, or one transaction in it."""
 
@@ -139,8 +148,8 @@ class Database:
             )
             yield transaction
             await connection.commit()
-        except psycopg.errors.DeadlockDetected:
-            raise
+        except psycopg.errors.DeadlockDetected as error:
+            raise CollisionError from error
         except _UNREACHABLE as error:
             raise _unavailable(error) from error
         finally:
@@ -181,6 +190,9 @@ class Database:
         try:
             await connection.execute("", prepare=False)
         except psycopg.Error:
+            if connection not in self._deadlines:
+                # It was cut for its silence. The others would each take as long to find out.
+                await self._pool.drain()
             return False
         return True
 

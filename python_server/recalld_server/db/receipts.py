@@ -8,7 +8,7 @@ import psycopg
 from google.protobuf.message import Message
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.db.pool import Database, Executor, Transaction
+from recalld_server.db.pool import CollisionError, Database, Executor, Transaction
 from recalld_server.db.values import digest
 from recalld_server.errors import CallError
 
@@ -95,18 +95,12 @@ async def write_once(
                 reply = await write(transaction)
                 await receipt.save(transaction, reply)
                 return reply
-        except (
-            psycopg.errors.UniqueViolation,
-            psycopg.errors.ForeignKeyViolation,
-            psycopg.errors.DeadlockDetected,
-        ):
+        except (psycopg.errors.UniqueViolation, psycopg.errors.ForeignKeyViolation, CollisionError):
             # A twin of this request, or a deletion, got there first. The next round sees it.
             continue
         except CallError as error:
             return await first_result_or_raise(db, receipt, reply_type, error)
-    raise CallError(
-        reasons.ERROR_REASON_OVERLOADED, "the write kept colliding with others", retry_after=0.1
-    )
+    raise CollisionError
 
 
 async def first_result_or_raise(
