@@ -29,6 +29,13 @@ _SETTINGS = (
 )
 
 
+def proxy_to(embedded_url):
+    """A proxy, and the URL that leads through it."""
+    direct = conninfo_to_dict(embedded_url)
+    proxy = FaultyProxy(f"{direct['host']}/.s.PGSQL.{direct['port']}")
+    return proxy, make_conninfo(embedded_url, host="127.0.0.1", port=proxy.port)
+
+
 class Client:
     """Calls one of several servers, and tries again for as long as a real client should."""
 
@@ -73,10 +80,8 @@ class Rig:
             host = self.new_server("--data-dir", self.data_dir, "--cache-mb", 0)
             self.host = stack.enter_context(closing(host)).start()
             self.url = running_url(self.data_dir)
-            direct = conninfo_to_dict(self.url)
-            socket_path = f"{direct['host']}/.s.PGSQL.{direct['port']}"
-            self.proxy = stack.enter_context(FaultyProxy(socket_path))
-            proxied = make_conninfo(self.url, host="127.0.0.1", port=self.proxy.port)
+            self.proxy, proxied = proxy_to(self.url)
+            stack.enter_context(self.proxy)
             self.replica = stack.enter_context(closing(self.new_server(database_url=proxied)))
             self.servers = (self.host, self.replica.start())
             self.apis = {

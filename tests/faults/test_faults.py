@@ -17,7 +17,7 @@ SEED = int(os.environ.get("RECALLD_SOAK_SEED", "1"))
 
 
 @pytest.mark.timeout(600 + 20 * FAULTS)
-def test_every_acknowledged_write_survives_exactly_once(capsys):
+def test_every_acknowledged_write_survives_exactly_once(request):
     started, kinds, ledger = time.monotonic(), schedule(FAULTS, SEED), Ledger("live")
     with Rig() as rig:
         client = Client(*rig.apis.values())
@@ -43,4 +43,4 @@ def test_every_acknowledged_write_survives_exactly_once(capsys):
             "failed attempts": client.refusals,
             "abandoned writes": {"whole or absent": len(ledger.abandoned)},
         }
-        print_counts(capsys, SEED, started, counts)
+        print_counts(request, SEED, started, counts)

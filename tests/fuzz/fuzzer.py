@@ -33,6 +33,7 @@ class Fuzzer:
     def __init__(self, seed, apis):
         self.outcomes = Counter()
         self.failures = {}
+        self.stopping = False
         self._seed = seed
         self._apis = apis
         self._chance = random.Random(seed)
@@ -44,6 +45,8 @@ class Fuzzer:
         names = sorted(METHODS)
         weights = [_WEIGHTS.get(name, 3) for name in names]
         for number in range(count):
+            if self.stopping:
+                return
             if number % _REQUESTS_PER_ORG == 0:
                 print(f"seed {self._seed}: {number} sent, {list(self.failures)}", flush=True)
                 self._stock(f"fuzz-{self._seed}-{number}")
@@ -54,7 +57,6 @@ class Fuzzer:
             if requests is None:
                 requests = self._import(number) if name == "Import" else [self._request(name)]
             self._send(number, name, requests)
-        return self
 
     def _send(self, number, name, requests):
         api = self._chance.choice(self._apis)

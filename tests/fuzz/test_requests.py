@@ -19,7 +19,7 @@ CLIENTS = 4
 
 
 @pytest.mark.timeout(300 + REQUESTS // 10)
-def test_every_request_is_answered_or_clearly_refused(start_server, empty_database, capsys):
+def test_every_request_is_answered_or_clearly_refused(start_server, empty_database, request):
     started = time.monotonic()
     common = ("--embedder-dimensions", DIMENSIONS, "--auto-compact-tokens", 1000)
     # On the second server, some scopes get the indexes that large ones have, and some don't.
@@ -31,13 +31,17 @@ def test_every_request_is_answered_or_clearly_refused(start_server, empty_databa
 
     with ThreadPoolExecutor(CLIENTS) as threads:
         fuzzers = [Fuzzer(f"{SEED}.{client}", apis) for client in range(CLIENTS)]
-        list(threads.map(lambda fuzzer: fuzzer.run(-(-REQUESTS // CLIENTS)), fuzzers))
+        try:
+            list(threads.map(lambda fuzzer: fuzzer.run(-(-REQUESTS // CLIENTS)), fuzzers))
+        finally:
+            for fuzzer in fuzzers:
+                fuzzer.stopping = True
 
     outcomes = sum((fuzzer.outcomes for fuzzer in fuzzers), Counter())
     if ASKED:
         codes = Counter(code for _, code in outcomes.elements())
         served = {name: outcomes[name, "OK"] for name in METHODS}
-        print_counts(capsys, SEED, started, {"requests": codes, "served": served})
+        print_counts(request, SEED, started, {"requests": codes, "served": served})
     problems = [f"{what}\n  {how}" for fuzzer in fuzzers for what, how in fuzzer.failures.items()]
     problems += [line for server in servers for line in logged_errors(server)]
     assert not problems, "\n".join(problems)
