@@ -81,10 +81,10 @@ def fill_user(api, org, user, store_id):
     api.Ingest(session=short, messages=[{"role": "user", "content": "x", "payload_json": PAYLOAD}])
 
 
-def fill_org(api, org):
+def fill_org(api, org, users=("u1", "u2")):
     store = api.CreateStore(org_id=org, name="Work", description="a\0b", max_memories=77).store
     api.Remember(scope={"org_id": org}, memory={"id": "policy", "content": "Refunds take a week"})
-    for user in ("u1", "u2"):
+    for user in users:
         fill_user(api, org, user, store.id)
 
 

@@ -169,7 +169,7 @@ def import_(
     from recalld_server.transfer.target import Target
     from recalld_server.transfer.text import TextFile
 
-    options = Options(**given | {"columns": dict(given["columns"])})
+    options = Options(columns=dict(given.pop("columns")), **given)
     if options.override_user and not options.user_id:
         raise click.UsageError("--override-user needs --user")
     with _patient_client(connection) as client, ExitStack() as stack:

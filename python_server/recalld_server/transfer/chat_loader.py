@@ -7,7 +7,6 @@ turns, and a conversation that has grown or been edited adds only what differs.
 import hashlib
 import uuid
 from collections.abc import Iterator
-from itertools import accumulate
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -22,6 +21,15 @@ from recalld_server.transfer.target import ITEM_OVERHEAD, Advance, Tally, Target
 _INVOCATION = "import"
 # By turn id, the essence of each of its messages.
 _Turns = dict[str, list[bytes]]
+
+
+def _running_hashes(messages: list[Said], essences: list[bytes]) -> Iterator[bytes]:
+    state = hashlib.sha256()
+    for said, digest in zip(messages, essences, strict=True):
+        # The same words on another day are another message.
+        when = said.message.timestamp
+        state.update(digest + (when.isoformat(timespec="seconds") if when else "").encode())
+        yield state.digest()
 
 
 class ChatLoader:
@@ -43,7 +51,7 @@ class ChatLoader:
             return
         sizes = [self._measure(said) for said in messages]
         essences = [essence(said.message) for said in messages]
-        hashes = list(accumulate(essences, lambda a, b: hashlib.sha256(a + b).digest()))
+        hashes = list(_running_hashes(messages, essences))
         with at(conversation.place):
             user_id, session_id = self._names(conversation, hashes[-1])
         turns = self._planned.setdefault((user_id, session_id), {}) if not self._writes else {}

@@ -1,6 +1,5 @@
 """Lists of a provider's messages, as conversations."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,12 +9,13 @@ from recalld import Entry, Message
 from recalld_server.json_text import without_surrogates
 from recalld_server.sessions.payloads import read_payload
 from recalld_server.transfer.dates import Dates
-from recalld_server.transfer.json_items import DECODER, Item, to_text
+from recalld_server.transfer.json_items import DECODER, Item, fingerprint, to_text
 from recalld_server.transfer.names import as_text, find_key, find_value, folded
 from recalld_server.transfer.problems import Place, at
 
 SESSION_KEYS = ("session_id", "conversation_id", "thread_id")
 _TIME_KEYS = ("timestamp", "created_at", "create_time", "time", "date")
+_RESPELLED = {folded(key) for key in ("role", *_TIME_KEYS)}
 _ROLES = {
     **{role: role for role in ("user", "assistant", "system", "developer", "tool")},
     "human": "user",
@@ -41,12 +41,15 @@ class Conversation:
 
 def essence(message: Message | Entry) -> bytes:
     """Equal for a message in a file and as it was stored, however the JSON was laid out."""
-    said = [message.role, message.name, message.content]
+    if not message.payload_json:
+        return fingerprint([message.role, message.name, message.content])
     try:
-        text = to_text(DECODER.decode(message.payload_json or to_text(said)), sort_keys=True)
-    except (ValueError, RecursionError):
-        text = message.payload_json  # Another writer's payload, which no file here could hold.
-    return hashlib.sha256(text.encode()).digest()
+        payload = DECODER.decode(message.payload_json)
+        # The role and the time can be spelled in many ways.
+        rest = {key: value for key, value in payload.items() if folded(key) not in _RESPELLED}
+        return fingerprint([message.role, rest])
+    except (ValueError, RecursionError, AttributeError):
+        return fingerprint(message.payload_json)  # Another writer's, unlike any that is read here.
 
 
 def is_message(value: dict[str, Any]) -> bool:

@@ -28,7 +28,7 @@ def is_json(file: TextFile) -> bool:
         return False
     starts = (chunk.lstrip("\ufeff \t\n") for chunk in file.chunks())
     first = next(filter(None, starts), "")
-    return suffix in (".json", ".jsonl", ".ndjson") or first.startswith(("[", "{"))
+    return suffix in (".json", ".jsonl", ".ndjson") or first.startswith(("[", "{", "```json"))
 
 
 def read_contents(file: TextFile, options: Options, left_out: Counter[str]) -> Iterator[Content]:

@@ -1,7 +1,9 @@
 """JSON and JSON Lines alike, as a stream of items, so that a file need not fit in memory."""
 
+import hashlib
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -10,7 +12,8 @@ from typing import Any
 from recalld_server.transfer.problems import FileError, Place, at
 from recalld_server.transfer.text import TextFile
 
-_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+# With what comes along when files are joined, or copied from Markdown.
+_SPACE = re.compile(r"(?:[\s\ufeff\x1a]+|```[a-z]*\n|```$)*")
 _SEPARATORS = re.compile(r"[\s,:]*")
 # A fault this close to the end of what has been read may be a token that goes on.
 _LONGEST_TOKEN = 16
@@ -44,6 +47,12 @@ def to_text(value: Any, *, sort_keys: bool = False) -> str:
         value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys, allow_nan=False
     )
     return text.encode(errors="backslashreplace").decode()
+
+
+def fingerprint(value: Any) -> bytes:
+    """Equal whatever the order of keys, and whether or not accents are characters of their own."""
+    text = unicodedata.normalize("NFC", to_text(value, sort_keys=True))
+    return hashlib.sha256(text.encode()).digest()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,16 @@
 """A row of CSV, a line of JSON or one of mem0's results, as a memory."""
 
 import ast
-import hashlib
 import json
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from recalld import Memory, MemoryKind, MemoryType, NewMemory
 from recalld_server.transfer.dates import Dates
-from recalld_server.transfer.json_items import DECODER, to_text
+from recalld_server.transfer.json_items import DECODER, fingerprint, to_text
 from recalld_server.transfer.names import as_text, folded, memory_keys
 from recalld_server.transfer.options import Options
 from recalld_server.transfer.problems import Place
@@ -49,8 +49,7 @@ def likeness(memory: NewMemory | Memory) -> str:
         memory.occurred_at and memory.occurred_at.isoformat(),
     ]
     # Metadata holds every number as a float.
-    text = to_text(json.loads(to_text(said), parse_int=float), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return fingerprint(json.loads(to_text(said), parse_int=float)).hex()[:32]
 
 
 def read_memory(place: Place, row: dict[str, Any], options: Options, dates: Dates) -> MemoryRow:
@@ -107,11 +106,12 @@ def _named(field: str, given: dict[str, Any], choices: Any) -> Any:
 
 
 def _importance(value: Any) -> int:
-    # Not three zeros: 1.000 may be a thousand.
-    found = re.fullmatch(r"\+?0*(10|[1-9])([.,]00?)?", str(value).strip())
-    if not found:
+    text = unicodedata.normalize("NFKC", str(value)).strip().lower().replace(",", ".")
+    # Not three zeros alone: 1.000 may be a thousand.
+    number = re.fullmatch(r"\+?[0-9]{1,2}(\.00?|(\.0*)?e\+?0?[01])?", text) and float(text)
+    if not (number and 1 <= number <= 10):
         raise _not_the_field("importance", "a whole number from 1 to 10", value)
-    return int(found[1])
+    return int(number)
 
 
 def _literal(text: str) -> Any:

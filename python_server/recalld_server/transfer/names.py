@@ -1,6 +1,7 @@
 """Finding a field under whatever its column or key is called."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -28,7 +29,7 @@ MEMORY_FIELDS = {
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """The same for "User ID", "userId" and "user_id"."""
-    return _NOT_ALPHANUMERIC.sub("", name.casefold()) or name
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def find_key(keys: Iterable[str], *names: str) -> str | None:

@@ -15,6 +15,8 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 _HEADER_WITHIN_LINES = 50
 _MAX_CELL_CHARS = 1 << 24
+_FENCE = "```"
+_TOTALS = ("total", "totals", "grandtotal")
 
 
 class _Header(NamedTuple):
@@ -22,11 +24,15 @@ class _Header(NamedTuple):
     delimiter: str
     names: list[str]
 
+    @property
+    def words(self) -> set[str]:
+        return {folded(name) for name in self.names if name}
+
 
 def read_rows(
     file: TextFile, columns: Mapping[str, str], left_out: Counter[str]
 ) -> Iterator[tuple[Place, dict[str, str]]]:
-    """Each row's cells by the header's names, without the space around them."""
+    """Each row's cells without the space around them, by the header's names in snake case."""
     csv.field_size_limit(_MAX_CELL_CHARS)
     header = _find_header(file, columns)
     lines = file.lines()
@@ -39,10 +45,10 @@ def read_rows(
         with at(place):
             if (cells := reader.next()) is None:
                 return
-            if any(cells) and list(map(folded, cells)) != list(map(folded, header.names)):
-                row = _named(cells, header)
-            else:
+            repeats_header = list(map(folded, cells)) == list(map(folded, header.names))
+            if repeats_header or not any(cells) or cells == [_FENCE]:
                 continue
+            row = _named(cells, header)
         yield place, row
 
 
@@ -87,32 +93,39 @@ def _named(cells: list[str], header: _Header) -> dict[str, str]:
     width = max(number for number, name in enumerate(names, 1) if name)
     if any(cells[len(names) :]) or len(cells) < width:
         raise ValueError(
-            f"the row has {len(cells)} cells, and the header on line {header.line} has {width}:"
+            f"the row has {len(cells)} cell(s), and the header on line {header.line} has {width}:"
             f" give every row all its cells, and quote text that holds {header.delimiter!r}"
         )
+    if folded(cells[0]) in _TOTALS:
+        raise ValueError("this looks like a row of totals: delete it")
     pairs = enumerate(zip(names, cells, strict=False), 1)
-    return {name or f"column {number}": cell for number, (name, cell) in pairs if name or cell}
+    return {_key(name or f"column {n}"): cell for n, (name, cell) in pairs if name or cell}
+
+
+def _key(name: str) -> str:
+    return "_".join(name.lower().split())
 
 
 def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
-    """Of the first lines that name a content column, the one that names the most fields."""
+    """The first line that names a content column, unless that is a title over a better one."""
     wanted = [columns["content"]] if "content" in columns else MEMORY_FIELDS["content"]
-    known = {
-        folded(name) for names in (*MEMORY_FIELDS.values(), columns.values()) for name in names
-    }
-    best, best_score = None, (0, 0)
+    known = {folded(n) for names in (*MEMORY_FIELDS.values(), columns.values()) for n in names}
+    best, to_beat = None, 0
     for number, line in enumerate(islice(file.lines(), _HEADER_WITHIN_LINES), 1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
-            names = [cell.strip() for cell in cells]
-            found = {folded(name) for name in names if name}
-            # Only a lone word may be a title. Below a real header, such words are data.
-            settled = best is not None and best.line < number and best_score[1] > 1
-            score = (len(found & known), len(found))
-            beats = best is None or score[0] > 1 or best.line == number or not all(best.names)
-            if found & set(map(folded, wanted)) and score > best_score and beats and not settled:
-                best = _Header(number, delimiter if len(names) > 1 else _NO_DELIMITER, names)
-                best_score = score
+        splits = [_split(number, line, delimiter) for delimiter in _DELIMITERS]
+        header = max(splits, key=lambda s: (len(s.words & known), len(s.words), len(s.names)))
+        fields, alone = len(header.words & known), len(header.words) == 1
+        if not header.words.isdisjoint(map(folded, wanted)) and fields > to_beat:
+            if not alone:
+                best = header
+                break
+            best = best or header
+        elif not alone:
+            # Under a header that lacks the column, a cell that says "note" is only data.
+            to_beat = max(to_beat, fields)
+        if best and all(best.names):
+            # Under a header of one column, so is "Call back, note".
+            to_beat = max(to_beat, 1)
     if best is None:
         raise FileError(
             file.place(1),
@@ -122,6 +135,13 @@ def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
     with at(file.place(best.line)):
         _check_names([name for name in best.names if name], columns)
     return best
+
+
+def _split(number: int, line: str, delimiter: str) -> _Header:
+    cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
+    return _Header(
+        number, delimiter if len(cells) > 1 else _NO_DELIMITER, [c.strip() for c in cells]
+    )
 
 
 def _check_names(names: list[str], columns: Mapping[str, str]) -> None:

@@ -1,0 +1,277 @@
+"""Files as people save them read as clean ones do. Broken ones are refused with their place."""
+
+import codecs
+import csv
+import io
+import json
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recalld_server.transfer import text as text_module
+from recalld_server.transfer.chats import essence
+from recalld_server.transfer.contents import read_contents
+from recalld_server.transfer.dates import Dates
+from recalld_server.transfer.export_file import read_records
+from recalld_server.transfer.json_items import read_items
+from recalld_server.transfer.memory_rows import MemoryRow
+from recalld_server.transfer.options import Options
+from recalld_server.transfer.problems import FileError
+from recalld_server.transfer.text import TextFile
+
+SAMPLES = {
+    path.name: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("samples/*"))
+}
+CSV = SAMPLES["memories.csv"]
+
+
+@pytest.fixture(scope="module")
+def save(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "file"
+
+    def write(name, data, encoding=""):
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return TextFile(path, name, encoding)
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def read(save):
+    """What a file holds, without the places."""
+
+    def run(name, data, encoding="", **options):
+        return [
+            (each.user_id, each.memory)
+            if isinstance(each, MemoryRow)
+            else (
+                each.session_id,
+                [(essence(s.message), s.message.timestamp) for s in each.messages],
+            )
+            for each in read_contents(save(name, data, encoding), Options(**options), Counter())
+        ]
+
+    return run
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: codecs.BOM_UTF8 + text.encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode("utf-32"),
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\n \n" + text.replace("\n", "\n\n"),
+        lambda text: text.strip() + "\x1a",
+        lambda text: f"```\n{text}```\n",
+    ],
+)
+def test_however_a_file_is_saved(read, name, change):
+    assert read(name, change(SAMPLES[name])) == read(name, SAMPLES[name]) != []
+
+
+def rewritten(text, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows(csv.reader(text.splitlines()))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        rewritten(CSV, delimiter=";"),
+        rewritten(CSV, delimiter="\t", quoting=csv.QUOTE_ALL),
+        "sep=|\n" + rewritten(CSV, delimiter="|"),
+        "Memory\n\n" + CSV,
+        "Notes on our users,,,,,,,\nUser,all,,,,,,\n,,,,,,,\n" + CSV + ",,,,,,,\n",
+        CSV.replace(CSV.split("\n")[0], "ID, Memory ,User ID,KIND,Importance,Tags,Date,Source"),
+        CSV.replace("\n", ",,\n"),
+        CSV.replace("m3,", "\ufeff" + CSV.split("\n")[0] + "\nm3,"),
+        CSV.replace("preference,7", " Preference ,7.0").replace(",3,", ",3E+00,"),
+        CSV.replace('"travel,seats"', "\"['travel', 'seats']\""),
+        CSV.replace("2024-03-05", "3/5/2024").replace("2024-11-23", "11/23/2024"),
+        CSV.replace("2024-03-05", "05/03/2024").replace("2024-11-23", "23/11/2024"),
+    ],
+)
+def test_however_a_table_is_laid_out(read, text):
+    assert read("a.csv", text) == read("a.csv", CSV)
+
+
+def test_under_one_column_a_comma_is_text(read):
+    rows = read("a.csv", 'content\nCall back, note\n"Tea; no milk"\ntext\n')
+    assert [memory.content for _, memory in rows] == ["Call back, note", "Tea; no milk", "text"]
+
+
+def test_options_settle_what_a_file_leaves_open(read):
+    data = "Body,type,when\nCafé,diary,01/02/2024 09:00\n".encode("cp1252")
+    columns = {"content": "body", "memory_type": "", "occurred_at": "when"}
+    zone = ZoneInfo("Europe/Oslo")
+    ((_, memory),) = read("a.csv", data, "cp1252", columns=columns, date_order="dmy", timezone=zone)
+    assert (memory.content, memory.metadata) == ("Café", {"type": "diary"})
+    assert memory.occurred_at == datetime(2024, 2, 1, 8, tzinfo=UTC)
+
+
+def test_a_derived_id_ignores_how_accents_are_stored(read):
+    ids = [
+        read("a.csv", f"content\n{word}\n")[0][1].id for word in ("Caf\xe9", "Cafe\u0301", "Cafe")
+    ]
+    assert ids[0] == ids[1] != ids[2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2024-03-05T14:30:00Z", "2024-03-05 15:30+01:00", "2024-03-05T09:30:00.000-0500"),
+        *("2024/3/5 14:30", "5.3.2024 14:30:00", "5 March 2024 2:30 pm", "20240305T143000Z"),
+        *("Mar 5, 2024, 2:30 PM", "March 5th, 2024 at 14:30 UTC", "05-Mar-24 14:30"),
+        *("Tue, 05 Mar 2024 14:30:00 GMT", "Tue Mar  5 14:30:00 2024", "2024年3月5日 14:30"),
+        *("1709649000", "1709649000000", "1709649000.0", "45356.6041666667"),
+    ],
+)
+def test_spellings_of_a_time(text):
+    assert Dates(None, UTC).read("date", text) == datetime(2024, 3, 5, 14, 30, tzinfo=UTC)
+
+
+def tree(mapping, current):
+    return json.dumps([{"mapping": mapping, "current_node": current}])
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "line", "cause"),
+    [
+        ("a.csv", "content,date\nx,2024-01-01\ny,01/02/2024\n", 3, "dmy for 2024-02-01 or mdy"),
+        ("a.csv", "content,date\nx,01/02/2024\ny,13/01/2024\nz,01/13/2024\n", 2, "ambiguous"),
+        ("a.csv", "content,date\nx,24/05/13\n", 2, "ymd for 2024-05-13"),
+        ("a.csv", "content,date\nx,2024-02-30\n", 2, "not a time"),
+        ("a.csv", "content,date\nx,2024-02-03 10:00 IST\n", 2, "not a time"),
+        ("a.csv", 'Title\n\ncontent,tags\n"a\nb",x\nc,d,e\n', 6, "3 cell"),
+        ("a.csv", "content,tags\nx,y\nExported today\n", 3, "1 cell"),
+        ("a.csv", "content,count\nx,1\nTotal,1\n", 3, "totals"),
+        ("a.csv", 'content,tags\n"open,x\nb,"y"\n', 2, "isn't closed"),
+        ("a.csv", 'content\nx\n"open\nb\n', 3, "isn't closed"),
+        ("a.csv", "content,importance\nx,0.8\n", 2, "1 to 10"),
+        ("a.csv", "content,kind\nx,rumour\n", 2, "--column kind="),
+        ("a.csv", "content,Content\nx,y\n", 1, "rename one"),
+        ("a.csv", "id,kind,body\nm1,fact,x\n", 1, "--column content=NAME"),
+        ("a.csv", "role,content\nuser,hi\n", 1, "suggests a chat"),
+        ("a.csv", "content\nx\nCafé\n".encode("cp1252"), 3, "--encoding"),
+        ("a.xlsx", b"PK\x03\x04", 1, "save the sheet as CSV"),
+        ("a.jsonl", '{"content": "x"}\n\n{"content": "y', 3, "unterminated string"),
+        ("a.json", '[\n{"content": "x"}\n', 3, "cut short"),
+        ("a.json", "{'results': []}", 1, "json.dump"),
+        ("a.json", '{"content": "x", "content": "y"}', 1, "twice"),
+        ("a.json", '{"results": [\n{"memory": "x"},\n{"memory": ""}]}', 3, "memory is empty"),
+        ("a.json", '[{"content": "x"}, {"body": "y"}]', 1, r"\(item 2\).*--column content=KEY"),
+        ("a.json", '{"messages": [\n{"role": "user", "content": "x"},\n"y"]}', 3, "with a role"),
+        ("a.jsonl", '{"role": "user", "content": "x"}\n{"content": "y"}', 2, "with a role"),
+        ("a.jsonl", '{"role": "user", "body": "x"}', 1, "no content"),
+        ("a.json", "[" * 100_000, 1, "too deeply"),
+        ("a.json", tree({"a": {"parent": "b"}, "b": {"parent": "a"}}, "a"), 1, "loop"),
+        ("a.json", tree({"a": {}}, "z"), 1, "current_node 'z'"),
+        ("a.json", tree({"a": {}, "c": {"parent": "b"}}, "c"), 1, "parent 'b'"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_fault_is_reported_with_its_place(read, name, data, line, cause):
+    with pytest.raises(FileError, match=rf"^{name}, line {line}\b.*{cause}"):
+        read(name, data)
+
+
+WORDS = st.sampled_from(
+    [
+        *("content", "memory", "role", "user", "messages", "results", "mapping", "current_node"),
+        *("parent", "message", "author", "parts", "metadata", "tags", "date", "id", "type"),
+        *("system", "importance", "header", "entry", "image", "data", "1/2/24", "\ud83d", ""),
+    ]
+)
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_infinity=False, allow_nan=False)
+    | WORDS
+    | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+def read_or_refuse(read, name, data):
+    try:
+        read(name, data)
+    except FileError as error:
+        assert error.place.line >= 1
+
+
+def replace_somewhere(value, new, data):
+    if not (isinstance(value, dict | list) and value and data.draw(st.integers(0, 7))):
+        return new
+    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    value[key] = replace_somewhere(value[key], new, data)
+    return value
+
+
+@settings(max_examples=400)
+@given(st.sampled_from([name for name in SAMPLES if "json" in name]), VALUES, st.data())
+def test_any_value_anywhere_is_read_or_refused(read, name, new, data):
+    text = SAMPLES[name] if name.endswith(".json") else SAMPLES[name].split("\n")[0]
+    changed = replace_somewhere(json.loads(text), new, data)
+    read_or_refuse(read, name, json.dumps(changed, indent=data.draw(st.sampled_from([None, 1]))))
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(list(SAMPLES)), st.integers(0, 900), st.integers(0, 20), st.binary(max_size=6)
+)
+def test_damaged_bytes_are_read_or_refused(read, name, start, length, noise):
+    data = SAMPLES[name].encode()
+    start %= len(data)
+    read_or_refuse(read, name, data[:start] + noise + data[start + length :])
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(["header", "memory", "entry", "image", "session"]), VALUES, st.data())
+def test_any_record_is_read_or_refused(save, kind, value, data):
+    field = data.draw(
+        st.sampled_from(["id", "metadata", "ttl", "timestamp", "data", "parts", "kind"])
+    )
+    text = "{}\n" + json.dumps({kind: {field: value}})
+    read_or_refuse(lambda *file: list(read_records(save(*file))), "a.jsonl", text)
+
+
+@settings(max_examples=300)
+@given(st.text("0123456789-/.:, TZ+apmMar年", max_size=30), st.sampled_from([None, "dmy"]))
+def test_any_text_is_a_time_or_refused(text, order):
+    try:
+        assert Dates(order, UTC).read("date", text).tzinfo is UTC
+    except ValueError as error:
+        assert str(error).startswith("date ")
+
+
+@given(st.lists(VALUES, max_size=5), st.sampled_from([None, 2]), st.integers(1, 9))
+def test_json_in_pieces_is_what_it_is_whole(save, values, indent, chunk):
+    values = [{"value": value} for value in values]
+    text = json.dumps(values, indent=indent)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_module, "_CHUNK_CHARS", chunk)
+        items = list(read_items(save("a.json", text)))
+    assert [item.value for item in items] == values
+    assert all("{" in text.split("\n")[item.place.line - 1] for item in items)
+
+
+@given(
+    st.lists(st.text(st.sampled_from('ab ,;"\t\n|é'), max_size=9).map("x{}x".format), max_size=5),
+    st.sampled_from(",;\t|"),
+)
+def test_what_a_csv_writer_wrote_comes_back(read, contents, delimiter):
+    out = io.StringIO()
+    csv.writer(out, delimiter=delimiter).writerows([("content", "n"), *((c, "") for c in contents)])
+    assert [memory.content for _, memory in read("a.csv", out.getvalue())] == contents
