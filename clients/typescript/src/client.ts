@@ -1,0 +1,191 @@
+import { type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { Calls, type Items } from "./calls.js";
+import { AdminService, type ImportResponse } from "./gen/recalld/v1/admin_pb.js";
+import type { Entry } from "./gen/recalld/v1/common_pb.js";
+import { ContextService } from "./gen/recalld/v1/context_pb.js";
+import { type Record, RecordSchema } from "./gen/recalld/v1/export_pb.js";
+import { MemoryStoreService } from "./gen/recalld/v1/memory_store_pb.js";
+import {
+  type HydrateRequestSchema,
+  PersistentMemoryService,
+} from "./gen/recalld/v1/persistent_memory_pb.js";
+import { SummarizerService } from "./gen/recalld/v1/summarizer_pb.js";
+import type { CallOptions, ClientOptions } from "./options.js";
+import { type StoredTurn, TurnReader } from "./readers.js";
+import { Transport } from "./transport.js";
+
+const IMPORT_BATCH_BYTES = 1 << 20;
+const IMPORT_BATCH_RECORDS = 500;
+
+const memories = MemoryStoreService.method;
+const sessions = PersistentMemoryService.method;
+const context = ContextService.method;
+const summarizer = SummarizerService.method;
+const admin = AdminService.method;
+
+/**
+ * A connection to recalld. Make one, share it, and close it.
+ *
+ * A failed call throws a `RecalldError`. Calls are retried while the server is unavailable, and a
+ * retried write is stored once.
+ */
+export class Client {
+  readonly #transport: Transport;
+  readonly #calls = new Calls(() => this.#transport);
+
+  /** Sets up a client. It connects on its first call. */
+  constructor(options: ClientOptions = {}) {
+    this.#transport = new Transport(options);
+  }
+
+  /** Returns the org's default store, making it on first use. */
+  readonly getOrCreateDefaultStore = this.#calls.unary(memories.getOrCreateDefaultStore);
+  /** Makes a store. */
+  readonly createStore = this.#calls.unary(memories.createStore);
+  /** Returns a store by id or by name. */
+  readonly getStore = this.#calls.unary(memories.getStore);
+  /** Iterates over the org's stores by name. `limit` is the size of a page. */
+  readonly listStores = this.#calls.pages(memories.listStores, (page) => page.stores);
+  /** Changes the fields that are set, or promotes the store to be the default. */
+  readonly updateStore = this.#calls.unary(memories.updateStore);
+  /** Deletes a store and every memory in it. */
+  readonly deleteStore = this.#calls.unary(memories.deleteStore);
+
+  /** Stores a memory. An existing id is replaced. */
+  readonly remember = this.#calls.unary(memories.remember);
+  /** Remembers several memories in order, all or nothing. */
+  readonly batchRemember = this.#calls.unary(memories.batchRemember);
+  /** Filters memories, then iterates over the hits, best first. */
+  readonly recall = this.#calls.stream(
+    memories.recall,
+    (batch) => batch.hits,
+    ({ memory }) => JSON.stringify([memory?.storeId, memory?.userId, memory?.id]),
+  );
+  /** `recall` in one reply, which also has `total` and `degraded`. */
+  readonly recallAll = this.#calls.merged(memories.recall);
+  /** Returns a memory, active or forgotten. */
+  readonly getMemory = this.#calls.unary(memories.getMemory);
+  /** Returns one image of a memory with its bytes. */
+  readonly getImage = this.#calls.unary(memories.getImage);
+  /** Iterates over a scope's memories, oldest first. `limit` is the size of a page. */
+  readonly listMemories = this.#calls.pages(memories.listMemories, (page) => page.memories);
+  /** Deactivates a memory, or purges it. */
+  readonly forget = this.#calls.unary(memories.forget);
+  /** Counts the active, unexpired memories. */
+  readonly countActive = this.#calls.unary(memories.countActive);
+  /** Iterates over a memory's replaced revisions, oldest first. `limit` is the size of a page. */
+  readonly getHistory = this.#calls.pages(memories.getHistory, (page) => page.revisions);
+  /** Starts the `ttl` of active memories afresh. */
+  readonly renewMemories = this.#calls.unary(memories.renewMemories);
+  /** Iterates over the distinct paths of a scope's memories. `limit` is the size of a page. */
+  readonly listPaths = this.#calls.pages(memories.listPaths, (page) => page.paths);
+
+  /** Appends a whole turn atomically. */
+  readonly pushTurn = this.#calls.unary(sessions.pushTurn);
+  /** Appends messages atomically. */
+  readonly ingest = this.#calls.unary(sessions.ingest);
+  /** Removes and returns the newest message, dissolving any summary over it. */
+  readonly popMessage = this.#calls.unary(sessions.popMessage);
+  /** Deletes the session's messages and summaries, and nothing else. */
+  readonly clear = this.#calls.unary(sessions.clear);
+  /** Iterates over a user's sessions in an app, oldest first. `limit` is the size of a page. */
+  readonly listSessions = this.#calls.pages(sessions.listSessions, (page) => page.sessions);
+  /** Counts what a session holds. */
+  readonly getStats = this.#calls.unary(sessions.getStats);
+  /** Returns when everything written before the call has been embedded. */
+  readonly flush = this.#calls.unary(sessions.flush);
+
+  /** Iterates over the messages and summaries that match a query, best first. */
+  readonly search = this.#calls.stream(
+    context.search,
+    (batch) => batch.hits,
+    (hit) => entryIdentity(hit.entry),
+  );
+  /** `search` in one reply, which also has `total` and `degraded`. */
+  readonly searchAll = this.#calls.merged(context.search);
+  /** Renders the newest active entries that fit a budget as Markdown. */
+  readonly getContext = this.#calls.unary(context.getContext);
+  /** Iterates over the entries that `getContext` would render, oldest first. */
+  readonly getContextEntries = this.#calls.stream(
+    context.getContextEntries,
+    (batch) => batch.entries,
+    entryIdentity,
+  );
+  /** Folds old entries into summaries. Nothing is deleted. */
+  readonly compact = this.#calls.unary(context.compact);
+  /** Iterates over the sources of a summary, in order. */
+  readonly expand = this.#calls.stream(context.expand, (batch) => batch.entries, entryIdentity);
+  /** Fits memories, older messages and history into a budget: call it before each model call. */
+  readonly assembleContext = this.#calls.unary(context.assembleContext);
+  /** Summarizes entries, and stores nothing. */
+  readonly summarize = this.#calls.unary(summarizer.summarize);
+  /** Says which summarizer the server uses. */
+  readonly getSummarizerInfo = this.#calls.unary(summarizer.getSummarizerInfo);
+
+  /** Describes the server and its limits. */
+  readonly getServerInfo = this.#calls.unary(admin.getServerInfo);
+  /** Makes an API key. Its secret is shown once. */
+  readonly createApiKey = this.#calls.unary(admin.createApiKey);
+  /** Iterates over the org's keys, oldest first. `limit` is the size of a page. */
+  readonly listApiKeys = this.#calls.pages(admin.listApiKeys, (page) => page.keys);
+  /** Revokes a key. */
+  readonly revokeApiKey = this.#calls.unary(admin.revokeApiKey);
+  /** Iterates over everything that an org or a user has stored. It has no timeout by default. */
+  readonly export = this.#calls.stream(
+    admin.export,
+    (batch) => batch.records,
+    (record) => toBinary(RecordSchema, record),
+    Number.POSITIVE_INFINITY,
+  );
+  /** Deletes everything that a user or an org has stored, for good. */
+  readonly erase = this.#calls.unary(admin.erase);
+
+  /**
+   * Iterates over whole turns, oldest first, compacted ones included. A broken stream resumes where
+   * it was. It throws `ABORTED` if the session is popped or cleared meanwhile, or is not at `epoch`.
+   */
+  hydrate(
+    request: MessageInitShape<typeof HydrateRequestSchema>,
+    options: CallOptions & { epoch?: bigint } = {},
+  ): Items<StoredTurn> {
+    return this.#transport.read(sessions.hydrate, request, options, new TurnReader(options.epoch));
+  }
+
+  /**
+   * Stores the records of an export in the client's org, skipping what is there already. It has no
+   * timeout by default, and is not retried: to resume a broken import, import the same records again.
+   */
+  async import(
+    records: Iterable<Record> | AsyncIterable<Record>,
+    options: CallOptions = {},
+  ): Promise<ImportResponse> {
+    await this.getServerInfo({}, options); // Waits for the server before any record is consumed.
+    const timeoutMs = options.timeoutMs ?? Number.POSITIVE_INFINITY;
+    return this.#transport.upload(admin.import, importBatches(records), { ...options, timeoutMs });
+  }
+
+  /** Closes the connection, and cancels the calls in flight. */
+  close(): void {
+    this.#transport.close();
+  }
+}
+
+function entryIdentity(entry: Entry | undefined): string {
+  return `${JSON.stringify(entry?.sessionId)}${entry?.id}`;
+}
+
+async function* importBatches(source: Iterable<Record> | AsyncIterable<Record>) {
+  let records: Record[] = [];
+  let bytes = 0;
+  for await (const record of source) {
+    const size = toBinary(RecordSchema, record).length;
+    if (records.length === IMPORT_BATCH_RECORDS || (bytes && bytes + size > IMPORT_BATCH_BYTES)) {
+      yield { records };
+      records = [];
+      bytes = 0;
+    }
+    records.push(record);
+    bytes += size;
+  }
+  yield { records };
+}

@@ -1,0 +1,17 @@
+export { Client } from "./client.js";
+export { Code, RecalldError } from "./errors.js";
+export * from "./gen/recalld/v1/admin_pb.js";
+export * from "./gen/recalld/v1/common_pb.js";
+export * from "./gen/recalld/v1/context_pb.js";
+export * from "./gen/recalld/v1/errors_pb.js";
+export * from "./gen/recalld/v1/export_pb.js";
+export * from "./gen/recalld/v1/memory_pb.js";
+export * from "./gen/recalld/v1/memory_store_pb.js";
+export * from "./gen/recalld/v1/persistent_memory_pb.js";
+export * from "./gen/recalld/v1/summarizer_pb.js";
+export type { CallOptions, ClientOptions, TlsOptions } from "./options.js";
+export { tlsFromEnv } from "./options.js";
+export type { PersistentMemoryOptions } from "./persistent-memory.js";
+export { PersistentMemory } from "./persistent-memory.js";
+export type { StoredTurn } from "./readers.js";
+export { collect } from "./readers.js";

@@ -1,0 +1,74 @@
+// These need the servers that clients/conformance starts.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { type TestContext, test } from "node:test";
+import { Client, Code, collect, PersistentMemory, type RecalldError } from "recalld-client";
+
+const session = { userId: "u1", sessionId: "s1" };
+const user = (content: string) => ({ role: "user", content });
+const contents = (memory: PersistentMemory) => memory.messages.map((each) => each.content).join("");
+
+function newOrg(t: TestContext, address?: string): Client {
+  const client = new Client({ address, orgId: randomUUID() });
+  t.after(() => client.close());
+  return client;
+}
+
+test("an export through a cut is imported whole", async (t) => {
+  const source = newOrg(t, process.env.CUT_ONCE_ADDRESS);
+  const payloadJson = JSON.stringify("x".repeat(900_000));
+  for (const content of "abcdef") await source.remember({ memory: { content, payloadJson } });
+  const target = newOrg(t);
+  const { imported, skipped } = await target.import(source.export({ wholeOrg: true }));
+  assert.deepEqual([imported?.memories, skipped?.memories ?? 0n], [6n, 0n]);
+  assert.equal((await target.countActive()).count, 6n);
+
+  await assert.rejects(target.import(source.export()), {
+    code: Code.INVALID_ARGUMENT,
+    message: /whole_org/,
+  });
+  const headless = (await collect(source.export({ wholeOrg: true }))).slice(1);
+  await assert.rejects(target.import(headless), { code: Code.INVALID_ARGUMENT });
+});
+
+test("an error has its details", async (t) => {
+  const error: RecalldError = await newOrg(t)
+    .remember({ memory: { content: "x".repeat(2001) } })
+    .catch((thrown) => thrown);
+  assert.equal(error.details.limit, "2000");
+});
+
+test("a PersistentMemory beside another writer", async (t) => {
+  const client = newOrg(t);
+  const mine = new PersistentMemory(client, session);
+  const other = new PersistentMemory(client, session);
+  await mine.pushTurn([user("a")], { turnId: "first" });
+  await mine.hydrate();
+  await other.pushTurn([user("b")]);
+  await mine.pushTurn([user("c")]);
+  await mine.pushTurn([user("a")], { turnId: "first" });
+  await assert.rejects(mine.pushTurn([]), { code: Code.INVALID_ARGUMENT });
+  await mine.hydrate();
+  assert.equal(contents(mine), "ac");
+  await mine.refresh();
+  assert.equal(contents(mine), "abc");
+  assert.equal(mine.turns[1]?.invocationId, other.invocationId);
+
+  await other.clearStore();
+  await Promise.all([..."def"].map((content) => other.pushTurn([user(content)])));
+  await mine.refresh();
+  assert.deepEqual([contents(mine), contents(other)], ["def", "def"]);
+});
+
+test("a window fetches a call that it never held", async (t) => {
+  const client = newOrg(t);
+  const call = { type: "function_call", call_id: "c1", name: "f", arguments: "{}" };
+  const output = { type: "function_call_output", call_id: "c1", output: "1" };
+  await client.ingest({
+    session,
+    messages: [user("a"), { payloadJson: JSON.stringify(call) }, user("b")],
+  });
+  const window = new PersistentMemory(client, session, { maxTurns: 1 });
+  await window.pushTurn([user("c"), { payloadJson: JSON.stringify(output) }]);
+  assert.equal(window.length, 3);
+});
