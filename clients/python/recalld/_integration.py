@@ -1,0 +1,70 @@
+"""What the framework adapters share."""
+
+import asyncio
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from recalld._async_client import AsyncClient
+from recalld._client import Client
+from recalld._models.admin import Limits
+from recalld._transport.calls import Call, Steps
+from recalld._transport.executors import BlockingExecutor
+from recalld._wire.values import invalid
+
+T = TypeVar("T")
+
+
+class Bridge:
+    """Runs operations on either client, from blocking and from asyncio code.
+
+    The framework picks the style of each call: one graph can have nodes of both kinds.
+    """
+
+    def __init__(self, client: Client | AsyncClient) -> None:
+        if not isinstance(client, (Client, AsyncClient)):
+            raise invalid("client", "must be a recalld.Client or AsyncClient", type(client))
+        self._client = client
+        self.tenant = client._tenant
+
+    def run(self, work: Call[T] | Steps[T]) -> T:
+        self._client._executor.check_open()
+        return self._blocking.run(work, self._client._options)
+
+    async def run_async(self, work: Call[T] | Steps[T]) -> T:
+        if isinstance(self._client, AsyncClient):
+            return await self._client._executor.run(work, self._client._options)
+        return await asyncio.to_thread(self.run, work)
+
+    @cached_property
+    def _blocking(self) -> BlockingExecutor:
+        if isinstance(self._client, Client):
+            return self._client._executor
+        # Waiting for the client's event loop would deadlock when called from that loop.
+        executor = BlockingExecutor(self._client._executor.endpoint)
+        weakref.finalize(self, executor.close)
+        return executor
+
+
+def check_size(field: str, payload_json: str, limits: Limits) -> None:
+    if (size := len(payload_json.encode())) > limits.max_text_bytes:
+        problem = f"must be at most {limits.max_text_bytes} bytes as JSON"
+        error = invalid(field, f"{problem} (the server's --max-text-bytes)", size)
+        error.reason = "ERROR_REASON_LIMIT_EXCEEDED"
+        error.details["limit"] = str(limits.max_text_bytes)
+        raise error
+
+
+def in_batches(items: Sequence[T], size: Callable[[T], int], limits: Limits) -> list[list[T]]:
+    """The items in order, in lists that each fit one request."""
+    batches: list[list[T]] = []
+    room = 0
+    for item in items:
+        needed = size(item)
+        if not batches or needed > room or len(batches[-1]) == limits.max_batch_items:
+            batches.append([])
+            room = limits.max_request_bytes * 3 // 4  # The rest is for ids and framing.
+        batches[-1].append(item)
+        room -= needed
+    return batches

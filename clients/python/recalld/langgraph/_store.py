@@ -1,0 +1,99 @@
+"""The store, and the scope that it works in."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from langgraph.store.base import BaseStore, Op, Result, TTLConfig, validate_op_namespace
+
+from recalld._async_client import AsyncClient
+from recalld._client import Client
+from recalld._integration import Bridge
+from recalld._models.memories import Store
+from recalld._models.values import RecallMode
+from recalld._operations import admin, stores
+from recalld._transport.calls import Steps
+from recalld._wire.memories import MODES
+from recalld.errors import AlreadyExistsError, NotFoundError
+from recalld.langgraph._batch import Batch
+
+_OWN_STORE = "langgraph"
+_OWN_STORE_CAP = 1_000_000_000
+
+
+class RecalldStore(BaseStore):
+    """LangGraph's long-term memory in recalld: `graph.compile(store=RecalldStore(client))`.
+
+    The blocking and the asyncio methods both work, on either client.
+    """
+
+    supports_ttl = True
+
+    def __init__(
+        self,
+        client: Client | AsyncClient,
+        *,
+        user_id: str = "",
+        store_id: str | None = None,
+        index_fields: Sequence[str] = ("$",),
+        mode: RecallMode = "hybrid",
+        ttl: TTLConfig | None = None,
+    ) -> None:
+        """Names the scope that holds every item. Nothing is sent until the first operation.
+
+        Args:
+            client: Either client. It stays yours to close.
+            user_id: Empty: the key's user, or else the org-wide namespace.
+            store_id: None: the org's store named "langgraph", made on first use with room for a
+                billion items. Empty: the org's default store.
+            index_fields: LangGraph's paths to the text that a query searches, where a `put` names
+                none. "$" is the whole value.
+            mode: How a query ranks. With "semantic", a score is the cosine similarity.
+            ttl: LangGraph's `default_ttl`, in minutes, and `refresh_on_read`.
+        """
+        MODES.number("mode", mode)
+        self.ttl_config = ttl
+        self._bridge = Bridge(client)
+        self._user_id = user_id
+        self._store_id = store_id
+        self._index_fields = index_fields
+        self._mode = mode
+        self._batch: Batch | None = None
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Runs the reads, then the writes, and gives a result for each operation."""
+        return self._bridge.run(self._run(list(ops)))
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """As `batch`."""
+        return await self._bridge.run_async(self._run(list(ops)))
+
+    def _run(self, ops: Sequence[Op]) -> Steps[list[Result]]:
+        for op in ops:
+            validate_op_namespace(op)
+        if self._batch:
+            try:
+                return (yield from self._batch.run(ops))
+            except NotFoundError:
+                # Its own store may have been deleted, or erased with the org.
+                if self._store_id is not None:
+                    raise
+        tenant = self._bridge.tenant
+        info = yield admin.get_server_info(tenant)
+        store_id = (yield from self._own_store()).id if self._store_id is None else self._store_id
+        scope = {"user_id": self._user_id, "store_id": store_id}
+        self._batch = Batch(tenant, scope, info.limits, self._index_fields, self._mode)
+        return (yield from self._batch.run(ops))
+
+    def _own_store(self) -> Steps[Store]:
+        tenant = self._bridge.tenant
+        store: Store
+        with suppress(NotFoundError):
+            store = yield stores.get_store(tenant, name=_OWN_STORE)
+            return store
+        try:
+            store = yield stores.create_store(
+                tenant, _OWN_STORE, description="LangGraph's items", max_memories=_OWN_STORE_CAP
+            )
+        except AlreadyExistsError:
+            store = yield stores.get_store(tenant, name=_OWN_STORE)
+        return store
