@@ -4,6 +4,7 @@ import click
 
 from recalld_server.cli.admin_commands import erase, info, keys
 from recalld_server.cli.context_commands import context, search
+from recalld_server.cli.mcp_command import mcp
 from recalld_server.cli.memory_commands import forget, memories, recall, remember
 from recalld_server.cli.session_commands import sessions
 from recalld_server.cli.store_commands import stores
@@ -18,6 +19,7 @@ COMMANDS: list[click.Command] = [
     sessions,
     search,
     context,
+    mcp,
     keys,
     erase,
 ]
