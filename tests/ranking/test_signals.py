@@ -1,0 +1,114 @@
+"""Each signal changes an order that meaning and keywords alone would leave tied, on both paths."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+FILLER = [
+    f"We went over {topic} for a while and agreed on nothing much."
+    for topic in ("budgets", "parking", "printers", "lunch", "badges", "chairs", "plants", "coffee")
+]
+
+
+def say(content, role="user", **fields):
+    return {"role": role, "content": content, **fields}
+
+
+def chatter():
+    return [say(line) for line in FILLER]
+
+
+@pytest.fixture
+def rank(any_path, session):
+    """Stores each list of messages as a session, and gives the contents that a query finds."""
+
+    def ranked(query, *sessions, **fields):
+        for number, messages in enumerate(sessions):
+            any_path.Ingest(session=session | {"session_id": f"s{number}"}, messages=messages)
+        everywhere = session | {"session_id": ""}
+        any_path.Flush(session=everywhere)
+        return any_path.search(everywhere, query, **fields)
+
+    return ranked
+
+
+def contents(hits):
+    return [hit.entry.content for hit in hits]
+
+
+def test_an_answer_is_found_through_its_question(rank):
+    exchange = [say("Which harbour is the boat moored in?"), say("Falmouth, since spring.")]
+    hits = rank("harbour boat moored", chatter() + exchange + chatter(), limit=2)
+    assert contents(hits) == [message["content"] for message in exchange]
+
+
+def test_a_burst_of_short_messages_shares_its_topic(rank):
+    burst = [say(text) for text in ("wifi password", "hold on", "ok", "hunter2")]
+    chat = [say(word) for line in FILLER for word in line.split()]
+    assert "hunter2" in contents(rank("wifi password", chat + burst + chat, limit=5))
+
+
+def test_neighbours_end_with_the_session(rank):
+    hits = rank(
+        "harbour boat", [*chatter(), say("Which harbour has the boat?")], chatter(), explain=True
+    )
+    for hit in hits:
+        parts = {part.name: part.value for part in hit.score_parts}
+        assert hit.entry.session_id == "s0" or parts["reply"] + parts["neighbours"] < 1
+        assert sum(parts.values()) == pytest.approx(hit.score)
+
+
+@pytest.mark.parametrize(
+    ("names", "said", "query"),
+    [
+        (("Ada Byron", "Grace"), "I adopted a kitten.", "Which kitten did {} adopt?"),
+        (("王小明", "李华"), "我领养了一只小猫。", "{}领养了什么小猫"),
+        (("田中", "佐藤"), "子猫を飼い始めました。", "{}さんの子猫"),
+        (("민수", "지은"), "고양이를 입양했어요.", "{}가 입양한 고양이"),
+    ],
+)
+@pytest.mark.parametrize("asked", [0, 1])
+def test_a_named_speaker_comes_first(rank, names, said, query, asked):
+    sessions = [[*chatter(), say(said, name=name)] for name in names]
+    assert rank(query.format(names[asked].split()[-1]), *sessions)[0].entry.name == names[asked]
+
+
+@pytest.mark.parametrize(
+    ("query", "month"),
+    [("trip in March 2023", 3), ("trip in August", 8), ("2023年3月 trip", 3), ("8월 trip", 8)],
+)
+def test_a_named_period_comes_first(rank, query, month):
+    sessions = [
+        [say("The trip was lovely.", timestamp=datetime(2023, own, 14, tzinfo=UTC))]
+        for own in (3, 6, 8, 11)
+    ]
+    assert rank(query, *sessions)[0].entry.timestamp.ToDatetime().month == month
+
+
+@pytest.mark.parametrize(
+    ("query", "role"),
+    [("Which tent did I like?", "user"), ("Which tent did you suggest?", "assistant")],
+)
+def test_i_and_you_pick_the_role_in_a_chat_of_two(rank, query, role):
+    sessions = [[*chatter(), say("The green tent.", own)] for own in ("user", "assistant")]
+    assert rank(query, *sessions)[0].entry.role == role
+
+
+def test_a_long_answer_does_not_bury_the_short_fact(rank):
+    essay = " ".join(FILLER * 6) + " A bicycle needs oil. " + " ".join(FILLER * 6)
+    sessions = [[say("Tell me about upkeep."), say(essay, "assistant")] for _ in range(5)]
+    fact = "I bought my bicycle in Ghent."
+    assert (
+        contents(rank("Where did I buy my bicycle?", [*chatter(), say(fact)], *sessions))[0] == fact
+    )
+
+
+def test_asking_when_prefers_a_message_that_says_when(rank):
+    dated, undated = "I repainted the shed last Tuesday.", "I repainted the shed."
+    sessions = [[*chatter() * 4, say(text)] for text in (dated, undated)]
+    assert contents(rank("When was the shed repainted?", *sessions))[0] == dated
+
+
+def test_a_rare_word_outranks_every_signal(rank):
+    messages = [*chatter() * 5, say("ERR_4471?", "tool"), say("I saw that yesterday. " * 9)]
+    assert contents(rank("ERR_4471", messages + chatter() * 5))[0] == "ERR_4471?"
