@@ -1,0 +1,26 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t recalld:0.1.0 .
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY pyproject.toml README.md ./
+COPY python_server python_server
+COPY clients/python/recalld clients/python/recalld
+RUN python -m venv /opt/recalld && /opt/recalld/bin/pip install --no-cache-dir .
+# With the default model inside, a container starts without the network.
+ENV HF_HOME=/opt/recalld/models
+RUN /opt/recalld/bin/python -c "import asyncio; \
+from recalld_server.embedders.factory import open_embedder; \
+from recalld_server.settings import Settings; \
+asyncio.run(open_embedder(Settings()))" \
+    && chmod -R a+rX /opt/recalld/models
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --create-home recalld
+COPY --from=build /opt/recalld /opt/recalld
+COPY deploy/healthcheck.py /opt/recalld/healthcheck.py
+# The server refuses this address until RECALLD_AUTH is keys or none.
+ENV PATH=/opt/recalld/bin:$PATH HF_HOME=/opt/recalld/models RECALLD_LISTEN=0.0.0.0:50051
+USER 10001:10001
+EXPOSE 50051
+HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python", "/opt/recalld/healthcheck.py"]
+ENTRYPOINT ["recalld"]
+CMD ["serve"]
