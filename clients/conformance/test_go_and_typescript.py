@@ -59,4 +59,4 @@ def test_the_server_compacts_through_the_go_summarizer(go_summarizer, start_serv
         "\n".join(f"Ada: Fact {i}." for i in chunk) for chunk in (range(4), range(4, 8))
     ]
     assert condensed.content == "Ada: Fact 0.\nAda: Fact 4."
-    assert all("first-sentences" in entry.summary.summarizer for entry in (condensed, *leaves))
+    assert {entry.summary.summarizer for entry in (condensed, *leaves)} == {"grpc"}

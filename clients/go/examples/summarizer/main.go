@@ -66,8 +66,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// A chunk of long messages is larger than gRPC's default of 4 MiB.
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(64 << 20))
+	server := grpc.NewServer()
 	recalldv1.RegisterSummarizerServiceServer(server, summarizer{})
 
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
