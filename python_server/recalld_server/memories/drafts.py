@@ -104,12 +104,14 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
     )
 
 
-async def embed_drafts(drafts: Sequence[Draft], embeddings: Embeddings) -> None:
+async def embed_drafts(
+    drafts: Sequence[Draft], embeddings: Embeddings, field: str = "memory"
+) -> None:
     waiting = [draft for draft in drafts if draft.vectors is None]
     try:
         embedded = await embeddings.documents([draft.text for draft in waiting])
     except TextRejectedError as error:
-        raise invalid("memory.content", f"was refused by the embedder ({error})") from error
+        raise invalid(field, f"must hold only text that the embedder accepts ({error})") from error
     except EmbedderError as error:
         raise embedder_unavailable(error) from error
     for draft, vectors in zip(waiting, embedded, strict=True):

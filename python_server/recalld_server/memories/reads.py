@@ -44,6 +44,7 @@ FROM (
     AND (%(everyone)s OR s.user_id IN (%(user)s, ''))
 ) counted
 """
+_NO_PATH: list[str] = []
 
 
 def page_of_memories(condition: str) -> str:
@@ -135,7 +136,7 @@ class MemoryReads:
         scope = await self._resolve(request.scope)
         condition = Condition()
         add_path_prefix(condition, [*request.prefix])
-        condition.add("t.active AND t.path > {0}::text[]", read_cursor(request, [""][:0]))
+        condition.add("t.active AND t.path > {0}::text[]", read_cursor(request, _NO_PATH))
         reply, size = api.ListPathsResponse(), 0
         if not scope:
             return reply

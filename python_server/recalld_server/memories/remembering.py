@@ -17,11 +17,11 @@ from recalld_server.errors import CallError, shown
 from recalld_server.memories import rows as table
 from recalld_server.memories.drafts import Draft
 from recalld_server.memories.images import save_images
-from recalld_server.memories.rows import UNEXPIRED, Write
+from recalld_server.memories.rows import EXPIRY_MICROS, UNEXPIRED, Write
 
 _STORED = f"""
 SELECT t.fingerprint::text, t.key, t.id, t.revision, t.active, {UNEXPIRED}, t.created_at,
-    t.updated_at, t.expires_at, t.supersedes_id
+    t.updated_at, {EXPIRY_MICROS}, t.supersedes_id
 FROM memories t WHERE t.org_id = %(org)s
 """
 _BY_ID = f"{_STORED} AND t.locator = ANY(%(hashes)s::uuid[])"
@@ -48,7 +48,7 @@ class Stored:
     unexpired: bool
     created_at: datetime
     updated_at: datetime
-    expires_at: datetime | None
+    expiry_micros: int | None
     supersedes_id: str | None
 
 
@@ -172,8 +172,8 @@ class Remembering:
         )
         stamp.created_at.FromDatetime(row.created_at)
         stamp.updated_at.FromDatetime(row.updated_at)
-        if row.expires_at:
-            stamp.expires_at.FromDatetime(row.expires_at)
+        if row.expiry_micros is not None:
+            stamp.expires_at.FromMicroseconds(row.expiry_micros)
         return stamp
 
     async def _store(

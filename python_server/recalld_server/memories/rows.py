@@ -12,8 +12,10 @@ from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch
 from recalld_server.memories.drafts import Draft
 
 UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
+# As a number: in the database's time zone, the last day of 9999 can be beyond a datetime.
+EXPIRY_MICROS = "(extract(epoch FROM t.expires_at) * 1000000)::bigint"
 # What can change without a new revision, and so is not in the body.
-STATE_COLUMNS = """t.active, t.supersedes_id, t.superseded_by_id, t.expires_at, (
+STATE_COLUMNS = f"""t.active, t.supersedes_id, t.superseded_by_id, {EXPIRY_MICROS} AS expiry, (
     SELECT a.accessed_at FROM memory_accesses a
     WHERE a.org_id = %(org)s AND a.scope_id = t.scope_id AND a.key = t.key
 ) AS accessed_at"""
@@ -102,7 +104,17 @@ def stamped(draft: Draft, stamp: Memory) -> Memory:
     memory = Memory()
     memory.CopyFrom(draft.memory)
     memory.MergeFrom(stamp)
+    if stamp.HasField("expires_at") and draft.memory.HasField("expires_at"):
+        # Merging mixed the two times' seconds and nanoseconds.
+        memory.expires_at.CopyFrom(draft.memory.expires_at)
+        _move_expiry(memory, stamp.expires_at.ToMicroseconds())
     return memory
+
+
+def _move_expiry(memory: Memory, micros: int) -> None:
+    """Only a renewal moves it. Until then, it keeps the nanoseconds that the column lacks."""
+    if micros != memory.expires_at.ToMicroseconds():
+        memory.expires_at.FromMicroseconds(micros)
 
 
 def fingerprint(scope: ScopeRef, draft: Draft) -> str:
@@ -156,13 +168,13 @@ def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
 
 def fill_memory(memory: Memory, row: Row) -> None:
     """From a row that starts with `body` and STATE_COLUMNS."""
-    body, active, supersedes_id, superseded_by_id, expires_at, accessed_at = row[:6]
+    body, active, supersedes_id, superseded_by_id, expiry, accessed_at = row[:6]
     memory.MergeFromString(body)
     memory.active = active
     memory.supersedes_id = supersedes_id or ""
     memory.superseded_by_id = superseded_by_id or ""
-    if expires_at and memory.HasField("ttl"):
-        memory.expires_at.FromDatetime(expires_at)
+    if expiry is not None:
+        _move_expiry(memory, expiry)
     if accessed_at:
         # Every hit of a recall comes through here, and FromDatetime is four times slower.
         memory.last_accessed_at.seconds = int(accessed_at.timestamp())

@@ -1,5 +1,6 @@
 """Stores: named collections of memories, of which each org has one default."""
 
+import time
 import uuid
 from typing import Any
 
@@ -13,6 +14,7 @@ from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.db.values import digest, json_time, to_timestamp
 from recalld_server.errors import CallError, check_limit, invalid, shown
+from recalld_server.memories.rows import UNEXPIRED
 from recalld_server.search.analysis import fold_case
 from recalld_server.settings import Settings
 
@@ -41,9 +43,9 @@ RETURNING {STORE_COLUMNS}
 _DEMOTE = """
 UPDATE stores SET is_default = false, updated_at = now() WHERE org_id = %(org)s AND is_default
 """
-_COUNT_MEMORIES = """
-SELECT count(*) FROM memories m JOIN scopes s ON s.org_id = m.org_id AND s.id = m.scope_id
-WHERE m.org_id = %(org)s AND s.org_id = %(org)s AND s.store_id = %(store)s
+_COUNT_MEMORIES = f"""
+SELECT count(*) FROM memories t JOIN scopes s ON s.org_id = t.org_id AND s.id = t.scope_id
+WHERE t.org_id = %(org)s AND s.org_id = %(org)s AND s.store_id = %(store)s AND {UNEXPIRED}
 """
 
 
@@ -61,9 +63,9 @@ def to_store(row: Row) -> Store:
     )
 
 
-def store_not_found(name: str) -> CallError:
+def store_not_found(name: str, field: str = "store_id") -> CallError:
     message = f"the org has no store {shown(name)}" if name else "the org has no stores yet"
-    return CallError(reasons.ERROR_REASON_STORE_NOT_FOUND, message, field="store_id")
+    return CallError(reasons.ERROR_REASON_STORE_NOT_FOUND, f"{field}: {message}", field=field)
 
 
 async def find_store(db: Executor, org: str, store_id: str) -> Store | None:
@@ -144,6 +146,7 @@ async def check_room_for_store(transaction: Transaction, org: str, settings: Set
             reasons.ERROR_REASON_STORE_CAP_REACHED,
             f"an org is limited to {settings.max_stores} stores, and has {count}",
             limit=str(settings.max_stores),
+            value=str(count + 1),
         )
 
 
@@ -193,7 +196,7 @@ class Stores:
         else:
             store = await find_store(self._db, request.org_id, request.store_id)
         if store is None:
-            raise store_not_found(request.name)
+            raise store_not_found(request.name, "name" if request.name else "store_id")
         return api.GetStoreResponse(store=store)
 
     async def list(self, request: api.ListStoresRequest) -> api.ListStoresResponse:
@@ -235,7 +238,7 @@ class Stores:
             await lock_stores(transaction, org)
             if (await store_to_write(transaction, org, request.store_id)).is_default:
                 raise _default_required("deleted")
-            ((count,),) = await transaction.rows(_COUNT_MEMORIES, params)
+            ((count,),) = await transaction.rows(_COUNT_MEMORIES, {**params, "now": time.time()})
             await transaction.rows(
                 "DELETE FROM stores WHERE org_id = %(org)s AND id = %(store)s", params
             )

@@ -92,7 +92,7 @@ class MemoryWrites:
         )
         receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
         try:
-            await embed_drafts(drafts, self._embeddings)
+            await embed_drafts(drafts, self._embeddings, "memories")
         except CallError as error:
             return await first_result_or_raise(self._db, receipt, api.BatchRememberResponse, error)
 
