@@ -43,6 +43,7 @@ def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
         default=setting.default,
         envvar=f"RECALLD_{setting.name.upper()}",
         help=about["help"],
+        show_envvar=True,
         show_default=setting.default != "",
         **options,
     )
@@ -126,7 +127,10 @@ def reindex(**options: Any) -> None:
             with Progress(console=Console(stderr=True), transient=True) as progress:
                 task = progress.add_task("Embedding", total=total)
                 await work.run(lambda rows: progress.advance(task, rows))
-            click.echo(f"Embedded {total} rows with {embeddings.embedder.identity}.")
+            refused = await work.rows_left()
+            click.echo(f"Embedded {total - refused} rows with {embeddings.embedder.identity}.")
+            if refused:
+                click.echo(f"The embedder refused {refused} more, which only keywords will find.")
 
     with database_url(settings, share=True) as url:
         asyncio.run(run(url))

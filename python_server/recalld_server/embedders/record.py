@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from recalld_server.db.migrate import change_schema
 from recalld_server.db.pool import Connection, Transaction
-from recalld_server.embedders.base import Embedder
+from recalld_server.embedders.base import Embedder, EmbedderError, InputType
 from recalld_server.errors import StartupError
 
 # pgvector's limit for an HNSW index over half-precision vectors.
@@ -50,6 +50,11 @@ async def require_embedder(connection: Connection, embedder: Embedder) -> int:
 
 async def begin_reindex(connection: Connection, embedder: Embedder) -> int:
     """Switches the record to `embedder`, unless it is there already. Returns its epoch."""
+    # The switch stops running servers' writes, and going back means embedding everything again.
+    try:
+        await embedder.embed(["a"], InputType.DOCUMENT)
+    except EmbedderError as error:
+        raise StartupError(f"the embedder failed, so nothing was changed: {error}") from error
 
     async def switch(transaction: Transaction) -> int:
         record = await read_record(transaction)
