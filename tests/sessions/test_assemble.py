@@ -1,0 +1,238 @@
+"""AssembleContext."""
+
+import math
+
+import pytest
+
+from recalld_server.tokens import estimate_tokens
+from tests.sessions.talk import (
+    FOLD_ALL,
+    PROVIDERS,
+    assistant,
+    calls,
+    chat,
+    compact,
+    contents,
+    ids,
+    ingest,
+    payload,
+    result,
+    user,
+)
+from tests.support.api import refused
+
+FACT = "My beagle is called Pico."
+PARTS = ("memories", "related", "history")
+
+
+def assemble(api, session, max_tokens=1000, query="beagle", **fields):
+    reply = api.AssembleContext(session=session, query=query, max_tokens=max_tokens, **fields)
+    assert estimate_tokens(reply.text) <= reply.token_count <= max_tokens
+    return reply
+
+
+def remember(api, scope, content, **fields):
+    return api.Remember(scope=scope, memory={"content": content, **fields}).memory.id
+
+
+def remembered(reply):
+    return {part.memory.content for part in reply.memories}
+
+
+def earlier(session):
+    return session | {"session_id": "earlier"}
+
+
+def fill(api, session, scope, parts):
+    """Gives these parts more than any budget here holds. Returns a measure of the parts."""
+    if "memories" in parts:
+        memories = [{"content": f"Parcel rule {n} is to weigh it twice."} for n in range(100)]
+        api.BatchRemember(scope=scope, memories=memories)
+    if "related" in parts:
+        ingest(api, earlier(session), chat(100, start=500))
+    if "history" in parts:
+        ingest(api, session, [user(f"Let us count sheep: this is number {n}.") for n in range(99)])
+
+    def sizes(**fields):
+        text = assemble(api, session, query="parcel", **fields).text
+        blocks = dict(block.split("\n", 1) for block in f"\n\n{text}".split("\n\n# ")[1:])
+        titles = ("Memories", "Relevant earlier messages", "This conversation")
+        return [estimate_tokens(blocks.get(title, "")) for title in titles]
+
+    return sizes
+
+
+def test_the_text_holds_memories_dated_messages_and_history(any_path, session, scope):
+    memory_id = remember(any_path, scope, "The beagle needs pills", payload_json="{}")
+    dated = user(FACT, name="Ada", timestamp={"seconds": 1683554160}, payload_json="{}")
+    ingest(any_path, earlier(session), [dated])
+    ingest(any_path, session, [user("Book the vet.", payload_json="{}")])
+    reply = assemble(any_path, session)
+    assert reply.text == (
+        "# Memories\n- The beagle needs pills\n\n"
+        f"# Relevant earlier messages\n- 2023-05-08 Ada: {FACT}\n\n"
+        "# This conversation\n\n## user [1]\nBook the vet."
+    )
+    ((memory,), (related,), (newest,)) = reply.memories, reply.related, reply.history
+    assert (memory.memory.id, related.session_id, related.id) == (memory_id, "earlier", 1)
+    assert not (memory.memory.payload_json or related.payload_json or newest.payload_json)
+
+
+def test_the_relevant_are_picked_from_among_many(any_path, session, scope):
+    fill(any_path, session, scope, ["memories", "related"])
+    remember(any_path, scope, "The beagle needs pills")
+    ingest(any_path, session, [user(FACT), *chat(100), user("What is my beagle called?")])
+    compact(any_path, session)
+    for query in ("beagle", " "):
+        reply = assemble(any_path, session, 300, query)
+        assert reply.memories[0].memory.content == "The beagle needs pills"
+        assert FACT in contents(reply.related) and reply.text.count(FACT) == 1
+    reply = assemble(any_path, session, 300, min_relevance=0.99)
+    assert len(reply.memories) == 1
+
+
+def test_project_and_reference_memories_are_marked_stale(api, session, scope):
+    for kind in ("PROJECT", "REFERENCE", "USER"):
+        remember(api, scope, f"A beagle {kind}", memory_type=f"MEMORY_TYPE_{kind}")
+    reply = assemble(api, session)
+    stale = {part.memory.content for part in reply.memories if part.possibly_stale}
+    assert stale == {"A beagle PROJECT", "A beagle REFERENCE"}
+    assert (len(reply.memories), reply.text.count("possibly stale")) == (3, 2)
+
+
+def test_memories_are_chosen_as_recall_chooses_them(any_path, session, scope, org):
+    api = any_path
+    store = api.CreateStore(org_id=org, name="second").store.id
+    remember(api, scope, "own")
+    remember(api, scope | {"store_id": store}, "in the second")
+    remember(api, scope | {"user_id": ""}, "org-wide")
+    remember(api, scope | {"user_id": "u2"}, "of another user")
+    api.Forget(scope=scope, id=remember(api, scope, "forgotten"))
+    assert remembered(assemble(api, session)) == {"own"}
+    assert remembered(assemble(api, session, store_id=store)) == {"in the second"}
+    assert remembered(assemble(api, session, all_stores=True)) == {"own", "in the second"}
+    assert remembered(assemble(api, session, include_org_wide=True)) == {"own", "org-wide"}
+    assert remembered(assemble(api, session | {"user_id": ""})) == {"org-wide"}
+    with refused("NOT_FOUND", "STORE_NOT_FOUND"):
+        assemble(api, session, store_id="mst_" + "0" * 32)
+
+
+def test_other_sessions_are_the_users_own_and_can_be_switched_off(any_path, session, org):
+    nobody = session | {"user_id": ""}
+    for named in (nobody, *(session | {f: f"{org}-2"} for f in ("org_id", "app_name", "user_id"))):
+        ingest(any_path, earlier(named), [user("A foreign beagle")])
+    ingest(any_path, earlier(session), [user(FACT)])
+    assert contents(assemble(any_path, session).related) == [FACT]
+    assert not assemble(any_path, session, exclude_other_sessions=True).text
+    assert not assemble(any_path, nobody).text
+
+
+def test_summaries_open_newest_first_while_there_is_room(api, session):
+    ingest(api, session, chat(32))
+    compact(api, session, **FOLD_ALL, leaf_chunk=8, condensed_chunk=2)
+    seen = []
+    for budget in range(100, 1100, 50):
+        history = assemble(api, session, budget, shares={"related": 0}).history
+        depths = [entry.depth for entry in history]
+        assert depths == sorted(depths, reverse=True)
+        assert sum(entry.summary.message_count or 1 for entry in history) == 32
+        seen.append(depths.count(0))
+    assert seen == sorted(seen) and set(seen) == {0, 8, 16, 24, 32}
+    whole = assemble(api, session, 2000, "parcel")
+    assert whole.history == api.messages(session) and not whole.related
+
+
+@pytest.mark.parametrize("place", ["related", "newest turn", "history"])
+def test_a_text_that_is_also_a_memory_appears_once(api, session, scope, place):
+    texts = [f"The beagle knows trick {n}." for n in range(3)]
+    for text in texts:
+        remember(api, scope, text)
+    said = [assistant(text) for text in texts]
+    ingest(api, earlier(session), said * 2)
+    if place != "related":
+        ingest(api, session, said + (chat(4) if place == "history" else []))
+    for shares in ({}, {"memories": 0}, {"memories": 0.001}, {"related": 0}):
+        reply = assemble(api, session, shares=shares)
+        assert [reply.text.count(text) for text in texts] == [1, 1, 1]
+
+
+def test_a_message_is_not_lost_to_a_memory_that_has_no_room(api, session, scope):
+    long = f"{FACT} " * 5
+    remember(api, scope, long, memory_type="MEMORY_TYPE_PROJECT")
+    ingest(api, earlier(session), [user(long)])
+    shown = [assemble(api, session, budget).text.count(long) for budget in range(40, 120, 4)]
+    assert shown == sorted(shown) and shown[-1] == 1
+
+
+def test_a_summary_gives_up_what_is_quoted_but_keeps_its_place(api, session):
+    ingest(api, session, [user(FACT), assistant("ok " * 400), user("And then?")])
+    compact(api, session, threshold=0, fresh_tail=1, leaf_chunk=2)
+    assert FACT in api.context_entries(session)[0].content
+    reply = assemble(api, session, 200, min_relevance=0.99)
+    assert reply.text.count(FACT) == 1 and FACT in contents(reply.related)
+    assert ids(reply.history) == [4, 3] and reply.history[0].truncated
+    assert reply.history[0].content.strip()
+
+
+def test_a_summary_keeps_what_someone_else_also_said(api, session):
+    ingest(api, earlier(session), [user("My beagle bit me. I moved to Oslo.", name="Ben")])
+    ingest(api, session, [user("I moved to Oslo.", name="Ada", token_count=900), user("So?")])
+    compact(api, session, threshold=0, fresh_tail=1, leaf_chunk=1)
+    text = assemble(api, session, 300).text
+    assert "Ben: My beagle" in text and "Ada: I moved to Oslo." in text
+
+
+def test_the_newest_turn_comes_first(api, session, scope):
+    fill(api, session, scope, PARTS)
+    newest = ingest(api, session, [user("parcel " * 100), assistant("word " * 100)])
+    reply = assemble(api, session, 350, "parcel", shares={"history": 0})
+    assert ids(reply.history) == newest and not any(e.truncated for e in reply.history)
+    (cut,) = assemble(api, session, 60, "parcel").history
+    assert cut.truncated and cut.id == newest[-1]
+
+
+def test_shares_divide_the_budget(api, session, scope):
+    sizes = fill(api, session, scope, PARTS)
+    assert sizes() == pytest.approx([200, 450, 350], abs=75)
+    assert sizes(shares=dict.fromkeys(PARTS, 7)) == pytest.approx([333] * 3, abs=75)
+    assert sizes(shares={"memories": 0, "history": 0}) == pytest.approx([0, 950, 20], abs=100)
+    assert sizes(shares=dict.fromkeys(PARTS, 0))[:2] == [0, 0]
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_what_parts_leave_goes_to_the_one_that_wants_it(api, session, scope, part):
+    remember(api, scope, "One short parcel memory")
+    sizes = fill(api, session, scope, [part])(shares={part: 0.01, "related": 0.01})
+    assert sum(sizes) > 850 and max(sizes) > 450
+
+
+def test_what_one_part_leaves_is_divided_by_the_others_shares(api, session, scope):
+    sizes = fill(api, session, scope, ["memories", "related"])
+    shares = {"memories": 1, "related": 3, "history": 96}
+    assert sizes(shares=shares) == pytest.approx([250, 750, 0], abs=90)
+
+
+@pytest.mark.parametrize("share", [-1, math.nan, math.inf])
+def test_a_bad_share_is_refused(api, session, share):
+    with refused("INVALID_ARGUMENT", "INVALID_FIELD", "shares.related"):
+        assemble(api, session, shares={"related": share})
+
+
+def test_a_long_message_gives_its_relevant_passage(api, session):
+    ingest(api, earlier(session), [user("filler " * 3000 + FACT + " filler" * 3000)])
+    (passage,) = assemble(api, session, 400).related
+    assert passage.truncated and FACT in passage.content
+
+
+@pytest.mark.parametrize("shape", PROVIDERS)
+def test_a_related_result_comes_with_its_call(api, session, shape):
+    exchange = [*calls(shape, "pets"), result(shape, "pets", FACT)]
+    ingest(api, earlier(session), [*chat(10), *exchange, *chat(10, start=10)])
+    assert {11, 12} <= set(ids(assemble(api, session, 120).related))
+
+
+def test_replies_that_follow_reasoning_are_related_like_any_others(api, session):
+    thought = payload(type="reasoning", summary=[])
+    replies = [assistant(f"The beagle knows trick {n}.") for n in range(12)]
+    ingest(api, earlier(session), [m for reply in replies for m in (thought, reply)])
+    assert assemble(api, session).text.count("The beagle knows") == 12

@@ -1,0 +1,113 @@
+"""Embedding in the background, and Flush. Each test has a database of its own to watch."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.sessions.talk import FOLD_ALL, chat, compact, ingest, push, user
+from tests.support.api import refused
+from tests.support.databases import sql
+from tests.support.servers import eventually
+
+SEMANTIC = "RECALL_MODE_SEMANTIC"
+
+
+@pytest.fixture
+def start(empty_database, start_server, provider):
+    flags = ["--embedder", "openai", "--embedder-url", provider.url, "--no-auto-compact"]
+    return lambda *more: start_server(*flags, *more, database_url=empty_database)
+
+
+def pending(api, session):
+    return api.GetStats(session=session).pending_embeddings
+
+
+def asked(provider):
+    texts = (text for request in provider.requests for text in request.body["input"])
+    return [text for text in texts if text.startswith("Parcel")]
+
+
+def test_sessions_work_while_the_embedder_is_down(start, provider, session):
+    api = start().api
+    other = session | {"session_id": "s2"}
+    provider.behaviour = "down"
+    push(api, session, *chat(4))
+    ingest(api, other, [user("The beagle is called Pico")])
+    compact(api, session, **FOLD_ALL, leaf_chunk=4)
+    assert (pending(api, session), pending(api, other)) == (5, 1)
+
+    (batch,) = api.Search(session=session | {"session_id": ""}, query="beagle")
+    assert batch.degraded and batch.hits[0].entry.session_id == "s2"
+    assert not batch.hits[0].HasField("relevance")
+    assembled = api.AssembleContext(session=session, query="beagle", max_tokens=500)
+    assert assembled.degraded and "Pico" in assembled.text
+    with refused("UNAVAILABLE", "EMBEDDER_UNAVAILABLE"):
+        api.Flush(session=session)
+
+    provider.behaviour = "ok"
+    eventually(lambda: not pending(api, session) and not pending(api, other))
+    assert len(api.search(session, "parcel", mode=SEMANTIC)) == 5
+
+
+def test_flush_covers_all_before_it_and_a_refused_text_holds_nothing_up(start, provider, session):
+    api = start().api
+    provider.reject_containing = "poison"
+    named = [session | {"session_id": name} for name in "ab"]
+    own = user("Parcel with its own vector", embedding=provider.vector("zebra").tolist())
+    ingest(api, named[0], [user("poison"), user(""), own, user("An aardvark")])
+    ingest(api, named[1], chat(300))
+    api.Flush(session=session | {"session_id": "unknown"})
+    api.Flush(session=session | {"session_id": ""})
+    assert [pending(api, each) for each in named] == [0, 0]
+    assert api.search(named[0], "aardvark", mode=SEMANTIC)[0].entry.id == 4
+    assert api.search(named[0], "zebra", mode=SEMANTIC)[0].entry.id == 3
+    assert api.search(named[0], "poison", mode="RECALL_MODE_KEYWORD")[0].entry.id == 1
+    assert own["content"] not in asked(provider)
+
+
+def test_work_taken_by_a_killed_server_is_not_lost(start, provider, session, empty_database):
+    doomed, other = start(), session | {"session_id": "s2"}
+    provider.behaviour = "hang"
+    for named in (session, other):
+        ingest(doomed.api, named, chat(10))
+    eventually(lambda: asked(provider))
+    doomed.kill()
+    provider.behaviour = "ok"
+
+    api = start().api
+    api.Flush(session=session)
+    assert len(api.search(session, "parcel", mode=SEMANTIC)) == 10
+    # Stands in for waiting until the dead server's lease ends.
+    sql(empty_database, "UPDATE embedding_queue SET due_at = due_at - interval '30 s'")
+    eventually(lambda: not pending(api, other))
+    assert all(hit.HasField("relevance") for hit in api.search(other, "parcel"))
+
+
+def test_replicas_embed_each_message_once(start, provider, session):
+    replicas = [start().api, start().api]
+    provider.delay = 0.05
+    for number in range(8):
+        ingest(replicas[number % 2], session, chat(50, start=50 * number))
+    eventually(lambda: not pending(replicas[0], session), 60)
+    assert sorted(asked(provider)) == sorted(message["content"] for message in chat(400))
+    for api in replicas:
+        assert api.search(session, chat(400)[-1]["content"], mode=SEMANTIC)[0].entry.id == 400
+
+
+def test_a_slow_embedder_does_not_starve_the_pool(start, provider, session):
+    server = start("--pool-size", 2, "--embedder-timeout", 100)
+    provider.behaviour = "hang"
+    sessions = [session | {"user_id": f"u{number}"} for number in range(6)]
+    for number, named in enumerate(sessions):
+        ingest(server.api, named, chat(1, start=number))
+    with ThreadPoolExecutor(12) as pool:
+        waiting = [pool.submit(server.api.Flush, session=named) for named in sessions]
+        waiting += [pool.submit(server.api.search, n, n["user_id"]) for n in sessions]
+        try:
+            eventually(lambda: asked(provider))
+            for _ in range(20):
+                push(server.api, session, *chat(2))
+            assert len(server.api.messages(session, max_turns=1)) == 2
+            assert not any(call.done() for call in waiting[:6])
+        finally:
+            server.kill()
