@@ -54,7 +54,8 @@ def check_listening(settings: Settings) -> str:
 def _check_metrics_address(settings: Settings) -> None:
     if settings.metrics_listen:
         _, port = split_address("--metrics-listen", settings.metrics_listen)
-        if not 0 < port <= (highest := 65536 - settings.workers):
+        highest = 65536 - settings.workers
+        if not 0 < port <= highest:
             raise StartupError(f"--metrics-listen needs a port from 1 to {highest}, got {port}")
 
 
