@@ -6,7 +6,7 @@ COPY python_server python_server
 COPY clients/python/recalld clients/python/recalld
 RUN python -m venv /opt/recalld && /opt/recalld/bin/pip install --no-cache-dir .
 # With the default model inside, a container starts without the network.
-ENV HF_HOME=/opt/recalld/models
+ENV HF_HOME=/opt/recalld/models ORT_DISABLE_TELEMETRY=1
 RUN /opt/recalld/bin/python -c "import asyncio; \
 from recalld_server.embedders.factory import open_embedder; \
 from recalld_server.settings import Settings; \
@@ -18,7 +18,8 @@ RUN useradd --uid 10001 --create-home recalld
 COPY --from=build /opt/recalld /opt/recalld
 COPY deploy/healthcheck.py /opt/recalld/healthcheck.py
 # The server refuses this address until RECALLD_AUTH is keys or none.
-ENV PATH=/opt/recalld/bin:$PATH HF_HOME=/opt/recalld/models RECALLD_LISTEN=0.0.0.0:50051
+ENV RECALLD_LISTEN=0.0.0.0:50051
+ENV PATH=/opt/recalld/bin:$PATH HF_HOME=/opt/recalld/models ORT_DISABLE_TELEMETRY=1
 USER 10001:10001
 EXPOSE 50051
 HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python", "/opt/recalld/healthcheck.py"]
