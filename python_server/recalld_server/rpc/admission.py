@@ -20,7 +20,7 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self.in_flight = 0
         self.bytes_in_flight = 0
-        self.pacer = Pacer()
+        self.pacer = Pacer(settings.max_calls)
         self._settings = settings
         # For each org, when its bucket will be full again.
         self._full_at: dict[str, float] = {}

@@ -4,7 +4,7 @@ grpcio hands over one call in every few turns of the event loop. When the loop i
 calls therefore pile up in gRPC's core while only a few seem to be in flight. So, now and then, new
 calls are held in a line, and a few are started at each pause in arrivals. That lets gRPC hand over
 all that it has, and keeps the loop's turns short and the refusals quick. It ends as soon as the
-line has stayed short.
+line has stayed short, with nothing refused.
 """
 
 import asyncio
@@ -27,7 +27,9 @@ _MOST_ARRIVALS_BETWEEN_STARTS = 128
 
 
 class Pacer:
-    def __init__(self) -> None:
+    def __init__(self, max_calls: int) -> None:
+        self._max_calls = max_calls
+        self._refusing = False
         self._line: deque[asyncio.Future[None]] = deque()
         self._pacing: asyncio.Task[None] | None = None
         self._checked_at = perf_counter()
@@ -38,6 +40,7 @@ class Pacer:
         """Notes a call, whether or not it will be refused. True if it must `wait`."""
         if self._pacing:
             self._arrivals += 1
+            self._refusing = in_flight > self._max_calls
             self._arrived_at = now
             return True
         interval = _SECONDS_BETWEEN_CHECKS if in_flight > 1 else _SECONDS_BETWEEN_CHECKS_ALONE
@@ -62,7 +65,8 @@ class Pacer:
                     batch = max(batch // 2, 1)
                 elif seconds < _SHORT_ROUND and was_full:
                     batch = min(batch * 2, _LARGEST_BATCH)
-                short_for = short_for + 1 if len(self._line) <= _SHORT_LINE else 0
+                crowded = len(self._line) > _SHORT_LINE or self._refusing
+                short_for, self._refusing = 0 if crowded else short_for + 1, False
         finally:
             self._pacing, self._checked_at = None, perf_counter()
             self._start(len(self._line))
