@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 import grpc
 import numpy as np
 import uvloop
-from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1 import health_pb2
 
 import recalld
 from benchmarks import harness
@@ -108,12 +108,15 @@ class Load:
         return phase, calls
 
     async def watch(self, server: harness.Server, probes: Phase, memory: list[float]) -> None:
-        health = health_pb2_grpc.HealthStub(self.channels[0])
+        check: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self.channels[0].unary_unary(
+            "/grpc.health.v1.Health/Check"
+        )
+        request = health_pb2.HealthCheckRequest(service="liveness").SerializeToString()
         while True:
             memory.append(server.memory_mb())
             started, status = time.perf_counter(), "OK"
             try:
-                await health.Check(health_pb2.HealthCheckRequest(service="liveness"), timeout=5)
+                await check(request, timeout=5)
             except grpc.aio.AioRpcError as error:
                 status = error.code().name
             probes.seconds[status].append(time.perf_counter() - started)

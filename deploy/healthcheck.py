@@ -9,8 +9,9 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 port = os.environ["RECALLD_LISTEN"].rpartition(":")[2]
 with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+    check = HealthStub(channel).Check  # type: ignore[attr-defined]
     try:
-        reply = HealthStub(channel).Check(HealthCheckRequest(service="readiness"), timeout=5)
+        reply = check(HealthCheckRequest(service="readiness"), timeout=5)
     except grpc.RpcError as error:
         sys.exit(error.details())
 sys.exit(reply.status != HealthCheckResponse.SERVING)
