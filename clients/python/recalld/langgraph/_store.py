@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import cast
 
 from langgraph.store.base import BaseStore, Op, Result, TTLConfig, validate_op_namespace
 
@@ -86,14 +87,12 @@ class RecalldStore(BaseStore):
 
     def _own_store(self) -> Steps[Store]:
         tenant = self._bridge.tenant
-        store: Store
         with suppress(NotFoundError):
-            store = yield stores.get_store(tenant, name=_OWN_STORE)
-            return store
+            return cast(Store, (yield stores.get_store(tenant, name=_OWN_STORE)))
         try:
             store = yield stores.create_store(
                 tenant, _OWN_STORE, description="LangGraph's items", max_memories=_OWN_STORE_CAP
             )
         except AlreadyExistsError:
             store = yield stores.get_store(tenant, name=_OWN_STORE)
-        return store
+        return cast(Store, store)
