@@ -1,23 +1,25 @@
 """Both clients on a network that fails."""
 
+import asyncio
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import recalld
-from tests import test_sdk_clients as both
-from tests.test_sdk_clients import exchange
-
-connect, client, proxy, proxied = both.connect, both.client, both.proxy, both.proxied
+from tests.sdk.clients import Awaited, exchange
+from tests.support.servers import START_TIMEOUT, Server
 
 MEGABYTE = 1_000_000
 
 
 def write_large_turns(client):
     """Ten megabytes: several batches, and turns that each span more than one."""
+    bulk = "x" * MEGABYTE  # As a payload, which the server needn't analyse or embed.
     for turn in "ab":
-        messages = [recalld.Message("assistant", f"{turn}{n}".ljust(MEGABYTE)) for n in range(5)]
+        messages = [recalld.Message("assistant", f"{turn}{n}", payload=bulk) for n in range(5)]
         client.push_turn("s1", messages)
 
 
@@ -115,8 +117,14 @@ def test_a_slow_reader_outlives_the_timeout(client):
     assert [len(turn.messages) for turn in turns] == [5, 5]
 
 
-def test_rate_limiting_is_waited_out(start_server, connect):
-    client = connect(start_server("--org-rate", "5", "--org-burst", "1").address)
+@pytest.fixture(scope="module")
+def limited_server(database_url):
+    with closing(Server("--org-rate", 5, "--org-burst", 1, database_url=database_url)) as server:
+        yield server.start()
+
+
+def test_rate_limiting_is_waited_out(limited_server, connect):
+    client = connect(limited_server.address)
     with pytest.raises(recalld.ResourceExhaustedError) as caught:
         for _ in range(100):
             client.with_options(retry_timeout=0).count_active()
@@ -124,14 +132,24 @@ def test_rate_limiting_is_waited_out(start_server, connect):
     assert [client.remember(f"note {n}").created for n in range(3)] == [True] * 3
 
 
-def test_writes_ride_out_a_restart(start_server, connect):
+def test_writes_ride_out_a_restart(start_server, org):
     server = start_server()
-    client = connect(server.address)
     restart = threading.Thread(target=lambda: (server.kill(), server.start()))
-    client.push_turn("s1", exchange("0"))
-    restart.start()
-    pushed = 1
-    while restart.is_alive():
-        client.push_turn("s1", exchange(str(pushed)))
-        pushed += 1
-    assert [int(turn.messages[0].content) for turn in client.hydrate("s1")] == list(range(pushed))
+    patient = {"org_id": org, "timeout": START_TIMEOUT, "retry_timeout": START_TIMEOUT}
+    writing = threading.Barrier(2, action=restart.start, timeout=60)
+
+    def write(client, session_id):
+        with closing(client):
+            client.push_turn(session_id, exchange("0"))
+            writing.wait()
+            pushed = 1
+            while restart.is_alive():
+                client.push_turn(session_id, exchange(str(pushed)))
+                pushed += 1
+            stored = [int(turn.messages[0].content) for turn in client.hydrate(session_id)]
+        assert stored == list(range(pushed))
+
+    with asyncio.Runner() as runner, ThreadPoolExecutor() as pool:
+        blocking = pool.submit(write, recalld.Client(server.address, **patient), "s1")
+        write(Awaited(recalld.AsyncClient(server.address, **patient), runner), "s2")
+        blocking.result()

@@ -6,10 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 import recalld
-from tests import test_sdk_clients as both
-from tests.test_sdk_clients import exchange, persistent_memory
-
-connect, client, proxy, proxied = both.connect, both.client, both.proxy, both.proxied
+from tests.sdk.clients import PNG, exchange, persistent_memory
 
 CALL = {
     "role": "assistant",
@@ -69,7 +66,7 @@ def test_compaction_and_context(client):
 
 
 def test_export_import_and_erase(client, org):
-    client.remember("Keep this", user_id="u1", parts=[recalld.Image.from_bytes(both.PNG)])
+    client.remember("Keep this", user_id="u1", parts=[recalld.Image.from_bytes(PNG)])
     client.ingest("s1", exchange("Hi") * 300, user_id="u1")
     records = list(client.export_records(user_id="u1"))
     copy = client.with_options(org_id=f"{org}-copy")

@@ -10,9 +10,7 @@ import numpy as np
 import pytest
 
 import recalld
-from tests import test_sdk_clients as both
-
-connect, client = both.connect, both.client
+from tests.sdk.clients import PNG
 
 
 def test_every_field_comes_back(client):
@@ -31,7 +29,7 @@ def test_every_field_comes_back(client):
         "ttl": timedelta(hours=2),
     }
     result = client.remember(
-        "Aisle\x00seats", parts=["text", recalld.Image.from_bytes(both.PNG)], **given
+        "Aisle\x00seats", parts=["text", recalld.Image.from_bytes(PNG)], **given
     )
     assert (result.id, result.revision, result.created) == ("m1", 1, True)
     memory = client.get_memory("m1", user_id="u1", include_images=True)
@@ -39,7 +37,7 @@ def test_every_field_comes_back(client):
     assert type(memory) is recalld.Memory and type(memory.metadata["big"]) is int
     assert (memory.content, memory.payload) == ("Aisle\x00seats", {"n": 9007199254740993})
     assert memory.parts == ("text", client.get_image("m1", user_id="u1"))
-    assert memory.parts[1].data == both.PNG
+    assert memory.parts[1].data == PNG
     assert memory.active and memory.created_at < memory.expires_at
     assert pickle.loads(pickle.dumps(memory)) == memory
     with pytest.raises(dataclasses.FrozenInstanceError):

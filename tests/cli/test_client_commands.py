@@ -11,10 +11,9 @@ from click.testing import CliRunner
 import recalld
 from recalld_server.cli import memory_commands
 from recalld_server.cli.client_commands import COMMANDS
-from tests import test_sdk_clients as both
+from tests.sdk.clients import PNG, exchange
+from tests.support.faulty_proxy import FaultyProxy
 from tests.support.servers import eventually, run_recalld
-
-proxy = both.proxy
 
 
 class Cli:
@@ -62,13 +61,13 @@ def test_info(cli):
 
 def test_remember_recall_and_forget(cli, tmp_path):
     image = tmp_path / "seat.png"
-    image.write_bytes(both.PNG)
+    image.write_bytes(PNG)
     flags = "--id m1 --kind preference --tag travel --metadata trip=3 --metadata city=Oslo --ttl 2h"
     cli.run("remember", "Aisle seats", *flags.split(), "--image", image, "--occurred-at=2024-05-08")
     memory = cli.json("memories", "show", "m1", "--include-images")
     assert memory["metadata"] == {"trip": 3, "city": "Oslo"}
     assert (memory["ttl"], memory["occurred_at"]) == (7200, "2024-05-08T00:00:00Z")
-    assert base64.b64decode(memory["parts"][0]["data"]) == both.PNG
+    assert base64.b64decode(memory["parts"][0]["data"]) == PNG
     assert "image/png" in cli.text("memories", "show", "m1")
     assert "Aisle seats" in cli.text("recall", "seat", "--tag", "travel", "--explain")
     for test, total in {"trip>=3": 1, "trip<3": 0, "city=Oslo": 1, 'city in ["Oslo"]': 1}.items():
@@ -96,7 +95,7 @@ def test_stores_by_name_or_id(cli):
 
 def test_sessions_search_and_context(cli, sdk):
     for n in range(8):
-        sdk.push_turn("s1", both.exchange(f"Stop{n} is a long way off. " * 20))
+        sdk.push_turn("s1", exchange(f"Stop{n} is a long way off. " * 20))
     sdk.remember("Gets off at the last stop")
     policy = ["--threshold=3", "--fresh-tail=2", "--leaf-chunk=4", "--condensed-chunk=2"]
     assert cli.json("sessions", "compact", "s1", *policy)["messages_compacted"] >= 12
@@ -161,9 +160,10 @@ def test_failures_are_one_line(cli, tmp_path):
     assert "duration" in cli.run("remember", "x", "--ttl", "soon", status=2).stderr
 
 
-def test_the_real_program_reports_an_unreachable_server(proxy):
-    proxy.refuse()
-    result = run_recalld("info", "--address", proxy.address)
+def test_the_real_program_reports_an_unreachable_server(server):
+    with FaultyProxy(server.address) as proxy:
+        proxy.refuse()
+        result = run_recalld("info", "--address", proxy.address)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert f"can't reach recalld at {proxy.address}" in result.stderr
 

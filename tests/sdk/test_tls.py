@@ -6,10 +6,7 @@ from contextlib import closing
 import pytest
 
 import recalld
-from tests import test_sdk_clients as both
 from tests.support.servers import Server, run_recalld
-
-connect = both.connect
 
 
 @pytest.fixture(scope="module")

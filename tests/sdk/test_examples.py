@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.servers import clean_environment
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def run_python(server, *arguments):

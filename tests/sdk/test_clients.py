@@ -1,92 +1,14 @@
-"""The two clients agree, and the fixtures here run any test on both of them."""
+"""The two clients agree."""
 
 import asyncio
 import inspect
 import subprocess
 import sys
-from collections.abc import AsyncIterator
-from contextlib import ExitStack
 
 import pytest
 
 import recalld
 from recalld.v1 import admin_pb2
-from tests.support.faulty_proxy import FaultyProxy
-
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(32)
-
-
-class Awaited:
-    """Drives an asyncio object from a plain test."""
-
-    def __init__(self, inner, runner):
-        self.inner, self.runner = inner, runner
-
-    def __len__(self):
-        return len(self.inner)
-
-    def __getattr__(self, name):
-        member = getattr(self.inner, name)
-        if not callable(member):
-            return member
-        return lambda *args, **kwargs: self._settled(member(*args, **kwargs))
-
-    def _settled(self, result):
-        if isinstance(result, recalld.AsyncClient):
-            return Awaited(result, self.runner)
-        if isinstance(result, AsyncIterator):
-            return self._items(result)
-        return self.runner.run(result)
-
-    def _items(self, iterator):
-        async def step():
-            return await anext(iterator, None)
-
-        while (item := self.runner.run(step())) is not None:
-            yield item
-
-
-def persistent_memory(client, *args, **kwargs):
-    if isinstance(client, Awaited):
-        return Awaited(recalld.AsyncPersistentMemory(client.inner, *args, **kwargs), client.runner)
-    return recalld.PersistentMemory(client, *args, **kwargs)
-
-
-def exchange(text):
-    return [recalld.Message("user", text), recalld.Message("assistant", f"re: {text}")]
-
-
-@pytest.fixture(params=["sync", "async"])
-def connect(request, org):
-    with ExitStack() as stack:
-        runner = stack.enter_context(asyncio.Runner())
-
-        def connect(address, **options):
-            options = {"org_id": org, **options}
-            if request.param == "sync":
-                client = recalld.Client(address, **options)
-            else:
-                client = Awaited(recalld.AsyncClient(address, **options), runner)
-            stack.callback(client.close)
-            return client
-
-        yield connect
-
-
-@pytest.fixture
-def client(connect, server):
-    return connect(server.address)
-
-
-@pytest.fixture
-def proxy(server):
-    with FaultyProxy(server.address) as proxy:
-        yield proxy
-
-
-@pytest.fixture
-def proxied(proxy, connect):
-    return connect(proxy.address)
 
 
 def test_both_clients_have_the_same_documented_methods():
