@@ -1951,7 +1951,7 @@ pub struct DeleteStoreRequest {
 /// What went with the store.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct DeleteStoreResponse {
-    /// How many memories were deleted, active or not.
+    /// How many unexpired memories were deleted, active or not.
     #[prost(int64, tag = "1")]
     pub memories_deleted: i64,
 }
@@ -3348,7 +3348,7 @@ pub struct SummarizeResponse {
     /// The text; never empty.
     #[prost(string, tag = "1")]
     pub summary: ::prost::alloc::string::String,
-    /// Who wrote it. Optional.
+    /// Who wrote it. Optional: recalld records any remote summarizer as "grpc".
     #[prost(string, tag = "2")]
     pub summarizer: ::prost::alloc::string::String,
 }

@@ -47,7 +47,7 @@ private static final long serialVersionUID = 0L;
   private long memoriesDeleted_ = 0L;
   /**
    * <pre>
-   * How many memories were deleted, active or not.
+   * How many unexpired memories were deleted, active or not.
    * </pre>
    *
    * <code>int64 memories_deleted = 1 [json_name = "memoriesDeleted"];</code>
@@ -391,7 +391,7 @@ private static final long serialVersionUID = 0L;
     private long memoriesDeleted_ ;
     /**
      * <pre>
-     * How many memories were deleted, active or not.
+     * How many unexpired memories were deleted, active or not.
      * </pre>
      *
      * <code>int64 memories_deleted = 1 [json_name = "memoriesDeleted"];</code>
@@ -403,7 +403,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * How many memories were deleted, active or not.
+     * How many unexpired memories were deleted, active or not.
      * </pre>
      *
      * <code>int64 memories_deleted = 1 [json_name = "memoriesDeleted"];</code>
@@ -419,7 +419,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * How many memories were deleted, active or not.
+     * How many unexpired memories were deleted, active or not.
      * </pre>
      *
      * <code>int64 memories_deleted = 1 [json_name = "memoriesDeleted"];</code>

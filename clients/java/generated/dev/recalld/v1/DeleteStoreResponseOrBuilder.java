@@ -10,7 +10,7 @@ public interface DeleteStoreResponseOrBuilder extends
 
   /**
    * <pre>
-   * How many memories were deleted, active or not.
+   * How many unexpired memories were deleted, active or not.
    * </pre>
    *
    * <code>int64 memories_deleted = 1 [json_name = "memoriesDeleted"];</code>

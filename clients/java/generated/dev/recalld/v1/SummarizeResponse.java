@@ -97,7 +97,7 @@ private static final long serialVersionUID = 0L;
   private volatile java.lang.Object summarizer_ = "";
   /**
    * <pre>
-   * Who wrote it. Optional.
+   * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
    * </pre>
    *
    * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -118,7 +118,7 @@ private static final long serialVersionUID = 0L;
   }
   /**
    * <pre>
-   * Who wrote it. Optional.
+   * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
    * </pre>
    *
    * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -588,7 +588,7 @@ private static final long serialVersionUID = 0L;
     private java.lang.Object summarizer_ = "";
     /**
      * <pre>
-     * Who wrote it. Optional.
+     * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
      * </pre>
      *
      * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -608,7 +608,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * Who wrote it. Optional.
+     * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
      * </pre>
      *
      * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -629,7 +629,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * Who wrote it. Optional.
+     * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
      * </pre>
      *
      * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -646,7 +646,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * Who wrote it. Optional.
+     * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
      * </pre>
      *
      * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -660,7 +660,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * Who wrote it. Optional.
+     * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
      * </pre>
      *
      * <code>string summarizer = 2 [json_name = "summarizer"];</code>

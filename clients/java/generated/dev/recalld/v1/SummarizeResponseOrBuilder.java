@@ -30,7 +30,7 @@ public interface SummarizeResponseOrBuilder extends
 
   /**
    * <pre>
-   * Who wrote it. Optional.
+   * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
    * </pre>
    *
    * <code>string summarizer = 2 [json_name = "summarizer"];</code>
@@ -39,7 +39,7 @@ public interface SummarizeResponseOrBuilder extends
   java.lang.String getSummarizer();
   /**
    * <pre>
-   * Who wrote it. Optional.
+   * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
    * </pre>
    *
    * <code>string summarizer = 2 [json_name = "summarizer"];</code>
