@@ -104,7 +104,9 @@ class Generator:
             for _ in range(min(length, 11 if depth < 2 else 2)):
                 self.fill(items.add(), depth + 1)
             if depth < 2 and items and items[-1].ByteSize() < 500:
-                items.extend([items[-1]] * (length - len(items)))
+                # `extend` would parse the item, which may be nested too deeply for that.
+                for _ in range(length - len(items)):
+                    items.add().CopyFrom(items[-2])
 
     def _scalar(self, field):
         if self._wild():
