@@ -12,7 +12,7 @@ run: install
 	$(BIN)/recalld serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/mesh $(ARGS)
 
 # Needs Go, Node, a JDK with Maven, and Rust.
 test-clients: .venv/.dev

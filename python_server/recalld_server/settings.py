@@ -70,7 +70,9 @@ class Settings:
     statement_timeout: float = setting(
         30.0, "Seconds after which a silent database counts as unreachable.", least=0.1
     )
-    prepared_statements: bool = setting(True, "Switch off behind a PgBouncer older than 1.21.")
+    prepared_statements: bool = setting(
+        True, "Prepare statements, unless a pooler would lose them."
+    )
     auto_migrate: bool = setting(True, "Apply pending migrations at start.")
     upkeep_interval: float = setting(
         30.0, "Seconds between rounds of clean-up and large-scope indexing.", least=0.05

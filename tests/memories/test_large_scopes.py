@@ -20,7 +20,8 @@ from tests.memories.helpers import (
     where,
 )
 from tests.support.databases import sql, temporary_database
-from tests.support.servers import Server
+from tests.support.fake_openai import FakeOpenAI
+from tests.support.servers import Server, run_recalld
 
 NARROW = ("--embedder-dimensions", 4, "--max-memories", 30_000)
 MIN_ROWS = 12
@@ -123,3 +124,27 @@ def test_a_few_rows_are_found_beside_another_tenants_20000_closer_ones(
         assert nearest(path, crowded, filter=far) == names(*range(19_988, 19_998))
         assert recalled(path, crowded, "ERR_4471", query_embedding=at(0))[0] == "needle"
     api.Erase(org_id=crowded["org_id"], whole_org=True)
+
+
+def test_a_text_refused_in_a_reindex_does_not_hold_up_hnsw(start_server, empty_database, scope):
+    old = start_server(database_url=empty_database).api
+    remember_all(old, scope, notes(5))
+    remember(old, scope, "poison")
+    with FakeOpenAI() as provider:
+        provider.reject_containing = "poison"
+        openai = ("--embedder", "openai", "--embedder-url", provider.url)
+        assert run_recalld("reindex", "--database-url", empty_database, *openai).returncode == 0
+        flags = ("--cache-mb", 0, "--hnsw-min-rows", 1, "--upkeep-interval", 0.1)
+        new = start_server(*openai, *flags, database_url=empty_database)
+        wait_until_indexed(empty_database, scope)
+        assert recalled(new.api, scope, "poison", mode=KEYWORD)
+
+
+def test_a_keyword_hit_is_first_although_the_newest_rows_are_all_alike(any_path, scope):
+    def wide(angle):
+        return at(angle) + [0] * 380
+
+    needle = {"id": "needle", "content": "saw ERR_4471 at boot", "embedding": wide(1.2)}
+    alike = [{**note, "embedding": wide(1 + n / 1e6)} for n, note in enumerate(notes(2500))]
+    remember_all(any_path, scope, [needle, {"content": "close", "embedding": wide(0.5)}, *alike])
+    assert recalled(any_path, scope, "ERR_4471", query_embedding=wide(0))[0] == "needle"

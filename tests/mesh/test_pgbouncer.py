@@ -1,7 +1,6 @@
 """Through PgBouncer in transaction mode, with fewer server connections than recalld opens."""
 
 import os
-import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from tests.mesh.conftest import find_program
 from tests.operations.support import link_to
 from tests.operations.tenant import PRIVATE, Tenant
 from tests.support.servers import free_port
@@ -22,41 +20,30 @@ listen_addr = 127.0.0.1
 listen_port = {port}
 unix_socket_dir =
 auth_type = any
-{pooling}
+pool_mode = transaction
+default_pool_size = 3
 server_round_robin = 1
 log_connections = 0
 log_disconnections = 0
 """
-TRANSACTION_MODE = "pool_mode = transaction\ndefault_pool_size = 3"
-
-
-def pooling(prepared):
-    """Before 1.21, PgBouncer carries prepared statements in session mode only."""
-    if not prepared:
-        return TRANSACTION_MODE
-    banner = subprocess.check_output([find_program("pgbouncer"), "--version"], text=True)
-    if tuple(map(int, banner.split()[1].split(".")[:2])) >= (1, 21):
-        return f"{TRANSACTION_MODE}\nmax_prepared_statements = 200"
-    return "pool_mode = session"
 
 
 @pytest.fixture
-def pooled_url(empty_database, start_program, prepared):
+def pooled_url(empty_database, start_program):
     parts, port = conninfo_to_dict(empty_database), free_port()
     # PgBouncer won't run as root, and no other user can reach the embedded database's socket.
     with link_to(empty_database) as link, tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
         file = Path(folder) / "pgbouncer.ini"
-        chosen = {"target": link.port, "port": port, "pooling": pooling(prepared)}
+        chosen = {"target": link.port, "port": port}
         file.write_text(CONFIGURATION.format(**parts | chosen))
         user = ["--user", "nobody"] if os.geteuid() == 0 else []
         start_program("pgbouncer", *user, file, port=port)
         yield make_conninfo(host="127.0.0.1", port=port, dbname="recalld", user=parts["user"])
 
 
-@pytest.mark.parametrize("prepared", [True, False], ids=["prepared", "unprepared"])
-def test_reads_writes_and_compaction(pooled_url, start_server, org, prepared):
-    flags = [] if prepared else ["--no-prepared-statements"]
+@pytest.mark.parametrize("flags", [[], ["--no-prepared-statements"]], ids=["default", "unprepared"])
+def test_reads_writes_and_compaction(pooled_url, start_server, org, flags):
     server = start_server(*flags, database_url=pooled_url)
 
     def scenario(number):

@@ -28,7 +28,7 @@ def request_type(name):
 
 
 class Api:
-    """`api.Remember(scope={...}, memory={...})`. A server stream comes back as a list of batches."""
+    """`api.Remember(scope={...}, memory={...})`. A server stream gives a list of batches."""
 
     def __init__(self, address, *, key=None, credentials=None, options=()):
         options = [("grpc.use_local_subchannel_pool", 1), *options]

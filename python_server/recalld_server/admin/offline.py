@@ -14,7 +14,9 @@ from recalld_server.startup import database_url, prepare_schema
 
 
 def call(database_url_given: str, data_dir: str, request: Any) -> Any:
-    settings = Settings(database_url=database_url_given, data_dir=data_dir)
+    settings = Settings(
+        database_url=database_url_given, data_dir=data_dir, prepared_statements=False
+    )
     is_new = not (settings.database_url or settings.data_path.is_dir())
     if is_new and not isinstance(request, api.CreateApiKeyRequest):
         raise StartupError(f"there is no database in {settings.data_path}: check --data-dir")

@@ -1,6 +1,7 @@
 """Opening the embedder that the settings name. Only its own libraries are imported."""
 
 import asyncio
+import os
 from collections.abc import Callable
 
 from recalld_server.embedders.base import Embedder, EmbedderError, InputType, Prefixes
@@ -35,6 +36,8 @@ async def open_embedder(
 
 
 def _open_local(settings: Settings, prefixes: Prefixes) -> Embedder:
+    # Read when ONNX Runtime loads.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from recalld_server.embedders.local import LocalEmbedder
 
     return LocalEmbedder(settings, prefixes)

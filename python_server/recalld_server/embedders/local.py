@@ -27,7 +27,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MAX_THREADS = 8
 # Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
 _TEXTS_PER_JOB = 4
-_BACKGROUND_NICENESS = 15
+_BACKGROUND_NICENESS = 10
 
 
 class LocalEmbedder:

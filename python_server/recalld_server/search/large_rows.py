@@ -101,7 +101,8 @@ async def _copy_batch(transaction: Transaction, corpus: Corpus, params: dict[str
         SELECT t.org_id, t.scope_id, t.key, v.place - 1, t.version,
             CASE WHEN v.place = 1 THEN t.terms END, v.embedding::halfvec
         FROM (SELECT * {changed} AND {corpus.live}) t,
-            unnest(ARRAY[t.embedding] || t.passages) WITH ORDINALITY v (embedding, place)
+            unnest(CASE WHEN t.embedder_epoch = %(epoch)s THEN ARRAY[t.embedding] || t.passages
+                ELSE ARRAY[NULL::vector] END) WITH ORDINALITY v (embedding, place)
         WHERE t.org_id = %(org)s
         """,
         params,

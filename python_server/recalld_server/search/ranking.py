@@ -24,6 +24,8 @@ KEYWORD_WEIGHT = 0.7
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
 _USUAL_DEVIATION = 0.1
 _USUAL_DEVIATION_ROWS = 4
+# Among rows that are all alike, any other would otherwise stand out without bound.
+_LEAST_DEVIATION = 0.025
 _UNEMBEDDED = -2.0
 
 _IMPORTANCE_PER_POINT = 0.04
@@ -59,7 +61,8 @@ class Fusion:
         # it is the same whether all rows were scored or PostgreSQL picked some.
         shares = population.term_rows / (population.size + 1)
         spread = float((scan.weights * population.idf) ** 2 @ (shares * (1 - shares))) ** 0.5
-        return cls(population.cosine_mean, variance**-0.5, KEYWORD_WEIGHT / spread if spread else 0)
+        per_cosine = 1 / max(variance**0.5, _LEAST_DEVIATION)
+        return cls(population.cosine_mean, per_cosine, KEYWORD_WEIGHT / spread if spread else 0)
 
     def scanned(self, scan: Scan) -> Table:
         """The fused score of every row."""

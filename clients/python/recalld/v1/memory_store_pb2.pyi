@@ -317,7 +317,7 @@ class DeleteStoreResponse(google.protobuf.message.Message):
 
     MEMORIES_DELETED_FIELD_NUMBER: builtins.int
     memories_deleted: builtins.int
-    """How many memories were deleted, active or not."""
+    """How many unexpired memories were deleted, active or not."""
     def __init__(
         self,
         *,

@@ -85,7 +85,7 @@ class SummarizeResponse(google.protobuf.message.Message):
     summary: builtins.str
     """The text; never empty."""
     summarizer: builtins.str
-    """Who wrote it. Optional."""
+    """Who wrote it. Optional: recalld records any remote summarizer as "grpc"."""
     def __init__(
         self,
         *,

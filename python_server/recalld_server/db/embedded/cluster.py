@@ -26,6 +26,8 @@ max_connections = 200
 max_wal_size = 2GB
 maintenance_work_mem = 256MB
 log_checkpoints = off
+# Plans that were made while a table was tiny last until it is analysed again.
+autovacuum_naptime = 15s
 # Statements and error details would put stored text in the log.
 log_min_error_statement = panic
 log_error_verbosity = terse

@@ -3,9 +3,11 @@
 -- A "body" is the protobuf message that reads return. It keeps what text and jsonb can't: NUL,
 -- nanoseconds, and JSON byte for byte. The columns beside it exist to filter and rank.
 --
--- A "locator" is a hash of a scope and a caller's identifier. Identifiers can be too long to
--- share a btree key, and an index that doesn't start like the primary key can't be mistaken
--- for it by a planner with stale statistics. "WHERE version > 0" serves that purpose too.
+-- A "locator" is a hash of a scope and a caller's identifier, which can be too long to share a
+-- btree key.
+--
+-- Some indexes have a WHERE that every row passes. It keeps them from queries that don't name that
+-- column: a planner with stale statistics would otherwise scan a whole org through them.
 
 CREATE EXTENSION IF NOT EXISTS vector;
 
@@ -57,7 +59,7 @@ CREATE TABLE scopes (
     FOREIGN KEY (org_id, store_id) REFERENCES stores ON DELETE CASCADE,
     CHECK ((store_id IS NULL) <> (app_name IS NULL))
 ) WITH (fillfactor = 70);
-CREATE INDEX scopes_user ON scopes (org_id, user_id);
+CREATE INDEX scopes_user ON scopes (org_id, user_id) WHERE user_id <> '';
 
 -- Tells the indexes that follow a scope which keys were deleted.
 CREATE TABLE tombstones (
@@ -105,11 +107,11 @@ CREATE TABLE memories (
     embedding vector NOT NULL,
     passages vector[],
     PRIMARY KEY (org_id, scope_id, key),
-    UNIQUE (org_id, locator),
     FOREIGN KEY (org_id, scope_id) REFERENCES scopes ON DELETE CASCADE
 ) WITH (toast_tuple_target = 8160);
 CREATE INDEX memories_changes ON memories (org_id, scope_id, version) WHERE version > 0;
-CREATE INDEX memories_fingerprint ON memories (org_id, fingerprint);
+CREATE UNIQUE INDEX memories_locator ON memories (org_id, locator) WHERE locator IS NOT NULL;
+CREATE INDEX memories_fingerprint ON memories (org_id, fingerprint) WHERE fingerprint IS NOT NULL;
 CREATE INDEX memories_expiry ON memories (org_id, scope_id, expires_at)
     WHERE expires_at IS NOT NULL;
 
@@ -166,9 +168,9 @@ CREATE TABLE sessions (
     updated_at timestamptz NOT NULL,
     id text NOT NULL,
     PRIMARY KEY (org_id, scope_id, base),
-    UNIQUE (org_id, locator),
     FOREIGN KEY (org_id, scope_id) REFERENCES scopes ON DELETE CASCADE
 ) WITH (fillfactor = 70);
+CREATE UNIQUE INDEX sessions_locator ON sessions (org_id, locator) WHERE locator IS NOT NULL;
 
 CREATE TABLE turns (
     org_id text COLLATE "C" NOT NULL,
@@ -181,9 +183,9 @@ CREATE TABLE turns (
     id text NOT NULL,
     invocation_id text NOT NULL,
     PRIMARY KEY (org_id, scope_id, key),
-    UNIQUE (org_id, locator),
     FOREIGN KEY (org_id, scope_id) REFERENCES scopes ON DELETE CASCADE
 );
+CREATE UNIQUE INDEX turns_locator ON turns (org_id, locator) WHERE locator IS NOT NULL;
 
 CREATE TABLE entries (
     org_id text COLLATE "C" NOT NULL,

@@ -1,4 +1,4 @@
-"""What these two clients have beyond the scenario: examples, and tests that need a server."""
+"""What the clients have beyond the scenario: examples, and tests that need a server."""
 
 import subprocess
 
@@ -15,6 +15,8 @@ QUICKSTARTS = {
 LIVE_TESTS = {
     "go": [CLIENTS / "go/build/live.test"],
     "typescript": ["node", CLIENTS / "typescript/build/test/live.js"],
+    "java": [CLIENTS / "java/run-class", "dev.recalld.conformance.Live"],
+    "rust": [CLIENTS / "rust/target/debug/examples/live"],
 }
 
 

@@ -1,0 +1,39 @@
+"""The docs' links lead somewhere, their examples run, and the API page misses nothing."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import METHODS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_relative_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_api_page_lists_every_rpc():
+    listed = re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(METHODS)
+
+
+def test_the_readmes_python_runs_as_pasted(start_server, empty_database, capsys):
+    server = start_server("--embedder", "local", database_url=empty_database)
+    code = "".join(re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL))
+    names = {}
+    exec(code.replace("127.0.0.1:50051", server.address), names)
+    names["client"].close()
+    recalled, context = capsys.readouterr().out.split("\n", 1)
+    assert recalled == "Prefers aisle seats"
+    assert "- Prefers aisle seats" in context
+    assert "Book me a flight to Oslo" in context
