@@ -159,7 +159,10 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         provider = self.server.provider
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        if len(sent := self.rfile.read(length)) < length:
+            return  # The client was killed, or gave up, while it was sending.
+        body = json.loads(sent)
         headers = {name.lower(): value for name, value in self.headers.items()}
         answer = provider.answer(Request(self.path, headers, body))
         if answer is None:

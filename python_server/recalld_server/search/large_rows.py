@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable
 
+import psycopg
+
 from recalld_server.db.migrate import pgvector_version
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.embedders.service import EPOCH_IS_CURRENT
@@ -58,7 +60,10 @@ class LargeRowCopier:
         more = False
         for org, scope, is_store in await self._db.rows(_BEHIND, {"min_rows": self._min_rows}):
             params = {"org": org, "scope": scope, "epoch": self._epoch}
-            await self._db.rows(_ENROL, params)
+            try:
+                await self._db.rows(_ENROL, params)
+            except psycopg.errors.ForeignKeyViolation:
+                continue  # The scope was deleted meanwhile.
             for _ in range(10):
                 async with self._db.transaction(timeout=_BATCH_TIMEOUT) as transaction:
                     await self._warn_of_old_pgvector(transaction)
