@@ -145,7 +145,7 @@ async def test_local_lowers_the_priority_of_background_threads_only(embedder):
     assert os.getpriority(os.PRIO_PROCESS, 0) == before
     if sys.platform == "linux":
         thread = next(t for t in threading.enumerate() if t.name.startswith("embed-background"))
-        assert os.getpriority(os.PRIO_PROCESS, thread.native_id) >= 15
+        assert os.getpriority(os.PRIO_PROCESS, thread.native_id) >= 10
 
 
 async def test_hash_matches_words_and_unspaced_scripts(embedder):

@@ -92,7 +92,8 @@ class App:
 
     def _after_append(self, session: SessionRef, appended: Appended) -> None:
         self.cache.note_write(session.scope)
-        self.backlog.wake.set()
+        if appended.needs_embedding:
+            self.backlog.wake.set()
         self.compactor.consider(session, appended.active_entries, appended.active_tokens)
 
 

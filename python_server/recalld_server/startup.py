@@ -7,7 +7,7 @@ from dataclasses import replace
 from recalld_server.db.embedded import EmbeddedPostgres, running_url
 from recalld_server.db.migrate import migrate, pending_migrations
 from recalld_server.db.pool import Connection, Database, Transaction, connect
-from recalld_server.db.pooler import keeps_prepared_statements
+from recalld_server.db.pooler import is_direct, keeps_prepared_statements, with_planner_options
 from recalld_server.embedders.base import Embedder
 from recalld_server.embedders.factory import open_embedder
 from recalld_server.embedders.record import read_record
@@ -47,7 +47,9 @@ async def open_storage(
     async with AsyncExitStack() as stack:
         async with await connect(url) as connection:
             record = await read_record(Transaction(connection))
-            if settings.prepared_statements and not await keeps_prepared_statements(connection):
+            if await is_direct(connection):
+                url = with_planner_options(url)
+            elif settings.prepared_statements and not await keeps_prepared_statements(connection):
                 settings = replace(settings, prepared_statements=False)
         widths = {record.identity: record.dimensions} if record else {}
         embedder = await open_embedder(settings, recorded_dimensions=widths.get)

@@ -84,13 +84,13 @@ def test_changes_show_at_once_and_after_they_are_indexed(api, narrow_database, o
 
 def test_filters_limits_and_offsets_hold_in_the_graph(api, narrow_database, scope):
     remember_all(api, scope, arc(1100, 0, 3))
-    remember(api, {**scope, "user_id": ""}, id="shared", embedding=at(-2))
+    remember(api, {**scope, "user_id": ""}, id="shared", embedding=at(-0.2))
     wait_until_indexed(narrow_database, scope)
     sevens = {"metadata": [where("n", "IN", list(range(7, 1100, 100)))]}
     assert nearest(api, scope, filter=sevens) == names(*range(7, 1000, 100))
     assert recalled(api, scope, "107 108", mode=KEYWORD, filter=sevens) == ["m107"]
     assert nearest(api, scope, -0.1, limit=3, offset=500) == names(500, 501, 502)
-    assert nearest(api, scope, -1.2, include_org_wide=True, limit=2) == ["shared", "m0"]
+    assert nearest(api, scope, -0.15, include_org_wide=True, limit=2) == ["shared", "m0"]
     assert nearest(api, scope, -1, min_relevance=math.cos(1.004)) == names(0, 1)
     for mode in MODES:
         assert len(set(recalled(api, scope, "note", mode=mode, limit=1000))) == 1000

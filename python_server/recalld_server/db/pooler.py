@@ -1,20 +1,34 @@
-"""Whether prepared statements are safe on the way to the database."""
+"""What is safe on the way to the database, which may lead through a pooler."""
 
 import logging
+import os
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from recalld_server.db.pool import Connection
 
 log = logging.getLogger(__name__)
 
 
+async def is_direct(connection: Connection) -> bool:
+    """A pooler makes up the process id that it announces."""
+    ((backend,),) = await (await connection.execute("SELECT pg_backend_pid()")).fetchall()
+    return bool(backend == connection.info.backend_pid)
+
+
+def with_planner_options(url: str) -> str:
+    """For direct connections only: a pooler refuses options.
+
+    A plan that scans a table because it was tiny is kept while the table grows. Every statement
+    of a call has an index to use, so scans are ruled out.
+    """
+    given = conninfo_to_dict(url).get("options") or os.environ.get("PGOPTIONS", "")
+    return make_conninfo(url, options=f"-c enable_seqscan=off -c jit=off {given}")
+
+
 async def keeps_prepared_statements(connection: Connection) -> bool:
     """A pooler that doesn't track them would run one client's statement in place of another's."""
-    ((backend,),) = await (await connection.execute("SELECT pg_backend_pid()")).fetchall()
-    # A pooler makes up the process id that it announces.
-    if backend == connection.info.backend_pid:
-        return True
     connection.prepare_threshold = 0
     try:
         async with connection.transaction(force_rollback=True):

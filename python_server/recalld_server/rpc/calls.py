@@ -54,9 +54,8 @@ class Method:
         """Takes bytes, because grpcio answers UNKNOWN when its own parsing fails."""
         if self._descriptor.client_streaming:
             return grpc.stream_unary_rpc_method_handler(self._guarded(self._take_stream))
-        if self._descriptor.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(self._guarded(self._give_stream))
-        return grpc.unary_unary_rpc_method_handler(self._guarded(self._answer))
+        serve = self._give_stream if self._descriptor.server_streaming else self._answer
+        return grpc.unary_unary_rpc_method_handler(self._guarded(serve))
 
     def _guarded(
         self, serve: Callable[[Any, Context, Caller], Awaitable[bytes | None]]
@@ -99,12 +98,19 @@ class Method:
         reply: Message = await self._handle(self._request(data, caller), caller)
         return reply.SerializeToString()
 
-    async def _give_stream(self, data: bytes, context: Context, caller: Caller) -> None:
+    async def _give_stream(self, data: bytes, context: Context, caller: Caller) -> bytes:
+        """Returns the last batch, which grpcio then sends with the status in one step, not three.
+
+        Every stream has a batch, and on the wire this is no different from any other stream.
+        """
         async with aclosing(self._handle(self._request(data, caller), caller)) as replies:
+            batch: bytes = (await anext(replies)).SerializeToString()
             async for reply in replies:
+                await context.write(batch)
+                batch = reply.SerializeToString()
                 # A slow reader must not outlast the revocation of its key.
                 await self._caller(context)
-                await context.write(reply.SerializeToString())
+        return batch
 
     async def _take_stream(
         self, stream: AsyncIterator[bytes], context: Context, caller: Caller

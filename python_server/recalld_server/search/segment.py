@@ -32,7 +32,7 @@ ROW = np.dtype(
 
 # Scanning is bound by memory, so from this size a segment is scanned through 8-bit copies of its
 # vectors. Only the shortlist is then scored exactly.
-_SKETCH_ROWS = 16_384
+_SKETCH_ROWS = 2048
 _BLOCK = 4096
 
 

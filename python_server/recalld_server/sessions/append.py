@@ -63,7 +63,8 @@ WITH scope AS (
     last_id, epoch
   FROM head WHERE %(receipt)s::uuid IS NOT NULL
 )
-SELECT last_id, epoch, active_entries, active_tokens FROM head
+SELECT last_id, epoch, active_entries, active_tokens, EXISTS (SELECT FROM messages WHERE waits)
+FROM head
 """
 
 
@@ -116,6 +117,7 @@ class Appended(NamedTuple):
     epoch: int
     active_entries: int
     active_tokens: int
+    needs_embedding: bool
 
 
 @dataclass(slots=True)
