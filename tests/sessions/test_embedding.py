@@ -78,7 +78,7 @@ def test_work_taken_by_a_killed_server_is_not_lost(start, provider, session, emp
     api.Flush(session=session)
     assert len(api.search(session, "parcel", mode=SEMANTIC)) == 10
     # Stands in for waiting until the dead server's lease ends.
-    sql(empty_database, "UPDATE embedding_queue SET due_at = due_at - interval '30 s'")
+    sql(empty_database, "UPDATE embedding_queue SET due_at = now()")
     eventually(lambda: not pending(api, other))
     assert all(hit.HasField("relevance") for hit in api.search(other, "parcel"))
 

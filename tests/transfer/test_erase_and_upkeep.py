@@ -157,8 +157,9 @@ def test_receipts_last_a_day(cluster, org, session):
         messages = [{"role": "user", "content": name}]
         return list(cluster.idle.Ingest(session=session, messages=messages, request_id=name).ids)
 
-    age = "UPDATE receipts SET created_at = created_at - %s::interval WHERE org_id = %s"
-    for name, hours in (("older", "2 hours"), ("newer", "23 hours")):
+    age = "UPDATE receipts SET created_at = now() - %s::interval WHERE org_id = %s"
+    age += " AND created_at > now() - interval '1 hour'"
+    for name, hours in (("older", "25 hours"), ("newer", "23 hours")):
         ingest(name)
         sql(cluster.url, age, [hours, org])
     eventually(lambda: rows_by_table(cluster.url, org)["receipts"] == 1)

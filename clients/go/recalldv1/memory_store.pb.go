@@ -683,7 +683,7 @@ func (x *DeleteStoreRequest) GetRequestId() string {
 // What went with the store.
 type DeleteStoreResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many memories were deleted, active or not.
+	// How many unexpired memories were deleted, active or not.
 	MemoriesDeleted int64 `protobuf:"varint,1,opt,name=memories_deleted,json=memoriesDeleted,proto3" json:"memories_deleted,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

@@ -144,7 +144,7 @@ type SummarizeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The text; never empty.
 	Summary string `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
-	// Who wrote it. Optional.
+	// Who wrote it. Optional: recalld records any remote summarizer as "grpc".
 	Summarizer    string `protobuf:"bytes,2,opt,name=summarizer,proto3" json:"summarizer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -373,7 +373,7 @@ export const DeleteStoreRequestSchema: GenMessage<DeleteStoreRequest> = /*@__PUR
  */
 export type DeleteStoreResponse = Message<"recalld.v1.DeleteStoreResponse"> & {
   /**
-   * How many memories were deleted, active or not.
+   * How many unexpired memories were deleted, active or not.
    *
    * @generated from field: int64 memories_deleted = 1;
    */

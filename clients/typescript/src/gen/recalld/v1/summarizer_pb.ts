@@ -64,7 +64,7 @@ export type SummarizeResponse = Message<"recalld.v1.SummarizeResponse"> & {
   summary: string;
 
   /**
-   * Who wrote it. Optional.
+   * Who wrote it. Optional: recalld records any remote summarizer as "grpc".
    *
    * @generated from field: string summarizer = 2;
    */
