@@ -189,3 +189,18 @@ asyncio.run(main())
     log = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "ValueError" in json.loads(log)["error"]
     assert PRIVATE not in log
+
+
+def test_a_client_that_hangs_up_on_its_reply_is_not_logged_as_an_error():
+    program = """
+import logging
+from grpc._cython.cygrpc import ExecuteBatchError
+from recalld_server.observability.logs import configure_logging
+from recalld_server.settings import Settings
+
+configure_logging(Settings())
+for kind in (ExecuteBatchError, OSError):
+    logging.getLogger("grpc._cython.cygrpc").error(kind.__name__, exc_info=kind())
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert [json.loads(line)["message"] for line in done.stderr.splitlines()] == ["OSError"]
