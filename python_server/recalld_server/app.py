@@ -47,7 +47,7 @@ class App:
         count = load_token_counter(settings.tokenizer)
         self.summarizers = Summarizers(settings, count)
         self.cache = IndexCache(db, embeddings, settings)
-        self.accesses = AccessLog(db)
+        self.accesses = AccessLog(db, self.cache)
         engine = SearchEngine(db, embeddings, self.cache)
         reader = MessageReader(settings, count, embeddings.dimensions)
         self._large_rows = LargeRowCopier(

@@ -14,6 +14,7 @@ from recalld_server.db.values import json_bytes, json_time, to_json
 from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories import stores
+from recalld_server.memories.accesses import save_accesses
 from recalld_server.memories.drafts import embed_drafts
 from recalld_server.memories.images import save_images
 from recalld_server.memories.remembering import Stored, check_cap, find_stored, write_rows
@@ -26,11 +27,6 @@ INSERT INTO memory_revisions
 SELECT %(org)s, %(scope)s, r.* FROM json_to_recordset(%(rows)s::json)
     r (key bigint, revision bigint, supersedes_id text, superseded_by_id text, body bytea)
 ON CONFLICT DO NOTHING RETURNING key, revision
-"""
-_SAVE_ACCESSES = """
-INSERT INTO memory_accesses (org_id, scope_id, key, accessed_at)
-SELECT %(org)s, %(scope)s, r.* FROM json_to_recordset(%(rows)s::json) r (key bigint, at timestamptz)
-ON CONFLICT DO NOTHING
 """
 
 
@@ -140,8 +136,8 @@ class MemoryImport:
             if growth > 0:
                 await check_cap(transaction, self.scope, size, self.cap, now)
             keys |= {write.stamp.id: write.key or 0 for write in writes}
-            accesses = [{"key": v.write.key, "at": v.accessed_at} for v in new if v.accessed_at]
-            await transaction.rows(_SAVE_ACCESSES, {**self.scope.params, "rows": to_json(accesses)})
+            if accessed := {v.write.key or 0: v.accessed_at for v in new if v.accessed_at}:
+                await save_accesses(transaction, self.scope, accessed)
 
         revisions = {
             (keys[w.stamp.id], w.stamp.revision): w for w in self._revisions if w.stamp.id in keys

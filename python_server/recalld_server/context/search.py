@@ -6,7 +6,8 @@ from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Session
 from recalld_server import checks
 from recalld_server.background import off_loop_if
-from recalld_server.embedders.service import Embeddings
+from recalld_server.db.scopes import GENERATION
+from recalld_server.embedders.service import EPOCH, Embeddings
 from recalld_server.errors import check_limit
 from recalld_server.search.conversation import ConversationRanker
 from recalld_server.search.corpus import Condition, Corpus, Selection
@@ -38,7 +39,10 @@ ENTRIES = Corpus(
     ranker=ConversationRanker(),
 )
 
-_HEAD = "SELECT id, generation, version, size FROM scopes WHERE org_id = %(org)s AND id = %(own)s"
+_HEAD = f"""
+SELECT {EPOCH}, id, {GENERATION}, version, size FROM scopes s
+WHERE org_id = %(org)s AND id = %(own)s
+"""
 _BASE = "(SELECT base FROM sessions WHERE org_id = %(org)s AND locator = {0}::uuid)"
 
 

@@ -28,6 +28,7 @@ TENANT_TABLES = (
     "memory_revisions",
     "memory_images",
     "memory_accesses",
+    "access_versions",
     "sessions",
     "turns",
     "entries",

@@ -31,6 +31,11 @@ def array(items: Iterable[object]) -> str:
     return "{" + ",".join(map(str, items)) + "}"
 
 
+def micros(column: str) -> str:
+    """SQL for a time as a number. In some time zones, the last day of 9999 is beyond a datetime."""
+    return f"(extract(epoch FROM {column}) * 1000000)::bigint"
+
+
 def json_bytes(data: bytes) -> str:
     """Bytes, as `json_to_recordset` reads them into a bytea column."""
     return "\\x" + data.hex()

@@ -14,8 +14,9 @@ from recalld_server.embedders.queue import Lane
 from recalld_server.errors import CallError
 from recalld_server.settings import Settings
 
+EPOCH = "(SELECT epoch FROM embedder)"
 # True while the database still wants this server's vectors.
-EPOCH_IS_CURRENT = "(SELECT epoch FROM embedder) = %(epoch)s"
+EPOCH_IS_CURRENT = f"{EPOCH} = %(epoch)s"
 _BULK_PASSAGES = 16
 _HEAVY_CHARS = 50_000
 

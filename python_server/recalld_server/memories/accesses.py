@@ -1,31 +1,57 @@
 """Last-accessed times, gathered in memory and written off the request path."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
-from recalld_server.db.pool import Database
-from recalld_server.db.values import array
+from recalld_server.db.pool import Database, Row, Transaction
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import array, micros
+from recalld_server.search.cache import IndexCache
 
 FLUSH_INTERVAL = 1.0
 # Times beyond this are dropped while the database is away: they are a hint, not data.
 _MAX_WAITING = 100_000
 
-# A memory that is being purged is skipped rather than waited for, so this can't deadlock with it.
-_LOCK = """
+# What is being deleted is skipped rather than waited for, so this can't deadlock with a deletion.
+_HOLD_SCOPE = """
+SELECT id FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR KEY SHARE SKIP LOCKED
+"""
+_HOLD_MEMORIES = """
 SELECT key FROM memories WHERE org_id = %(org)s AND scope_id = %(scope)s
 AND key = ANY(%(keys)s::bigint[]) ORDER BY key FOR KEY SHARE SKIP LOCKED
 """
-_SAVE = """
-INSERT INTO memory_accesses (org_id, scope_id, key, accessed_at)
-SELECT %(org)s, %(scope)s, key, to_timestamp(at)
-FROM unnest(%(keys)s::bigint[], %(times)s::float8[]) r (key, at)
-ON CONFLICT (org_id, scope_id, key) DO UPDATE
-SET accessed_at = greatest(memory_accesses.accessed_at, excluded.accessed_at)
+_ADVANCE = """
+INSERT INTO access_versions AS a (org_id, scope_id, version) VALUES (%(org)s, %(scope)s, 1)
+ON CONFLICT (org_id, scope_id) DO UPDATE SET version = a.version + 1 RETURNING version
+"""
+_SAVE = f"""
+WITH saved AS (
+    INSERT INTO memory_accesses AS a (org_id, scope_id, key, version, accessed_at)
+    SELECT %(org)s, %(scope)s, key, %(version)s, at
+    FROM unnest(%(keys)s::bigint[], %(times)s::timestamptz[]) r (key, at)
+    ON CONFLICT (org_id, scope_id, key) DO UPDATE
+    SET version = excluded.version, accessed_at = greatest(a.accessed_at, excluded.accessed_at)
+    RETURNING key, accessed_at
+)
+SELECT key, {micros("accessed_at")} FROM saved
 """
 
 
+async def save_accesses(
+    transaction: Transaction, scope: ScopeRef, times: Mapping[int, str]
+) -> tuple[int, list[Row]]:
+    """Takes ISO times by key. Returns the new version of the scope's times, and those saved."""
+    ((version,),) = await transaction.rows(_ADVANCE, scope.params)
+    held = await transaction.rows(_HOLD_MEMORIES, {**scope.params, "keys": array(times)})
+    params = {"keys": array(key for (key,) in held), "times": array(times[key] for (key,) in held)}
+    return version, await transaction.rows(_SAVE, {**scope.params, **params, "version": version})
+
+
 class AccessLog:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, cache: IndexCache) -> None:
         self._db = db
+        self._cache = cache
         self._waiting: dict[tuple[str, str, int], float] = {}
 
     def note(self, org: str, scope: str, key: int, now: float) -> None:
@@ -34,13 +60,16 @@ class AccessLog:
 
     async def flush(self) -> None:
         waiting, self._waiting = self._waiting, {}
-        by_scope: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-        for (org, scope, key), at in waiting.items():
-            by_scope[org, scope][key] = at
-        for (org, scope), times in by_scope.items():
-            params = {"org": org, "scope": scope, "keys": array(times)}
+        # The hits of one recall share a time.
+        texts = {at: datetime.fromtimestamp(at, UTC).isoformat() for at in set(waiting.values())}
+        by_scope: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+        for (org, scope_id, key), at in waiting.items():
+            by_scope[org, scope_id][key] = texts[at]
+        for names, times in by_scope.items():
+            scope = ScopeRef(*names)
             async with self._db.transaction() as transaction:
                 await transaction.script("SET LOCAL synchronous_commit = off")
-                keys = [key for (key,) in await transaction.rows(_LOCK, params)]
-                params |= {"keys": array(keys), "times": array(times[key] for key in keys)}
-                await transaction.rows(_SAVE, params)
+                if not await transaction.rows(_HOLD_SCOPE, scope.params):
+                    continue
+                version, saved = await save_accesses(transaction, scope, times)
+            self._cache.note_accesses(scope, version, saved)

@@ -8,14 +8,14 @@ from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Scope
 from recalld_server.checks import check_range
 from recalld_server.db.pool import Database, Row
-from recalld_server.db.scopes import STORE_PREFIX, user_suffix
+from recalld_server.db.scopes import GENERATION, STORE_PREFIX, user_suffix
 from recalld_server.db.values import array
-from recalld_server.embedders.service import Embeddings
+from recalld_server.embedders.service import EPOCH, Embeddings
 from recalld_server.errors import invalid
 from recalld_server.memories.accesses import AccessLog
 from recalld_server.memories.filters import read_filter
 from recalld_server.memories.images import images_of, load_images
-from recalld_server.memories.rows import STATE_COLUMNS, fill_memory
+from recalld_server.memories.rows import STATE_COLUMNS, VERSIONED_STATE, fill_memory
 from recalld_server.memories.stores import store_not_found
 from recalld_server.search.corpus import Condition, Corpus, Selection
 from recalld_server.search.engine import SearchEngine
@@ -36,12 +36,15 @@ MEMORIES = Corpus(
     listing_order="t.importance DESC, t.updated_at DESC",
     hit_columns=STATE_COLUMNS,
     ranker=Ranker(),
+    kept_columns=VERSIONED_STATE,
 )
 
 _HEADS = f"""
-SELECT s.* FROM stores store LEFT JOIN LATERAL (
+SELECT {EPOCH}, s.* FROM stores store LEFT JOIN LATERAL (
     SELECT s.* FROM unnest((SELECT %(users)s::text[])) u (suffix), LATERAL (
-        SELECT id, generation, version, size FROM scopes
+        SELECT id, {GENERATION}, version, size, coalesce((
+            SELECT version FROM access_versions WHERE org_id = %(org)s AND scope_id = s.id
+        ), 0) FROM scopes s
         WHERE org_id = %(org)s AND id = substr(store.id, {len(STORE_PREFIX) + 1}) || u.suffix
         OFFSET 0
     ) s

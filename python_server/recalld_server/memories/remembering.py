@@ -33,7 +33,7 @@ SELECT org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body FR
 WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = ANY(%(keys)s::bigint[])
 """
 _LINK = """
-UPDATE memories SET supersedes_id = %(old)s
+UPDATE memories SET supersedes_id = %(old)s, version = %(version)s
 WHERE org_id = %(org)s AND locator = %(locator)s::uuid
 """
 
@@ -133,7 +133,8 @@ class Remembering:
                 self._transaction, self._scope, old.key, was_active=old.active, by=new.id
             )
             link = {"org": self._scope.org, "old": old.id, "locator": self._scope.locator(new.id)}
-            await self._transaction.rows(_LINK, link)
+            version = await self._scope.advance(self._transaction, 1) + 1
+            await self._transaction.rows(_LINK, {**link, "version": version})
         if not (old and old.active):
             await self._check_cap()
         return outcome

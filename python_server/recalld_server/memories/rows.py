@@ -7,16 +7,16 @@ from typing import Any
 from recalld.v1.memory_pb2 import Memory
 from recalld_server.db.pool import Executor, Row, Transaction
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
-from recalld_server.db.values import array, digest, json_bytes, json_time, to_json
+from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
 from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch
 from recalld_server.memories.drafts import Draft
 
 UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
-# As a number: in the database's time zone, the last day of 9999 can be beyond a datetime.
-EXPIRY_MICROS = "(extract(epoch FROM t.expires_at) * 1000000)::bigint"
+EXPIRY_MICROS = micros("t.expires_at")
 # What can change without a new revision, and so is not in the body.
-STATE_COLUMNS = f"""t.active, t.supersedes_id, t.superseded_by_id, {EXPIRY_MICROS} AS expiry, (
-    SELECT a.accessed_at FROM memory_accesses a
+VERSIONED_STATE = f"t.active, t.supersedes_id, t.superseded_by_id, {EXPIRY_MICROS} AS expiry"
+STATE_COLUMNS = f"""{VERSIONED_STATE}, (
+    SELECT {micros("a.accessed_at")} FROM memory_accesses a
     WHERE a.org_id = %(org)s AND a.scope_id = t.scope_id AND a.key = t.key
 ) AS accessed_at"""
 
@@ -111,10 +111,10 @@ def stamped(draft: Draft, stamp: Memory) -> Memory:
     return memory
 
 
-def _move_expiry(memory: Memory, micros: int) -> None:
+def _move_expiry(memory: Memory, expiry: int) -> None:
     """Only a renewal moves it. Until then, it keeps the nanoseconds that the column lacks."""
-    if micros != memory.expires_at.ToMicroseconds():
-        memory.expires_at.FromMicroseconds(micros)
+    if expiry != memory.expires_at.ToMicroseconds():
+        memory.expires_at.FromMicroseconds(expiry)
 
 
 def fingerprint(scope: ScopeRef, draft: Draft) -> str:
@@ -175,10 +175,10 @@ def fill_memory(memory: Memory, row: Row) -> None:
     memory.superseded_by_id = superseded_by_id or ""
     if expiry is not None:
         _move_expiry(memory, expiry)
-    if accessed_at:
-        # Every hit of a recall comes through here, and FromDatetime is four times slower.
-        memory.last_accessed_at.seconds = int(accessed_at.timestamp())
-        memory.last_accessed_at.nanos = accessed_at.microsecond * 1000
+    if accessed_at is not None:
+        # Every hit of a recall comes through here, and FromMicroseconds is slower.
+        accessed = memory.last_accessed_at
+        accessed.seconds, accessed.nanos = divmod(accessed_at * 1000, 10**9)
 
 
 def to_revision(row: Row) -> Memory:

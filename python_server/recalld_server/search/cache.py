@@ -5,23 +5,24 @@ from collections import OrderedDict, defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from recalld_server.db.pool import Database
-from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.pool import Database, Row
+from recalld_server.db.scopes import GENERATION, ScopeRef
 from recalld_server.db.values import array
 from recalld_server.embedders.service import Embeddings
+from recalld_server.search.access_times import AccessTimes
 from recalld_server.search.corpus import Head, Selection
 from recalld_server.search.scope_index import ScopeIndex, TooLargeError
 from recalld_server.search.shortlist import View
 from recalld_server.settings import MIB, Settings
 
 _COLD_LOADS_AT_ONCE = 3
-_ROW_BYTES_BESIDE_VECTORS = 300
+_ROW_BYTES_BESIDE_VECTORS = 600
 
-_STILL_WHOLE = """
+_STILL_WHOLE = f"""
 SELECT s.id FROM scopes s
 JOIN unnest(%(ids)s::text[], %(generations)s::text[], %(versions)s::bigint[])
     AS cached (id, generation, version) ON cached.id = s.id
-WHERE s.org_id = %(org)s AND s.generation::text = cached.generation AND NOT EXISTS (
+WHERE s.org_id = %(org)s AND {GENERATION} = cached.generation AND NOT EXISTS (
     SELECT FROM tombstones b
     WHERE b.org_id = %(org)s AND b.scope_id = s.id AND b.version > cached.version
 )
@@ -35,6 +36,7 @@ class Snapshot:
     generation: str
     version: int
     views: list[View]
+    accesses: AccessTimes
 
     def covers(self, head: Head) -> bool:
         return self.generation == head.generation and self.version >= head.version
@@ -67,6 +69,11 @@ class IndexCache:
         if index := self._indexes.get((scope.org, scope.id)):
             index.known_stale = True
 
+    def note_accesses(self, scope: ScopeRef, version: int, saved: list[Row]) -> None:
+        if index := self._indexes.get(key := (scope.org, scope.id)):
+            index.accesses.note_saved(version, saved)
+            self._account(key, index)
+
     async def snapshot(self, selection: Selection, head: Head, now: float) -> Snapshot:
         """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
         key = (selection.org, head.id)
@@ -88,7 +95,7 @@ class IndexCache:
                     async with nullcontext() if index.version else self._cold_loads:
                         await index.catch_up(self._max_bytes)
                 views = await index.views(head.id, selection.condition, now)
-                return Snapshot(index.generation, index.version, views)
+                return Snapshot(index.generation, index.version, views, index.accesses)
         except TooLargeError:
             self._outgrown[key] = head.size
             raise

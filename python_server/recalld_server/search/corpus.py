@@ -1,6 +1,5 @@
 """What a subject tells the search engine: its table, and which of its rows a call may see."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 from recalld.v1.context_pb2 import EntryFilter
 from recalld.v1.memory_pb2 import MemoryFilter
 from recalld_server.checks import check_timestamp
+from recalld_server.db.pool import Row
 from recalld_server.db.values import json_time
 from recalld_server.errors import CallError
 from recalld_server.search.ranking import Ranker
@@ -30,6 +30,9 @@ class Corpus:
     # What a hit needs beside `t.body`.
     hit_columns: str
     ranker: Ranker
+    # Set if the scope index is to hold the hits' rows. It is `hit_columns` but for the last, the
+    # access time; whatever changes one of them must give the row a new version.
+    kept_columns: str = ""
 
 
 @dataclass(slots=True)
@@ -69,23 +72,25 @@ class Head(NamedTuple):
     generation: str
     version: int
     size: int
+    access_version: int = 0
 
 
 @dataclass(slots=True)
 class Selection:
     corpus: Corpus
     org: str
-    # Selects a Head's columns for each scope to search, with NULLs for one not yet written.
+    # For each scope to search, selects the embedder's epoch and then a Head's columns, which are
+    # NULL for a scope not yet written.
     heads_sql: str
     heads_params: Mapping[str, str]
     condition: Condition
     # The error for when `heads_sql` selects nothing.
     missing: Callable[[], CallError] | None = None
 
-    def parse_heads(self, text: str | None) -> list[Head]:
-        if text is None and self.missing:
+    def parse_heads(self, rows: list[Row]) -> list[Head]:
+        if not rows and self.missing:
             raise self.missing()
-        return sorted(Head(*head) for head in json.loads(text or "[]") if head[0] is not None)
+        return sorted([Head(*row[1:]) for row in rows if row[1] is not None])
 
     def params(self, now: float) -> dict[str, Any]:
         return {"org": self.org, "now": now, **self.heads_params, **self.condition.params}

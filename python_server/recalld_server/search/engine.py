@@ -1,9 +1,10 @@
-"""Runs a search: picks the source, ranks, and fetches the hits.
+"""Runs a search: picks the source, ranks, and gets the hits' rows.
 
-A warm search takes one round trip. It ranks from the cache first, and the statement that fetches
-the hits also says where the scopes stand. If they have moved on, it catches up and ranks again.
+A warm search ranks from the cache while PostgreSQL says where the scopes stand. If they have moved
+on, it catches up and ranks again.
 """
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -51,15 +52,13 @@ class _Ranking:
 
 @dataclass(slots=True)
 class _Page:
-    heads: list[Head]
-    epoch: int
     hits: list[tuple[Ranked, Row]]
     # How many ranked hits it accounts for. More than it holds, if some have just been deleted.
     consumed: int
 
 
 @lru_cache(maxsize=256)
-def _fetch_sql(corpus: Corpus, heads_sql: str, qualifies: str) -> str:
+def _fetch_sql(corpus: Corpus, qualifies: str) -> str:
     # A parameter in a subselect is hidden from the planner, which then has no reason to plan each
     # call afresh. Planning takes longer than running this.
     hits = f"""
@@ -70,13 +69,7 @@ def _fetch_sql(corpus: Corpus, heads_sql: str, qualifies: str) -> str:
             WHERE t.scope_id = w.scope_id AND t.key = w.key AND {qualifies} OFFSET 0
         ) t
     """
-    return f"""
-    SELECT state.heads, state.epoch, page.* FROM (
-        SELECT json_agg(json_build_array(id, generation, version, size))::text AS heads,
-            (SELECT epoch FROM embedder) AS epoch
-        FROM ({heads_sql}) heads
-    ) state LEFT JOIN ({within_page(hits, "place")}) page ON true ORDER BY page.place
-    """
+    return within_page(hits, "place")
 
 
 class SearchEngine:
@@ -89,37 +82,40 @@ class SearchEngine:
     async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
         """The hits in batches of bounded size, and at least one batch."""
         now = time.time()
-        ranking, page, query = await self._first_page(selection, query, now)
+        for _ in range(_ATTEMPTS):
+            heads, ranking, query = await self._current_ranking(selection, query, now)
+            kept = await self._kept_page(heads, ranking)
+            page = kept or await self._fetch(selection, ranking.hits, now)
+            if len(page.hits) == page.consumed:
+                break
         remaining = ranking.hits
         while True:
             yield Batch(page.hits, ranking.total, query.degraded)
             if not (remaining := remaining[page.consumed :]):
                 return
+            # Never from the cache: a slow reader must not get what has been erased meanwhile.
             page = await self._fetch(selection, remaining, now)
 
-    async def _first_page(
+    async def _current_ranking(
         self, selection: Selection, query: Query, now: float
-    ) -> tuple[_Ranking, _Page, Query]:
+    ) -> tuple[list[Head], _Ranking, Query]:
+        """A ranking that includes every write that was acknowledged before the call."""
         identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
-        heads = self._last_heads.get(identity)
-        # Heads that were read during this call include every write acknowledged before it.
-        confirmed = heads is None or not self._uses_cache(selection, heads, query)
-        if heads is None or confirmed:
-            heads = (await self._fetch(selection, [], now)).heads
-        for _ in range(_ATTEMPTS):
-            ranking = await self._rank(selection, heads, query, now)
-            page = await self._fetch(selection, ranking.hits, now)
-            same_scopes = [head[:2] for head in heads] == [head[:2] for head in page.heads]
-            current = same_scopes and (confirmed or ranking.is_current(page.heads))
-            if page.epoch != self._embeddings.epoch and query.vector is not None:
-                query, current = query.for_another_embedder(), False
-            heads, confirmed = page.heads, True
-            if current and len(page.hits) == page.consumed:
-                break
+        reading = self._db.rows(selection.heads_sql, selection.params(now))
+        guess, ranking = self._last_heads.get(identity), None
+        if guess and self._uses_cache(selection, guess, query):
+            rows, ranking = await asyncio.gather(reading, self._rank(selection, guess, query, now))
+        else:
+            rows = await reading
+        heads = selection.parse_heads(rows)
         if len(self._last_heads) >= _MAX_REMEMBERED_HEADS:
             self._last_heads.clear()
         self._last_heads[identity] = heads
-        return ranking, page, query
+        if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
+            query, ranking = query.for_another_embedder(), None
+        if ranking is None or not ranking.is_current(heads):
+            ranking = await self._rank(selection, heads, query, now)
+        return heads, ranking, query
 
     def _uses_cache(self, selection: Selection, heads: list[Head], query: Query) -> bool:
         return query.mode != MATCH and self._cache.can_hold(selection.org, heads)
@@ -173,18 +169,23 @@ class SearchEngine:
         ]
         return _Ranking(hits, rows[0][3] if rows else 0)
 
+    async def _kept_page(self, heads: list[Head], ranking: _Ranking) -> _Page | None:
+        """The first page, if the cache holds all of its rows."""
+        ranked = ranking.hits[:PAGE_ROWS]
+        if not (ranking.snapshots and all(hit.kept for hit in ranked)):
+            return None
+        accessed = {h.id: await ranking.snapshots[h.id].accesses.as_of(h) for h in heads}
+        hits = [(h, (*h.kept, accessed[h.scope].get(h.key))) for h in ranked if h.kept]
+        return _Page(hits, len(ranked))
+
     async def _fetch(self, selection: Selection, ranked: list[Ranked], now: float) -> _Page:
-        ranked = ranked[:PAGE_ROWS]
+        if not (ranked := ranked[:PAGE_ROWS]):
+            return _Page([], 0)
         params = selection.params(now)
         params["hit_scopes"] = array([hit.scope for hit in ranked])
         params["hit_keys"] = array([hit.key for hit in ranked])
-        rows = await self._db.rows(
-            _fetch_sql(selection.corpus, selection.heads_sql, selection.qualifies), params
-        )
-        found = [row for row in rows if row[2] is not None]
+        rows = await self._db.rows(_fetch_sql(selection.corpus, selection.qualifies), params)
         return _Page(
-            selection.parse_heads(rows[0][0]),
-            rows[0][1],
-            [(ranked[row[-2] - 1], row[2:-2]) for row in found],
-            found[-1][-2] if is_cut(found) else len(ranked),
+            [(ranked[row[-2] - 1], row[:-2]) for row in rows],
+            rows[-1][-2] if is_cut(rows) else len(ranked),
         )

@@ -11,6 +11,7 @@ from recalld_server.search.segment import ROW, Floats, Segment
 
 _FIELDS = len(ROW.names or ())
 _ARRAY_HEADER = 20
+_MAX_KEPT_BYTES = 4096
 _TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
 
 
@@ -25,12 +26,19 @@ def indexed_columns(corpus: Corpus) -> str:
     """
 
 
+def kept_columns(corpus: Corpus) -> str:
+    """Columns that may follow `indexed_columns`, for the segment to hold as each hit's row."""
+    body = f"CASE WHEN octet_length(t.body) <= {_MAX_KEPT_BYTES} THEN t.body END AS body"
+    return corpus.kept_columns and f", {body}, {corpus.kept_columns}"
+
+
 def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
     fetched = sorted(fetched, key=lambda row: row[0])
     terms = [row[_FIELDS][_ARRAY_HEADER:] for row in fetched]
     no_vector = bytes(4 + 4 * dimensions)
     vectors = [row[_FIELDS + 1] or no_vector for row in fetched]
     passages = [(row[_FIELDS + 2] or b"")[_ARRAY_HEADER:] for row in fetched]
+    kept = (row[_FIELDS + 3 :] for row in fetched)
     numbers = np.arange(len(fetched), dtype=np.int32)
     return Segment(
         np.array([row[:_FIELDS] for row in fetched], ROW),
@@ -41,6 +49,7 @@ def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
             np.frombuffer(b"".join(terms), _TERM)["term"].astype(np.int64),
             numbers.repeat([len(data) // _TERM.itemsize for data in terms]),
         ),
+        np.fromiter((row if row and row[0] else None for row in kept), object, len(fetched)),
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recalld_server.db.pool import Row
 from recalld_server.search.periods import Period
 from recalld_server.search.postings import Ints
 from recalld_server.search.query import HYBRID, KEYWORD, SEMANTIC, Query
@@ -39,6 +40,8 @@ class Ranked(NamedTuple):
     score: float
     relevance: float | None = None
     parts: Mapping[str, float] = {}
+    # Its row, if the cache holds that.
+    kept: Row | None = None
 
 
 @dataclass(slots=True)
@@ -151,6 +154,7 @@ def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[
             score,
             cosine if cosine == cosine else None,
             {name: float(values[place]) for name, values in parts.items()} if query.explain else {},
+            shortlist.kept[place],
         )
         for place, key, score, cosine in zip(
             order.tolist(),

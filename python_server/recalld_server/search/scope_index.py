@@ -8,8 +8,10 @@ import numpy as np
 
 from recalld_server.background import off_loop_if
 from recalld_server.db.pool import Database
+from recalld_server.db.scopes import GENERATION
+from recalld_server.search.access_times import AccessTimes
 from recalld_server.search.corpus import Condition, Corpus
-from recalld_server.search.feed import indexed_columns, to_segment
+from recalld_server.search.feed import indexed_columns, kept_columns, to_segment
 from recalld_server.search.segment import Mask, Segment, merge
 from recalld_server.search.shortlist import View
 
@@ -29,7 +31,7 @@ class TooLargeError(Exception):
 @cache
 def _changes_sql(corpus: Corpus) -> str:
     return f"""
-    SELECT s.generation::text, s.version, s.tombstone_floor, s.buried, changed.*
+    SELECT {GENERATION}, s.version, s.tombstone_floor, s.buried, changed.*
     FROM (
         SELECT generation, version, tombstone_floor, (
             SELECT array_agg(ARRAY[version, first_key, last_key]) FROM tombstones
@@ -38,7 +40,7 @@ def _changes_sql(corpus: Corpus) -> str:
         ) AS buried
         FROM scopes WHERE org_id = %(org)s AND id = %(scope)s
     ) s LEFT JOIN (
-        SELECT {corpus.live} AS live, {indexed_columns(corpus)}
+        SELECT {corpus.live} AS live, {indexed_columns(corpus)}{kept_columns(corpus)}
         FROM (
             SELECT *, sum(length) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS terms_so_far
             FROM {corpus.table}
@@ -83,12 +85,12 @@ class ScopeIndex:
         # An empty index has nothing for a tombstone to delete.
         self._buried_through = 2**62
         self._parts: list[_Part] = []
+        self.accesses = AccessTimes(self._db, self.org)
 
     @property
     def nbytes(self) -> int:
-        return 2048 + sum(
-            part.segment.nbytes + len(part.alive) * (2 + len(part.passing)) for part in self._parts
-        )
+        parts = (p.segment.nbytes + len(p.alive) * (2 + len(p.passing)) for p in self._parts)
+        return 2048 + sum(parts) + self.accesses.nbytes
 
     async def catch_up(self, max_bytes: int) -> None:
         """Applies every change that was committed before the call. Hold `lock`."""
@@ -151,16 +153,20 @@ class ScopeIndex:
             part.passing[identity] = np.isin(part.segment.keys, keys)
 
     def _delete(self, changed_keys: list[int], tombstones: list[list[int]]) -> None:
+        for _, first, _ in tombstones:
+            self.accesses.drop(first)
         keys = np.array(changed_keys, np.int64)
         for part in self._parts:
             own = part.segment.keys
             places = np.minimum(own.searchsorted(keys), len(own) - 1)
             places = places[own[places] == keys]
             if len(places) or tombstones:
-                part.alive = part.alive.copy()
+                were_alive, part.alive = part.alive, part.alive.copy()
                 part.alive[places] = False
                 for _, first, last in tombstones:
                     part.alive[own.searchsorted(first) : own.searchsorted(last, "right")] = False
+                # Deleted text doesn't wait in memory for the next merge.
+                part.segment.kept[were_alive & ~part.alive] = None
 
     async def _consolidate(self) -> None:
         """Merges young segments into older ones of like size, so that there are only a few."""

@@ -34,6 +34,7 @@ ROW = np.dtype(
 # vectors. Only the shortlist is then scored exactly.
 _SKETCH_ROWS = 2048
 _BLOCK = 4096
+_KEPT_OVERHEAD = 160
 
 
 class Segment:
@@ -44,6 +45,7 @@ class Segment:
         passages: Floats,
         passage_rows: Ints,
         postings: Postings,
+        kept: Table,
     ) -> None:
         self.rows = rows
         # Zero for a row that has not been embedded.
@@ -51,6 +53,8 @@ class Segment:
         self.passages = passages
         self.passage_rows = passage_rows
         self.postings = postings
+        # Each row as a hit needs it, starting with its body. None where that must be fetched.
+        self.kept = kept
         # Contiguous copies of what every search scans.
         self.keys: Ints = rows["key"].copy()
         self.slots: Ints = rows["slot"].copy()
@@ -61,6 +65,7 @@ class Segment:
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
         self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096
         self.nbytes += sum(array.nbytes for array in self._sketch or ())
+        self.nbytes += kept.nbytes + sum([len(row[0]) + _KEPT_OVERHEAD for row in kept if row])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,17 +96,17 @@ class Segment:
         return cosines
 
 
-def merge(segments: Sequence[Segment], kept: Sequence[Mask]) -> tuple[Segment, Ints]:
-    """The kept rows as one segment, and for each its place among all the segments' rows."""
+def merge(segments: Sequence[Segment], masks: Sequence[Mask]) -> tuple[Segment, Ints]:
+    """The rows within the masks as one segment, and for each its place among all the rows."""
     rows = np.concatenate([segment.rows for segment in segments])
-    sources = np.concatenate(kept).nonzero()[0]
+    sources = np.concatenate(masks).nonzero()[0]
     sources = sources[rows["key"][sources].argsort(kind="stable")]
     targets = np.full(len(rows), -1, np.int32)
     targets[sources] = np.arange(len(sources))
 
     vectors = np.empty((len(sources), segments[0].vectors.shape[1]), np.float32)
     passage_rows, posting_rows, offset = [], [], 0
-    for segment, keep in zip(segments, kept, strict=True):
+    for segment, keep in zip(segments, masks, strict=True):
         own = targets[offset : offset + len(segment)]
         vectors[own[keep]] = segment.vectors if keep.all() else segment.vectors[keep]
         passage_rows.append(own[segment.passage_rows])
@@ -115,8 +120,9 @@ def merge(segments: Sequence[Segment], kept: Sequence[Mask]) -> tuple[Segment, I
         posted[posted >= 0],
         np.concatenate([segment.postings.counts for segment in segments])[posted >= 0],
     )
-    kept_owners = owners[owners >= 0].astype(np.int64)
-    return Segment(rows.take(sources), vectors, passages, kept_owners, postings), sources
+    new_owners = owners[owners >= 0].astype(np.int64)
+    kept = np.concatenate([segment.kept for segment in segments])[sources]
+    return Segment(rows.take(sources), vectors, passages, new_owners, postings, kept), sources
 
 
 def _sketch(vectors: Floats) -> tuple[npt.NDArray[np.int8], Floats]:

@@ -48,6 +48,7 @@ class Shortlist:
 
     scopes: list[str]
     rows: Table
+    kept: Table
     # NaN where the query or the row has no vector.
     cosines: Scores
     bm25: Scores
@@ -133,6 +134,7 @@ class Scan:
         return Shortlist(
             [scope for view, own in parts for scope in [view.scope] * len(own)],
             _joined([view.segment.rows.take(own) for view, own in parts]),
+            _joined([view.segment.kept[own] for view, own in parts]),
             cosines,
             self.bm25[places],
             self.holds_term[places],

@@ -144,9 +144,21 @@ CREATE TABLE memory_accesses (
     org_id text COLLATE "C" NOT NULL,
     scope_id text COLLATE "C" NOT NULL,
     key bigint NOT NULL,
+    version bigint NOT NULL,
     accessed_at timestamptz NOT NULL,
     PRIMARY KEY (org_id, scope_id, key),
     FOREIGN KEY (org_id, scope_id, key) REFERENCES memories ON DELETE CASCADE
+);
+CREATE INDEX memory_accesses_changes ON memory_accesses (org_id, scope_id, version)
+    WHERE version > 0;
+
+-- Counts the saves of a scope's access times. Apart from scopes, so that they hold up no write.
+CREATE TABLE access_versions (
+    org_id text COLLATE "C" NOT NULL,
+    scope_id text COLLATE "C" NOT NULL,
+    version bigint NOT NULL,
+    PRIMARY KEY (org_id, scope_id),
+    FOREIGN KEY (org_id, scope_id) REFERENCES scopes ON DELETE CASCADE
 ) WITH (fillfactor = 70);
 
 CREATE TABLE sessions (
