@@ -64,7 +64,7 @@ class App:
 
         self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
         self.session_reads = SessionReads(db, settings)
-        self.backlog = Backlog(db, embeddings)
+        self.backlog = Backlog(db, embeddings, self.cache.note_write)
 
         self.search = ConversationSearch(embeddings, engine, settings)
         self.window = ContextWindow(db, count)
@@ -79,13 +79,14 @@ class App:
         self.eraser = Eraser(db, self.cache)
 
     def start_background_work(self) -> list[asyncio.Task[None]]:
-        interval = self.settings.upkeep_interval
+        interval, cache = self.settings.upkeep_interval, self.cache
         work = [
             self.backlog.run(),
             *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
-            repeat("checking the cache", self.cache.drop_deleted, interval),
+            repeat("following writes", cache.follow_writes, interval, cache.has_writes_to_follow),
+            repeat("checking the cache", cache.drop_deleted, interval),
             repeat("indexing large scopes", self._large_rows.copy_some, interval),
         ]
         return [asyncio.create_task(job) for job in work]

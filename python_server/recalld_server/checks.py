@@ -25,8 +25,9 @@ def check_no_nul(field: str, text: str) -> None:
 def check_identifier(field: str, text: str, *, required: bool = False) -> None:
     if required and not text:
         raise invalid(field, "is required")
-    check_limit(field, len(text), MAX_IDENTIFIER_CHARS, "characters")
-    check_no_nul(field, text)
+    if text:
+        check_limit(field, len(text), MAX_IDENTIFIER_CHARS, "characters")
+        check_no_nul(field, text)
 
 
 def check_range(field: str, value: float, least: float, most: float) -> None:
@@ -77,8 +78,8 @@ def unit_vector(
         return None
     if len(values) != dimensions:
         raise invalid(field, f"must have {dimensions} dimensions", len(values))
-    vector = np.asarray(values, dtype=np.float32).astype(np.float64)
-    length = float(vector @ vector) ** 0.5
+    vector = np.asarray(values, np.float64)
+    length = float(vector.dot(vector)) ** 0.5
     if not 0 < length < float("inf"):
         raise invalid(field, "must be finite and not zero", f"a vector of length {length}")
     return np.asarray(vector / length, np.float32)

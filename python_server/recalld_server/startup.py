@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
+from recalld_server.db.connection import Connection, connect
 from recalld_server.db.embedded import EmbeddedPostgres, running_url
 from recalld_server.db.migrate import migrate, pending_migrations
-from recalld_server.db.pool import Connection, Database, Transaction, connect
+from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.pooler import is_direct, keeps_prepared_statements, with_planner_options
 from recalld_server.embedders.base import Embedder
 from recalld_server.embedders.factory import open_embedder

@@ -72,3 +72,39 @@ async def test_one_silent_connection_condemns_the_idle_ones(url, caplog):
 
             proxy.resume()
             assert await db.rows("SELECT 1") == [(1,)]
+
+
+@pytest.mark.parametrize("prepared", [True, False])
+async def test_a_statement_takes_each_value_whatever_it_took_before(url, prepared):
+    values = {
+        "bigint[]": [[1], [2**40], [], None, [-1, None]],
+        "bigint": [1, 2**40, None, "7"],
+        "text[]": [[], ["a"], ['"{,}\\', "NULL"], None],
+        "text": ["100%", "%(value)s", "$1", None],
+    }
+    async with opened(url, prepared_statements=prepared) as db, db.transaction() as transaction:
+        for kind, given in values.items():
+            for value in given:
+                rows = await transaction.rows(f"SELECT %(value)s::{kind}", {"value": value})
+                assert rows == [(7 if value == "7" else value,)]
+
+
+async def test_prepared_statements_do_not_pile_up(url):
+    count = "SELECT count(*) FROM pg_prepared_statements"
+    async with opened(url) as db:
+        counts = [(await db.rows(f"{count} -- {number}"))[0][0] for number in range(700)]
+    assert 100 < max(counts) <= 201
+
+
+async def test_a_failure_during_a_statement_leaves_no_answer_for_the_next(url):
+    async with opened(url) as db:
+        with pytest.raises(ZeroDivisionError):
+            await db.rows("SELECT 1", meanwhile=lambda: 1 / 0)
+        assert [await db.rows("SELECT 2") for _ in range(3)] == [[(2,)]] * 3
+
+
+async def test_more_callers_than_connections_all_get_a_turn(url):
+    async with opened(url, pool_size=2) as db:
+        calls = (db.rows("SELECT %(n)s, pg_sleep(0.001)", {"n": n}) for n in range(50))
+        assert [rows[0][0] for rows in await asyncio.gather(*calls)] == list(range(50))
+        assert db.pool_stats()["pool_available"] == 2

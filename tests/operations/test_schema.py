@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from recalld_server.db import migrate
-from recalld_server.db.pool import connect
+from recalld_server.db.connection import connect
 from tests.operations.support import until_waiting
 from tests.support.databases import sql
 from tests.support.servers import run_recalld

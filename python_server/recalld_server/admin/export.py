@@ -7,8 +7,9 @@ from recalld.v1 import admin_pb2 as api
 from recalld.v1 import export_pb2 as pb
 from recalld.v1.memory_pb2 import Image, Memory
 from recalld_server.admin.erase import owned
+from recalld_server.db.connection import Params
 from recalld_server.db.pages import PAGE_BYTES, PAGE_ROWS
-from recalld_server.db.pool import Database, Params
+from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import to_timestamp
 from recalld_server.memories.images import images_of, load_images

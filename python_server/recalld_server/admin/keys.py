@@ -13,7 +13,8 @@ from recalld.v1 import errors_pb2 as reasons
 from recalld_server.caller import Caller
 from recalld_server.checks import check_enum, check_identifier, effective_limit
 from recalld_server.cursors import make_cursor, read_cursor
-from recalld_server.db.pool import Database, Row, Transaction
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.settings import Settings

@@ -92,7 +92,7 @@ def serve(**options: Any) -> None:
 def migrate(citus: bool, **options: Any) -> None:
     """Bring the database's schema up to date. Safe beside running servers."""
     from recalld_server.db import migrate as schema
-    from recalld_server.db.pool import connect
+    from recalld_server.db.connection import connect
     from recalld_server.startup import database_url
 
     async def run(url: str) -> None:

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import psycopg
 
-from recalld_server.db.pool import Connection, Transaction
+from recalld_server.db.connection import Connection
+from recalld_server.db.pool import Transaction
 from recalld_server.errors import StartupError
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recalld_server.db.pool import Row
+from recalld_server.db.connection import Row
 
 # A page ends with the row that crosses this. The largest row is a little over 2 MiB, so a page
 # stays under a client's default 4 MiB.

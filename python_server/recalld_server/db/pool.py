@@ -2,35 +2,31 @@
 
 import asyncio
 import logging
-import os
 import select
-import socket
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Protocol
 
 import psycopg
 from psycopg.adapt import AdaptersMap
-from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool, PoolTimeout, TooManyRequests
 
 from recalld.v1 import errors_pb2 as reasons
+from recalld_server.db.connection import Connection, Params, Row, connect, connection_options
 from recalld_server.db.values import register_adapters
-from recalld_server.errors import CallError, StartupError
+from recalld_server.errors import CallError
 from recalld_server.settings import Settings
 
 log = logging.getLogger(__name__)
-
-Row = tuple[Any, ...]
-Params = Mapping[str, Any]
-Connection = psycopg.AsyncConnection[Row]
 
 # For statements whose work grows with the data, such as erasing an org.
 BULK_TIMEOUT = 3600.0
 _PING_AFTER_IDLE = 1.0
 _PING_TIMEOUT = 2.0
-_DEFAULTS = {"connect_timeout": 5, "application_name": "recalld", "keepalives_idle": 30}
+_IDLE = psycopg.pq.TransactionStatus.IDLE
+# Filters make statements without end. A connection that has prepared this many is replaced.
+_MAX_PREPARED = 200
 _UNREACHABLE = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -56,36 +52,9 @@ class Executor(Protocol):
 
 class Transaction:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
-        cursor = await self._connection.execute(sql, params, binary=True)
-        return await cursor.fetchall() if cursor.rownumber is not None else []
-
-    async def script(self, sql: str) -> None:
-        """Several statements in one round trip."""
-        await self._connection.execute(sql, prepare=False)
-
-
-def connection_options(url: str) -> dict[str, Any]:
-    try:
-        given = conninfo_to_dict(url)
-    except psycopg.ProgrammingError:
-        # libpq's message quotes the URL, password included.
-        raise StartupError(
-            "--database-url is malformed: write postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
-        ) from None
-    return {**_DEFAULTS, **given, "client_encoding": "UTF8", "autocommit": True}
-
-
-async def connect(url: str) -> Connection:
-    """A connection outside the pool, for start-up and maintenance."""
-    try:
-        return await psycopg.AsyncConnection.connect(
-            **connection_options(url), prepare_threshold=None
-        )
-    except psycopg.OperationalError as error:
-        raise StartupError(f"can't connect to the database: {error}") from error
+        self.rows = connection.rows
+        self.script = connection.script
+        self.after_commit: list[Callable[[], None]] = []
 
 
 class Database:
@@ -94,11 +63,9 @@ class Database:
         self._timeout = settings.statement_timeout
         self._adapters = AdaptersMap(psycopg.adapters)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            kwargs={
-                **connection_options(url),
-                "context": self._adapters,
-                "prepare_threshold": 1 if settings.prepared_statements else None,
-            },
+            connection_class=Connection,
+            kwargs={**connection_options(url), "context": self._adapters},
+            configure=_start_preparing if settings.prepared_statements else None,
             min_size=2,
             max_size=settings.pool_size,
             max_waiting=settings.pool_queue,
@@ -107,30 +74,38 @@ class Database:
             reconnect_timeout=1.5,
             open=False,
         )
+        # The last one used. Its backend's caches are warm, and it costs no trip through the pool.
+        self._spare: Connection | None = None
+        self._borrowers = 0
         self._deadlines: dict[Connection, float] = {}
         self._returned_at: dict[int, float] = {}
         self._watchdog: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         async with await connect(self.url) as connection:
-            ((vector_oid,),) = await Transaction(connection).rows("SELECT 'vector'::regtype::oid")
+            ((vector_oid,),) = await connection.rows("SELECT 'vector'::regtype::oid")
         register_adapters(self._adapters, vector_oid)
         await self._pool.open()
-        self._watchdog = asyncio.create_task(self._cut_silent_connections())
+        self._watchdog = asyncio.create_task(self._watch())
 
     async def close(self) -> None:
         if self._watchdog:
             self._watchdog.cancel()
+        await self._release_spare()
         await self._pool.close(timeout=1)
 
     def pool_stats(self) -> dict[str, int]:
-        return self._pool.get_stats()
+        stats = self._pool.get_stats()
+        stats["pool_available"] += self._spare is not None
+        return stats
 
-    async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
-        """Runs one statement, committed on its own."""
+    async def rows(
+        self, sql: str, params: Params | None = None, meanwhile: Callable[[], None] | None = None
+    ) -> list[Row]:
+        """Runs one statement, committed on its own. `meanwhile` is called while it runs."""
         connection = await self._borrow(self._timeout)
         try:
-            return await Transaction(connection).rows(sql, params)
+            return await connection.rows(sql, params, meanwhile)
         except _UNREACHABLE as error:
             raise _unavailable(error) from error
         finally:
@@ -154,19 +129,13 @@ class Database:
             raise _unavailable(error) from error
         finally:
             await self._give_back(connection)
+        for callback in transaction.after_commit:
+            callback()
 
     async def _borrow(self, timeout: float) -> Connection:
         while True:
-            try:
-                connection = await self._pool.getconn()
-            except TooManyRequests:
-                raise CallError(
-                    reasons.ERROR_REASON_OVERLOADED,
-                    "too many calls are waiting for the database",
-                    retry_after=0.25,
-                ) from None
-            except PoolTimeout as error:
-                raise _unavailable(error) from error
+            connection, self._spare = self._spare, None
+            connection = connection or await self._from_pool()
             alive = False
             try:
                 alive = await self._is_alive(connection)
@@ -178,36 +147,62 @@ class Database:
                 self._deadlines[connection] = time.monotonic() + timeout
                 return connection
 
+    async def _from_pool(self) -> Connection:
+        self._borrowers += 1
+        try:
+            return await self._pool.getconn()
+        except TooManyRequests:
+            raise CallError(
+                reasons.ERROR_REASON_OVERLOADED,
+                "too many calls are waiting for the database",
+                retry_after=0.25,
+            ) from None
+        except PoolTimeout as error:
+            raise _unavailable(error) from error
+        finally:
+            self._borrowers -= 1
+
     async def _is_alive(self, connection: Connection) -> bool:
         """An idle connection speaks only to say goodbye. One long idle is asked outright."""
-        now = time.monotonic()
+        now, link = time.monotonic(), connection.pgconn.socket
         poller = select.poll()
-        poller.register(connection.fileno(), select.POLLIN)
-        idle = now - self._returned_at.get(connection.fileno(), now)
+        poller.register(link, select.POLLIN)
+        idle = now - self._returned_at.get(link, now)
         if idle < _PING_AFTER_IDLE and not poller.poll(0):
             return True
         self._deadlines[connection] = now + _PING_TIMEOUT
         try:
-            await connection.execute("", prepare=False)
+            await connection.script("")
         except psycopg.Error:
             if connection not in self._deadlines:
                 # It was cut for its silence. The others would each take as long to find out.
+                await self._release_spare()
                 await self._pool.drain()
             return False
         return True
 
     async def _give_back(self, connection: Connection) -> None:
+        link = connection.pgconn
         try:
-            if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            if link.transaction_status != _IDLE:
                 await _roll_back(connection)
-            if not connection.closed:
-                self._returned_at[connection.fileno()] = time.monotonic()
+            if len(connection.prepared or ()) > _MAX_PREPARED:
+                await connection.close()
         finally:
             self._deadlines.pop(connection, None)
-            await self._pool.putconn(connection)
+            if usable := link.transaction_status == _IDLE:
+                self._returned_at[link.socket] = time.monotonic()
+            if usable and not (self._spare or self._borrowers or self._pool.closed):
+                self._spare = connection
+            else:
+                await self._pool.putconn(connection)
 
-    async def _cut_silent_connections(self) -> None:
-        """A stalled link answers neither a statement nor its cancellation: only EOF ends it."""
+    async def _release_spare(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare:
+            await self._pool.putconn(spare)
+
+    async def _watch(self) -> None:
         while True:
             await asyncio.sleep(0.5)
             now = time.monotonic()
@@ -215,15 +210,13 @@ class Database:
                 if now > deadline:
                     log.warning("closing a database connection that has gone silent")
                     del self._deadlines[connection]
-                    cut(connection)
+                    connection.cut()
+            # Only the pool retires a connection for its age.
+            await self._release_spare()
 
 
-def cut(connection: Connection) -> None:
-    with (
-        suppress(OSError, psycopg.Error),
-        socket.socket(fileno=os.dup(connection.fileno())) as link,
-    ):
-        link.shutdown(socket.SHUT_RDWR)
+async def _start_preparing(connection: Connection) -> None:
+    connection.prepared = {}
 
 
 async def _roll_back(connection: Connection) -> None:

@@ -6,7 +6,7 @@ import os
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from recalld_server.db.pool import Connection
+from recalld_server.db.connection import Connection
 
 log = logging.getLogger(__name__)
 

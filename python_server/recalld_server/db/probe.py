@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import psycopg
 
-from recalld_server.db.pool import Connection, connect, cut
+from recalld_server.db.connection import Connection, connect
 from recalld_server.errors import StartupError
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ async def _ping(url: str, connection: Connection | None) -> Connection | None:
         connection = connection or await connect(url)
     except StartupError:
         return None
-    timer = asyncio.get_running_loop().call_later(_TIMEOUT, cut, connection)
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT, connection.cut)
     try:
         await connection.execute("SELECT 1")
     except psycopg.Error:

@@ -4,15 +4,16 @@ import hashlib
 import json
 import struct
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import numpy.typing as npt
 from google.protobuf.timestamp_pb2 import Timestamp
 from psycopg.adapt import AdaptersMap, Dumper
 from psycopg.pq import Format
-from psycopg.types.numeric import Int8BinaryDumper
+from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -42,7 +43,7 @@ def json_bytes(data: bytes) -> str:
 
 
 def json_time(timestamp: Timestamp) -> str:
-    return timestamp.ToDatetime(UTC).isoformat()
+    return (_EPOCH + timedelta(0, timestamp.seconds, timestamp.nanos // 1000)).isoformat()
 
 
 def to_timestamp(moment: datetime) -> Timestamp:
@@ -68,4 +69,6 @@ def register_adapters(adapters: AdaptersMap, vector_oid: int) -> None:
 
     adapters.register_dumper(np.ndarray, VectorDumper)
     # By default an int's type follows its size, and each size would be prepared separately.
+    # The text form is for lists, which would otherwise all take the size of a connection's first.
+    adapters.register_dumper(int, Int8Dumper)
     adapters.register_dumper(int, Int8BinaryDumper)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from recalld_server.db.connection import Connection
 from recalld_server.db.migrate import change_schema
-from recalld_server.db.pool import Connection, Transaction
+from recalld_server.db.pool import Transaction
 from recalld_server.embedders.base import Embedder, EmbedderError, InputType
 from recalld_server.errors import StartupError
 

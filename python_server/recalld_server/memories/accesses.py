@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from recalld_server.db.pool import Database, Row, Transaction
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, micros
 from recalld_server.search.cache import IndexCache

@@ -7,7 +7,8 @@ from functools import partial
 from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Scope
 from recalld_server.checks import check_range
-from recalld_server.db.pool import Database, Row
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION, STORE_PREFIX, user_suffix
 from recalld_server.db.values import array
 from recalld_server.embedders.service import EPOCH, Embeddings

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from recalld.v1.memory_pb2 import Memory
-from recalld_server.db.pool import Executor, Row, Transaction
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
 from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
 from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch

@@ -9,7 +9,8 @@ from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Store
 from recalld_server.checks import check_identifier, check_not_negative, effective_limit
 from recalld_server.cursors import make_cursor, read_cursor
-from recalld_server.db.pool import BULK_TIMEOUT, Database, Executor, Row, Transaction
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import BULK_TIMEOUT, Database, Executor, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.db.values import digest, json_time, to_timestamp

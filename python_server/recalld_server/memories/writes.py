@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import psycopg
 
@@ -189,11 +190,10 @@ class MemoryWrites:
             scope = ScopeRef.of_store(named.org_id, store.id, named.user_id)
             await scope.create_and_lock(transaction)
             cap = store.max_memories or self._settings.max_memories
-            reply = await work(
+            transaction.after_commit.append(partial(self._cache.note_write, scope))
+            return await work(
                 Remembering(transaction, scope, cap=cap, epoch=self._embeddings.epoch)
             )
-            self._cache.note_write(scope)
-            return reply
 
         return await write_once(self._db, receipt, reply_type, write)
 
@@ -201,7 +201,7 @@ class MemoryWrites:
         if not (store := await find_store(transaction, named.org_id, named.store_id)):
             return None
         scope = ScopeRef.of_store(named.org_id, store.id, named.user_id)
-        self._cache.note_write(scope)
+        transaction.after_commit.append(partial(self._cache.note_write, scope))
         return scope if await scope.lock(transaction) else None
 
 

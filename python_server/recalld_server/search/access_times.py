@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from recalld_server.db.pool import Database, Row
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database
 from recalld_server.db.values import micros
 from recalld_server.search.corpus import Head
 

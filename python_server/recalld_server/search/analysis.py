@@ -6,14 +6,16 @@ A term is stored as a 64-bit hash, so a change to what this module yields needs 
 import hashlib
 import re
 import unicodedata
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import TypeVar
 
 import regex
 import Stemmer
 
 from recalld_server.search.english import IRREGULAR_FORMS, STOP_WORDS
+
+T = TypeVar("T")
 
 # Korean has spaces, but joins its particles to the word before them.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -25,6 +27,7 @@ _ASCII_TOKEN = re.compile(r"()(\w+)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _LONGEST_WORD = 128
+_MAX_MEMO_WORDS = 50_000
 # BM25 barely tells more repeats apart.
 _MAX_REPEATS = 12
 # A hint is part of a query word. It helps to rank, but doesn't make a row a keyword match.
@@ -60,27 +63,34 @@ def _tokens(text: str) -> list[tuple[str, str]]:
     return TOKEN.findall(unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED))
 
 
-@lru_cache(maxsize=50_000)
+class _Memo(dict[str, T]):
+    """A function's results for words. Unlike `lru_cache`, it can leave long ones out."""
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: str) -> T:
+        result = self._compute(word)
+        if len(self) >= _MAX_MEMO_WORDS:
+            self.clear()
+        if len(word) <= _LONGEST_WORD:
+            self[word] = result
+        return result
+
+
 def _stem(word: str) -> str:
+    if len(word) > _LONGEST_WORD:
+        return word
     # A Stemmer can't be shared between threads, and is cheap to make.
     return str(Stemmer.Stemmer("english", 0).stemWord(IRREGULAR_FORMS.get(word, word)))
 
 
-def stem(word: str) -> str:
-    return _stem(word) if len(word) <= _LONGEST_WORD else word
-
-
-@lru_cache(maxsize=50_000)
-def _term_id(term: str) -> int:
-    return hash_text(term)
-
-
-def term_id(term: str) -> int:
-    return _term_id(term) if len(term) <= _LONGEST_WORD else hash_text(term)
-
-
 def hash_text(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+stem = _Memo(_stem).__getitem__
+term_id = _Memo(hash_text).__getitem__
 
 
 def _pairs(run: str) -> list[str]:
@@ -113,9 +123,9 @@ def indexed_terms(text: str) -> tuple[list[str], int]:
 
 def analyze_document(text: str) -> Document:
     terms, length = indexed_terms(text)
-    ids: list[int] = []
-    for term, count in Counter(terms).items():
-        ids += [term_id(term)] * min(count, _MAX_REPEATS)
+    ids = sorted(map(term_id, terms))
+    later = zip(ids[_MAX_REPEATS:], ids, strict=False)
+    ids[_MAX_REPEATS:] = [term for term, earlier in later if term != earlier]
     return Document(ids, length, fold_case(text))
 
 

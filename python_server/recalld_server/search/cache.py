@@ -2,20 +2,20 @@
 
 import asyncio
 from collections import OrderedDict, defaultdict
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
 
-from recalld_server.db.pool import Database, Row
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION, ScopeRef
 from recalld_server.db.values import array
 from recalld_server.embedders.service import Embeddings
-from recalld_server.search.access_times import AccessTimes
 from recalld_server.search.corpus import Head, Selection
-from recalld_server.search.scope_index import ScopeIndex, TooLargeError
-from recalld_server.search.shortlist import View
+from recalld_server.search.scope_index import ScopeIndex, Snapshot, TooLargeError
 from recalld_server.settings import MIB, Settings
 
 _COLD_LOADS_AT_ONCE = 3
+# An agent writes a little between its searches. A bulk load is not worth following.
+_WRITES_FOLLOWED_AFTER_A_SEARCH = 4
 _ROW_BYTES_BESIDE_VECTORS = 600
 
 _STILL_WHOLE = f"""
@@ -29,22 +29,10 @@ WHERE s.org_id = %(org)s AND {GENERATION} = cached.generation AND NOT EXISTS (
 """
 
 
-@dataclass(slots=True)
-class Snapshot:
-    """A scope's qualifying rows as of one version."""
-
-    generation: str
-    version: int
-    views: list[View]
-    accesses: AccessTimes
-
-    def covers(self, head: Head) -> bool:
-        return self.generation == head.generation and self.version >= head.version
-
-
 class IndexCache:
     def __init__(self, db: Database, embeddings: Embeddings, settings: Settings) -> None:
         self.nbytes = self.hits = self.loads = 0
+        self.has_writes_to_follow = asyncio.Event()
         self._db = db
         self._embeddings = embeddings
         self._max_bytes = settings.cache_mb * MIB
@@ -54,6 +42,7 @@ class IndexCache:
         self._sizes: dict[tuple[str, str], int] = {}
         # The sizes at which scopes of long texts turned out not to fit.
         self._outgrown: dict[tuple[str, str], int] = {}
+        self._written: set[tuple[str, str]] = set()
         self._cold_loads = asyncio.Semaphore(_COLD_LOADS_AT_ONCE)
 
     def __len__(self) -> int:
@@ -65,37 +54,57 @@ class IndexCache:
         )
 
     def note_write(self, scope: ScopeRef) -> None:
-        """Saves the next read a round trip. Nothing depends on it: every read checks."""
-        if index := self._indexes.get((scope.org, scope.id)):
+        """Call it after the commit. It only saves the next search some work: each one checks."""
+        if index := self._indexes.get(key := (scope.org, scope.id)):
             index.known_stale = True
+            if index.writes_to_follow:
+                index.writes_to_follow -= 1
+                self._written.add(key)
+                self.has_writes_to_follow.set()
+
+    async def follow_writes(self) -> None:
+        while self._written:
+            if index := self._indexes.get(key := self._written.pop()):
+                async with index.lock:
+                    with suppress(TooLargeError):
+                        if index.known_stale and index.version:
+                            await index.catch_up(self._max_bytes)
+                self._account(key, index)
 
     def note_accesses(self, scope: ScopeRef, version: int, saved: list[Row]) -> None:
         if index := self._indexes.get(key := (scope.org, scope.id)):
             index.accesses.note_saved(version, saved)
             self._account(key, index)
 
+    def snapshot_at_hand(self, selection: Selection, scope: str, now: float) -> Snapshot | None:
+        """The scope as it is held, if that takes no wait and isn't known to be out of date."""
+        index = self._indexes.get(key := (selection.org, scope))
+        if index is None or not index.version or index.known_stale or index.lock.locked():
+            return None
+        if snapshot := index.snapshot(selection.condition, now):
+            self._note_search(key, index)
+        return snapshot
+
     async def snapshot(self, selection: Selection, head: Head, now: float) -> Snapshot:
         """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
         key = (selection.org, head.id)
-        index = self._indexes.get(key) or ScopeIndex(
+        index = self._indexes[key] = self._indexes.get(key) or ScopeIndex(
             self._db,
             selection.corpus,
             *key,
             epoch=self._embeddings.epoch,
             dimensions=self._embeddings.dimensions,
         )
-        self._indexes[key] = index
-        self._indexes.move_to_end(key)
+        self._note_search(key, index)
         try:
             async with index.lock:
                 behind = index.generation != head.generation or index.version < head.version
-                self.hits += bool(index.version)
-                self.loads += not index.version
                 if behind or index.known_stale:
                     async with nullcontext() if index.version else self._cold_loads:
                         await index.catch_up(self._max_bytes)
-                views = await index.views(head.id, selection.condition, now)
-                return Snapshot(index.generation, index.version, views, index.accesses)
+                while not (snapshot := index.snapshot(selection.condition, now)):
+                    await index.evaluate(selection.condition)
+                return snapshot
         except TooLargeError:
             self._outgrown[key] = head.size
             raise
@@ -118,6 +127,12 @@ class IndexCache:
             whole = {scope for (scope,) in await self._db.rows(_STILL_WHOLE, params)}
             for scope in indexes.keys() - whole:
                 self._drop((org, scope))
+
+    def _note_search(self, key: tuple[str, str], index: ScopeIndex) -> None:
+        self.hits += bool(index.version)
+        self.loads += not index.version
+        self._indexes.move_to_end(key)
+        index.writes_to_follow = _WRITES_FOLLOWED_AFTER_A_SEARCH
 
     def _account(self, key: tuple[str, str], index: ScopeIndex) -> None:
         if self._indexes.get(key) is index:

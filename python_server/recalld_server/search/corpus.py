@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from recalld.v1.context_pb2 import EntryFilter
 from recalld.v1.memory_pb2 import MemoryFilter
 from recalld_server.checks import check_timestamp
-from recalld_server.db.pool import Row
+from recalld_server.db.connection import Row
 from recalld_server.db.values import json_time
 from recalld_server.errors import CallError
 from recalld_server.search.ranking import Ranker
@@ -62,7 +62,8 @@ class Condition:
 
     @property
     def identity(self) -> str:
-        return repr((self.clauses, self.params))
+        """Empty if every row passes."""
+        return repr((self.clauses, self.params)) if self.clauses else ""
 
 
 class Head(NamedTuple):

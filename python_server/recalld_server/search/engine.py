@@ -4,26 +4,26 @@ A warm search ranks from the cache while PostgreSQL says where the scopes stand.
 on, it catches up and ranks again.
 """
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from recalld_server.db.connection import Row
 from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
-from recalld_server.db.pool import Database, Row
+from recalld_server.db.pool import Database
 from recalld_server.db.values import array
 from recalld_server.embedders.service import Embeddings
 from recalld_server.search.analysis import fold_case
-from recalld_server.search.cache import IndexCache, Snapshot
+from recalld_server.search.cache import IndexCache
 from recalld_server.search.corpus import Corpus, Head, Selection
 from recalld_server.search.postgres import PostgresSource
 from recalld_server.search.query import KEYWORD, MATCH, Query
 from recalld_server.search.ranking import Ranked
-from recalld_server.search.scope_index import TooLargeError
+from recalld_server.search.scope_index import Snapshot, TooLargeError
 
 _ATTEMPTS = 5
-_MAX_REMEMBERED_HEADS = 20_000
+_MAX_REMEMBERED_SELECTIONS = 20_000
 
 
 @dataclass(slots=True)
@@ -72,11 +72,18 @@ def _fetch_sql(corpus: Corpus, qualifies: str) -> str:
     return within_page(hits, "place")
 
 
+def _rank_snapshots(corpus: Corpus, snapshots: dict[str, Snapshot], query: Query) -> _Ranking:
+    views = [view for snapshot in snapshots.values() for view in snapshot.views]
+    hits, total = corpus.ranker.rank(views, query)
+    return _Ranking(hits[query.offset :], total, snapshots)
+
+
 class SearchEngine:
     def __init__(self, db: Database, embeddings: Embeddings, cache: IndexCache) -> None:
         self._db = db
         self._embeddings = embeddings
         self._cache = cache
+        # Only a guess at what a selection will find.
         self._last_heads: dict[tuple[str, ...], list[Head]] = {}
 
     async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
@@ -101,14 +108,18 @@ class SearchEngine:
     ) -> tuple[list[Head], _Ranking, Query]:
         """A ranking that includes every write that was acknowledged before the call."""
         identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
-        reading = self._db.rows(selection.heads_sql, selection.params(now))
         guess, ranking = self._last_heads.get(identity), None
-        if guess and self._uses_cache(selection, guess, query):
-            rows, ranking = await asyncio.gather(reading, self._rank(selection, guess, query, now))
-        else:
-            rows = await reading
+
+        def rank_ahead() -> None:
+            nonlocal ranking
+            if guess and self._uses_cache(selection, guess, query):
+                held = {h.id: self._cache.snapshot_at_hand(selection, h.id, now) for h in guess}
+                if len(snapshots := {scope: s for scope, s in held.items() if s}) == len(held):
+                    ranking = _rank_snapshots(selection.corpus, snapshots, query)
+
+        rows = await self._db.rows(selection.heads_sql, selection.params(now), rank_ahead)
         heads = selection.parse_heads(rows)
-        if len(self._last_heads) >= _MAX_REMEMBERED_HEADS:
+        if len(self._last_heads) >= _MAX_REMEMBERED_SELECTIONS:
             self._last_heads.clear()
         self._last_heads[identity] = heads
         if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
@@ -123,7 +134,6 @@ class SearchEngine:
     async def _rank(
         self, selection: Selection, heads: list[Head], query: Query, now: float
     ) -> _Ranking:
-        ranker = selection.corpus.ranker
         if not any(head.size for head in heads):
             return _Ranking([], 0)
         if query.mode == MATCH:
@@ -134,12 +144,10 @@ class SearchEngine:
             except TooLargeError:
                 pass
             else:
-                views = [view for snapshot in snapshots.values() for view in snapshot.views]
-                hits, total = ranker.rank(views, query)
-                return _Ranking(hits[query.offset :], total, snapshots)
+                return _rank_snapshots(selection.corpus, snapshots, query)
         source = PostgresSource(self._db, self._embeddings, selection, heads, query, now)
         found = await source.candidates()
-        hits, _ = ranker.rank(found.views, query, found.population)
+        hits, _ = selection.corpus.ranker.rank(found.views, query, found.population)
         total = found.matches if query.mode == KEYWORD else found.population.size
         return _Ranking(hits[query.offset :], total)
 

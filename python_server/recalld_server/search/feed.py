@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recalld_server.db.pool import Row
+from recalld_server.db.connection import Row
 from recalld_server.search.corpus import Corpus
 from recalld_server.search.postings import Postings
 from recalld_server.search.segment import ROW, Floats, Segment

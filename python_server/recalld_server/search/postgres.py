@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from recalld_server.db.pool import Database, Row
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database
 from recalld_server.db.values import array
 from recalld_server.embedders.record import MAX_HNSW_DIMENSIONS
 from recalld_server.embedders.service import Embeddings

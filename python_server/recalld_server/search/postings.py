@@ -41,13 +41,16 @@ class Postings:
     def nbytes(self) -> int:
         return self.vocabulary.nbytes + self.starts.nbytes + self.rows.nbytes + self.counts.nbytes
 
-    def find(self, terms: Ints) -> tuple[Ints, Rows, Counts]:
+    def find(self, terms: Ints) -> tuple[Ints, Ints, Counts]:
         """Each posting of `terms`: which of them it is for, its row and its count."""
         begins = self.starts[self.vocabulary.searchsorted(terms)]
-        sizes = self.starts[self.vocabulary.searchsorted(terms, "right")] - begins
-        which = np.arange(len(terms)).repeat(sizes)
-        places = np.arange(len(which)) + (begins - sizes.cumsum() + sizes)[which]
-        return which, self.rows[places], self.counts[places]
+        ends = self.starts[self.vocabulary.searchsorted(terms, "right")]
+        spans = [slice(0), *map(slice, begins.tolist(), ends.tolist())]
+        return (
+            np.arange(len(terms)).repeat(ends - begins),
+            np.concatenate([self.rows[span] for span in spans], dtype=np.int64),
+            np.concatenate([self.counts[span] for span in spans]),
+        )
 
 
 def _run_starts(differs: npt.NDArray[np.bool_], length: int) -> Ints:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recalld_server.db.pool import Row
+from recalld_server.db.connection import Row
 from recalld_server.search.periods import Period
 from recalld_server.search.postings import Ints
-from recalld_server.search.query import HYBRID, KEYWORD, SEMANTIC, Query
+from recalld_server.search.query import HYBRID, KEYWORD, Query
 from recalld_server.search.segment import Table
 from recalld_server.search.shortlist import (
     SKETCH_ERROR,
@@ -63,7 +63,7 @@ class Fusion:
         # BM25's deviation if terms were independent. It needs only how many rows hold each, so
         # it is the same whether all rows were scored or PostgreSQL picked some.
         shares = population.term_rows / (population.size + 1)
-        spread = float((scan.weights * population.idf) ** 2 @ (shares * (1 - shares))) ** 0.5
+        spread = float((scan.weights * scan.weights * shares * (1 - shares)).sum()) ** 0.5
         per_cosine = 1 / max(variance**0.5, _LEAST_DEVIATION)
         return cls(population.cosine_mean, per_cosine, KEYWORD_WEIGHT / spread if spread else 0)
 
@@ -143,9 +143,8 @@ def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[
     keys = shortlist.rows["key"]
     # Ties go to the newer key. The sort is stable and scopes come in order, which settles the rest.
     order: Ints = np.lexsort((-keys, -scores))
-    if query.min_relevance is not None and query.vector is not None:
-        kept = shortlist.cosines >= query.min_relevance
-        order = order[(kept if query.mode == SEMANTIC else kept | shortlist.holds_term)[order]]
+    if shortlist.relevant is not None:
+        order = order[shortlist.relevant[order]]
     order = order[: query.wanted]
     return [
         Ranked(

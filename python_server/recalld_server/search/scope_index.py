@@ -10,7 +10,7 @@ from recalld_server.background import off_loop_if
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION
 from recalld_server.search.access_times import AccessTimes
-from recalld_server.search.corpus import Condition, Corpus
+from recalld_server.search.corpus import Condition, Corpus, Head
 from recalld_server.search.feed import indexed_columns, kept_columns, to_segment
 from recalld_server.search.segment import Mask, Segment, merge
 from recalld_server.search.shortlist import View
@@ -65,14 +65,30 @@ class _Part:
         return int(np.count_nonzero(self.alive))
 
 
+@dataclass(slots=True)
+class Snapshot:
+    """A scope's qualifying rows as of one version."""
+
+    generation: str
+    version: int
+    views: list[View]
+    accesses: AccessTimes
+
+    def covers(self, head: Head) -> bool:
+        return self.generation == head.generation and self.version >= head.version
+
+
 class ScopeIndex:
     def __init__(
         self, db: Database, corpus: Corpus, org: str, scope: str, *, epoch: int, dimensions: int
     ) -> None:
         self.org = org
+        self.scope = scope
         self.lock = asyncio.Lock()
         # Set when this server writes to the scope: the next read needn't ask whether to catch up.
         self.known_stale = True
+        # How many more writes to catch up with at once, rather than at the next search.
+        self.writes_to_follow = 0
         self._db = db
         self._corpus = corpus
         self._dimensions = dimensions
@@ -122,23 +138,22 @@ class ScopeIndex:
         await self._consolidate()
         return None
 
-    async def views(self, scope: str, condition: Condition, now: float) -> list[View]:
-        """The segments, each with its rows that qualify. Hold `lock`."""
-        identity = condition.identity if condition.clauses else ""
-        if identity:
-            await self._evaluate(condition, identity)
-        views = []
+    def snapshot(self, condition: Condition, now: float) -> Snapshot | None:
+        """None if the condition needs `evaluate` first."""
+        identity, views = condition.identity, []
         for part in self._parts:
+            if identity and identity not in part.passing:
+                return None
             qualifies = part.alive & part.passing[identity] if identity else part.alive
             if part.segment.first_expiry <= now:
                 qualifies = qualifies & (part.segment.rows["expires"] > now)
-            views.append(View(scope, part.segment, qualifies))
-        return views
+            views.append(View(self.scope, part.segment, qualifies))
+        return Snapshot(self.generation, self.version, views, self.accesses)
 
-    async def _evaluate(self, condition: Condition, identity: str) -> None:
-        """Asks PostgreSQL which rows pass, of those that it hasn't been asked about."""
-        if not (parts := [part for part in self._parts if identity not in part.passing]):
-            return
+    async def evaluate(self, condition: Condition) -> None:
+        """Asks PostgreSQL which rows pass, of those that it wasn't asked about. Hold `lock`."""
+        identity = condition.identity
+        parts = [part for part in self._parts if identity not in part.passing]
         since = min(int(part.segment.rows["version"].min()) for part in parts)
         ((packed,),) = await self._db.rows(
             f"SELECT string_agg(int8send(t.key), '') FROM {self._corpus.table} t"

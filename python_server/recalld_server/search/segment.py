@@ -37,6 +37,28 @@ _BLOCK = 4096
 _KEPT_OVERHEAD = 160
 
 
+class _Sketch:
+    """Vectors in 8 bits, laid out for this processor."""
+
+    def __init__(self, vectors: Floats) -> None:
+        small = np.empty(vectors.shape, np.int8)
+        self._scales = np.empty(len(vectors), np.float32)
+        for start in range(0, len(vectors), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            self._scales[block] = np.maximum(np.abs(vectors[block]).max(axis=1), 1e-9) / 127
+            small[block] = np.rint(vectors[block] / self._scales[block, None])
+        self._packed = numkong.dots_pack(small)
+        self.nbytes: int = self._packed.nbytes + self._scales.nbytes
+
+    def similarities(self, query: Floats) -> Floats:
+        scale = max(float(np.abs(query).max()), 1e-9) / 127
+        small = np.rint(query[None] / scale).astype(np.int8)
+        cosines = np.asarray(numkong.dots_packed(small, self._packed))[0].astype(np.float32)
+        cosines *= self._scales
+        cosines *= scale
+        return cosines  # type: ignore[no-any-return]
+
+
 class Segment:
     def __init__(
         self,
@@ -61,10 +83,10 @@ class Segment:
         self.lengths: Floats = rows["length"].copy()
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
         self.first_expiry = float(rows["expires"].min())
-        self._sketch = _sketch(vectors) if len(rows) >= _SKETCH_ROWS else None
+        self._sketch = _Sketch(vectors) if len(rows) >= _SKETCH_ROWS else None
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
         self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096
-        self.nbytes += sum(array.nbytes for array in self._sketch or ())
+        self.nbytes += self._sketch.nbytes if self._sketch else 0
         self.nbytes += kept.nbytes + sum([len(row[0]) + _KEPT_OVERHEAD for row in kept if row])
 
     def __len__(self) -> int:
@@ -76,12 +98,7 @@ class Segment:
 
     def similarities(self, query: Floats) -> Floats:
         """The cosine of every row; within about 0.005 if the segment is sketched."""
-        if self._sketch is None:
-            cosines = self.vectors @ query
-        else:
-            (small, scales), (small_query, query_scale) = self._sketch, _sketch(query[None])
-            dots = numkong.cdist(small_query, small, metric="dot", out_dtype="float32")
-            cosines = np.asarray(dots)[0] * (scales * query_scale[0])
+        cosines = self._sketch.similarities(query) if self._sketch else self.vectors @ query
         if len(self.passages):
             np.maximum.at(cosines, self.passage_rows, self.passages @ query)
         return cosines
@@ -123,13 +140,3 @@ def merge(segments: Sequence[Segment], masks: Sequence[Mask]) -> tuple[Segment, 
     new_owners = owners[owners >= 0].astype(np.int64)
     kept = np.concatenate([segment.kept for segment in segments])[sources]
     return Segment(rows.take(sources), vectors, passages, new_owners, postings, kept), sources
-
-
-def _sketch(vectors: Floats) -> tuple[npt.NDArray[np.int8], Floats]:
-    small = np.empty(vectors.shape, np.int8)
-    scales = np.empty(len(vectors), np.float32)
-    for start in range(0, len(vectors), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        scales[block] = np.maximum(np.abs(vectors[block]).max(axis=1), 1e-9) / 127
-        small[block] = np.rint(vectors[block] / scales[block, None])
-    return small, scales

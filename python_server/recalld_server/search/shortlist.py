@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 import numpy.typing as npt
 
 from recalld_server.search.postings import Ints
-from recalld_server.search.query import KEYWORD, Query
+from recalld_server.search.query import KEYWORD, SEMANTIC, Query
 from recalld_server.search.segment import Floats, Mask, Segment, Table
 
 Scores = npt.NDArray[np.float64]
@@ -52,7 +53,8 @@ class Shortlist:
     # NaN where the query or the row has no vector.
     cosines: Scores
     bm25: Scores
-    holds_term: Mask
+    # Where `min_relevance` lets a row be a hit.
+    relevant: Mask | None
 
 
 class Scan:
@@ -66,10 +68,11 @@ class Scan:
     ) -> None:
         self.views = views
         self.query = query
-        self.weights: Scores = np.array(query.terms.weights)
         self.starts = [0, *accumulate(len(view.segment) for view in views)]
         self.qualifies: Mask = _joined([view.qualifies for view in views])
         self._lengths: Floats = _joined([view.segment.lengths for view in views])
+        self._size = int(np.count_nonzero(self.qualifies))
+        self._all_qualify = self._size == len(self.qualifies)
         which, rows, counts = self._postings()
 
         self.cosines: Floats | None = None
@@ -77,19 +80,20 @@ class Scan:
             self.cosines = _joined([view.segment.similarities(query.vector) for view in views])
             self.embedded: Mask = _joined([view.segment.embedded for view in views])
         self.population = population or self._measure(which)
+        # What one mention of each of the query's terms is worth.
+        self.weights: Scores = self.population.idf * query.terms.weights
 
-        damping = BM25_K1 * (
-            1 - BM25_B + self._lengths[rows] * (BM25_B / max(self.population.mean_length, 1))
-        )
-        gains = (
-            (self.weights * self.population.idf)[which]
-            * counts
-            * (BM25_K1 + 1)
-            / (counts + damping)
-        )
+        per_term = BM25_K1 * BM25_B / max(self.population.mean_length, 1)
+        damping = self._lengths[rows] * per_term + BM25_K1 * (1 - BM25_B)
+        gains = (self.weights * (BM25_K1 + 1))[which] * (counts / (counts + damping))
         self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
-        self.holds_term: Mask = np.zeros(len(self.qualifies), bool)
-        self.holds_term[rows[which < query.terms.term_count]] = True
+        self._which, self._rows = which, rows
+
+    @cached_property
+    def holds_term(self) -> Mask:
+        holds = np.zeros(len(self.qualifies), bool)
+        holds[self._rows[self._which < self.query.terms.term_count]] = True
+        return holds
 
     @property
     def total(self) -> int:
@@ -122,25 +126,34 @@ class Scan:
     def shortlist(self, places: Ints) -> Shortlist:
         """The rows at `places`, which must ascend, with exact cosines."""
         parts = self._split(places)
-        cosines = np.full(len(places), np.nan)
-        if self.cosines is not None and self.query.vector is not None:
+        if self.cosines is None or self.query.vector is None:
+            cosines = np.full(len(places), np.nan)
+        else:
             exact = self.cosines[places]
             if any(view.segment.is_sketched for view in self.views):
                 vector = self.query.vector
                 exact = _joined([v.segment.exact_similarities(vector, own) for v, own in parts])
             # Rounded, since the last bits of a product depend on where its row lies in memory.
-            exact = exact.astype(float).round(6).clip(-1, 1)
-            np.copyto(cosines, exact, where=self.embedded[places])
+            cosines = np.rint(np.minimum(np.maximum(exact, -1), 1).astype(float) * 1e6) / 1e6
+            cosines[~self.embedded[places]] = np.nan
         return Shortlist(
             [scope for view, own in parts for scope in [view.scope] * len(own)],
             _joined([view.segment.rows.take(own) for view, own in parts]),
             _joined([view.segment.kept[own] for view, own in parts]),
             cosines,
             self.bm25[places],
-            self.holds_term[places],
+            self._relevant(places, cosines),
         )
 
+    def _relevant(self, places: Ints, cosines: Scores) -> Mask | None:
+        if self.cosines is None or self.query.min_relevance is None:
+            return None
+        close = cosines >= self.query.min_relevance
+        return close if self.query.mode == SEMANTIC else close | self.holds_term[places]
+
     def _split(self, places: Ints) -> list[tuple[View, Ints]]:
+        if len(self.views) == 1:
+            return [(self.views[0], places)]
         cuts = places.searchsorted(self.starts).tolist()
         return [
             (view, places[cuts[i] : cuts[i + 1]] - self.starts[i])
@@ -150,23 +163,21 @@ class Scan:
     def _postings(self) -> tuple[Ints, Ints, Floats]:
         terms = np.array(self.query.terms.ids, np.int64)
         found = [view.segment.postings.find(terms) for view in self.views]
-        rows = _joined([f[1] + np.int64(s) for f, s in zip(found, self.starts, strict=False)])
-        keep = self.qualifies[rows]
+        rows = _joined([f[1] + s if s else f[1] for f, s in zip(found, self.starts, strict=False)])
         which, counts = _joined([f[0] for f in found]), _joined([f[2] for f in found])
+        keep = slice(None) if self._all_qualify else self.qualifies[rows]
         return which[keep], rows[keep], counts[keep].astype(np.float32)
 
     def _measure(self, which: Ints) -> Population:
-        size = int(np.count_nonzero(self.qualifies))
-        everything = size == len(self.qualifies)
-        lengths = self._lengths if everything else self._lengths[self.qualifies]
+        lengths = self._lengths if self._all_qualify else self._lengths[self.qualifies]
         population = Population(
-            size,
-            float(lengths.sum()) / max(size, 1),
-            np.bincount(which, minlength=len(self.weights)),
+            self._size,
+            float(lengths.sum()) / max(self._size, 1),
+            np.bincount(which, minlength=len(self.query.terms.ids)),
         )
         if self.cosines is not None:
             counted = self.qualifies & self.embedded
-            cosines = self.cosines if counted.all() else self.cosines[counted]
+            cosines = _among(self.cosines, counted)
             if len(cosines):
                 population.cosine_mean = float(cosines.sum()) / len(cosines)
                 offsets = cosines - np.float32(population.cosine_mean)
@@ -176,11 +187,15 @@ class Scan:
 
 def best_places(scores: Table, eligible: Mask, count: int, slack: float = 0.0) -> Ints:
     """The places of the `count` best eligible scores, and of all within `slack` of those."""
-    among = scores if eligible.all() else scores[eligible]
+    among = _among(scores, eligible)
     if len(among) <= count:
         return eligible.nonzero()[0]
-    floor = np.partition(among, -count)[-count] - slack
-    return np.flatnonzero((scores >= floor) & eligible)
+    floor = float(np.partition(among, -count)[-count]) - slack
+    return ((scores >= floor) & eligible).nonzero()[0]
+
+
+def _among(values: Table, mask: Mask) -> Table:
+    return values if np.count_nonzero(mask) == len(mask) else values[mask]
 
 
 def _joined(arrays: list[Table]) -> Table:

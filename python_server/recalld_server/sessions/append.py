@@ -2,7 +2,6 @@
 
 import os
 import time
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -103,7 +102,8 @@ AND turn.key > %(base)s AND turn.key >= %(from_turn)s AND turn.key < %(end)s
 def new_turn_id() -> str:
     """A UUIDv7."""
     value = (time.time_ns() // 1_000_000) << 80 | int.from_bytes(os.urandom(10))
-    return str(uuid.UUID(int=value & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62))
+    digits = f"{value & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62:032x}"
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 
 class NewTurn(NamedTuple):
@@ -177,7 +177,8 @@ class Batch:
         return Appended(*written[0])
 
     def _unknown_calls(self) -> set[int]:
-        made, unknown = set[int](), set[int]()
+        made: set[int] = set()
+        unknown: set[int] = set()
         for draft in self.drafts:
             unknown.update(answer for answer in draft.answers if answer not in made)
             made.update(draft.calls)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
 from recalld.v1 import persistent_memory_pb2 as api
@@ -76,10 +76,13 @@ async def embed_what_is_accepted(
 
 
 class Backlog:
-    def __init__(self, db: Database, embeddings: Embeddings) -> None:
+    def __init__(
+        self, db: Database, embeddings: Embeddings, after_write: Callable[[ScopeRef], None]
+    ) -> None:
         self.wake = asyncio.Event()
         self._db = db
         self._embeddings = embeddings
+        self._after_write = after_write
         self._busy: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def run(self) -> None:
@@ -155,4 +158,5 @@ class Backlog:
             if not (await transaction.rows(f"SELECT {EPOCH_IS_CURRENT}", written))[0][0]:
                 raise embedder_mismatch()
             await transaction.rows(f"DELETE FROM embedding_queue t WHERE {_THESE}", params)
+        self._after_write(scope)
         return [key for key in keys if key > page[-1][1]]

@@ -1,5 +1,6 @@
 """A caller's message: checked, completed from its payload, and analysed."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -88,8 +89,8 @@ class MessageReader:
 
     async def read_all(self, field: str, messages: Sequence[Entry]) -> list[MessageDraft]:
         check_limit(field, len(messages), self._settings.max_batch_items, "items")
-        now = Timestamp()
-        now.GetCurrentTime()
+        seconds, micros = divmod(time.time_ns() // 1000, 10**6)
+        now = Timestamp(seconds=seconds, nanos=micros * 1000)
         return await off_loop_if(
             len(messages) > 20 or sum(message.ByteSize() for message in messages) > _HEAVY_BYTES,
             lambda: [self.read(f"{field}[{i}]", m, now) for i, m in enumerate(messages)],

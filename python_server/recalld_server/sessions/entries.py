@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from recalld.v1.common_pb2 import Entry
+from recalld_server.db.connection import Row
 from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
-from recalld_server.db.pool import Executor, Row
+from recalld_server.db.pool import Executor
 from recalld_server.db.values import array
 from recalld_server.sessions.session import SessionRef, entry_id
 
