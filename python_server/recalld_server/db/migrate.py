@@ -134,7 +134,10 @@ async def _check_database(transaction: Transaction) -> None:
 
 async def distribute(connection: Connection) -> list[str]:
     """Distributes the tenant tables by org. Returns those that were not distributed before."""
-    return await change_schema(connection, _distribute)
+    try:
+        return await change_schema(connection, _distribute)
+    except psycopg.DatabaseError as error:
+        raise StartupError(f"Citus distributed nothing: {error}") from error
 
 
 async def _distribute(transaction: Transaction) -> list[str]:
