@@ -85,7 +85,7 @@ class App:
             *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
-            repeat("following writes", cache.follow_writes, interval, cache.has_writes_to_follow),
+            repeat("updating the cache", cache.work_ahead, interval, cache.has_work),
             repeat("checking the cache", cache.drop_deleted, interval),
             repeat("indexing large scopes", self._large_rows.copy_some, interval),
         ]

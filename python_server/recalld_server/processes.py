@@ -1,6 +1,7 @@
 """Runs the server in this process, or in several that share one address."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import signal
@@ -52,6 +53,8 @@ async def _serve(
     parent: Connection | None = None,
 ) -> None:
     async with open_app(settings, url) as app:
+        # What is loaded by now stays. A full collection that walked it would stall calls.
+        gc.freeze()
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)

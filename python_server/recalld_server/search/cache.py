@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import OrderedDict, defaultdict
-from contextlib import nullcontext, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
@@ -14,6 +15,8 @@ from recalld_server.search.scope_index import ScopeIndex, Snapshot, TooLargeErro
 from recalld_server.settings import MIB, Settings
 
 _COLD_LOADS_AT_ONCE = 3
+# A load waits this long, for the search that caused it to get its hits out.
+_SECONDS_TO_ANSWER = 0.01
 # An agent writes a little between its searches. A bulk load is not worth following.
 _WRITES_FOLLOWED_AFTER_A_SEARCH = 4
 _ROW_BYTES_BESIDE_VECTORS = 600
@@ -32,7 +35,7 @@ WHERE s.org_id = %(org)s AND {GENERATION} = cached.generation AND NOT EXISTS (
 class IndexCache:
     def __init__(self, db: Database, embeddings: Embeddings, settings: Settings) -> None:
         self.nbytes = self.hits = self.loads = 0
-        self.has_writes_to_follow = asyncio.Event()
+        self.has_work = asyncio.Event()
         self._db = db
         self._embeddings = embeddings
         self._max_bytes = settings.cache_mb * MIB
@@ -42,7 +45,9 @@ class IndexCache:
         self._sizes: dict[tuple[str, str], int] = {}
         # The sizes at which scopes of long texts turned out not to fit.
         self._outgrown: dict[tuple[str, str], int] = {}
+        # For the background: scopes to catch up with, and scopes to load, with their sizes.
         self._written: set[tuple[str, str]] = set()
+        self._to_load: dict[tuple[str, str], int] = {}
         self._cold_loads = asyncio.Semaphore(_COLD_LOADS_AT_ONCE)
 
     def __len__(self) -> int:
@@ -60,56 +65,57 @@ class IndexCache:
             if index.writes_to_follow:
                 index.writes_to_follow -= 1
                 self._written.add(key)
-                self.has_writes_to_follow.set()
+                self.has_work.set()
 
-    async def follow_writes(self) -> None:
-        while self._written:
-            if index := self._indexes.get(key := self._written.pop()):
-                async with index.lock:
-                    with suppress(TooLargeError):
-                        if index.known_stale and index.version:
+    def not_held(self, org: str, heads: list[Head]) -> list[Head]:
+        return [head for head in heads if (org, head.id) not in self._indexes]
+
+    @contextmanager
+    def loading_afterwards(self, selection: Selection, heads: list[Head]) -> Iterator[None]:
+        """For a search that does without these scopes. Any other will load them, or wait."""
+        for head in heads:
+            self._account(self._searched(selection, head.id))
+        try:
+            yield
+        finally:
+            self._to_load |= {(selection.org, head.id): head.size for head in heads}
+            asyncio.get_running_loop().call_later(_SECONDS_TO_ANSWER, self.has_work.set)
+
+    async def work_ahead(self) -> None:
+        """Does for the next searches what they would otherwise wait for."""
+        while self._written or self._to_load:
+            key, size = (self._written.pop(), 0) if self._written else self._to_load.popitem()
+            if (index := self._indexes.get(key)) and (index.version or size):
+                with suppress(TooLargeError):
+                    async with self._updating(index, size or index.size):
+                        if index.known_stale:
                             await index.catch_up(self._max_bytes)
-                self._account(key, index)
 
     def note_accesses(self, scope: ScopeRef, version: int, saved: list[Row]) -> None:
-        if index := self._indexes.get(key := (scope.org, scope.id)):
+        if index := self._indexes.get((scope.org, scope.id)):
             index.accesses.note_saved(version, saved)
-            self._account(key, index)
+            self._account(index)
 
     def snapshot_at_hand(self, selection: Selection, scope: str, now: float) -> Snapshot | None:
         """The scope as it is held, if that takes no wait and isn't known to be out of date."""
-        index = self._indexes.get(key := (selection.org, scope))
+        index = self._indexes.get((selection.org, scope))
         if index is None or not index.version or index.known_stale or index.lock.locked():
             return None
         if snapshot := index.snapshot(selection.condition, now):
-            self._note_search(key, index)
+            self._searched(selection, scope)
         return snapshot
 
     async def snapshot(self, selection: Selection, head: Head, now: float) -> Snapshot:
         """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
-        key = (selection.org, head.id)
-        index = self._indexes[key] = self._indexes.get(key) or ScopeIndex(
-            self._db,
-            selection.corpus,
-            *key,
-            epoch=self._embeddings.epoch,
-            dimensions=self._embeddings.dimensions,
-        )
-        self._note_search(key, index)
-        try:
-            async with index.lock:
-                behind = index.generation != head.generation or index.version < head.version
-                if behind or index.known_stale:
-                    async with nullcontext() if index.version else self._cold_loads:
-                        await index.catch_up(self._max_bytes)
-                while not (snapshot := index.snapshot(selection.condition, now)):
-                    await index.evaluate(selection.condition)
-                return snapshot
-        except TooLargeError:
-            self._outgrown[key] = head.size
-            raise
-        finally:
-            self._account(key, index)
+        index = self._searched(selection, head.id)
+        async with self._updating(index, head.size):
+            behind = index.generation != head.generation or index.version < head.version
+            if behind or index.known_stale:
+                async with nullcontext() if index.version else self._cold_loads:
+                    await index.catch_up(self._max_bytes)
+            while not (snapshot := index.snapshot(selection.condition, now)):
+                await index.evaluate(selection.condition)
+            return snapshot
 
     async def drop_deleted(self, only_org: str | None = None) -> None:
         """Forgets the scopes from which anything has been erased, purged or cleared."""
@@ -128,13 +134,35 @@ class IndexCache:
             for scope in indexes.keys() - whole:
                 self._drop((org, scope))
 
-    def _note_search(self, key: tuple[str, str], index: ScopeIndex) -> None:
+    def _searched(self, selection: Selection, scope: str) -> ScopeIndex:
+        """The scope's index, which is empty if it wasn't held."""
+        key = (selection.org, scope)
+        index = self._indexes[key] = self._indexes.get(key) or ScopeIndex(
+            self._db,
+            selection.corpus,
+            *key,
+            epoch=self._embeddings.epoch,
+            dimensions=self._embeddings.dimensions,
+        )
         self.hits += bool(index.version)
         self.loads += not index.version
         self._indexes.move_to_end(key)
         index.writes_to_follow = _WRITES_FOLLOWED_AFTER_A_SEARCH
+        return index
 
-    def _account(self, key: tuple[str, str], index: ScopeIndex) -> None:
+    @asynccontextmanager
+    async def _updating(self, index: ScopeIndex, rows: int) -> AsyncIterator[None]:
+        try:
+            async with index.lock:
+                yield
+        except TooLargeError:
+            self._outgrown[index.org, index.scope] = rows
+            raise
+        finally:
+            self._account(index)
+
+    def _account(self, index: ScopeIndex) -> None:
+        key = (index.org, index.scope)
         if self._indexes.get(key) is index:
             size = index.nbytes
             self.nbytes += size - self._sizes.get(key, 0)
@@ -144,4 +172,5 @@ class IndexCache:
 
     def _drop(self, key: tuple[str, str]) -> None:
         self._indexes.pop(key, None)
+        self._to_load.pop(key, None)
         self.nbytes -= self._sizes.pop(key, 0)

@@ -17,6 +17,7 @@ from recalld_server.embedders.service import Embeddings
 from recalld_server.search.analysis import fold_case
 from recalld_server.search.cache import IndexCache
 from recalld_server.search.corpus import Corpus, Head, Selection
+from recalld_server.search.first_scan import is_worth_scanning, scan
 from recalld_server.search.postgres import PostgresSource
 from recalld_server.search.query import KEYWORD, MATCH, Query
 from recalld_server.search.ranking import Ranked
@@ -139,6 +140,10 @@ class SearchEngine:
         if query.mode == MATCH:
             return await self._list(selection, heads, query, now)
         if self._uses_cache(selection, heads, query):
+            cold = self._cache.not_held(selection.org, heads)
+            if cold and is_worth_scanning(cold, heads, query):
+                with self._cache.loading_afterwards(selection, cold):
+                    return await self._scan(selection, heads, query, now)
             try:
                 snapshots = {h.id: await self._cache.snapshot(selection, h, now) for h in heads}
             except TooLargeError:
@@ -149,6 +154,14 @@ class SearchEngine:
         found = await source.candidates()
         hits, _ = selection.corpus.ranker.rank(found.views, query, found.population)
         total = found.matches if query.mode == KEYWORD else found.population.size
+        return _Ranking(hits[query.offset :], total)
+
+    async def _scan(
+        self, selection: Selection, heads: list[Head], query: Query, now: float
+    ) -> _Ranking:
+        epoch = self._embeddings.epoch
+        views, query = await scan(self._db, selection, heads, query, now=now, epoch=epoch)
+        hits, total = selection.corpus.ranker.rank(views, query)
         return _Ranking(hits[query.offset :], total)
 
     async def _list(

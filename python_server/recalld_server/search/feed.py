@@ -10,9 +10,15 @@ from recalld_server.search.postings import Postings
 from recalld_server.search.segment import ROW, Floats, Segment
 
 _FIELDS = len(ROW.names or ())
-_ARRAY_HEADER = 20
+ARRAY_HEADER = 20
 _MAX_KEPT_BYTES = 4096
-_TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
+TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
+
+COSINE = """CASE WHEN t.embedder_epoch = %(epoch)s THEN greatest(
+    -(t.embedding <#> %(vector)s::vector),
+    CASE WHEN t.passages IS NOT NULL
+    THEN (SELECT max(-(p <#> %(vector)s::vector)) FROM unnest(t.passages) p) END
+) END"""
 
 
 def indexed_columns(corpus: Corpus) -> str:
@@ -34,10 +40,10 @@ def kept_columns(corpus: Corpus) -> str:
 
 def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
     fetched = sorted(fetched, key=lambda row: row[0])
-    terms = [row[_FIELDS][_ARRAY_HEADER:] for row in fetched]
+    terms = [row[_FIELDS][ARRAY_HEADER:] for row in fetched]
     no_vector = bytes(4 + 4 * dimensions)
     vectors = [row[_FIELDS + 1] or no_vector for row in fetched]
-    passages = [(row[_FIELDS + 2] or b"")[_ARRAY_HEADER:] for row in fetched]
+    passages = [(row[_FIELDS + 2] or b"")[ARRAY_HEADER:] for row in fetched]
     kept = (row[_FIELDS + 3 :] for row in fetched)
     numbers = np.arange(len(fetched), dtype=np.int32)
     return Segment(
@@ -46,8 +52,8 @@ def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
         _matrix(passages, dimensions, header_words=2),
         numbers.repeat([len(data) // (8 + 4 * dimensions) for data in passages]).astype(np.int64),
         Postings.of_occurrences(
-            np.frombuffer(b"".join(terms), _TERM)["term"].astype(np.int64),
-            numbers.repeat([len(data) // _TERM.itemsize for data in terms]),
+            np.frombuffer(b"".join(terms), TERM)["term"].astype(np.int64),
+            numbers.repeat([len(data) // TERM.itemsize for data in terms]),
         ),
         np.fromiter((row if row and row[0] else None for row in kept), object, len(fetched)),
     )

@@ -15,7 +15,7 @@ from recalld_server.db.values import array
 from recalld_server.embedders.record import MAX_HNSW_DIMENSIONS
 from recalld_server.embedders.service import Embeddings
 from recalld_server.search.corpus import Head, Selection
-from recalld_server.search.feed import indexed_columns, to_segment
+from recalld_server.search.feed import COSINE, indexed_columns, to_segment
 from recalld_server.search.query import HYBRID, KEYWORD, Query
 from recalld_server.search.shortlist import BM25_B, BM25_K1, Population, View
 
@@ -25,12 +25,6 @@ Key = tuple[str, int]
 _SAMPLE_ROWS = 1000
 _MIN_HNSW_CANDIDATES = 200
 _MAX_EF_SEARCH = 1000
-
-_COSINE = """CASE WHEN t.embedder_epoch = %(epoch)s THEN greatest(
-    -(t.embedding <#> %(vector)s::vector),
-    CASE WHEN t.passages IS NOT NULL
-    THEN (SELECT max(-(p <#> %(vector)s::vector)) FROM unnest(t.passages) p) END
-) END"""
 
 _COPIED = """
 SELECT scope_id, version FROM large_scopes
@@ -127,7 +121,7 @@ class PostgresSource:
                 SELECT count(*) FROM {table} t WHERE t.org_id = %(org)s AND {in_scopes}
                 AND {self._corpus.live} AND {expires} <= to_timestamp(%(now)s)
             )"""
-        cosine = "NULL::float8" if self._query.vector is None else _COSINE
+        cosine = "NULL::float8" if self._query.vector is None else COSINE
         ((count, length, mean, deviation, first, last),) = await self._rows(
             f"""SELECT {size}, avg(length)::float8, avg(cosine), stddev_pop(cosine),
                 date_part('epoch', min(dated_at)), date_part('epoch', max(dated_at))
@@ -190,7 +184,7 @@ class PostgresSource:
         return await self._nearest("0")
 
     async def _nearest(self, since: str, condition: str = "true", **params: object) -> set[Key]:
-        order = "t.key" if self._query.vector is None else _COSINE
+        order = "t.key" if self._query.vector is None else COSINE
         return set(
             await self._rows(
                 f"SELECT t.scope_id, t.key FROM {self._changed_since(since)} t WHERE {condition}"

@@ -104,6 +104,10 @@ class ScopeIndex:
         self.accesses = AccessTimes(self._db, self.org)
 
     @property
+    def size(self) -> int:
+        return sum(part.live_rows for part in self._parts)
+
+    @property
     def nbytes(self) -> int:
         parts = (p.segment.nbytes + len(p.alive) * (2 + len(p.passing)) for p in self._parts)
         return 2048 + sum(parts) + self.accesses.nbytes
