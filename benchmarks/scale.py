@@ -59,7 +59,8 @@ def large(corpus: Corpus) -> None:
         corpus.load(client, "large", corpus.texts(100_000), store)
         _settle(url)
         calls = {user: _recall(corpus, client, user, store) for user in ("small", "large")}
-        print(f"The first recall of the scope of 100,000 takes {calls['large'](0):.0f} ms.\n")
+        first, second = calls["large"](0), calls["large"](1)
+        print(f"A cold scope of 100,000 answers in {first:.0f} ms, and loads in {second:.0f} ms.\n")
         times = in_turn(calls, rounds=_ROUNDS)
     what = "`Recall`, scope of 100,000"
     print_comparisons([Comparison(what, times["large"], "a scope of 10,000", times["small"], 5)])
@@ -109,7 +110,9 @@ def million(corpus: Corpus) -> None:
             _settle(url)
         progress("reading every scope, to fill the cache")
         for number, user in enumerate(users):
-            _recall(corpus, crowded, user)(number % len(corpus.queries))
+            # The second recall waits until the scope has been loaded.
+            for _ in range(2):
+                _recall(corpus, crowded, user)(number % len(corpus.queries))
         calls = {"crowded": _recall(corpus, crowded, "u0"), "alone": _recall(corpus, alone, "u0")}
         times = in_turn(calls, rounds=_ROUNDS)
         peak = crowded_server.memory_mb(peak=True)

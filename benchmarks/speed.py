@@ -3,10 +3,11 @@
 import argparse
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 import psycopg
 
@@ -19,9 +20,10 @@ from benchmarks.quality import evidence_recall
 from benchmarks.results import Comparison, draw_chart, in_turn, print_comparisons
 
 _ROUNDS = 280
-_COLD_SCOPES = 20
+_COLD_SCOPES = 32
 _CLIENTS = 32
 _LOAD_SECONDS = 5.0
+_EXACT = "mem0 `search` without HNSW"
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Contest:
     client: recalld.Client
     langgraph: Peer
     mem0: Peer
+    mem0_exact: Peer
     agents: Peer
     # Texts that no scope holds yet, by id.
     unused: list[tuple[str, str]]
@@ -52,6 +55,30 @@ class Contest:
 
     def put(self, other: Peer, user: str) -> float:
         return other.run("put", user, *self.unused.pop())[0]
+
+    def print_hits(self, users: list[str]) -> None:
+        def ours(user: str, query: str) -> Sized:
+            return self.client.recall(
+                query, user_id=user, query_embedding=self.corpus.vectors[query]
+            )
+
+        def theirs(other: Peer) -> Callable[[str, str], Sized]:
+            return lambda user, query: other.run("search", user, query)[1]
+
+        sides = {
+            "recalld": ours,
+            "LangGraph": theirs(self.langgraph),
+            "mem0": theirs(self.mem0),
+            "mem0 without HNSW": theirs(self.mem0_exact),
+        }
+        queries = self.corpus.queries[:50]
+        harness.print_table(
+            ["Mean hits, of 10 asked for", *(f"Scope of {int(user[1:]):,}" for user in users)],
+            [
+                (name, *(f"{mean(len(find(user, q)) for q in queries):.1f}" for user in users))
+                for name, find in sides.items()
+            ],
+        )
 
     def reads(self, size: int) -> list[Comparison]:
         user, what = f"u{size}", f"`Recall`, scope of {size:,}"
@@ -114,14 +141,31 @@ class Contest:
         what = "`Recall` after a write, scope of 600"
         return Comparison(what, times["ours"], "LangGraph `search`", times["theirs"], 1)
 
-    def cold_read(self) -> Comparison:
+    def exact_read(self) -> Comparison:
+        """Apart from `reads`, since a scan of the whole table cools the caches for all."""
+        calls = {"ours": self.recall("u600"), "exact": self.search(self.mem0_exact, "u600")}
+        times = in_turn(calls, rounds=_ROUNDS // 2)
+        return Comparison("`Recall`, scope of 600", times["ours"], _EXACT, times["exact"])
+
+    def cold_reads(self) -> list[Comparison]:
+        def ours(number: int) -> float:
+            recall = self.recall(f"cold{number}")
+            first = recall(number)
+            # This waits for the scope to load, which would otherwise slow the peer's call.
+            recall(number)
+            return first
+
         calls = {
-            "ours": lambda number: self.recall(f"cold{number}")(number),
+            "ours": ours,
             "mem0": self.search(self.mem0, "u1000"),
+            "exact": self.search(self.mem0_exact, "u1000"),
         }
         times = in_turn(calls, rounds=_COLD_SCOPES - 2, warm_up=2)
         what = "first `Recall`, cold scope of 1,000"
-        return Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 1)
+        return [
+            Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 1),
+            Comparison(what, times["ours"], _EXACT, times["exact"]),
+        ]
 
     def with_embedding(self, model_ms: Callable[[str], float]) -> list[Comparison]:
         """A peer's time is its own plus that of running the same model in process."""
@@ -223,24 +267,27 @@ def compare(chart: Path | None) -> None:
         url = stack.enter_context(harness.database())
         server = stack.enter_context(harness.server(url))
         client = stack.enter_context(recalld.Client(server.address, retry_timeout=0))
-        langgraph, mem0, agents = (
+        *stores, agents = (
             stack.enter_context(peer(name, url, corpus.vectors))
-            for name in ("langgraph", "mem0", "agents")
+            for name in ("langgraph", "mem0", "mem0_exact", "agents")
         )
         progress("loading every side with the same texts and vectors")
         for user, texts in scopes.items():
-            for other in (langgraph, mem0):
+            for other in stores:
                 other.begin("load", user, texts)
             corpus.load(client, user, texts)
-            for other in (langgraph, mem0):
+            for other in stores:
                 other.finish()
         for number in range(_COLD_SCOPES):
             corpus.load(client, f"cold{number}", scopes["u1000"])
         _analyze(url)
 
         progress("timing")
-        contest = Contest(corpus, client, langgraph, mem0, agents, unused)
-        rows = [*contest.reads(600), *contest.reads(10_000), contest.cold_read()]
+        langgraph, mem0, mem0_exact = stores
+        contest = Contest(corpus, client, langgraph, mem0, mem0_exact, agents, unused)
+        contest.print_hits(list(scopes))
+        rows = [*contest.reads(600), contest.exact_read(), *contest.reads(10_000)]
+        rows += contest.cold_reads()
         throughput(url, server.address, corpus, langgraph)
         rows += [*contest.writes(), contest.read_after_write()]
         with corpus.model_timer() as model_ms:

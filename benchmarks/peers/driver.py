@@ -61,11 +61,12 @@ class Peer:
 
 @contextmanager
 def peer(name: str, database_url: str, vectors: Mapping[str, Any]) -> Iterator[Peer]:
+    python = _python_of(name.removesuffix("_exact"))
     with tempfile.TemporaryDirectory() as folder:
         vectors_file = Path(folder) / "vectors"
         vectors_file.write_bytes(pickle.dumps(dict(vectors)))
         with subprocess.Popen(
-            [_python_of(name), "-m", f"benchmarks.peers.{name}_peer", database_url, vectors_file],
+            [python, "-m", f"benchmarks.peers.{name}_peer", database_url, vectors_file],
             cwd=_ROOT,
             env={**os.environ, **_NO_TELEMETRY, "MEM0_DIR": folder},
             stdin=subprocess.PIPE,

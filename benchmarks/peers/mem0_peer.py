@@ -10,13 +10,13 @@ from benchmarks.peers.worker import Embed, serve
 
 
 class Mem0:
-    def __init__(self, url: str, embed: Embed) -> None:
+    def __init__(self, url: str, embed: Embed, **store_options: object) -> None:
         # It insists on clients for a model and an embedder. Neither is ever called.
         unused = {
             "provider": "openai",
             "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"},
         }
-        store = {"connection_string": url, "embedding_model_dims": 384}
+        store = {"connection_string": url, "embedding_model_dims": 384, **store_options}
         self._memory = Memory.from_config(
             {
                 "vector_store": {"provider": "pgvector", "config": store},
