@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 from contextlib import asynccontextmanager
 
 import pytest
@@ -108,3 +109,20 @@ async def test_more_callers_than_connections_all_get_a_turn(url):
         calls = (db.rows("SELECT %(n)s, pg_sleep(0.001)", {"n": n}) for n in range(50))
         assert [rows[0][0] for rows in await asyncio.gather(*calls)] == list(range(50))
         assert db.pool_stats()["pool_available"] == 2
+
+
+async def test_cancelled_calls_lose_no_connection(url):
+    source = random.Random(0)
+    async with opened(url, pool_size=2) as db:
+
+        async def impatient():
+            for _ in range(150):
+                call = asyncio.create_task(db.rows("SELECT 1"))
+                for _ in range(source.randrange(40)):
+                    await asyncio.sleep(0)
+                call.cancel()
+                await asyncio.gather(call, return_exceptions=True)
+
+        await asyncio.gather(*(impatient() for _ in range(12)))
+        async with db.transaction() as first, db.transaction() as second:
+            assert await first.rows("SELECT 1") == await second.rows("SELECT 1") == [(1,)]

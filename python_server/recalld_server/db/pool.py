@@ -195,12 +195,16 @@ class Database:
             if usable and not (self._spare or self._borrowers or self._pool.closed):
                 self._spare = connection
             else:
-                await self._pool.putconn(connection)
+                await self._to_pool(connection)
 
     async def _release_spare(self) -> None:
         spare, self._spare = self._spare, None
         if spare:
-            await self._pool.putconn(spare)
+            await self._to_pool(spare)
+
+    async def _to_pool(self, connection: Connection) -> None:
+        # A call that was cancelled while this waits for the pool's lock would lose the connection.
+        await asyncio.shield(self._pool.putconn(connection))
 
     async def _watch(self) -> None:
         while True:
