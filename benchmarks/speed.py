@@ -14,7 +14,7 @@ import psycopg
 import recalld
 from benchmarks import harness, locomo
 from benchmarks.corpus import Corpus, embed
-from benchmarks.harness import progress, time_ms
+from benchmarks.harness import Timing, progress, time_ms
 from benchmarks.peers.driver import Peer, peer
 from benchmarks.quality import evidence_recall
 from benchmarks.results import Comparison, draw_chart, in_turn, print_comparisons
@@ -148,11 +148,13 @@ class Contest:
         return Comparison("`Recall`, scope of 600", times["ours"], _EXACT, times["exact"])
 
     def cold_reads(self) -> list[Comparison]:
+        second: list[float] = []
+
         def ours(number: int) -> float:
             recall = self.recall(f"cold{number}")
             first = recall(number)
             # This waits for the scope to load, which would otherwise slow the peer's call.
-            recall(number)
+            second.append(recall(number))
             return first
 
         calls = {
@@ -165,6 +167,7 @@ class Contest:
         return [
             Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 1),
             Comparison(what, times["ours"], _EXACT, times["exact"]),
+            Comparison("a second one at once", Timing(second[2:]), "mem0 `search`", times["mem0"]),
         ]
 
     def with_embedding(self, model_ms: Callable[[str], float]) -> list[Comparison]:

@@ -8,7 +8,8 @@ import grpc
 import pytest
 
 from recalld_server.db.embedded import EmbeddedPostgres
-from tests.memories.helpers import get, recalled, remember, remember_all
+from tests.memories.helpers import at_once, get, notes, recalled, remember, remember_all
+from tests.support.api import Api, request_type
 from tests.support.databases import sql
 from tests.support.servers import Server, eventually
 
@@ -98,3 +99,38 @@ def test_a_database_that_went_back_in_time_is_loaded_afresh(tmp_path, scope):
         while_stopped(["rm", "-r", cluster], ["mv", tmp_path / "copy", cluster])
         remember(api, scope, id="late")
         assert sorted(recalled(api, scope, "note")) == ["early", "late"]
+
+
+def test_a_hit_passes_the_filter_while_another_server_rewrites_it(replicas, scope):
+    reader, writer = replicas
+    remember(writer, scope, **TEA, tags=["red"])
+    found = []
+
+    def run(role):
+        for turn in range(300):
+            if role:
+                remember(writer, scope, **TEA, tags=[("blue", "red")[turn % 2]])
+            else:
+                hits = reader.recall(scope, "tea", filter={"tags": ["red"]})
+                found.extend(tag for each in hits for tag in each.memory.tags)
+
+    assert at_once(run, 2) == [None, None]
+    assert set(found) == {"red"}
+
+
+def test_a_slow_reader_gets_no_rows_of_a_scope_that_was_erased_and_refilled(server, org, scope):
+    api = server.api
+
+    def fill(word):
+        remember_all(api, scope, notes(30, word, payload_json=f'"{"x" * 500_000}"'))
+
+    fill("old")
+    request = request_type("Recall")(scope=scope, query="note", limit=30)
+    with Api(server.address, options=[("grpc.http2.bdp_probe", 0)]) as slow:
+        stream = slow.start("Recall", request)
+        batches = [next(stream)]
+        api.Erase(org_id=org, user_id="u1")
+        fill("new")
+        names = [each.memory.id for batch in [*batches, *stream] for each in batch.hits]
+    assert 0 < len(names) < 30
+    assert all(name.startswith("old") for name in names)

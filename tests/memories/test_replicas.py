@@ -152,14 +152,35 @@ def test_a_warm_cache_agrees_with_a_model_and_with_postgres(replicas, scope, see
     assert count(replicas[0], scope) == len(model.active)
 
 
-def test_a_tiny_cache_evicts_and_stays_right(start_server, api, scope):
+@pytest.fixture
+def tiny_cache(start_server):
+    """A server's API, and a reader of its metrics."""
     address = f"127.0.0.1:{free_port()}"
-    tiny = start_server("--cache-mb", 1, "--metrics-listen", address).api
 
     def metric(name):
         text = httpx.get(f"http://{address}/metrics", trust_env=False, timeout=30).text
         return float(re.search(rf"^recalld_{name} (\S+)", text, re.MULTILINE)[1])
 
+    return start_server("--cache-mb", 1, "--metrics-listen", address).api, metric
+
+
+def test_a_bulk_write_evicts_nothing_and_bars_no_scope(tiny_cache, org, scope):
+    (tiny, metric), other = tiny_cache, {**scope, "user_id": "u2"}
+    for own in (other, scope):
+        remember_all(tiny, own, notes(5))
+        recalled(tiny, own, "note")
+    remember_all(tiny, scope, notes(1000, "bulk"))
+    assert total(tiny, scope, "note") == 1005
+    tiny.Erase(org_id=org, user_id="u1")
+    remember_all(tiny, scope, notes(20))
+    recalled(tiny, scope, "note")
+    hits = metric("cache_hits_total")
+    assert [total(tiny, own, "note") for own in (other, scope)] == [5, 20]
+    assert metric("cache_hits_total") == hits + 2
+
+
+def test_a_tiny_cache_evicts_and_stays_right(tiny_cache, api, scope):
+    tiny, metric = tiny_cache
     # Two of these fit at once.
     scopes = [{**scope, "user_id": f"u{n}"} for n in range(4)]
     for own in scopes:

@@ -16,7 +16,7 @@ UNCHANGED = "version = (SELECT version FROM scopes WHERE org_id = %(org)s AND id
 
 # What a scope's versions count within. A database that was restored, or a standby that took over,
 # may lack the latest versions and give their numbers out again; either has been started anew.
-GENERATION = "s.generation::text || date_part('epoch', pg_postmaster_start_time())::text"
+GENERATION = "s.generation || '@' || date_part('epoch', pg_postmaster_start_time())::text"
 
 _LOCK = """
 SELECT size FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE

@@ -1,9 +1,10 @@
 """The most recently used scopes' indexes, within a bound on memory."""
 
 import asyncio
+import math
 from collections import OrderedDict, defaultdict
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
@@ -19,6 +20,8 @@ _COLD_LOADS_AT_ONCE = 3
 _SECONDS_TO_ANSWER = 0.01
 # An agent writes a little between its searches. A bulk load is not worth following.
 _WRITES_FOLLOWED_AFTER_A_SEARCH = 4
+_MAX_CHANGES_FOLLOWED = 128
+_MAX_OUTGROWN = 10_000
 _ROW_BYTES_BESIDE_VECTORS = 600
 
 _STILL_WHOLE = f"""
@@ -43,19 +46,19 @@ class IndexCache:
         self.max_rows = min(settings.cache_max_rows, self._max_bytes // row_bytes)
         self._indexes: OrderedDict[tuple[str, str], ScopeIndex] = OrderedDict()
         self._sizes: dict[tuple[str, str], int] = {}
-        # The sizes at which scopes of long texts turned out not to fit.
-        self._outgrown: dict[tuple[str, str], int] = {}
-        # For the background: scopes to catch up with, and scopes to load, with their sizes.
+        # By generation, the sizes at which scopes of long texts turned out not to fit.
+        self._outgrown: dict[str, int] = {}
+        # For the background: scopes to catch up with, and scopes to load.
         self._written: set[tuple[str, str]] = set()
-        self._to_load: dict[tuple[str, str], int] = {}
+        self._to_load: dict[tuple[str, str], Head] = {}
         self._cold_loads = asyncio.Semaphore(_COLD_LOADS_AT_ONCE)
 
     def __len__(self) -> int:
         return len(self._indexes)
 
-    def can_hold(self, org: str, heads: list[Head]) -> bool:
+    def can_hold(self, heads: list[Head]) -> bool:
         return sum(head.size for head in heads) <= self.max_rows and all(
-            head.size < self._outgrown.get((org, head.id), 2**62) for head in heads
+            head.size < self._outgrown.get(head.generation, 2**62) for head in heads
         )
 
     def note_write(self, scope: ScopeRef) -> None:
@@ -70,26 +73,30 @@ class IndexCache:
     def not_held(self, org: str, heads: list[Head]) -> list[Head]:
         return [head for head in heads if (org, head.id) not in self._indexes]
 
-    @contextmanager
-    def loading_afterwards(self, selection: Selection, heads: list[Head]) -> Iterator[None]:
+    @asynccontextmanager
+    async def loading_afterwards(
+        self, selection: Selection, heads: list[Head]
+    ) -> AsyncIterator[None]:
         """For a search that does without these scopes. Any other will load them, or wait."""
         for head in heads:
             self._account(self._searched(selection, head.id))
         try:
-            yield
+            async with self._cold_loads:
+                yield
         finally:
-            self._to_load |= {(selection.org, head.id): head.size for head in heads}
+            self._to_load |= {(selection.org, head.id): head for head in heads}
             asyncio.get_running_loop().call_later(_SECONDS_TO_ANSWER, self.has_work.set)
 
     async def work_ahead(self) -> None:
         """Does for the next searches what they would otherwise wait for."""
         while self._written or self._to_load:
-            key, size = (self._written.pop(), 0) if self._written else self._to_load.popitem()
-            if (index := self._indexes.get(key)) and (index.version or size):
+            key, head = (self._written.pop(), None) if self._written else self._to_load.popitem()
+            if index := self._indexes.get(key):
+                most = math.inf if head else _MAX_CHANGES_FOLLOWED
                 with suppress(TooLargeError):
-                    async with self._updating(index, size or index.size):
+                    async with self._updating(index, head):
                         if index.known_stale:
-                            await index.catch_up(self._max_bytes)
+                            await index.catch_up(self._max_bytes, max_changes=most)
 
     def note_accesses(self, scope: ScopeRef, version: int, saved: list[Row]) -> None:
         if index := self._indexes.get((scope.org, scope.id)):
@@ -108,7 +115,7 @@ class IndexCache:
     async def snapshot(self, selection: Selection, head: Head, now: float) -> Snapshot:
         """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
         index = self._searched(selection, head.id)
-        async with self._updating(index, head.size):
+        async with self._updating(index, head):
             behind = index.generation != head.generation or index.version < head.version
             if behind or index.known_stale:
                 async with nullcontext() if index.version else self._cold_loads:
@@ -151,12 +158,15 @@ class IndexCache:
         return index
 
     @asynccontextmanager
-    async def _updating(self, index: ScopeIndex, rows: int) -> AsyncIterator[None]:
+    async def _updating(self, index: ScopeIndex, head: Head | None) -> AsyncIterator[None]:
         try:
             async with index.lock:
                 yield
         except TooLargeError:
-            self._outgrown[index.org, index.scope] = rows
+            if len(self._outgrown) >= _MAX_OUTGROWN:
+                self._outgrown.clear()
+            if head:
+                self._outgrown[head.generation] = head.size
             raise
         finally:
             self._account(index)

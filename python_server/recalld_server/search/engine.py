@@ -62,13 +62,18 @@ class _Page:
 def _fetch_sql(corpus: Corpus, qualifies: str) -> str:
     # A parameter in a subselect is hidden from the planner, which then has no reason to plan each
     # call afresh. Planning takes longer than running this.
+    # An erased and refilled scope has the same keys for other rows.
     hits = f"""
         SELECT t.*, w.place
         FROM unnest((SELECT %(hit_scopes)s::text[]), (SELECT %(hit_keys)s::bigint[]))
         WITH ORDINALITY w (scope_id, key, place), LATERAL (
             SELECT t.body, {corpus.hit_columns} FROM {corpus.table} t
             WHERE t.scope_id = w.scope_id AND t.key = w.key AND {qualifies} OFFSET 0
-        ) t
+        ) t WHERE w.scope_id = ANY(ARRAY(
+            SELECT id FROM scopes
+            WHERE org_id = %(org)s AND id = ANY((SELECT %(hit_scopes)s::text[])::text[])
+            AND generation = ANY((SELECT %(generations)s::uuid[])::uuid[])
+        ))
     """
     return within_page(hits, "place")
 
@@ -93,7 +98,7 @@ class SearchEngine:
         for _ in range(_ATTEMPTS):
             heads, ranking, query = await self._current_ranking(selection, query, now)
             kept = await self._kept_page(heads, ranking)
-            page = kept or await self._fetch(selection, ranking.hits, now)
+            page = kept or await self._fetch(selection, heads, ranking.hits, now)
             if len(page.hits) == page.consumed:
                 break
         remaining = ranking.hits
@@ -102,7 +107,7 @@ class SearchEngine:
             if not (remaining := remaining[page.consumed :]):
                 return
             # Never from the cache: a slow reader must not get what has been erased meanwhile.
-            page = await self._fetch(selection, remaining, now)
+            page = await self._fetch(selection, heads, remaining, now)
 
     async def _current_ranking(
         self, selection: Selection, query: Query, now: float
@@ -113,7 +118,7 @@ class SearchEngine:
 
         def rank_ahead() -> None:
             nonlocal ranking
-            if guess and self._uses_cache(selection, guess, query):
+            if guess and self._uses_cache(guess, query):
                 held = {h.id: self._cache.snapshot_at_hand(selection, h.id, now) for h in guess}
                 if len(snapshots := {scope: s for scope, s in held.items() if s}) == len(held):
                     ranking = _rank_snapshots(selection.corpus, snapshots, query)
@@ -129,8 +134,8 @@ class SearchEngine:
             ranking = await self._rank(selection, heads, query, now)
         return heads, ranking, query
 
-    def _uses_cache(self, selection: Selection, heads: list[Head], query: Query) -> bool:
-        return query.mode != MATCH and self._cache.can_hold(selection.org, heads)
+    def _uses_cache(self, heads: list[Head], query: Query) -> bool:
+        return query.mode != MATCH and self._cache.can_hold(heads)
 
     async def _rank(
         self, selection: Selection, heads: list[Head], query: Query, now: float
@@ -139,10 +144,10 @@ class SearchEngine:
             return _Ranking([], 0)
         if query.mode == MATCH:
             return await self._list(selection, heads, query, now)
-        if self._uses_cache(selection, heads, query):
+        if self._uses_cache(heads, query):
             cold = self._cache.not_held(selection.org, heads)
             if cold and is_worth_scanning(cold, heads, query):
-                with self._cache.loading_afterwards(selection, cold):
+                async with self._cache.loading_afterwards(selection, cold):
                     return await self._scan(selection, heads, query, now)
             try:
                 snapshots = {h.id: await self._cache.snapshot(selection, h, now) for h in heads}
@@ -195,14 +200,22 @@ class SearchEngine:
         ranked = ranking.hits[:PAGE_ROWS]
         if not (ranking.snapshots and all(hit.kept for hit in ranked)):
             return None
-        accessed = {h.id: await ranking.snapshots[h.id].accesses.as_of(h) for h in heads}
+        accessed = {}
+        for head in heads:
+            snapshot = ranking.snapshots[head.id]
+            if snapshot.filtered_ahead or not snapshot.covers(head):
+                return None
+            accessed[head.id] = await snapshot.accesses.as_of(head)
         hits = [(h, (*h.kept, accessed[h.scope].get(h.key))) for h in ranked if h.kept]
         return _Page(hits, len(ranked))
 
-    async def _fetch(self, selection: Selection, ranked: list[Ranked], now: float) -> _Page:
+    async def _fetch(
+        self, selection: Selection, heads: list[Head], ranked: list[Ranked], now: float
+    ) -> _Page:
         if not (ranked := ranked[:PAGE_ROWS]):
             return _Page([], 0)
         params = selection.params(now)
+        params["generations"] = array([head.generation.partition("@")[0] for head in heads])
         params["hit_scopes"] = array([hit.scope for hit in ranked])
         params["hit_keys"] = array([hit.key for hit in ranked])
         rows = await self._db.rows(_fetch_sql(selection.corpus, selection.qualifies), params)

@@ -23,7 +23,7 @@ from recalld_server.search.shortlist import View
 _MIN_ROWS = 200
 _MAX_QUERY_TERMS = 32
 # A row with more terms sends only the query's.
-_MAX_TERMS_SENT = 200
+_MAX_TERMS_SENT = 64
 
 _SQL_TYPES = {">i2": "int2", ">i4": "int4", ">i8": "int8", ">f4": "float4", ">f8": "float8"}
 _FEATURES = {

@@ -73,6 +73,8 @@ class Snapshot:
     version: int
     views: list[View]
     accesses: AccessTimes
+    # A filter was tested on later rows than these, so a kept row that passed may not show it.
+    filtered_ahead: bool
 
     def covers(self, head: Head) -> bool:
         return self.generation == head.generation and self.version >= head.version
@@ -101,19 +103,16 @@ class ScopeIndex:
         # An empty index has nothing for a tombstone to delete.
         self._buried_through = 2**62
         self._parts: list[_Part] = []
+        self._filtered_ahead = False
         self.accesses = AccessTimes(self._db, self.org)
-
-    @property
-    def size(self) -> int:
-        return sum(part.live_rows for part in self._parts)
 
     @property
     def nbytes(self) -> int:
         parts = (p.segment.nbytes + len(p.alive) * (2 + len(p.passing)) for p in self._parts)
         return 2048 + sum(parts) + self.accesses.nbytes
 
-    async def catch_up(self, max_bytes: int) -> None:
-        """Applies every change that was committed before the call. Hold `lock`."""
+    async def catch_up(self, max_bytes: int, *, max_changes: float = float("inf")) -> None:
+        """Applies every change that was committed before the call, unless too many. Hold `lock`."""
         self.known_stale = False
         target = None
         while target is None or self.version < target:
@@ -124,6 +123,9 @@ class ScopeIndex:
             if not page:
                 return self._reset("")
             generation, version, floor, buried = page[0][:4]
+            if target is None and version - self.version > max_changes:
+                self.known_stale, self.writes_to_follow = True, 0
+                return None
             if self.version and (generation != self.generation or floor > self._buried_through):
                 self._reset(generation)
                 target = None
@@ -139,6 +141,7 @@ class ScopeIndex:
             if self.nbytes > max_bytes:
                 self._reset("")
                 raise TooLargeError
+        self._filtered_ahead = False
         await self._consolidate()
         return None
 
@@ -152,19 +155,22 @@ class ScopeIndex:
             if part.segment.first_expiry <= now:
                 qualifies = qualifies & (part.segment.rows["expires"] > now)
             views.append(View(self.scope, part.segment, qualifies))
-        return Snapshot(self.generation, self.version, views, self.accesses)
+        return Snapshot(self.generation, self.version, views, self.accesses, self._filtered_ahead)
 
     async def evaluate(self, condition: Condition) -> None:
         """Asks PostgreSQL which rows pass, of those that it wasn't asked about. Hold `lock`."""
         identity = condition.identity
         parts = [part for part in self._parts if identity not in part.passing]
         since = min(int(part.segment.rows["version"].min()) for part in parts)
-        ((packed,),) = await self._db.rows(
-            f"SELECT string_agg(int8send(t.key), '') FROM {self._corpus.table} t"
-            " WHERE t.org_id = %(org)s AND t.scope_id = %(scope)s"
-            f" AND t.version > 0 AND t.version >= %(since)s AND {condition.sql}",
+        ((packed, position),) = await self._db.rows(
+            f"""SELECT string_agg(int8send(t.key), ''), (
+                SELECT {GENERATION} || ' ' || version FROM scopes s
+                WHERE org_id = %(org)s AND id = %(scope)s
+            ) FROM {self._corpus.table} t WHERE t.org_id = %(org)s AND t.scope_id = %(scope)s
+            AND t.version > 0 AND t.version >= %(since)s AND {condition.sql}""",
             {**self._params, **condition.params, "since": since},
         )
+        self._filtered_ahead |= position != f"{self.generation} {self.version}"
         keys = np.frombuffer(packed or b"", ">i8").astype(np.int64)
         for part in parts:
             if len(part.passing) >= _MAX_FILTERS:
