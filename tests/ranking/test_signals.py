@@ -112,3 +112,22 @@ def test_asking_when_prefers_a_message_that_says_when(rank):
 def test_a_rare_word_outranks_every_signal(rank):
     messages = [*chatter() * 5, say("ERR_4471?", "tool"), say("I saw that yesterday. " * 9)]
     assert contents(rank("ERR_4471", messages + chatter() * 5))[0] == "ERR_4471?"
+
+
+def test_one_strong_match_does_not_lift_its_whole_day_over_the_answer(rank):
+    question, fact = "What is the name of my beagle?", "The beagle came from Leeds."
+    today = [say(f"{line} Item {n}.") for n in range(12) for line in FILLER]
+    hits = rank(question, [*chatter(), say(fact)], [*today, say(question)])
+    assert fact in contents(hits)
+
+
+@pytest.mark.parametrize(
+    ("said", "query"),
+    [
+        ("Will is my brother.", "Will phone"),
+        ("I work in IT.", "IT job"),
+        ("うちの猫はタマ", "猫の名前は何ですか？"),
+    ],
+)
+def test_a_name_an_acronym_and_a_lone_kanji_are_keywords(rank, said, query):
+    assert contents(rank(query, [*chatter(), say(said)], mode="RECALL_MODE_KEYWORD")) == [said]

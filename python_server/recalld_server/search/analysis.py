@@ -23,6 +23,11 @@ TOKEN = regex.compile(
     rf"(?V1)([[{_UNSPACED}]&&[\w]]+)|([[\w]--[{_UNSPACED}\ufe0f\u200d]]+|\p{{Emoji_Presentation}})"
 )
 _ASCII_TOKEN = re.compile(r"()(\w+)")
+# "IT" and "WHO" are no stop words.
+_ACRONYM = re.compile(r"\b(?!(?:AND|OR|NOT)\b)[A-Z]{2,3}\b")
+# In Japanese, hiragana is mostly grammar, and a kanji that stands alone in it is a word.
+_HIRAGANA = regex.compile(r"\p{Hiragana}")
+_LONE_KANJI = regex.compile(r"(?<!\p{Han})\p{Han}(?=\p{Hiragana})")
 # Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowel points.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -132,8 +137,10 @@ def analyze_document(text: str) -> Document:
 def query_words(text: str) -> tuple[list[str], list[str]]:
     """A query's distinct terms and hints. Stop words count only in a query of nothing else."""
     tokens = _tokens(text)
-    tokens = [token for token in tokens if token[1] not in STOP_WORDS] or tokens
-    terms = dict.fromkeys(_terms(tokens))
+    acronyms = () if text.isupper() else {word.lower() for word in _ACRONYM.findall(text)}
+    tokens = [t for t in tokens if t[1] not in STOP_WORDS or t[1] in acronyms] or tokens
+    lone_kanji = [] if text.isascii() else _LONE_KANJI.findall(unicodedata.normalize("NFKC", text))
+    terms = dict.fromkeys(_terms(tokens) + lone_kanji)
     hints = dict.fromkeys(piece for token in tokens for piece in _pieces(*token))
     return list(terms), [hint for hint in hints if hint not in terms]
 
@@ -141,7 +148,10 @@ def query_words(text: str) -> tuple[list[str], list[str]]:
 def analyze_query(text: str, *, hints: bool) -> QueryTerms:
     terms, pieces = query_words(text)
     pieces = pieces if hints else []
-    weights = [1.0] * len(terms) + [_HINT_WEIGHT] * len(pieces)
+    weights = [
+        1.0 if term.isascii() or not _HIRAGANA.search(term) else _HINT_WEIGHT for term in terms
+    ]
+    weights += [_HINT_WEIGHT] * len(pieces)
     return QueryTerms([term_id(term) for term in terms + pieces], weights, len(terms))
 
 

@@ -49,5 +49,5 @@ class ConversationRanker(Ranker):
         )
         for signal in SIGNALS:
             parts[signal.__name__] = np.empty(len(order))
-            parts[signal.__name__][order] = signal(evidence)
+            parts[signal.__name__][order] = evidence.signal(signal)
         return shortlist, parts

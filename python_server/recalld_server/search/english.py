@@ -1,12 +1,13 @@
 """English word lists. Stored terms depend on IRREGULAR_FORMS: changing it needs a migration."""
 
+# Those that are also names (Will, Don) stay out.
 _STOP_WORDS = """
 a about after again all also am an and any are as at be because been before being both but by can
-could d did didn do does doesn doing don during each for from had has have having he her here hers
+could d did didn do does doesn doing during each for from had has have having he her here hers
 herself him himself his how i if in into is isn it its itself just ll m me more most my myself no
 nor not of on only or other our ours re s she should so some such t than that the their theirs them
 themselves then there these they this those to too until ve very was wasn we were what when where
-which while who whom whose why will with would you your yours yourself
+which while who whom whose why with would you your yours yourself
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 

@@ -4,7 +4,7 @@ Scores are in standard deviations. The best message of a long conversation has a
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class Evidence:
     # Whether the query names the entry's speaker.
     named: Mask
     periods: list[Period]
+    _signals: dict[object, Table] = field(default_factory=dict)
+
+    def signal(self, of: "Callable[[Evidence], Table]") -> Table:
+        """Worked out once, since one signal may build on another."""
+        if of not in self._signals:
+            self._signals[of] = of(self)
+        return self._signals[of]
 
     def has(self, trait: int) -> Mask:
         return np.asarray(self.rows["traits"] & trait != 0)
@@ -80,11 +87,14 @@ def reply(evidence: Evidence) -> Table:
 
 
 def session(evidence: Evidence) -> Table:
-    """The best score of the same session on the same day."""
+    """The best score of the same session on the same day. It at most doubles a message's own case:
+    one strong match, such as the stored question itself, mustn't lift a whole day over the answer.
+    """
     sessions, days = evidence.rows["slot"] >> 31, evidence.rows["time"] // DAY
     opens = np.concatenate(([True], (sessions[1:] != sessions[:-1]) | (days[1:] != days[:-1])))
     best = np.maximum.reduceat(evidence.own, opens.nonzero()[0])
-    return np.asarray(0.6 * best[opens.cumsum() - 1])
+    case = evidence.own + evidence.signal(neighbours) + evidence.signal(reply)
+    return np.asarray(np.minimum(0.6 * best[opens.cumsum() - 1], case))
 
 
 def speaker(evidence: Evidence) -> Table:
