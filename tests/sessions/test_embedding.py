@@ -52,7 +52,7 @@ def test_sessions_work_while_the_embedder_is_down(start, provider, session):
 def test_flush_covers_all_before_it_and_a_refused_text_holds_nothing_up(start, provider, session):
     api = start().api
     provider.reject_containing = "poison"
-    named = [session | {"session_id": name} for name in "ab"]
+    named = [session | {"session_id": "a"}, session | {"session_id": "b", "app_name": "other"}]
     own = user("Parcel with its own vector", embedding=provider.vector("zebra").tolist())
     ingest(api, named[0], [user("poison"), user(""), own, user("An aardvark")])
     ingest(api, named[1], chat(300))

@@ -218,3 +218,20 @@ def test_sessions_are_listed_once_each_while_others_are_written(api, session):
         api.ListSessions(session=owner | {"user_id": "u2"}, cursor=page.next_cursor)
     with refused("INVALID_ARGUMENT", "INVALID_FIELD", "session_id"):
         api.ListSessions(session=session)
+
+
+@pytest.mark.parametrize("turns_after", [0, 1])
+def test_a_turn_id_is_not_reused_for_a_longer_turn(api, session, turns_after):
+    push(api, session, *chat(2), id="t")
+    for _ in range(turns_after):
+        push(api, session, *chat(3)[2:])
+    with refused("ALREADY_EXISTS", "TURN_ID_TAKEN"):
+        push(api, session, *chat(3), id="t")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_empty_ingest_uses_up_its_request_id(api, session, order):
+    first, second = [[], chat(1)][::order]
+    api.Ingest(session=session, messages=first, request_id="r")
+    with refused("INVALID_ARGUMENT", "REQUEST_ID_REUSED"):
+        api.Ingest(session=session, messages=second, request_id="r")

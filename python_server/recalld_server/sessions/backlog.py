@@ -10,7 +10,7 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.background import repeat
 from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database
-from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.scopes import ScopeRef, user_suffix
 from recalld_server.db.values import array, to_json
 from recalld_server.embedders.base import EmbedderError, TextRejectedError, Vectors
 from recalld_server.embedders.service import (
@@ -39,6 +39,10 @@ SELECT DISTINCT org_id, scope_id FROM (
     SELECT org_id, scope_id FROM embedding_queue WHERE due_at <= now() AND {EPOCH_IS_CURRENT}
     ORDER BY due_at LIMIT 1000
 ) due
+"""
+_USERS_SCOPES = """
+SELECT DISTINCT scope_id FROM embedding_queue
+WHERE org_id = %(org)s AND right(scope_id, length(%(suffix)s::text)) = %(suffix)s::text
 """
 _WAITING = f"""FROM embedding_queue t
 WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s AND t.version <= %(version)s"""
@@ -93,19 +97,23 @@ class Backlog:
 
     async def flush(self, request: api.FlushRequest) -> api.FlushResponse:
         """Does the waiting work itself, rather than wait for a server that may be dead."""
-        scope, bounds = scope_of(request.session), dict(_EVERYTHING)
-        if request.session.session_id:
-            if not (head := await SessionRef.of(request.session).head(self._db)):
-                return api.FlushResponse()
-            bounds |= {"base": head.base, "end": head.base + SESSION_KEYS}
+        named = request.session
+        if not named.session_id:
+            params = {"org": named.org_id, "suffix": user_suffix(named.user_id)}
+            for (scope_id,) in await self._db.rows(_USERS_SCOPES, params):
+                await self._flush(ScopeRef(named.org_id, scope_id), _EVERYTHING)
+        elif head := await SessionRef.of(named).head(self._db):
+            await self._flush(scope_of(named), {"base": head.base, "end": head.base + SESSION_KEYS})
+        return api.FlushResponse()
+
+    async def _flush(self, scope: ScopeRef, keys: dict[str, int]) -> None:
         rows = await self._db.rows(
             "SELECT version FROM scopes WHERE org_id = %(org)s AND id = %(scope)s", scope.params
         )
-        bounds["version"] = rows[0][0] if rows else 0
+        bounds = {**keys, "version": rows[0][0] if rows else 0}
         while await self._db.rows(f"SELECT 1 {_WAITING} LIMIT 1", {**scope.params, **bounds}):
             if not await self._embed_batch(scope, bounds):
                 await self._embed_batch(scope, bounds, even_if_taken=True)
-        return api.FlushResponse()
 
     async def _embed_due(self) -> bool:
         await asyncio.sleep(_GATHER)

@@ -50,6 +50,7 @@ class SessionHead:
 HEAD_COLUMNS = ", ".join(f"s.{field.name}" for field in fields(SessionHead))
 THIS_SESSION = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
 
+_FIND_TURN = "SELECT first_key FROM turns WHERE org_id = %(org)s AND locator = %(turn)s::uuid"
 _NUMBER = """
 UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
 RETURNING last_session
@@ -92,6 +93,10 @@ class SessionRef:
             f"SELECT {HEAD_COLUMNS} FROM sessions s WHERE {THIS_SESSION}", self.params
         )
         return SessionHead(*rows[0]) if rows else None
+
+    async def first_key_of_turn(self, db: Executor, turn_id: str) -> int | None:
+        rows = await db.rows(_FIND_TURN, {**self.params, "turn": self.turn_locator(turn_id)})
+        return rows[0][0] if rows else None
 
     async def lock(self, transaction: Transaction) -> SessionHead | None:
         """Holds off the other writers of the session's scope. None for an unknown session."""

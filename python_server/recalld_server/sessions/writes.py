@@ -19,10 +19,10 @@ from recalld_server.sessions.session import (
     THIS_SESSION,
     SessionHead,
     SessionRef,
+    entry_id,
 )
 from recalld_server.sessions.summaries import dissolve_from
 
-_FIND_TURN = "SELECT first_key FROM turns WHERE org_id = %(org)s AND locator = %(turn)s::uuid"
 _POP = f"""
 WITH message AS (DELETE FROM entries t WHERE {IN_SCOPE} AND t.key = %(key)s),
 queued AS (DELETE FROM embedding_queue t WHERE {IN_SCOPE} AND t.key = %(key)s),
@@ -79,9 +79,14 @@ class SessionWrites:
     async def ingest(self, request: api.IngestRequest) -> api.IngestResponse:
         session = SessionRef.of(request.session)
         check_identifier("invocation_id", request.invocation_id)
-        if not (drafts := await self._reader.read_all("messages", request.messages)):
-            head = await session.head(self._db)
+        receipt = Receipt.of(request, session.scope.org, session.scope.user)
+
+        async def nothing(transaction: Transaction) -> api.IngestResponse:
+            head = await session.head(transaction)
             return api.IngestResponse(epoch=head.epoch if head else 0)
+
+        if not (drafts := await self._reader.read_all("messages", request.messages)):
+            return await write_once(self._db, receipt, api.IngestResponse, nothing)
         turns = {
             place: NewTurn(new_turn_id(), request.invocation_id)
             for place, draft in enumerate(drafts)
@@ -93,12 +98,8 @@ class SessionWrites:
             first = {} if head.turn_count else {0: NewTurn(new_turn_id(), request.invocation_id)}
             batch.turns = first | turns
 
-        return await self._append(
-            batch,
-            Receipt.of(request, session.scope.org, session.scope.user),
-            api.IngestResponse(ids=range(1, len(drafts) + 1)),
-            open_first_turn,
-        )
+        reply = api.IngestResponse(ids=range(1, len(drafts) + 1))
+        return await self._append(batch, receipt, reply, open_first_turn)
 
     async def pop_message(self, request: api.PopMessageRequest) -> api.PopMessageResponse:
         session = SessionRef.of(request.session)
@@ -176,23 +177,26 @@ async def _pushed_before(
     drafts: Sequence[MessageDraft],
 ) -> api.PushTurnResponse | None:
     """The turn may have grown or been popped from since. What is left of it must agree."""
-    found = await transaction.rows(
-        _FIND_TURN, {**session.params, "turn": session.turn_locator(turn_id)}
-    )
-    if not found:
+    if (first := await session.first_key_of_turn(transaction, turn_id)) is None:
         return None
+    last = first + len(drafts) - 1
+    taken = CallError(
+        reasons.ERROR_REASON_TURN_ID_TAKEN,
+        f"turn.id {shown(turn_id)} is taken by a turn with other messages",
+        field="turn.id",
+    )
+    # A turn is written with ids in a row, and a popped id is never given out again.
+    if entry_id(last) > head.last_id:
+        raise taken
     reply = api.PushTurnResponse(turn_id=turn_id, epoch=head.epoch)
-    first = found[0][0]
-    async for page in pages_between(transaction, session, first, first + len(drafts) - 1):
-        for entry in (stored.entry for stored in page if stored.entry.turn_id == turn_id):
-            again = drafts[len(reply.ids)].entry
+    async for page in pages_between(transaction, session, first, last):
+        for stored in page:
+            entry, again = stored.entry, drafts[stored.key - first].entry
             fields = ("role", "name", "content", "payload_json")
-            if any(getattr(entry, name) != getattr(again, name) for name in fields):
-                raise CallError(
-                    reasons.ERROR_REASON_TURN_ID_TAKEN,
-                    f"turn.id {shown(turn_id)} is taken by a turn with other messages",
-                    field="turn.id",
-                )
+            if entry.turn_id != turn_id or any(
+                getattr(entry, f) != getattr(again, f) for f in fields
+            ):
+                raise taken
             reply.ids.append(entry.id)
     return reply
 
