@@ -171,6 +171,9 @@ class Session(RuleBasedStateMachine):
             if message.id not in self.orphans()
         ]
         whole = [message.id for message in self.log if message.id not in self.orphans()]
+        # Of a newest turn that doesn't fit, the middle may be missing.
+        if spoken and spoken[0] == max(start for start in self.turn_starts() if start <= whole[-1]):
+            del spoken[0]
         assert spoken == whole[len(whole) - len(spoken) :]
 
     def check_window(self, max_turns):

@@ -14,7 +14,14 @@ from recalld_server.context.active import active_groups
 from recalld_server.context.rendering import SEPARATOR, Meter, render
 from recalld_server.context.retrieval import Retrieval
 from recalld_server.context.search import select_entries
-from recalld_server.context.sections import Candidate, History, RankedSection, shown_by
+from recalld_server.context.sections import (
+    GAP,
+    Candidate,
+    History,
+    RankedSection,
+    is_short,
+    shown_by,
+)
 from recalld_server.context.window import MAX_REPLY_BYTES, within_budget
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
@@ -37,7 +44,6 @@ _MAX_MEMORIES = 100
 _MAX_RELATED = 250
 # Short enough that what is retrieved can fill the budget.
 _SHORT_LINE_TOKENS = 24
-_MIN_EXCERPT_TOKENS = 96
 _HEAVY_BUDGET = 20_000
 
 
@@ -89,7 +95,9 @@ class Assembler:
             if shares["memories"]:
                 memories.offer(await self._memories(request, retrieval, query), shown)
             if shares["related"] and query.mode != MATCH:
-                found = await self._related(request, session, retrieval, query, budget)
+                # Left in, the question would match itself, and lift what was said around it.
+                others = replace(query, unwanted=[item.key for item in history.items])
+                found = await self._related(request, session, retrieval, others, budget)
                 related.offer(found, shown)
             sections: dict[str, Section] = {
                 "history": history,
@@ -98,7 +106,8 @@ class Assembler:
             }
             await _share_out(sections, shares, budget)
             if shares["history"]:
-                await history.open_summaries(budget - sum(s.cost for s in sections.values()))
+                await history.open_summaries(_room(sections, budget))
+            related.widen(_room(sections, budget))
 
         now = time.time()
         for candidate in memories.chosen:
@@ -115,8 +124,7 @@ class Assembler:
         self, request: api.AssembleContextRequest, history: History, budget: int
     ) -> Query:
         if not request.query.strip():
-            asked = [item.entry.content for item in history.items if item.entry.role == "user"]
-            request.query = asked[0][: self.settings.max_query_chars] if asked else ""
+            request.query = history.question[: self.settings.max_query_chars]
         limit = min(budget // _SHORT_LINE_TOKENS + 20, _MAX_RELATED)
         return await prepare_query(request, HYBRID, limit, self.embeddings, self.settings)
 
@@ -145,26 +153,26 @@ class Assembler:
         # Sessions without a user belong to different people.
         others = bool(request.session.user_id) and not request.exclude_other_sessions
         selection = select_entries(request.session, condition, whole_scope=others)
-        longest = max(budget // 4, _MIN_EXCERPT_TOKENS)
-        return await retrieval.messages(selection, session.scope, query, longest)
+        return await retrieval.messages(selection, session.scope, query, budget)
+
+
+def _room(sections: dict[str, Section], budget: int) -> int:
+    return budget - sum(section.cost for section in sections.values())
 
 
 async def _share_out(sections: dict[str, Section], shares: dict[str, float], budget: int) -> None:
     """Divides the room by the shares, then what is left among those that want more, and so on."""
 
-    def room() -> int:
-        return budget - sum(section.cost for section in sections.values())
-
     def wanting() -> list[str]:
         return [name for name, section in sections.items() if shares[name] and section.wants_more]
 
     for _ in range(_SHARING_ROUNDS):
-        names, to_share = wanting(), room()
+        names, to_share = wanting(), _room(sections, budget)
         total = sum(shares[name] for name in names)
         for name in names:
             await sections[name].grow(int(to_share * shares[name] / total))
     for name in wanting():
-        await sections[name].grow(room())
+        await sections[name].grow(_room(sections, budget))
 
 
 def _drop_repeated_sentences(
@@ -186,6 +194,18 @@ def _drop_repeated_sentences(
         summary.token_count = meter.count(summary.content)
 
 
+def _quotes(related: RankedSection[Entry]) -> list[str]:
+    """A "Yes" must not seem to answer a question that merely stands before it here."""
+    lines: list[str] = []
+    shown = {key for candidate in related.chosen for key in candidate.parts}
+    for candidate in related.chosen:
+        (key, entry), *others = candidate.parts.items()
+        if lines and not others and is_short(entry.content) and key - 1 not in shown:
+            lines.append(GAP)
+        lines.append(candidate.text)
+    return lines
+
+
 def _reply(
     memories: RankedSection[api.ContextMemory],
     related: RankedSection[Entry],
@@ -201,11 +221,8 @@ def _reply(
         if entry.depth:
             _drop_repeated_sentences(entry, reply, meter)
         reply.history.append(entry)
-    blocks = [
-        "\n".join([section.title, *(candidate.text for candidate in section.chosen)])
-        for section in (memories, related)
-        if section.chosen
-    ]
+    lines = {memories.title: [c.text for c in memories.chosen], related.title: _quotes(related)}
+    blocks = ["\n".join([title, *own]) for title, own in lines.items() if own]
     blocks += [history.title, render(reply.history)] if reply.history else []
     reply.text = SEPARATOR.join(blocks)
     reply.token_count = meter.total(reply.text, [*reply.related, *reply.history])

@@ -1,8 +1,9 @@
 """Entries as Markdown, and what they cost in it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import regex
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.tokens import TokenCounter, longest_prefix
@@ -11,17 +12,30 @@ SEPARATOR = "\n\n"
 CUT_MARK = "… [truncated]"
 
 _LINE_START = r"(?:^|(?<=[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]))"
-_INLINE_SPACE = r"[^\S\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|[\0\u200b-\u200f\u2060\ufeff]"
+_INVISIBLE = r"[\0-\x08\x0e-\x1b\x7f\p{Default_Ignorable_Code_Point}\u2800]"
+_INLINE_SPACE = rf"[^\S\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|\x1f|{_INVISIBLE}"
 # A hash mark that opens a line, also inside a quote or a list; or an underline of = or -.
-_HEADING = re.compile(
+_HEADING = regex.compile(
     rf"{_LINE_START}((?:{_INLINE_SPACE}|[>*+-]|\d{{1,9}}[.)])*+(?=#)"
     rf"|(?:{_INLINE_SPACE}|>)*+(?=(?:=++|-++)[ \t]*+(?:[\n\r]|$)))"
 )
 
+# A quick test, which most text fails.
+_MARKUP = regex.compile(r"[#<]|[=-][ \t]*+(?:[\n\r]|$)")
+_HTML_HEADING = regex.compile(r"(?i)<(?=h[1-6]\b)")
+_DATED_ITEM = regex.compile(rf"{_LINE_START}((?:{_INLINE_SPACE})*+)(?=[-*+] \d{{4}}-\d\d-\d\d )")
+
 
 def escape(text: str) -> str:
     """Text in which no line can pass for a heading."""
-    return _HEADING.sub(r"\1\\", text)
+    if not _MARKUP.search(text):
+        return text
+    return _HTML_HEADING.sub(r"\\<", _HEADING.sub(r"\1\\", text))
+
+
+def escape_quoted(text: str) -> str:
+    """Nor for the next in a list of dated messages."""
+    return _DATED_ITEM.sub(r"\1\\", escape(text))
 
 
 def one_line(label: str) -> str:
@@ -36,7 +50,8 @@ def heading(entry: Entry) -> str:
     if entry.depth:
         return f"## summary depth {entry.depth} [{entry.id}]"
     name = f" ({one_line(entry.name)})" if entry.name.strip() else ""
-    return f"## {one_line(entry.role) or 'message'}{name} [{entry.id}]"
+    role = one_line(entry.role) or "message"
+    return f"## {'message: ' if 'summary' in role.lower() else ''}{role}{name} [{entry.id}]"
 
 
 def render(entries: Sequence[Entry]) -> str:

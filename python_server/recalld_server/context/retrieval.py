@@ -1,6 +1,6 @@
 """The memories and older messages that an assembled context may show, best first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -8,8 +8,9 @@ from recalld.v1 import memory_pb2 as pb
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.context_pb2 import ContextMemory
 from recalld_server.background import off_loop_if
-from recalld_server.context.rendering import Meter, escape, speaker
-from recalld_server.context.sections import Candidate
+from recalld_server.context.exchanges import exchange_around
+from recalld_server.context.rendering import Meter, escape, escape_quoted, speaker
+from recalld_server.context.sections import GAP, Candidate, Remembered, is_short
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.memories.rows import fill_memory
@@ -18,7 +19,6 @@ from recalld_server.search.engine import SearchEngine
 from recalld_server.search.query import Query
 from recalld_server.search.snippets import Matcher
 from recalld_server.sessions.entries import (
-    IN_SCOPE,
     fill_entry,
     pages_of,
     read_texts,
@@ -29,13 +29,8 @@ from recalld_server.sessions.session import NO_CALL, SessionRef
 
 _MAY_GO_STALE = (pb.MEMORY_TYPE_PROJECT, pb.MEMORY_TYPE_REFERENCE)
 _MAX_TOOL_EXCHANGES = 8
-_MAX_EXCHANGE_MESSAGES = 32
+_MIN_EXCERPT_TOKENS = 96
 _HEAVY_CHARS = 20_000
-
-_ANSWERS = f"""
-SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.anchor = %(call)s
-ORDER BY t.anchor, t.key LIMIT {_MAX_EXCHANGE_MESSAGES}
-"""
 
 
 def _day(timestamp: Timestamp) -> str:
@@ -74,16 +69,17 @@ class Retrieval:
                 cost = self.meter.text(f"{text}\n")
                 cost += int(memory.ByteSize() * self.meter.tokens_per_byte)
                 part = ContextMemory(memory=memory, possibly_stale=stale)
-                contents = frozenset([memory.content])
-                candidates.append(Candidate({ranked.key: part}, text, cost, contents))
+                own = frozenset([memory.content])
+                shows = own | {Remembered(memory.content)}
+                candidates.append(Candidate({ranked.key: part}, text, cost, shows, alike=own))
         return candidates
 
     async def messages(
-        self, selection: Selection, scope: ScopeRef, query: Query, longest: int
+        self, selection: Selection, scope: ScopeRef, query: Query, budget: int
     ) -> list[Candidate[Entry]]:
-        """A message of more than `longest` tokens gives way to its most relevant passage."""
         candidates, matcher = [], Matcher(query.text)
-        exchanges: set[int] = set()
+        exchanged: set[int] = set()
+        lookups = 0
         async for batch in self.engine.search(selection, query):
             self.degraded |= batch.degraded
             for ranked, (body, session_id, turn_id, anchor, makes_calls) in batch.hits:
@@ -91,34 +87,60 @@ class Retrieval:
                 fill_entry(entry, body, ranked.key, session_id, turn_id)
                 if not makes_calls and (anchor is None or await _is_plain_reply(entry)):
                     parts = {ranked.key: without_payload(entry)}
+                elif anchor == NO_CALL or ranked.key in exchanged or lookups == _MAX_TOOL_EXCHANGES:
+                    continue
                 else:
-                    call = ranked.key if makes_calls else anchor
-                    if call in (NO_CALL, *exchanges) or len(exchanges) == _MAX_TOOL_EXCHANGES:
-                        continue
-                    exchanges.add(call)
-                    parts = await self._exchange(SessionRef.within(scope, session_id), call)
+                    lookups += 1
+                    parts = await self._exchange(SessionRef.within(scope, session_id), ranked.key)
+                    exchanged.update(parts)
                 if any(entry.content.strip() for entry in parts.values()):
                     heavy = sum(len(entry.content) for entry in parts.values()) > _HEAVY_CHARS
-                    candidates.append(
-                        await off_loop_if(heavy, self._quote, parts, matcher, longest)
-                    )
+                    candidates.append(await off_loop_if(heavy, self._offer, parts, matcher, budget))
         return candidates
 
-    async def _exchange(self, session: SessionRef, call: int) -> dict[int, Entry]:
-        answers = await self.db.rows(_ANSWERS, {**session.params, "call": call})
-        found = await read_texts(pages_of(self.db, session, [call, *(key for (key,) in answers)]))
-        return {stored.key: stored.entry for stored in found}
+    async def _exchange(self, session: SessionRef, key: int) -> dict[int, Entry]:
+        keys = await exchange_around(self.db, session, key)
+        found = await read_texts(pages_of(self.db, session, keys))
+        return {stored.key: stored.entry for stored in found} if len(found) == len(keys) else {}
 
-    def _quote(self, parts: dict[int, Entry], matcher: Matcher, longest: int) -> Candidate[Entry]:
-        lines, cost, each = [], 0, max(longest // len(parts), 1)
-        contents = frozenset(entry.content for entry in parts.values())
+    def _offer(self, parts: dict[int, Entry], matcher: Matcher, budget: int) -> Candidate[Entry]:
+        """A long message gives way to its most relevant passage, unless room is left over."""
+        whole = self._quote(parts)
+        each = max(max(budget // 4, _MIN_EXCERPT_TOKENS) // len(parts), 1)
+        if whole.cost <= each:
+            return whole
+        excerpts = {key: self._excerpt(entry, matcher, each) for key, entry in parts.items()}
+        fits = whole.cost <= budget
+        return replace(
+            self._quote(excerpts),
+            shows=whole.shows,
+            alike=whole.alike,
+            whole=whole if fits else None,
+        )
+
+    def _excerpt(self, entry: Entry, matcher: Matcher, tokens: int) -> Entry:
+        if (size := self.meter.text(entry.content)) <= tokens:
+            return entry
+        excerpt = Entry()
+        excerpt.CopyFrom(entry)
+        excerpt.content = matcher.excerpt(
+            entry.content, max(len(entry.content) * tokens // size, 1)
+        )
+        excerpt.token_count, excerpt.truncated = self.meter.count(excerpt.content), True
+        return excerpt
+
+    def _quote(self, parts: dict[int, Entry]) -> Candidate[Entry]:
+        lines, cost = [], 0
         for entry in parts.values():
-            if (tokens := self.meter.text(entry.content)) > each:
-                chars = max(len(entry.content) * each // tokens, 1)
-                entry.content, entry.truncated = matcher.excerpt(entry.content, chars), True
-                entry.token_count = self.meter.count(entry.content)
-            lead = f"- {_day(entry.timestamp)} {speaker(entry)}: "
-            lines.append(lead + escape(entry.content))
-            cost += self.meter.text(f"{lead}\n") + self.meter.content(entry)
+            lead, text = (
+                f"- {_day(entry.timestamp)} {speaker(entry)}: ",
+                escape_quoted(entry.content),
+            )
+            lines.append(lead + text)
+            cost += self.meter.text(f"{lead}\n") + max(entry.token_count, self.meter.text(text))
             cost += self.meter.per_part(entry)
-        return Candidate(parts, "\n".join(lines), cost, contents, frozenset(parts))
+        texts = [entry.content for entry in parts.values()]
+        if len(parts) == 1 and is_short(texts[0]):
+            cost += self.meter.text(f"{GAP}\n")
+        alike = frozenset(Remembered(text) if is_short(text) else text for text in texts)
+        return Candidate(parts, "\n".join(lines), cost, frozenset(texts), alike, frozenset(parts))

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from recalld_server.context.active import (
     Group,
@@ -14,12 +14,30 @@ from recalld_server.context.active import (
 )
 from recalld_server.context.rendering import SEPARATOR, Meter
 from recalld_server.db.pool import Database
-from recalld_server.sessions.entries import read_texts, without_payload
+from recalld_server.sessions.entries import pages_of, read_texts, without_payload
 from recalld_server.sessions.session import SessionRef
 
 T = TypeVar("T")
+# Stands where the message before a short one is not shown.
+GAP = "- …"
+_SHORT_BYTES = 24
+# Of a turn that is over the budget, the opening is sure of one part in this many.
+_OPENING_PARTS = 3
+
+
+class Remembered(NamedTuple):
+    """A text that is shown as a memory."""
+
+    text: str
+
+
 # The keys of entries, and texts: what must not be shown a second time.
-Shown = set[int | str]
+Shown = set[int | str | Remembered]
+
+
+def is_short(text: str) -> bool:
+    """Such as "Yes", whose meaning lies in the message before it. Two of them are no repeat."""
+    return len(text.encode()) <= _SHORT_BYTES
 
 
 @dataclass(slots=True)
@@ -29,12 +47,16 @@ class Candidate(Generic[T]):
     parts: dict[int, T]
     text: str
     cost: int
-    contents: frozenset[str]
+    shows: frozenset[str | Remembered]
+    # It is a repeat if all of these are shown.
+    alike: frozenset[str | Remembered]
     # Of its entries. A memory has none.
     keys: frozenset[int] = frozenset()
+    # What this is an excerpt of.
+    whole: "Candidate[T] | None" = None
 
     def repeats(self, shown: Shown) -> bool:
-        return self.contents <= shown or not self.keys.isdisjoint(shown)
+        return self.alike <= shown or not self.keys.isdisjoint(shown)
 
 
 @dataclass
@@ -65,7 +87,7 @@ class RankedSection(Generic[T]):
         for candidate in candidates:
             if not candidate.repeats(shown):
                 self.waiting.append(candidate)
-                shown.update(candidate.keys, candidate.contents)
+                shown.update(candidate.keys, candidate.shows)
 
     async def grow(self, room: int) -> None:
         room -= 0 if self.chosen else self._title_cost
@@ -78,7 +100,14 @@ class RankedSection(Generic[T]):
                 skipped.append(candidate)
         self.waiting = skipped
         if self.outranks:
-            self.outranks.drop_repeats({text for c in self.chosen for text in c.contents})
+            self.outranks.drop_repeats({text for c in self.chosen for text in c.shows})
+
+    def widen(self, room: int) -> None:
+        """Shows whole what was an excerpt, best first."""
+        for place, candidate in enumerate(self.chosen):
+            if candidate.whole and (price := candidate.whole.cost - candidate.cost) <= room:
+                room -= price
+                self.chosen[place] = candidate.whole
 
     def cost_of_repeats(self, shown: Shown) -> int:
         return sum(c.cost for c in self.chosen if c.repeats(shown))
@@ -107,6 +136,7 @@ class History:
     ) -> None:
         self.wants_more = True
         self.items: Group = []
+        self.question = ""
         self._db = db
         self._session = session
         self._meter = meter
@@ -121,17 +151,49 @@ class History:
 
     async def take_newest_turn(self, room: int) -> None:
         room -= self._title_cost
-        while group := await self._peek():
-            if self.items and group[-1].entry.turn_id != self.items[-1].entry.turn_id:
-                return
-            if cost_of(group) > room:
-                if not self.items and await cut_to_fit(group, room, self._meter):
-                    self._take(group)
-                    self.wants_more = False
-                return
-            room -= self._take(group)
+        groups: list[Group] = []
+        left = room
+        while left >= 0 and (group := await self._peek()):
+            if groups and group[-1].entry.turn_id != groups[0][-1].entry.turn_id:
+                break
+            groups.append(group)
+            left -= cost_of(group)
+            self._next = None
             if group[0].entry.depth:
-                return
+                break
+        if not groups:
+            return
+        opening = await self._opening(groups)
+        self.question = opening[0].entry.content if opening else ""
+        if left < 0:
+            groups = await self._squeeze(groups, opening, room)
+            self.wants_more = False
+        self.items = [item for group in reversed(groups) for item in group]
+
+    async def _opening(self, groups: list[Group]) -> Group:
+        """The user's message that opened the newest turn, if one did."""
+        turn_id = groups[0][-1].entry.turn_id
+        key = await self._session.first_key_of_turn(self._db, turn_id) if turn_id else None
+        items = [item for group in groups for item in group if item.key == key]
+        if key and not items:
+            stored = await read_texts(pages_of(self._db, self._session, [key]))
+            items = await priced(stored, self._meter)
+        return [item for item in items if item.entry.role == "user" and item.anchor is None]
+
+    async def _squeeze(self, groups: list[Group], opening: Group, room: int) -> list[Group]:
+        """Of a turn that doesn't fit: its opening, its end, and one group between, cut short."""
+        left = room - min(cost_of(opening), room // _OPENING_PARTS)
+        whole = 0
+        while whole < len(groups) - 1 and cost_of(groups[whole]) <= left:
+            left -= cost_of(groups[whole])
+            whole += 1
+        kept, cut = groups[:whole], groups[whole]
+        opening = [item for item in opening if item.key < cut[0].key]
+        room -= sum(map(cost_of, kept))
+        for attempt in (opening + cut, opening if kept else cut):
+            if attempt and await cut_to_fit(attempt, room, self._meter):
+                return [*kept, attempt]
+        return kept
 
     async def grow(self, room: int) -> None:
         if not self.wants_more:

@@ -1,5 +1,6 @@
 """A search request's text, vector and mode, checked and analysed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +29,8 @@ class Query:
     min_relevance: float | None = None
     explain: bool = False
     degraded: bool = False
+    # Keys to rank as if their rows did not exist.
+    unwanted: Sequence[int] = ()
 
     @property
     def wanted(self) -> int:

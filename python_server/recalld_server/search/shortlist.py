@@ -70,6 +70,9 @@ class Scan:
         self.query = query
         self.starts = [0, *accumulate(len(view.segment) for view in views)]
         self.qualifies: Mask = _joined([view.qualifies for view in views])
+        if query.unwanted:
+            keys = _joined([view.segment.keys for view in views])
+            self.qualifies = self.qualifies & ~np.isin(keys, query.unwanted)
         self._lengths: Floats = _joined([view.segment.lengths for view in views])
         self._size = int(np.count_nonzero(self.qualifies))
         self._all_qualify = self._size == len(self.qualifies)

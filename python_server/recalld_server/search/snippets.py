@@ -61,7 +61,7 @@ class Matcher:
 
 
 def _best_window(text: str, spans: list[Span], chars: int) -> Span:
-    """The stretch of `chars` that holds the most different matches."""
+    """The stretch of `chars` that whose different matches are longest. Long words are rarer."""
     if len(text) <= chars:
         return 0, len(text)
     lead = chars // 4
@@ -71,8 +71,8 @@ def _best_window(text: str, spans: list[Span], chars: int) -> Span:
         while ahead < len(spans) and spans[ahead][0] < first + chars - lead:
             inside[text[slice(*spans[ahead])].lower()] += 1
             ahead += 1
-        if len(+inside) > most:
-            best, most = first, len(+inside)
+        if (worth := sum(map(len, +inside))) > most:
+            best, most = first, worth
         inside[text[first:last].lower()] -= 1
     start = max(0, min(best - lead, len(text) - chars))
     end = start + chars
