@@ -1089,7 +1089,7 @@ func (x *GetStatsResponse) GetEpoch() int64 {
 // Names what to wait for.
 type FlushRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The session. An empty `session_id` means all of the user's in the app.
+	// The session. An empty `session_id` means all of the user's, in every app.
 	Session       *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

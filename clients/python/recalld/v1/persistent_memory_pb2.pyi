@@ -515,7 +515,7 @@ class FlushRequest(google.protobuf.message.Message):
     SESSION_FIELD_NUMBER: builtins.int
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
-        """The session. An empty `session_id` means all of the user's in the app."""
+        """The session. An empty `session_id` means all of the user's, in every app."""
 
     def __init__(
         self,

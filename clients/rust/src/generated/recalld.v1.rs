@@ -3031,7 +3031,7 @@ pub struct GetStatsResponse {
 /// Names what to wait for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct FlushRequest {
-    /// The session. An empty `session_id` means all of the user's in the app.
+    /// The session. An empty `session_id` means all of the user's, in every app.
     #[prost(message, optional, tag = "1")]
     pub session: ::core::option::Option<Session>,
 }

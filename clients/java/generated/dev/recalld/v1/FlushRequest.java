@@ -48,7 +48,7 @@ private static final long serialVersionUID = 0L;
   private dev.recalld.v1.Session session_;
   /**
    * <pre>
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    * </pre>
    *
    * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -60,7 +60,7 @@ private static final long serialVersionUID = 0L;
   }
   /**
    * <pre>
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    * </pre>
    *
    * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -72,7 +72,7 @@ private static final long serialVersionUID = 0L;
   }
   /**
    * <pre>
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    * </pre>
    *
    * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -438,7 +438,7 @@ private static final long serialVersionUID = 0L;
         dev.recalld.v1.Session, dev.recalld.v1.Session.Builder, dev.recalld.v1.SessionOrBuilder> sessionBuilder_;
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -449,7 +449,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -464,7 +464,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -484,7 +484,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -502,7 +502,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -527,7 +527,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -544,7 +544,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -556,7 +556,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -571,7 +571,7 @@ private static final long serialVersionUID = 0L;
     }
     /**
      * <pre>
-     * The session. An empty `session_id` means all of the user's in the app.
+     * The session. An empty `session_id` means all of the user's, in every app.
      * </pre>
      *
      * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>

@@ -10,7 +10,7 @@ public interface FlushRequestOrBuilder extends
 
   /**
    * <pre>
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    * </pre>
    *
    * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -19,7 +19,7 @@ public interface FlushRequestOrBuilder extends
   boolean hasSession();
   /**
    * <pre>
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    * </pre>
    *
    * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>
@@ -28,7 +28,7 @@ public interface FlushRequestOrBuilder extends
   dev.recalld.v1.Session getSession();
   /**
    * <pre>
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    * </pre>
    *
    * <code>.recalld.v1.Session session = 1 [json_name = "session"];</code>

@@ -615,7 +615,7 @@ export const GetStatsResponseSchema: GenMessage<GetStatsResponse> = /*@__PURE__*
  */
 export type FlushRequest = Message<"recalld.v1.FlushRequest"> & {
   /**
-   * The session. An empty `session_id` means all of the user's in the app.
+   * The session. An empty `session_id` means all of the user's, in every app.
    *
    * @generated from field: recalld.v1.Session session = 1;
    */
