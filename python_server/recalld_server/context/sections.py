@@ -1,28 +1,15 @@
-"""The three sections of an assembled context. Each grows into the room that it is given."""
+"""The ranked sections of an assembled context. Each grows into the room that it is given."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from recalld_server.context.active import (
-    Group,
-    cost_of,
-    cut_to_fit,
-    existing_pages,
-    priced,
-    source_keys,
-)
 from recalld_server.context.rendering import SEPARATOR, Meter
-from recalld_server.db.pool import Database
-from recalld_server.sessions.entries import pages_of, read_texts, without_payload
-from recalld_server.sessions.session import SessionRef
 
 T = TypeVar("T")
 # Stands where the message before a short one is not shown.
 GAP = "- …"
 _SHORT_BYTES = 24
-# Of a turn that is over the budget, the opening is sure of one part in this many.
-_OPENING_PARTS = 3
 
 
 class Remembered(NamedTuple):
@@ -115,133 +102,3 @@ class RankedSection(Generic[T]):
     def drop_repeats(self, shown: Shown) -> None:
         self.chosen = [c for c in self.chosen if not c.repeats(shown)]
         self.waiting = [c for c in self.waiting if not c.repeats(shown)]
-
-
-def shown_by(items: Group) -> Shown:
-    return {*(item.key for item in items), *(item.entry.content for item in items)}
-
-
-class History:
-    """First as far back as fits, and then in finer detail, newest first."""
-
-    title = "# This conversation"
-
-    def __init__(
-        self,
-        db: Database,
-        session: SessionRef,
-        meter: Meter,
-        older: AsyncIterator[Group],
-        outranks: list[RankedSection[Any]],
-    ) -> None:
-        self.wants_more = True
-        self.items: Group = []
-        self.question = ""
-        self._db = db
-        self._session = session
-        self._meter = meter
-        self._older = older
-        self._next: Group | None = None
-        self._outranks = outranks
-        self._title_cost = meter.text(f"{self.title}{SEPARATOR}")
-
-    @property
-    def cost(self) -> int:
-        return self._title_cost + cost_of(self.items) if self.items else 0
-
-    async def take_newest_turn(self, room: int) -> None:
-        room -= self._title_cost
-        groups: list[Group] = []
-        left = room
-        while left >= 0 and (group := await self._peek()):
-            if groups and group[-1].entry.turn_id != groups[0][-1].entry.turn_id:
-                break
-            groups.append(group)
-            left -= cost_of(group)
-            self._next = None
-            if group[0].entry.depth:
-                break
-        if not groups:
-            return
-        opening = await self._opening(groups)
-        self.question = opening[0].entry.content if opening else ""
-        if left < 0:
-            groups = await self._squeeze(groups, opening, room)
-            self.wants_more = False
-        self.items = [item for group in reversed(groups) for item in group]
-
-    async def _opening(self, groups: list[Group]) -> Group:
-        """The user's message that opened the newest turn, if one did."""
-        turn_id = groups[0][-1].entry.turn_id
-        key = await self._session.first_key_of_turn(self._db, turn_id) if turn_id else None
-        items = [item for group in groups for item in group if item.key == key]
-        if key and not items:
-            stored = await read_texts(pages_of(self._db, self._session, [key]))
-            items = await priced(stored, self._meter)
-        return [item for item in items if item.entry.role == "user" and item.anchor is None]
-
-    async def _squeeze(self, groups: list[Group], opening: Group, room: int) -> list[Group]:
-        """Of a turn that doesn't fit: its opening, its end, and one group between, cut short."""
-        left = room - min(cost_of(opening), room // _OPENING_PARTS)
-        whole = 0
-        while whole < len(groups) - 1 and cost_of(groups[whole]) <= left:
-            left -= cost_of(groups[whole])
-            whole += 1
-        kept, cut = groups[:whole], groups[whole]
-        opening = [item for item in opening if item.key < cut[0].key]
-        room -= sum(map(cost_of, kept))
-        for attempt in (opening + cut, opening if kept else cut):
-            if attempt and await cut_to_fit(attempt, room, self._meter):
-                return [*kept, attempt]
-        return kept
-
-    async def grow(self, room: int) -> None:
-        if not self.wants_more:
-            return
-        room -= 0 if self.items else self._title_cost
-        while (group := await self._peek()) and self._price(group) <= room:
-            room -= self._take(group)
-        if group is None:
-            await self.open_summaries(room)
-
-    async def open_summaries(self, room: int) -> None:
-        place = len(self.items) - 1
-        while place >= 0:
-            item = self.items[place]
-            if not item.entry.depth or item.entry.truncated:
-                place -= 1
-                continue
-            keys = source_keys(item.entry, item.key)
-            stored = await read_texts(existing_pages(self._db, self._session, keys))
-            sources = await priced(stored, self._meter)
-            if (price := self._price(sources) - item.cost) > room:
-                return
-            room -= price
-            self._claim(sources)
-            self.items[place : place + 1] = sources
-            place += len(sources) - 1
-        self.wants_more = self.wants_more and self._next is not None
-
-    async def _peek(self) -> Group | None:
-        if self._next is None:
-            self._next = await anext(self._older, None)
-            for item in self._next or ():
-                item.entry = without_payload(item.entry)
-        return self._next
-
-    def _price(self, group: Group) -> int:
-        """What moves here from another section gives back what it cost there."""
-        shown = shown_by(group)
-        return cost_of(group) - sum(other.cost_of_repeats(shown) for other in self._outranks)
-
-    def _claim(self, group: Group) -> None:
-        shown = shown_by(group)
-        for other in self._outranks:
-            other.drop_repeats(shown)
-
-    def _take(self, group: Group) -> int:
-        price = self._price(group)
-        self._claim(group)
-        self.items[:0] = group
-        self._next = None
-        return price
