@@ -182,7 +182,10 @@ async def assert_falls_back_or_fails(caplog, **options):
             {"behaviour": name}
             for name in ("down", "unauthorized", "error_body", "garbage", "disconnect", "hang")
         ),
-        *({"chat_reply": reply} for reply in (None, " \n\u200b", "word " * 101, {"a": 1})),
+        *(
+            {"chat_reply": reply}
+            for reply in (None, " \n\u200b", "\u3164\u2800", "<think>Hm", "word " * 101, {"a": 1})
+        ),
         {"finish_reason": "length"},
         {"finish_reason": "content_filter"},
     ],
@@ -196,6 +199,19 @@ async def test_a_refusal_is_no_summary(provider, caplog):
     reply = '{"choices": [{"message": {"content": "Sorry.", "refusal": "Sorry."}}]}'
     provider.answer = lambda _: (200, reply)
     await assert_falls_back_or_fails(caplog, **provider.options)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<think>Hm.</think>Ada moved.",
+        "Hm.</think>\nAda moved.",
+        [{"type": "thinking", "text": "Hm."}, {"type": "text", "text": "Ada moved."}],
+    ],
+)
+async def test_a_models_thoughts_are_no_part_of_the_summary(provider, reply):
+    provider.chat_reply = reply
+    assert await summarize(CHAT, **provider.options) == Summary("Ada moved.", "openai")
 
 
 class OwnSummarizer(summarizer_pb2_grpc.SummarizerServiceServicer):
@@ -237,3 +253,19 @@ async def test_grpc_requests_fit_the_default_limit(own):
 async def test_grpc_faults(own, caplog, reply):
     own.reply = reply
     await assert_falls_back_or_fails(caplog, summarizer_timeout=0.2, **own.options)
+
+
+@pytest.mark.parametrize("reply", [b"\xff\xff\xff", b"\x0a\x02\xff\xfe"])
+async def test_a_grpc_reply_that_is_no_message(caplog, reply):
+    async def answer(request, context):
+        return reply
+
+    server, handlers = grpc.aio.server(), {"Summarize": grpc.unary_unary_rpc_method_handler(answer)}
+    service = grpc.method_handlers_generic_handler("recalld.v1.SummarizerService", handlers)
+    server.add_generic_rpc_handlers([service])
+    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    await server.start()
+    try:
+        await assert_falls_back_or_fails(caplog, summarizer="grpc", summarizer_address=address)
+    finally:
+        await server.stop(None)

@@ -198,3 +198,15 @@ def test_the_service_offers_the_servers_summarizer(api, lenient):
 def test_the_service_refuses_bad_requests(api, field, value):
     with refused("INVALID_ARGUMENT", None, field):
         api.Summarize(**{"entries": chat(1), field: value})
+
+
+def test_sessions_that_cannot_be_summarized_hold_up_no_other(
+    start_server, outside, openai, session
+):
+    openai.chat_reply = lambda body: None if "poison" in str(body) else "Docks were full."
+    flags = ["--no-summarizer-fallback", "--auto-compact", "--auto-compact-tokens", 10]
+    api = start_server(*outside[2], *flags).api
+    for number in range(16):
+        ingest(api, session | {"session_id": f"bad{number}"}, [user("poison"), *chat(30)])
+    ingest(api, session, chat(30))
+    eventually(lambda: api.GetStats(session=session).summary_count)

@@ -1,6 +1,7 @@
 """Compaction. A summarizer runs with nothing held; its summary is kept only if it still fits."""
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from recalld_server.context.folds import Policy, possible_folds
 from recalld_server.context.rendering import Meter, escape
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.errors import CallError
 from recalld_server.sessions.drafts import entry_columns
 from recalld_server.sessions.entries import pages_of, read_texts
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
@@ -22,6 +24,9 @@ from recalld_server.settings import Settings
 from recalld_server.summarizers.registry import Summarizers
 from recalld_server.tokens import TokenCounter, longest_prefix
 
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 5.0
 _MAX_INT = 2**31 - 1
 _HEAVY_CHARS = 50_000
 _MAX_SUMMARY_TOKENS = 16_000
@@ -51,6 +56,7 @@ class Compactor:
         self._settings = settings
         self._wanted: dict[SessionRef, None] = {}
         self._running: set[SessionRef] = set()
+        self._resting: set[SessionRef] = set()
         self._wake = asyncio.Event()
 
     async def compact(self, request: api.CompactRequest) -> api.CompactResponse:
@@ -75,30 +81,41 @@ class Compactor:
             and active_tokens > settings.auto_compact_tokens
             and active_entries > settings.compact_threshold
         ):
-            self._wanted[session] = None
-            self._wake.set()
+            self._want(session)
+
+    def _want(self, session: SessionRef) -> None:
+        self._wanted[session] = None
+        self._wake.set()
 
     async def run(self) -> None:
         await repeat("background compaction", self._compact_next, 5.0, self._wake)
 
     async def _compact_next(self) -> bool:
-        session = next((s for s in self._wanted if s not in self._running), None)
+        session = next(
+            (s for s in self._wanted if s not in self._running and s not in self._resting), None
+        )
         if session is None:
             return False
         del self._wanted[session]
         self._running.add(session)
-        finished = False
         try:
             head = await session.head(self._db)
-            finished = not head or head.active_tokens <= self._settings.auto_compact_tokens
-            if not finished:
+            if head and head.active_tokens > self._settings.auto_compact_tokens:
                 stats = await self._compact(session, self._policy(api.CompactionPolicy()))
-                finished = not stats.allowance_spent
+                if stats.allowance_spent:
+                    self._want(session)
+        except CallError as error:
+            # Only this session waits: the fault may lie with its text.
+            log.warning("background compaction is held up: %s", error)
+            self._resting.add(session)
+            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._retry, session)
         finally:
             self._running.discard(session)
-            if not finished:
-                self._wanted[session] = None
         return True
+
+    def _retry(self, session: SessionRef) -> None:
+        self._resting.discard(session)
+        self._want(session)
 
     def _policy(self, given: api.CompactionPolicy) -> Policy:
         def chosen(field: Any, least: int, most: int) -> int:

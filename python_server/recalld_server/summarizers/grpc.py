@@ -57,6 +57,9 @@ class GrpcSummarizer:
         except grpc.aio.AioRpcError as error:
             # The status's details are the other server's words, and may quote the entries.
             raise SummarizerError(f"the call ended with {error.code().name}") from None
+        # grpcio gives None for a reply that it can't parse.
+        if response is None:
+            raise SummarizerError("the answer is not a SummarizeResponse")
         return response.summary
 
     async def close(self) -> None:

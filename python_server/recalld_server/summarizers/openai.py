@@ -15,8 +15,9 @@ _SENT_CHARS = 48_000
 _ATTEMPTS = 3
 _WORDS_PER_TOKEN = 0.6
 _CUT_SHORT = ("length", "content_filter")
-# Open reasoning models put their thoughts first, unless their server takes them out.
-_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Open reasoning models put their thoughts first, unless their server takes them out. Some
+# have the opening tag in their prompt template.
+_THOUGHTS = re.compile(r".*?</think>|\s*<think>.*", re.DOTALL)
 _INSTRUCTIONS = (
     "You write the long-term memory of an AI agent. {task} Use at most {words} words, in the"
     " language of the conversation. Keep who said or did what, names, numbers, dates, decisions,"
@@ -85,6 +86,7 @@ def _answer_in(reply: dict[str, Any]) -> str:
         case {"choices": [{"message": {"content": str(text)}}, *_]}:
             return text[thoughts.end() :] if (thoughts := _THOUGHTS.match(text)) else text
         case {"choices": [{"message": {"content": list(parts)}}, *_]}:
-            texts = (part.get("text") for part in parts if isinstance(part, dict))
+            parts = [part for part in parts if isinstance(part, dict)]
+            texts = (p.get("text") for p in parts if p.get("type") not in ("thinking", "reasoning"))
             return "".join(text for text in texts if isinstance(text, str))
     raise SummarizerError("the answer holds no text")

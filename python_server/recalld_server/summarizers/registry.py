@@ -5,6 +5,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import regex
+
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.errors_pb2 import ERROR_REASON_SUMMARIZER_UNAVAILABLE
 from recalld.v1.summarizer_pb2 import SummaryKind
@@ -19,6 +21,7 @@ from recalld_server.summarizers.openai import OpenAISummarizer
 from recalld_server.tokens import TokenCounter
 
 log = logging.getLogger(__name__)
+_VISIBLE = regex.compile(r"[^\s\p{C}\p{Default_Ignorable_Code_Point}\u2800]")
 
 _ENABLING_FLAGS = {"openai": "--summarizer-model", "grpc": "--summarizer-address"}
 
@@ -93,7 +96,7 @@ class Summarizers:
         except TimeoutError:
             raise SummarizerError(f"no answer within {seconds:g} s") from None
         text = without_surrogates(answer).strip()
-        if not any(char.isprintable() and not char.isspace() for char in text):
+        if not _VISIBLE.search(text):
             raise SummarizerError("the answer is empty")
         tokens = await off_loop_if(len(text) > HEAVY_CHARS, self._count, text)
         if tokens > max_tokens:
