@@ -220,11 +220,15 @@ def test_sessions_are_listed_once_each_while_others_are_written(api, session):
         api.ListSessions(session=session)
 
 
-@pytest.mark.parametrize("turns_after", [0, 1])
-def test_a_turn_id_is_not_reused_for_a_longer_turn(api, session, turns_after):
+@pytest.mark.parametrize("then", ["nothing", "another turn", "compaction", "a pop"])
+def test_a_turn_id_is_not_reused_for_a_longer_turn(api, session, then):
     push(api, session, *chat(2), id="t")
-    for _ in range(turns_after):
+    if then == "another turn":
         push(api, session, *chat(3)[2:])
+    elif then == "compaction":
+        compact(api, session, **FOLD_ALL, leaf_chunk=2)
+    elif then == "a pop":
+        api.PopMessage(session=session)
     with refused("ALREADY_EXISTS", "TURN_ID_TAKEN"):
         push(api, session, *chat(3), id="t")
 

@@ -11,17 +11,11 @@ from recalld.v1.memory_pb2 import Scope
 from recalld_server.background import off_loop_if
 from recalld_server.checks import check_range
 from recalld_server.context.active import active_groups
+from recalld_server.context.history import History, shown_by
 from recalld_server.context.rendering import SEPARATOR, Meter, render
 from recalld_server.context.retrieval import Retrieval
 from recalld_server.context.search import select_entries
-from recalld_server.context.sections import (
-    GAP,
-    Candidate,
-    History,
-    RankedSection,
-    is_short,
-    shown_by,
-)
+from recalld_server.context.sections import GAP, Candidate, RankedSection, is_short
 from recalld_server.context.window import MAX_REPLY_BYTES, within_budget
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
@@ -96,9 +90,12 @@ class Assembler:
                 memories.offer(await self._memories(request, retrieval, query), shown)
             if shares["related"] and query.mode != MATCH:
                 # Left in, the question would match itself, and lift what was said around it.
-                others = replace(query, unwanted=[item.key for item in history.items])
+                others = replace(
+                    query, unwanted=[item.key for item in history.items + history.opening]
+                )
                 found = await self._related(request, session, retrieval, others, budget)
-                related.offer(found, shown)
+                # The question of a long turn may have been compacted. It comes before any hit.
+                related.offer([*retrieval.quotes(history.opening, budget), *found], shown)
             sections: dict[str, Section] = {
                 "history": history,
                 "memories": memories,
@@ -153,7 +150,12 @@ class Assembler:
         # Sessions without a user belong to different people.
         others = bool(request.session.user_id) and not request.exclude_other_sessions
         selection = select_entries(request.session, condition, whole_scope=others)
-        return await retrieval.messages(selection, session.scope, query, budget)
+        found = await retrieval.messages(selection, session.scope, query, budget)
+        if query.limit < _MAX_RELATED and 2 * len({c.shows for c in found}) < len(found):
+            # Mostly repeats, which will be left out.
+            query = replace(query, limit=_MAX_RELATED)
+            found = await retrieval.messages(selection, session.scope, query, budget)
+        return found
 
 
 def _room(sections: dict[str, Section], budget: int) -> int:

@@ -40,6 +40,8 @@ class History:
     ) -> None:
         self.wants_more = True
         self.items: Group = []
+        # The user's message that opened the newest turn, if one did, and its text before any cut.
+        self.opening: Group = []
         self.question = ""
         self._db = db
         self._session = session
@@ -67,15 +69,14 @@ class History:
                 break
         if not groups:
             return
-        opening = await self._opening(groups)
-        self.question = opening[0].entry.content if opening else ""
+        self.opening = await self._find_opening(groups)
+        self.question = self.opening[0].entry.content if self.opening else ""
         if left < 0:
-            groups = await self._squeeze(groups, opening, room)
+            groups = await self._squeeze(groups, room)
             self.wants_more = False
         self.items = [item for group in reversed(groups) for item in group]
 
-    async def _opening(self, groups: list[Group]) -> Group:
-        """The user's message that opened the newest turn, if one did."""
+    async def _find_opening(self, groups: list[Group]) -> Group:
         turn_id = groups[0][-1].entry.turn_id
         key = await self._session.first_key_of_turn(self._db, turn_id) if turn_id else None
         items = [item for group in groups for item in group if item.key == key]
@@ -84,19 +85,24 @@ class History:
             items = await priced(stored, self._meter)
         return [item for item in items if item.entry.role == "user" and item.anchor is None]
 
-    async def _squeeze(self, groups: list[Group], opening: Group, room: int) -> list[Group]:
+    async def _squeeze(self, groups: list[Group], room: int) -> list[Group]:
         """Of a turn that doesn't fit: its opening, its end, and one group between, cut short."""
-        left = room - min(cost_of(opening), room // _OPENING_PARTS)
-        whole = 0
-        while whole < len(groups) - 1 and cost_of(groups[whole]) <= left:
-            left -= cost_of(groups[whole])
-            whole += 1
-        kept, cut = groups[:whole], groups[whole]
-        opening = [item for item in opening if item.key < cut[0].key]
-        room -= sum(map(cost_of, kept))
-        for attempt in (opening + cut, opening if kept else cut):
-            if attempt and await cut_to_fit(attempt, room, self._meter):
-                return [*kept, attempt]
+        reserved = min(cost_of(self.opening), room // _OPENING_PARTS)
+        kept: list[Group] = []
+        while len(kept) < len(groups) - 1 and cost_of(groups[len(kept)]) <= room - reserved:
+            room -= cost_of(groups[len(kept)])
+            kept.append(groups[len(kept)])
+        cut = groups[len(kept)]
+        opening = [item for item in self.opening if item.key < cut[0].key]
+        fits = await cut_to_fit(cut, room - reserved * bool(opening), self._meter)
+        if not (fits or kept) and reserved < cost_of(opening):
+            # Of two scraps, the newer is the better one.
+            fits = await cut_to_fit(cut, room, self._meter)
+        if fits:
+            room -= cost_of(cut)
+            kept.append(cut)
+        if opening and await cut_to_fit(opening, room, self._meter):
+            kept.append(opening)
         return kept
 
     async def grow(self, room: int) -> None:

@@ -23,7 +23,9 @@ _HEADING = regex.compile(
 # A quick test, which most text fails.
 _MARKUP = regex.compile(r"[#<]|[=-][ \t]*+(?:[\n\r]|$)")
 _HTML_HEADING = regex.compile(r"(?i)<(?=h[1-6]\b)")
-_DATED_ITEM = regex.compile(rf"{_LINE_START}((?:{_INLINE_SPACE})*+)(?=[-*+] \d{{4}}-\d\d-\d\d )")
+_DATED_ITEM = regex.compile(
+    rf"{_LINE_START}(?<!\A)((?:{_INLINE_SPACE})*+)(?=[-*+](?:{_INLINE_SPACE})++\d{{4}}-\d\d-\d\d\s)"
+)
 
 
 def escape(text: str) -> str:
@@ -39,7 +41,7 @@ def escape_quoted(text: str) -> str:
 
 
 def one_line(label: str) -> str:
-    return " ".join(label.split())
+    return _HTML_HEADING.sub(r"\\<", " ".join(label.split()))
 
 
 def speaker(entry: Entry) -> str:

@@ -8,8 +8,9 @@ from recalld.v1 import memory_pb2 as pb
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.context_pb2 import ContextMemory
 from recalld_server.background import off_loop_if
+from recalld_server.context.active import Group
 from recalld_server.context.exchanges import exchange_around
-from recalld_server.context.rendering import Meter, escape, escape_quoted, speaker
+from recalld_server.context.rendering import Meter, escape_quoted, speaker
 from recalld_server.context.sections import GAP, Candidate, Remembered, is_short
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
@@ -18,6 +19,7 @@ from recalld_server.search.corpus import Selection
 from recalld_server.search.engine import SearchEngine
 from recalld_server.search.query import Query
 from recalld_server.search.snippets import Matcher
+from recalld_server.search.traits import asks
 from recalld_server.sessions.entries import (
     fill_entry,
     pages_of,
@@ -65,7 +67,7 @@ class Retrieval:
                     memory.ClearField(bulk)
                 stale = memory.memory_type in _MAY_GO_STALE
                 note = f" (as of {_day(memory.updated_at)}; possibly stale)" if stale else ""
-                text = escape(f"- {memory.content}{note}")
+                text = escape_quoted(f"- {memory.content}{note}")
                 cost = self.meter.text(f"{text}\n")
                 cost += int(memory.ByteSize() * self.meter.tokens_per_byte)
                 part = ContextMemory(memory=memory, possibly_stale=stale)
@@ -96,7 +98,11 @@ class Retrieval:
                 if any(entry.content.strip() for entry in parts.values()):
                     heavy = sum(len(entry.content) for entry in parts.values()) > _HEAVY_CHARS
                     candidates.append(await off_loop_if(heavy, self._offer, parts, matcher, budget))
+        _tell_answers_apart(candidates)
         return candidates
+
+    def quotes(self, items: Group, budget: int) -> list[Candidate[Entry]]:
+        return [self._offer({item.key: item.entry}, Matcher(""), budget) for item in items]
 
     async def _exchange(self, session: SessionRef, key: int) -> dict[int, Entry]:
         keys = await exchange_around(self.db, session, key)
@@ -132,15 +138,28 @@ class Retrieval:
     def _quote(self, parts: dict[int, Entry]) -> Candidate[Entry]:
         lines, cost = [], 0
         for entry in parts.values():
-            lead, text = (
-                f"- {_day(entry.timestamp)} {speaker(entry)}: ",
-                escape_quoted(entry.content),
-            )
+            lead = f"- {_day(entry.timestamp)} {speaker(entry)}: "
+            text = escape_quoted(entry.content)
             lines.append(lead + text)
             cost += self.meter.text(f"{lead}\n") + max(entry.token_count, self.meter.text(text))
             cost += self.meter.per_part(entry)
-        texts = [entry.content for entry in parts.values()]
-        if len(parts) == 1 and is_short(texts[0]):
+        texts = frozenset(entry.content for entry in parts.values())
+        if len(parts) == 1 and all(map(is_short, texts)):
             cost += self.meter.text(f"{GAP}\n")
-        alike = frozenset(Remembered(text) if is_short(text) else text for text in texts)
-        return Candidate(parts, "\n".join(lines), cost, frozenset(texts), alike, frozenset(parts))
+        return Candidate(parts, "\n".join(lines), cost, texts, texts, frozenset(parts))
+
+
+def _tell_answers_apart(candidates: list[Candidate[Entry]]) -> None:
+    """Two of "Yes" are no repeat if they answer different questions."""
+    single = {
+        key: (c, e.content) for c in candidates if len(c.parts) == 1 for key, e in c.parts.items()
+    }
+    questions: dict[str, int] = {}
+    for key, (_, text) in single.items():
+        if asks(text):
+            questions.setdefault(text, key)
+    for key in questions.values():
+        if answer := single.get(key + 1):
+            candidate, text = answer
+            if is_short(text) and not asks(text):
+                candidate.alike = frozenset([Remembered(text)])

@@ -23,7 +23,7 @@ Shown = set[int | str | Remembered]
 
 
 def is_short(text: str) -> bool:
-    """Such as "Yes", whose meaning lies in the message before it. Two of them are no repeat."""
+    """Such as "Yes", whose meaning lies in the message before it."""
     return len(text.encode()) <= _SHORT_BYTES
 
 

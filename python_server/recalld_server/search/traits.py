@@ -34,11 +34,16 @@ _ABOUT_ASSISTANT = re.compile(
 )
 
 
+def asks(content: str) -> bool:
+    end = content[-_QUESTION_CHARS:]
+    return "?" in end or "？" in end
+
+
 def message_traits(role: str, content: str) -> int:
-    start, end = content[:_READ_CHARS].lower(), content[-_QUESTION_CHARS:]
+    start = content[:_READ_CHARS].lower()
     return (
         _ROLES.get(role, 0)
-        | ASKS * ("?" in end or "？" in end)
+        | ASKS * asks(content)
         | TELLS_WHEN * bool(_TIME_WORD.search(start))
         | FIRST_PERSON * bool(_FIRST_PERSON.search(start))
     )

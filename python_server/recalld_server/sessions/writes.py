@@ -1,6 +1,7 @@
 """PushTurn, Ingest, PopMessage and Clear."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from operator import attrgetter
 
 import psycopg
 
@@ -19,7 +20,6 @@ from recalld_server.sessions.session import (
     THIS_SESSION,
     SessionHead,
     SessionRef,
-    entry_id,
 )
 from recalld_server.sessions.summaries import dissolve_from
 
@@ -169,6 +169,9 @@ class SessionWrites:
         return reply
 
 
+_said = attrgetter("role", "name", "content", "payload_json")
+
+
 async def _pushed_before(
     transaction: Transaction,
     session: SessionRef,
@@ -176,28 +179,21 @@ async def _pushed_before(
     turn_id: str,
     drafts: Sequence[MessageDraft],
 ) -> api.PushTurnResponse | None:
-    """The turn may have grown or been popped from since. What is left of it must agree."""
+    """The turn may have grown since, but it must still start with all of these messages."""
     if (first := await session.first_key_of_turn(transaction, turn_id)) is None:
         return None
-    last = first + len(drafts) - 1
-    taken = CallError(
-        reasons.ERROR_REASON_TURN_ID_TAKEN,
-        f"turn.id {shown(turn_id)} is taken by a turn with other messages",
-        field="turn.id",
-    )
-    # A turn is written with ids in a row, and a popped id is never given out again.
-    if entry_id(last) > head.last_id:
-        raise taken
     reply = api.PushTurnResponse(turn_id=turn_id, epoch=head.epoch)
-    async for page in pages_between(transaction, session, first, last):
+    async for page in pages_between(transaction, session, first, first + len(drafts) - 1):
         for stored in page:
             entry, again = stored.entry, drafts[stored.key - first].entry
-            fields = ("role", "name", "content", "payload_json")
-            if entry.turn_id != turn_id or any(
-                getattr(entry, f) != getattr(again, f) for f in fields
-            ):
-                raise taken
-            reply.ids.append(entry.id)
+            if entry.turn_id == turn_id and _said(entry) == _said(again):
+                reply.ids.append(entry.id)
+    if len(reply.ids) < len(drafts):
+        raise CallError(
+            reasons.ERROR_REASON_TURN_ID_TAKEN,
+            f"turn.id {shown(turn_id)} is taken by a turn with other messages",
+            field="turn.id",
+        )
     return reply
 
 
