@@ -53,7 +53,7 @@ def unavailable():
     return refused("UNAVAILABLE", "EMBEDDER_UNAVAILABLE", "embedder")
 
 
-@pytest.mark.parametrize("fault", ["down", "wrong_width"])
+@pytest.mark.parametrize("fault", ["down", "wrong_width", "rejected"])
 def test_during_an_outage_writes_are_refused_and_reads_use_keywords(api, provider, scope, fault):
     earlier = {"scope": scope, "memory": {"id": "tea", "content": "likes tea"}, "request_id": "r"}
     first = api.Remember(**earlier)

@@ -95,6 +95,11 @@ def test_keywords_ignore_endings_case_and_accents_in_any_script(api, scope):
         "ฉันชอบกินข้าว": "ข้าว",
         "Встреча в Москве": "ВСТРЕЧА",
         "left\0right": "right",
+        "Uses Acme™ widgets": "acme",
+        "Trial won¹": "won",
+        "They co\xadoperate": "cooperate",
+        "❤️ always": "❤️",
+        "A flat of 80 m²": "m2",
     }
     remember_all(api, scope, [{"content": content} for content in found_by])
     for content, query in found_by.items():
@@ -168,3 +173,8 @@ def test_a_keyword_only_hit_comes_first_among_5000(replicas, scope):
     remember_all(replicas[0], scope, [*crowd[:2500], needle, *crowd[2500:]])
     for api in replicas:
         assert recalled(api, scope, "ERR_4471", query_embedding=vector(1))[0] == "needle"
+
+
+def test_match_mode_takes_nul_and_a_dotted_capital_as_they_are(api, scope):
+    remember_all(api, scope, {"nul": "a\0b", "city": "İstanbul"})
+    assert [recalled(api, scope, q, mode=MATCH) for q in ("\0", "istanbul")] == [["nul"], ["city"]]

@@ -233,3 +233,10 @@ def test_the_first_and_last_instants_are_read_in_any_database_time_zone(start_se
         remember(api, scope, id="m", occurred_at=first, expires_at=last, ttl={"seconds": 1})
     (hit,) = api.recall(scope, "the note of last May")
     assert hit.memory.expires_at.ToDatetime(UTC) == last
+
+
+def test_replacing_a_memory_keeps_its_link_to_the_one_it_superseded(api, scope):
+    remember(api, scope, id="old")
+    api.Remember(scope=scope, memory={"id": "new", "content": "x"}, supersedes="old")
+    replaced = remember(api, scope, "y", id="new")
+    assert replaced.supersedes_id == get(api, scope, "new").supersedes_id == "old"

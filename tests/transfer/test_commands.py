@@ -267,3 +267,18 @@ def test_the_readers_are_not_loaded_until_they_are_needed():
     script = "import sys, recalld_server.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "recalld_server.transfer" not in loaded
+
+
+def test_a_store_that_is_over_a_lowered_cap_can_be_restored(cli, api, org, tmp_path):
+    scope = {"org_id": f"{org}-source", "user_id": "u1"}
+    api.BatchRemember(scope=scope, memories=[{"content": text} for text in "abc"])
+    api.UpdateStore(org_id=scope["org_id"], max_memories=2)
+    cli("export", tmp_path / "all.jsonl", "--whole-org", org=scope["org_id"])
+    assert cli("import", tmp_path / "all.jsonl")["imported"]["memories"] == 3
+    assert export(api, org) == in_org(export(api, scope["org_id"]), org)
+
+
+def test_rows_without_an_owner_are_counted_aloud(cli, write):
+    file = write("a.csv", "content,user", "Likes tea,ann", "Has a cold,")
+    assert "name no user: 1 of" in cli("import", file, "--dry-run", as_json=False)
+    assert cli("import", file)["org_wide"] == 1

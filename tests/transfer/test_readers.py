@@ -140,6 +140,36 @@ def test_spellings_of_a_time(text):
     assert Dates(None, UTC).read("date", text) == datetime(2024, 3, 5, 14, 30, tzinfo=UTC)
 
 
+@pytest.mark.parametrize("title", ["Team export,Memory", "Note: exported from CRM, Text"])
+def test_a_title_that_names_a_field_is_no_header(read, title):
+    clean = "content,user\nLikes tea,ann\n"
+    assert read("a.csv", f"{title}\n\n{clean}") == read("a.csv", clean)
+
+
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        (["03.04.2024", "12.25.2024"], ["2024-03-04", "2024-12-25"]),
+        (["03.04.2024", "25.12.2024"], ["2024-04-03", "2024-12-25"]),
+        (["3/25/65", "3/25/35"], ["1965-03-25", "2035-03-25"]),
+    ],
+)
+def test_a_column_of_dates_is_read_in_one_order(read, cells, days):
+    rows = read("a.csv", "content,date\n" + "".join(f"x,{cell}\n" for cell in cells))
+    assert [memory.occurred_at.date().isoformat() for _, memory in rows] == days
+
+
+def test_cells_that_only_look_special(read):
+    ((user, memory),) = read("a.csv", 'content,Username,tags\nTotal,ann,"{a,""b c""}"\n')
+    assert (user, memory.content, memory.tags) == ("ann", "Total", ["a", "b c"])
+
+
+def test_the_user_of_a_request_owns_its_chat(save):
+    file = save("a.json", '{"user": "ann", "messages": [{"role": "user", "content": "x"}]}')
+    (chat,) = read_contents(file, Options(), Counter())
+    assert chat.user_id == "ann"
+
+
 def tree(mapping, current):
     return json.dumps([{"mapping": mapping, "current_node": current}])
 
@@ -173,6 +203,9 @@ def tree(mapping, current):
         ("a.json", '{"messages": [\n{"role": "user", "content": "x"},\n"y"]}', 3, "with a role"),
         ("a.jsonl", '{"role": "user", "content": "x"}\n{"content": "y"}', 2, "with a role"),
         ("a.jsonl", '{"role": "user", "body": "x"}', 1, "no content"),
+        ("a.jsonl", '{"role": "user", "content": "x", "user": "ann"}', 1, "speaker or the chat's"),
+        ("a.jsonl", '{"role": "admin", "content": "x", "tags": ["a"]}', 1, "its tags a memory"),
+        ("a.jsonl", '{"content": "x"}\n{"role": "admin", "content": "y"}', 2, "follows memories"),
         ("a.json", "[" * 100_000, 1, "too deeply"),
         ("a.json", tree({"a": {"parent": "b"}, "b": {"parent": "a"}}, "a"), 1, "loop"),
         ("a.json", tree({"a": {}}, "z"), 1, "current_node 'z'"),

@@ -17,7 +17,7 @@ from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories.rows import Write
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.settings import MIB, Settings
-from recalld_server.transfer.record_checks import RecordChecker
+from recalld_server.transfer.record_checks import RecordChecker, cap_for_import
 
 _RUN_RECORDS = 500
 _RUN_BYTES = 2 * MIB
@@ -53,6 +53,7 @@ class _Progress:
     outcome: api.ImportResponse = field(default_factory=api.ImportResponse)
     # By the id of each store of the export, the one that takes its memories.
     _stores: dict[str, Store] = field(default_factory=dict)
+    _caps: dict[str, int] = field(default_factory=dict)
     _open: MemoryImport | SessionImport | None = None
     # How much of a run is waiting to be committed, from 0 to 1.
     _filled: float = 0.0
@@ -99,6 +100,9 @@ class _Progress:
                 " the default store here the name of the export's, or import into another org",
             )
         self._stores[given.id] = store
+        self._caps[given.id] = cap_for_import(
+            given.max_memories, store.max_memories, self.tools.settings
+        )
         tally(self.outcome, "stores", made, 1)
 
     async def _memories_of(self, memory: Memory) -> MemoryImport:
@@ -106,7 +110,7 @@ class _Progress:
         scope = ScopeRef.of_store(self.org, store.id, memory.user_id)
         if not (isinstance(self._open, MemoryImport) and self._open.scope == scope):
             await self._close()
-            cap = store.max_memories or tools.settings.max_memories
+            cap = self._caps[memory.store_id]
             self._open = MemoryImport(tools.db, tools.embeddings, scope, cap, self.outcome)
         return self._open
 

@@ -70,7 +70,7 @@ def _image(path: Path) -> "recalld.Image":
 @scope_options
 @click.option("--id", default="", help="An id of your own. An existing one is replaced.")
 @_labels
-@click.option("--importance", type=int, help="1 to 10.  [default: 5]")
+@click.option("--importance", type=click.IntRange(1, 10), help="5 unless given.")
 @click.option(
     "--metadata",
     type=key_value,

@@ -202,9 +202,12 @@ def import_(
         "imported": _counts(tally.imported),
         "skipped": _counts(tally.skipped),
         "left_out": left_out,
+        "org_wide": tally.org_wide,
         "session_ids": list(tally.session_ids),
     }
     sentences = [f"{'Would import' if dry_run else 'Imported'} {_in_words(tally.imported)}."]
+    if tally.org_wide:
+        sentences.append(f"Org-wide, as they name no user: {tally.org_wide:,} of the memories.")
     if len(tally.session_ids) == 1:
         sentences.append(f"The session is {next(iter(tally.session_ids))}.")
     if tally.skipped.total():

@@ -8,7 +8,13 @@ import numpy as np
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld_server.background import off_loop_if
-from recalld_server.embedders.base import Embedder, EmbedderError, InputType, Vectors
+from recalld_server.embedders.base import (
+    Embedder,
+    EmbedderError,
+    InputType,
+    TextRejectedError,
+    Vectors,
+)
 from recalld_server.embedders.passages import split_passages
 from recalld_server.embedders.queue import Lane
 from recalld_server.errors import CallError
@@ -89,6 +95,19 @@ class Embeddings:
                 own = np.concatenate([_unit(own.mean(axis=0, keepdims=True)), own])
             documents.append(own)
         return documents
+
+    async def checked_documents(
+        self, texts: Sequence[str], *, backlog: bool = False
+    ) -> list[Vectors]:
+        """As `documents`, but TextRejectedError means that the fault does lie with a text."""
+        try:
+            return await self.documents(texts, backlog=backlog)
+        except TextRejectedError:
+            try:
+                await self.documents(["a"], backlog=backlog)
+            except TextRejectedError as error:
+                raise EmbedderError(f"it refuses every text: {error}") from None
+            raise
 
     def close(self) -> None:
         for lane in (self._queries, self._documents, self._bulk, self._backlog):

@@ -109,7 +109,7 @@ async def embed_drafts(
 ) -> None:
     waiting = [draft for draft in drafts if draft.vectors is None]
     try:
-        embedded = await embeddings.documents([draft.text for draft in waiting])
+        embedded = await embeddings.checked_documents([draft.text for draft in waiting])
     except TextRejectedError as error:
         raise invalid(field, f"must hold only text that the embedder accepts ({error})") from error
     except EmbedderError as error:

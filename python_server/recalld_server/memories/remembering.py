@@ -197,6 +197,7 @@ class Remembering:
             if old:
                 stamp.revision = old.revision + 1
                 stamp.created_at.FromDatetime(old.created_at)
+                stamp.supersedes_id = old.supersedes_id or ""
                 were_equal = twins.get(old.fingerprint.replace("-", ""), [])
                 were_equal[:] = [twin for twin in were_equal if twin.id != old.id]
             equals.append(stamp)

@@ -20,7 +20,8 @@ T = TypeVar("T")
 # Korean has spaces, but joins its particles to the word before them.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 TOKEN = regex.compile(
-    rf"(?V1)([[{_UNSPACED}]&&[\w]]+)|([[\w]--[{_UNSPACED}\ufe0f\u200d]]+|\p{{Emoji_Presentation}})"
+    rf"(?V1)([[{_UNSPACED}]&&[\w]]+)|([[\w]--[{_UNSPACED}\ufe0f\u200d]]+"
+    r"|\p{Emoji_Presentation}|\p{Extended_Pictographic})"
 )
 _ASCII_TOKEN = re.compile(r"()(\w+)")
 # "IT" and "WHO" are no stop words.
@@ -28,8 +29,10 @@ _ACRONYM = re.compile(r"\b(?!(?:AND|OR|NOT)\b)[A-Z]{2,3}\b")
 # In Japanese, hiragana is mostly grammar, and a kanji that stands alone in it is a word.
 _HIRAGANA = regex.compile(r"\p{Hiragana}")
 _LONE_KANJI = regex.compile(r"(?<!\p{Han})\p{Han}(?=\p{Hiragana})")
-# Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowel points.
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
+# Normalizing would make these part of the word before them. After a unit, as in m², they are.
+_SUFFIX_MARKS = re.compile(r"[™℠]|(?<=[^\W\d]{3})[¹²³⁰⁴-⁹]+")
+# Soft hyphens; Latin, Greek and Cyrillic accents; and Hebrew and Arabic vowel points.
+_ACCENTS = re.compile("[\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _LONGEST_WORD = 128
 _MAX_MEMO_WORDS = 50_000
@@ -57,14 +60,15 @@ class QueryTerms:
 
 
 def fold_case(text: str) -> str:
-    return unicodedata.normalize("NFC", text.casefold()).replace("\0", " ")
+    """PostgreSQL's text can't hold NUL, and İ would fold to an i with a second dot."""
+    return unicodedata.normalize("NFC", text.replace("İ", "i").casefold()).replace("\0", "\ufffd")
 
 
 def _tokens(text: str) -> list[tuple[str, str]]:
     """Pairs in which either the first is a run of unspaced script, or the second is a word."""
     if text.isascii():
         return _ASCII_TOKEN.findall(text.lower())
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", _SUFFIX_MARKS.sub(" ", text)).casefold())
     return TOKEN.findall(unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED))
 
 

@@ -69,12 +69,10 @@ async def embed_what_is_accepted(
 ) -> Sequence[Vectors | None]:
     """None for a text that the provider refuses, so that it can't hold up the rest for ever."""
     try:
-        return await embeddings.documents(texts, backlog=True)
+        return await embeddings.checked_documents(texts, backlog=True)
     except TextRejectedError:
         if len(texts) > 1:
             return [(await embed_what_is_accepted(embeddings, [text]))[0] for text in texts]
-    # If this is refused too, the fault lies with the settings and not with the text.
-    await embeddings.documents(["a"], backlog=True)
     log.warning("the embedder refused an entry; only keywords will find it")
     return [None]
 

@@ -18,7 +18,7 @@ _TEXT_KEYS = ("title", "url", "text", "result", "summary")
 def read_tree(item: Item, dates: Dates, left_out: Counter[str]) -> Conversation:
     tree = item.value
     with at(item.place):
-        conversation = Conversation(item.place, "", names_of(tree, "id")[1])
+        conversation = Conversation(item.place, "", names_of(tree)[1])
         mapping = _object(tree, "mapping")
         branch = _branch(mapping, tree.get("current_node"))
         written = sum(bool(_object(mapping, node).get("message")) for node in mapping)

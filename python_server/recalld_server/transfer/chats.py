@@ -88,20 +88,36 @@ def read_message(item: Item, dates: Dates) -> Said:
     return Said(item.place, message, role == "user" and not facts.answers)
 
 
-def names_of(value: dict[str, Any], *more_session_keys: str) -> tuple[str, str]:
-    """The user and the session that a conversation or a message names."""
-    session = find_value(value, *SESSION_KEYS, *more_session_keys)
-    return as_text("user_id", find_value(value, "user_id")), as_text("session_id", session)
+def names_of(value: dict[str, Any], *, of_message: bool = False) -> tuple[str, str]:
+    """The user and the session. In a message, `user` and `id` may mean something else."""
+    user = find_value(value, "user_id", *([] if of_message else ["user"]))
+    session = find_value(value, *SESSION_KEYS, *([] if of_message else ["id"]))
+    return as_text("user_id", user), as_text("session_id", session)
 
 
-def read_loose_messages(items: Iterable[Item], dates: Dates) -> Iterator[Conversation]:
+def _check_plainly_a_message(value: dict[str, Any], *, has_owner: bool) -> None:
+    role = folded(as_text("role", find_value(value, "role")))
+    if role not in _ROLES and (key := find_key(value, "importance", "tags", "memory_type")):
+        raise ValueError(
+            f"its role suggests a message, and its {key} a memory: to import memories, add"
+            " --column content=KEY"
+        )
+    if not has_owner and find_value(value, "user"):
+        raise ValueError(
+            "user may be the speaker or the chat's owner: rename it to user_id if it is the owner,"
+            " or else name the owner with --user"
+        )
+
+
+def read_loose_messages(items: Iterable[Item], dates: Dates, owner: str) -> Iterator[Conversation]:
     """One conversation, unless the messages name their sessions, as a log's lines do."""
     found: dict[tuple[str, str], Conversation] = {}
     last = ("", "")
     for item in items:
         said = read_message(item, dates)
         with at(item.place):
-            user, session = names_of(item.value)
+            user, session = names_of(item.value, of_message=True)
+            _check_plainly_a_message(item.value, has_owner=bool(user or owner))
         # A reply often names less than the question did.
         session = session or (last[1] if user in ("", last[0]) else "")
         if not user:
@@ -114,7 +130,7 @@ def read_loose_messages(items: Iterable[Item], dates: Dates) -> Iterator[Convers
 def read_conversation(item: Item, key: str, dates: Dates) -> Conversation:
     """From an object that holds its messages under `key`, as a request or training example does."""
     with at(item.place):
-        conversation = Conversation(item.place, *names_of(item.value, "id"))
+        conversation = Conversation(item.place, *names_of(item.value))
         if not isinstance(item.value[key], list):
             raise ValueError(f"{key} must be a list of messages")
         # Anthropic's requests keep the system prompt beside the messages.

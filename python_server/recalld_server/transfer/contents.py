@@ -59,15 +59,23 @@ class _Reader:
             yield self._memory(Item(row, place, ""))
 
     def _siblings(self, items: Iterable[Item], depth: int) -> Iterator[Content]:
-        items = iter(items)
+        items, after_memory = iter(items), False
         for item in items:
             with at(item.place):
                 chat = self._is_message(item)
+                if chat and after_memory:
+                    raise ValueError(
+                        "this has a role, as a message does, but follows memories: to import it as"
+                        " a memory, add --column content=KEY"
+                    )
             if chat:
                 # What follows must be messages too, or part of a chat would become memories.
-                yield from chats.read_loose_messages(chain([item], items), self._dates)
+                rest = chain([item], items)
+                yield from chats.read_loose_messages(rest, self._dates, self._options.user_id)
             else:
-                yield from self._one(item, depth)
+                for content in self._one(item, depth):
+                    after_memory = isinstance(content, MemoryRow)
+                    yield content
 
     def _is_message(self, item: Item) -> bool:
         if "content" in self._options.columns or not isinstance(item.value, dict):

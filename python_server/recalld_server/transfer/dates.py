@@ -80,12 +80,10 @@ class Dates:
             if self._order not in readings:
                 raise _UnsettledError(f"is no date in --date-order {self._order}")
             return readings[self._order]
-        # Only the day comes first in 1.2.2024.
-        if separator == "." and "dmy" in readings:
-            return readings["dmy"]
-        return self._settle(readings)
+        # The day comes first in 1.2.2024, unless the file's other dates say otherwise.
+        return self._settle(readings, usual="dmy" if separator == "." else "")
 
-    def _settle(self, readings: dict[str, date]) -> date:
+    def _settle(self, readings: dict[str, date], usual: str) -> date:
         if self._surveying:
             self._possible &= readings.keys()
         if len(set(readings.values())) == 1 or self._surveying:
@@ -95,6 +93,8 @@ class Dates:
             surveyor._surveying = True
             survey(surveyor)
             self._possible = surveyor._possible
+        if usual in self._possible and usual in readings:
+            return readings[usual]
         if len(days := {day for order, day in readings.items() if order in self._possible}) == 1:
             return days.pop()
         choices = " or ".join(f"{order} for {day}" for order, day in readings.items())
@@ -135,7 +135,7 @@ def _time_of_day(found: re.Match[str]) -> time:
 def _year(text: str) -> int:
     if len(text) not in (2, 4):
         raise ValueError
-    return int(text) if len(text) == 4 else datetime.strptime(text, "%y").year
+    return int(text) if len(text) == 4 else int(text) + (1900 if int(text) >= 50 else 2000)
 
 
 def _in_order(order: str, *numbers: str) -> date | None:

@@ -9,7 +9,7 @@ from recalld.v1.memory_pb2 import Memory, Store
 from recalld_server.errors import check_limit
 from recalld_server.transfer.export_file import read_records
 from recalld_server.transfer.problems import at
-from recalld_server.transfer.record_checks import RecordChecker
+from recalld_server.transfer.record_checks import RecordChecker, cap_for_import
 from recalld_server.transfer.target import Advance, Tally, Target
 from recalld_server.transfer.text import TextFile
 
@@ -66,7 +66,8 @@ class _Room:
     def add_store(self, store: Store) -> None:
         find = self._target.find_store
         same = find(store.id) or (store.is_default and find("")) or find(store.name)
-        self._caps[store.id] = (same or store).max_memories
+        here = (same or store).max_memories
+        self._caps[store.id] = cap_for_import(store.max_memories, here, self._target.settings)
         if not same:
             self._stores += 1
             check_limit("an org", self._stores, self._target.settings.max_stores, "stores")

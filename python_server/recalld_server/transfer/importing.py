@@ -46,6 +46,10 @@ def _check_alone(file: TextFile, files: Sequence[TextFile], options: Options) ->
             "an export keeps its own users, stores, apps and sessions: leave out --user, --store,"
             " --app and --session",
         )
+    if options.on_conflict != "stop":
+        raise FileError(
+            file.place(1), "an export always stops at a conflict: leave out --on-conflict"
+        )
     # What one file writes would change what the first pass found out about the others.
     if len(files) > 1:
         raise FileError(file.place(1), "this is an export: import it by itself")

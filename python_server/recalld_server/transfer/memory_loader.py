@@ -56,6 +56,7 @@ class MemoryLoader:
                 self._tally.skipped["memories"] += 1
                 return
         self._tally.imported["memories"] += 1
+        self._tally.org_wide += not row.user_id
         if self._writes:
             full = self._waiting_count >= min(_BATCH_MEMORIES, target.settings.max_batch_items)
             if full or self._waiting_bytes + size > target.request_bytes:

@@ -1,6 +1,7 @@
 """A row of CSV, a line of JSON or one of mem0's results, as a memory."""
 
 import ast
+import csv
 import json
 import re
 import unicodedata
@@ -129,6 +130,9 @@ def _literal(text: str) -> Any:
 def _labels(field: str, value: Any, separators: str) -> list[str]:
     if isinstance(value, str):
         listed = _literal(value) if value.startswith("[") else None
+        if re.fullmatch(r"\{[^\r\n]*\}", value):
+            # As PostgreSQL writes an array.
+            listed = [cell for cell in next(csv.reader([value[1:-1]], escapechar="\\")) if cell]
         parts = (part.strip() for part in re.split(separators, value))
         value = listed if isinstance(listed, list) else [part for part in parts if part]
     return [as_text(field, label) for label in (value if isinstance(value, list) else [value])]

@@ -12,7 +12,7 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 MEMORY_FIELDS = {
     "content": ("content", "memory", "text", "fact", "note"),
     "id": ("id", "memory_id"),
-    "user_id": ("user_id", "user"),
+    "user_id": ("user_id", "user", "username"),
     "kind": ("kind",),
     "memory_type": ("memory_type", "type"),
     "importance": ("importance",),

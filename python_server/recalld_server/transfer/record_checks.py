@@ -5,6 +5,7 @@ The server makes them as it imports, and `recalld import` makes them before it s
 
 import hashlib
 import re
+import sys
 from dataclasses import dataclass, field
 
 from recalld.v1 import export_pb2 as pb
@@ -42,6 +43,11 @@ _FOLLOWS = {
     "entry": ("turn", "entry"),
     "trailer": ("header", *_MEMORY_ENDS, "session", "entry"),
 }
+
+
+def cap_for_import(exported: int, here: int, settings: Settings) -> int:
+    """From two stores' `max_memories`. What the source held above a lowered cap is restored."""
+    return sys.maxsize if here and here == exported else here or settings.max_memories
 
 
 @dataclass

@@ -14,6 +14,7 @@ _DELIMITERS = ",;\t|"
 # Under a header of one column, a comma is only text.
 _NO_DELIMITER = "\x1f"
 _HEADER_WITHIN_LINES = 50
+_TITLE_LINES = 3
 _MAX_CELL_CHARS = 1 << 24
 _FENCE = "```"
 _TOTALS = ("total", "totals", "grandtotal")
@@ -45,8 +46,10 @@ def read_rows(
         with at(place):
             if (cells := reader.next()) is None:
                 return
-            repeats_header = list(map(folded, cells)) == list(map(folded, header.names))
-            if repeats_header or not any(cells) or cells == [_FENCE]:
+            if list(map(folded, cells)) == list(map(folded, header.names)):
+                left_out["repeats of the header"] += 1
+                continue
+            if not any(cells) or cells == [_FENCE]:
                 continue
             row = _named(cells, header)
         yield place, row
@@ -96,7 +99,7 @@ def _named(cells: list[str], header: _Header) -> dict[str, str]:
             f"the row has {len(cells)} cell(s), and the header on line {header.line} has {width}:"
             f" give every row all its cells, and quote text that holds {header.delimiter!r}"
         )
-    if folded(cells[0]) in _TOTALS:
+    if folded(cells[0]) in _TOTALS and not any(char.isalpha() for char in "".join(cells[1:])):
         raise ValueError("this looks like a row of totals: delete it")
     pairs = enumerate(zip(names, cells, strict=False), 1)
     return {_key(name or f"column {n}"): cell for n, (name, cell) in pairs if name or cell}
@@ -112,13 +115,17 @@ def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
     known = {folded(n) for names in (*MEMORY_FIELDS.values(), columns.values()) for n in names}
     best, to_beat = None, 0
     for number, line in enumerate(islice(file.lines(), _HEADER_WITHIN_LINES), 1):
+        if best and len(best.words) > 1 and number > best.line + _TITLE_LINES:
+            break
         splits = [_split(number, line, delimiter) for delimiter in _DELIMITERS]
         header = max(splits, key=lambda s: (len(s.words & known), len(s.words), len(s.names)))
         fields, alone = len(header.words & known), len(header.words) == 1
         if not header.words.isdisjoint(map(folded, wanted)) and fields > to_beat:
             if not alone:
-                best = header
-                break
+                # "Team export,Memory" names one field, and may yet prove to be a title.
+                best, to_beat = header, fields
+                if fields > 1:
+                    break
             best = best or header
         elif not alone:
             # Under a header that lacks the column, a cell that says "note" is only data.

@@ -22,6 +22,8 @@ class Tally:
     imported: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
+    # Imported memories that name no user.
+    org_wide: int = 0
     session_ids: dict[str, None] = field(default_factory=dict)
 
 
@@ -55,5 +57,5 @@ class Target:
             whose = f"user {user_id!r}" if user_id else "the namespace"
             raise ValueError(
                 f"{whose} would have more than the store's {cap} active memories: raise that with"
-                " `recalld stores update STORE --max-memories N`"
+                " `recalld stores update STORE --max-memories N`, or create the store with it first"
             )
