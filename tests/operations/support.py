@@ -59,10 +59,11 @@ def link_to(database_url):
 
 
 def until_waiting(database_url, count):
-    """Until so many statements of this database's servers wait for a lock."""
+    """Until so many calls wait for a lock. The saving of earlier recalls' access times is none."""
     statement = """
         SELECT count(*) FROM pg_stat_activity
-        WHERE datname = current_database() AND state = 'active' AND wait_event_type = 'Lock'"""
+        WHERE datname = current_database() AND state = 'active' AND wait_event_type = 'Lock'
+        AND strpos(query, 'FOR KEY SHARE SKIP LOCKED') = 0"""
     eventually(lambda: sql(database_url, statement) == [(count,)])
 
 
