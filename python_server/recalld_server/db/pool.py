@@ -6,6 +6,7 @@ import select
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from itertools import count
 from typing import Protocol
 
 import psycopg
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 BULK_TIMEOUT = 3600.0
 _PING_AFTER_IDLE = 1.0
 _PING_TIMEOUT = 2.0
+_TICKS_WITH_ONE_SPARE = 60
 _IDLE = psycopg.pq.TransactionStatus.IDLE
 # Filters make statements without end. A connection that has prepared this many is replaced.
 _MAX_PREPARED = 200
@@ -207,7 +209,7 @@ class Database:
         await asyncio.shield(self._pool.putconn(connection))
 
     async def _watch(self) -> None:
-        while True:
+        for tick in count(1):
             await asyncio.sleep(0.5)
             now = time.monotonic()
             for connection, deadline in list(self._deadlines.items()):
@@ -216,7 +218,8 @@ class Database:
                     del self._deadlines[connection]
                     connection.cut()
             # Only the pool retires a connection for its age.
-            await self._release_spare()
+            if tick % _TICKS_WITH_ONE_SPARE == 0:
+                await self._release_spare()
 
 
 async def _start_preparing(connection: Connection) -> None:

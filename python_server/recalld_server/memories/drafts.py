@@ -107,7 +107,8 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
 async def embed_drafts(
     drafts: Sequence[Draft], embeddings: Embeddings, field: str = "memory"
 ) -> None:
-    waiting = [draft for draft in drafts if draft.vectors is None]
+    if not (waiting := [draft for draft in drafts if draft.vectors is None]):
+        return
     try:
         embedded = await embeddings.checked_documents([draft.text for draft in waiting])
     except TextRejectedError as error:

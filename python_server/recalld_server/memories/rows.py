@@ -78,17 +78,19 @@ WRITE = _write_sql(
     + ", ".join(f"{name} = excluded.{name}" for name in _WRITTEN),
 )
 # A whole Remember in one statement. It writes nothing unless all is as the caller assumed.
-WRITE_IF_ALL_NEW = _write_sql(
-    f"""{UNCHANGED} AND size + %(growth)s <= (
+# It is new by its id's locator, or without an id by its fingerprint.
+WRITE_IF_NEW_BY = {
+    column: _write_sql(
+        f"""{UNCHANGED} AND size + %(growth)s <= (
     SELECT coalesce(nullif(max_memories, 0), %(default_cap)s) FROM stores
     WHERE org_id = %(org)s AND id = %(store)s AND (is_default OR %(store_was_named)s)
   ) AND NOT EXISTS (
-    SELECT FROM memories WHERE org_id = %(org)s AND locator = %(locator)s::uuid
-  ) AND NOT EXISTS (
-    SELECT FROM memories WHERE org_id = %(org)s AND fingerprint = %(fingerprint)s::uuid
+    SELECT FROM memories WHERE org_id = %(org)s AND {column} = %(hash)s::uuid
   ) AND NOT EXISTS (SELECT FROM receipts WHERE org_id = %(org)s AND id = %(receipt)s::uuid)""",
-    "",
-)
+        "",
+    )
+    for column in ("locator", "fingerprint")
+}
 NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
 
 

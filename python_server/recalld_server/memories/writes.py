@@ -163,11 +163,11 @@ class MemoryWrites:
             "store": store_id,
             "store_was_named": bool(named.store_id),
             "default_cap": self._settings.max_memories,
-            "locator": scope.locator(draft.id) if draft.id else None,
-            "fingerprint": None if draft.id else table.fingerprint(scope, draft),
+            "hash": scope.locator(draft.id) if draft.id else table.fingerprint(scope, draft),
         }
+        sql = table.WRITE_IF_NEW_BY["locator" if draft.id else "fingerprint"]
         try:
-            if not await self._db.rows(table.WRITE_IF_ALL_NEW, params):
+            if not await self._db.rows(sql, params):
                 return None
         except psycopg.errors.UniqueViolation:
             return None
