@@ -139,7 +139,7 @@ async def test_local_answers_a_query_ahead_of_bulk_work(embedder, background):
     bulk.cancel()
 
 
-async def test_local_lowers_the_priority_of_background_threads_only(embedder):
+async def test_local_lowers_the_priority_of_its_own_threads_only(embedder):
     before = os.getpriority(os.PRIO_PROCESS, 0)
     await (await embedder("local")).embed(["hello"], DOCUMENT, background=True)
     assert os.getpriority(os.PRIO_PROCESS, 0) == before

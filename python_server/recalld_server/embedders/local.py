@@ -27,7 +27,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MAX_THREADS = 8
 # Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
 _TEXTS_PER_JOB = 4
-_BACKGROUND_NICENESS = 10
+# The event loop comes first, or an overloaded server would be slow even to refuse.
+_NICENESS, _BACKGROUND_NICENESS = 5, 15
 
 
 class LocalEmbedder:
@@ -62,9 +63,12 @@ class LocalEmbedder:
         # Each kind of work has threads of its own, so a query never queues behind a bulk write.
         self._threads = threads = min(max(_cores() // settings.workers, 1), _MAX_THREADS)
         self._foreground = {
-            kind: ThreadPoolExecutor(threads, f"embed-{kind.value}") for kind in InputType
+            kind: ThreadPoolExecutor(threads, f"embed-{kind.value}", _lower_priority, (_NICENESS,))
+            for kind in InputType
         }
-        self._background = ThreadPoolExecutor(threads, "embed-background", _lower_priority)
+        self._background = ThreadPoolExecutor(
+            threads, "embed-background", _lower_priority, (_BACKGROUND_NICENESS,)
+        )
 
     async def embed(
         self, texts: Sequence[str], input_type: InputType, *, background: bool = False
@@ -101,7 +105,7 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-def _lower_priority() -> None:
+def _lower_priority(niceness: int) -> None:
     if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.
         with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
