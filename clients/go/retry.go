@@ -68,7 +68,8 @@ func transient(failure *Error) bool {
 	case codes.Canceled: // A stopping server or a proxy reset the stream.
 		return unexplained
 	case codes.Internal:
-		return unexplained && strings.Contains(failure.Message, "RST_STREAM")
+		reset := strings.Contains(failure.Message, "RST_STREAM")
+		return unexplained && (reset || strings.Contains(failure.Message, "without sending trailers"))
 	}
 	return failure.Code == codes.Unavailable
 }

@@ -4,8 +4,9 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
+import grpc
 import pytest
 
 import recalld
@@ -153,3 +154,33 @@ def test_writes_ride_out_a_restart(start_server, org):
         blocking = pool.submit(write, recalld.Client(server.address, **patient), "s1")
         write(Awaited(recalld.AsyncClient(server.address, **patient), runner), "s2")
         blocking.result()
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "retried"),
+    [
+        ("CANCELLED", "CANCELLED", True),
+        ("INTERNAL", "Received RST_STREAM with error code 2", True),
+        ("UNKNOWN", "Stream removed (Data frame with END_STREAM flag received)", True),
+        ("UNKNOWN", "Something else", False),
+    ],
+)
+def test_a_stream_that_a_proxy_cuts_off_is_retried(code, message, retried):
+    seen = []
+
+    def forget(request, context):
+        seen.append(request)
+        if len(seen) == 1:
+            context.abort(grpc.StatusCode[code], message)
+        return b""
+
+    methods = {"Forget": grpc.unary_unary_rpc_method_handler(forget)}
+    service = grpc.method_handlers_generic_handler("recalld.v1.MemoryStoreService", methods)
+    with ThreadPoolExecutor(1) as threads:
+        server = grpc.server(threads, [service])
+        address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+        server.start()
+        with recalld.Client(address) as client, suppress(recalld.RecalldError):
+            client.forget("m1")
+        server.stop(None).wait()
+    assert seen == [seen[0]] * (1 + retried)

@@ -17,6 +17,12 @@ _FIRST_BACKOFF = 0.025
 _LONGEST_BACKOFF = 1.0
 _SHORTEST_ATTEMPT = 0.05
 _CLASSES = {kind.code: kind for kind in errors.RecalldError.__subclasses__()}
+# What gRPC says when a stopping server or a proxy resets a stream, or ends it without a status.
+_CUT_OFF = {
+    StatusCode.CANCELLED: "",
+    StatusCode.INTERNAL: "RST_STREAM",
+    StatusCode.UNKNOWN: "Stream removed",
+}
 _jitter = random.SystemRandom()  # Leaves the application's seeded sequence alone.
 
 
@@ -62,9 +68,8 @@ def _add_details(error: errors.RecalldError, status: bytes) -> None:
 def _is_transient(error: errors.RecalldError) -> bool:
     if error.code is StatusCode.RESOURCE_EXHAUSTED:
         return error.retry_after is not None or error.reason == "ERROR_REASON_RATE_LIMITED"
-    if error.code in (StatusCode.CANCELLED, StatusCode.INTERNAL) and not error.reason:
-        # A stopping server or a proxy reset the stream.
-        return error.code is StatusCode.CANCELLED or "RST_STREAM" in error.message
+    if error.code in _CUT_OFF and not error.reason:
+        return _CUT_OFF[error.code] in error.message
     return error.code is StatusCode.UNAVAILABLE
 
 

@@ -140,7 +140,9 @@ public final class RecalldException extends RuntimeException {
       case UNAVAILABLE -> true;
       case UNKNOWN -> status.getCause() instanceof IOException;
       case INTERNAL ->
-          message.contains("RST_STREAM") || message.contains("end-of-stream mid-frame");
+          message.contains("RST_STREAM")
+              || message.contains("end-of-stream mid-frame")
+              || message.contains("unexpected EOS");
       default -> false;
     };
   }
