@@ -51,7 +51,7 @@ generate: generate-python
 	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client generate; done
 
 check-generated: generate
-	@test -z "$$(git status --porcelain -- clients | tee /dev/stderr)" || { echo "Generated code has drifted: run make generate, and commit." >&2; exit 1; }
+	@test -z "$$(git status --porcelain -- clients)" || { git status --short -- clients; echo "Generated code has drifted: run make generate, and commit." >&2; exit 1; }
 
 generate-python: $(BUF)
 	rm -f clients/python/recalld/v1/*_pb2*
