@@ -39,7 +39,7 @@ def served(database_url):
 def provider(served):
     provider = served[0]
     provider.behaviour, provider.upcoming, provider.delay = "ok", [], 0
-    provider.reject_containing = None
+    provider.reject_containing = provider.max_inputs = None
     provider.requests.clear()
     return provider
 
@@ -144,9 +144,22 @@ def test_a_text_that_the_provider_refuses_fails_only_its_own_call(api, provider,
     provider.delay, provider.reject_containing = 0.1, "poison"
     outcomes = at_once(lambda n: remember(api, scope, "poison" if n == 12 else f"note {n}"), 16)
     assert reasons(outcomes) == [outcomes[12]] == ["INVALID_FIELD"]
-    with refused("INVALID_ARGUMENT", "INVALID_FIELD", "memories", "embedder"):
-        remember_all(api, scope, {"a": "fine", "b": "poison"})
     assert count(api, scope) == 15
+
+
+@pytest.mark.parametrize("place", [0, 17, 39])
+def test_a_refused_batch_names_the_memory(api, provider, scope, place):
+    provider.reject_containing = "poison"
+    texts = {f"m{n}": "poison" if n == place else f"note {n}" for n in range(40)}
+    with refused("INVALID_ARGUMENT", "INVALID_FIELD", f"memories[{place}]", "embedder"):
+        remember_all(api, scope, texts)
+    assert count(api, scope) == 0
+
+
+def test_a_batch_too_large_for_the_provider_is_sent_in_parts(api, provider, scope):
+    provider.max_inputs = 3
+    remember_all(api, scope, notes(20))
+    assert count(api, scope) == 20
 
 
 def test_the_local_model_finds_meaning_beyond_its_window(start_server, empty_database, scope):

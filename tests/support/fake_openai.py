@@ -55,6 +55,7 @@ class FakeOpenAI:
         self.retry_after = "0"  # sent with a 429
         self.encoding = None  # "float" or "base64", whatever the request asks for
         self.reject_containing = None  # an input that holds this text gets a 400
+        self.max_inputs = None  # a request with more inputs gets a 413
         self.requests = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -111,6 +112,8 @@ class FakeOpenAI:
             return _error(400)
         if self.reject_containing and any(self.reject_containing in text for text in texts):
             return _error(400)
+        if self.max_inputs and len(texts) > self.max_inputs:
+            return _error(413)
         rows = list(enumerate(self.vector(text, body.get("dimensions")) for text in texts))
         packed = (self.encoding or body.get("encoding_format")) == "base64"
         data = [

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.databases import sql
+from tests.support.fake_openai import FakeOpenAI
 from tests.support.servers import RECALLD, clean_environment
 from tests.transfer.data import counted, export, in_org
 
@@ -76,6 +77,34 @@ def test_a_damaged_export_writes_nothing(source, cli, api, org, write):
     api.UpdateStore(org_id=org, max_memories=2)
     assert "--max-memories" in cli("import", whole, fails=True)
     assert len(export(api, org)) == 3
+
+
+def test_a_conflict_with_an_export_is_reported_at_its_line(source, cli, api, scope, session, write):
+    lines = cli("export", "-", "--user", "u1", org=source[0], as_json=False).split("\n")[:-1]
+    file = write("x.jsonl", "", *lines)
+
+    def line_of(kind, field, name):
+        records = enumerate(map(json.loads, lines), 2)
+        return next(n for n, record in records if record.get(kind, {}).get(field) == name)
+
+    api.Remember(scope=scope, memory={"id": "seat", "content": "mine"})
+    line = line_of("memory", "id", "seat")
+    assert f"x.jsonl, line {line}: memory 'seat' is here" in cli("import", file, fails=True)
+    api.Forget(scope=scope, id="seat", purge=True)
+    api.Ingest(session=session | {"session_id": "long"}, messages=[said("user", "mine")])
+    line = line_of("session", "session_id", "long")
+    assert f"x.jsonl, line {line}: session 'long' is here" in cli("import", file, fails=True)
+
+
+def test_a_row_that_the_embedder_refuses_is_reported_at_its_line(
+    cli, start_server, empty_database, write
+):
+    with FakeOpenAI() as provider:
+        flags = ("--embedder", "openai", "--embedder-url", provider.url)
+        server = start_server(*flags, database_url=empty_database)
+        provider.reject_containing = "poison"
+        file = write("x.csv", "user,content", "u1,tea", "u2,milk", "", "u2,poison", "u2,water")
+        assert "x.csv, line 5: the row must hold" in cli("import", file, to=server, fails=True)
 
 
 def test_a_failed_export_leaves_the_earlier_file(cli, write, tmp_path):

@@ -30,10 +30,11 @@ ON CONFLICT DO NOTHING RETURNING key, revision
 """
 
 
-def conflict(what: str) -> CallError:
+def conflict(record: str, what: str) -> CallError:
     return CallError(
         reasons.ERROR_REASON_IMPORT_CONFLICT,
         f"{what} is here already, with other data: import into another org, or erase it first",
+        field=record,
     )
 
 
@@ -82,9 +83,9 @@ class MemoryImport:
     _memories: dict[str, _Version] = field(default_factory=dict)
     _revisions: list[Write] = field(default_factory=list)
 
-    def add_memory(self, field_name: str, memory: Memory, write: Write) -> None:
+    def add_memory(self, memory: Memory, write: Write) -> None:
         if memory.id in self._memories:
-            raise invalid(f"{field_name}.id", "must be unique in its scope", memory.id)
+            raise invalid(f"{write.draft.field}.id", "must be unique in its scope", memory.id)
         write.stamp.store_id = self.scope.store or ""
         accessed = memory.HasField("last_accessed_at")
         self._memories[memory.id] = _Version(
@@ -165,10 +166,10 @@ def _is_new(write: Write, stored: dict[str, Stored]) -> bool:
     if (old := stored.get(write.stamp.id)) is None or not old.unexpired:
         return True
     if old.created_at != write.stamp.created_at.ToDatetime(UTC):
-        raise conflict(f"memory {shown(old.id)}")
+        raise conflict(write.draft.field, f"memory {shown(old.id)}")
     updated_at = write.stamp.updated_at.ToDatetime(UTC)
     if old.revision == write.stamp.revision and old.updated_at != updated_at:
-        raise conflict(f"revision {old.revision} of memory {shown(old.id)}")
+        raise conflict(write.draft.field, f"revision {old.revision} of memory {shown(old.id)}")
     return old.revision < write.stamp.revision
 
 

@@ -41,6 +41,8 @@ class SessionImport:
     db: Database
     epoch: int
     org: str
+    # Where the session's record stands in the import, such as "records[3]".
+    record_name: str
     record: SessionRecord
     outcome: api.ImportResponse
     _messages: list[tuple[int, MessageDraft, NewTurn | None]] = field(default_factory=list)
@@ -66,7 +68,7 @@ class SessionImport:
         async def write(transaction: Transaction) -> api.ImportResponse:
             head = await self._session.create_and_lock(transaction)
             if head.last_id and head.created_at != self.record.created_at.ToDatetime(UTC):
-                raise conflict(f"session {shown(self._session.id)}")
+                raise conflict(self.record_name, f"session {shown(self._session.id)}")
             done = api.ImportResponse()
             done.imported.messages = await self._write_messages(transaction, head)
             done.imported.summaries = await self._write_summaries(transaction, head)
@@ -95,7 +97,9 @@ class SessionImport:
     def _check_same(self, entry_id: int, stored: Entry | None, given: Entry) -> None:
         names = ("depth", "role", "name", "content", "payload_json", "summary")
         if stored is None or any(getattr(stored, n) != getattr(given, n) for n in names):
-            raise conflict(f"entry {entry_id} of session {shown(self._session.id)}")
+            raise conflict(
+                self.record_name, f"entry {entry_id} of session {shown(self._session.id)}"
+            )
 
     async def _write_messages(self, transaction: Transaction, head: SessionHead) -> int:
         old = [message for message in self._messages if message[0] <= head.last_id]
@@ -108,7 +112,7 @@ class SessionImport:
         locators = {self._session.turn_locator(turn.id) for turn in turns.values()}
         taken = await transaction.rows(_TURNS_TAKEN, {"org": self.org, "turns": array(locators)})
         if taken or len(locators) < len(turns) or not (head.turn_count or 0 in turns):
-            raise conflict(f"a turn of session {shown(self._session.id)}")
+            raise conflict(self.record_name, f"a turn of session {shown(self._session.id)}")
         steps = [entry_id - head.last_id for entry_id, _, _ in new]
         drafts = [draft for _, draft, _ in new]
         await Batch(self._session, drafts, turns, self.epoch, steps).append(transaction, head)

@@ -71,16 +71,16 @@ class _Progress:
 
         match kind, checked, self._open:
             case "store", _, _:
-                await self._take_store(record.store)
+                await self._take_store(name, record.store)
             case "memory", Write() as write, _:
                 memories = await self._memories_of(record.memory)
-                memories.add_memory(f"{name}.memory", record.memory, write)
+                memories.add_memory(record.memory, write)
             case "revision", Write() as write, MemoryImport() as memories:
                 memories.add_revision(write)
             case "session", _, _:
                 await self._close()
                 self._open = SessionImport(
-                    tools.db, tools.embeddings.epoch, self.org, record.session, self.outcome
+                    tools.db, tools.embeddings.epoch, self.org, name, record.session, self.outcome
                 )
             case "turn", _, SessionImport() as session:
                 session.add_turn(record.turn)
@@ -91,13 +91,14 @@ class _Progress:
             case "trailer", _, _:
                 await self._close()
 
-    async def _take_store(self, given: Store) -> None:
+    async def _take_store(self, name: str, given: Store) -> None:
         store, made = await import_store(self.tools.db, self.org, given, self.tools.settings)
         if any(taken.id == store.id and other != given.id for other, taken in self._stores.items()):
             raise CallError(
                 reasons.ERROR_REASON_IMPORT_CONFLICT,
                 f"two stores of the export would be merged into store {shown(store.name)}: give"
                 " the default store here the name of the export's, or import into another org",
+                field=name,
             )
         self._stores[given.id] = store
         self._caps[given.id] = cap_for_import(

@@ -36,6 +36,8 @@ _NOT_STORED = (
 
 @dataclass(slots=True)
 class Draft:
+    # Where it stands in the request, such as "memories[3]".
+    field: str
     # The caller's id, or empty.
     id: str
     # What a caller can set, but for the id, the embedding and the images' bytes.
@@ -93,6 +95,7 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
     likeness = memory.SerializeToString(deterministic=True)
     text = searchable_text(memory)
     return Draft(
+        field,
         given.id,
         memory,
         likeness if vector is None else likeness + vector.tobytes(),
@@ -104,15 +107,21 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
     )
 
 
-async def embed_drafts(
-    drafts: Sequence[Draft], embeddings: Embeddings, field: str = "memory"
-) -> None:
+async def embed_drafts(drafts: Sequence[Draft], embeddings: Embeddings) -> None:
+    """Raises for the first draft whose text the embedder refuses."""
     if not (waiting := [draft for draft in drafts if draft.vectors is None]):
         return
     try:
         embedded = await embeddings.checked_documents([draft.text for draft in waiting])
     except TextRejectedError as error:
-        raise invalid(field, f"must hold only text that the embedder accepts ({error})") from error
+        if len(waiting) == 1:
+            problem = f"must hold only text that the embedder accepts ({error})"
+            raise invalid(waiting[0].field, problem) from error
+        # Halving finds the text at fault, or gets past a provider's limit on a request's size.
+        middle = len(waiting) // 2
+        await embed_drafts(waiting[:middle], embeddings)
+        await embed_drafts(waiting[middle:], embeddings)
+        return
     except EmbedderError as error:
         raise embedder_unavailable(error) from error
     for draft, vectors in zip(waiting, embedded, strict=True):

@@ -93,7 +93,7 @@ class MemoryWrites:
         )
         receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
         try:
-            await embed_drafts(drafts, self._embeddings, "memories")
+            await embed_drafts(drafts, self._embeddings)
         except CallError as error:
             return await first_result_or_raise(self._db, receipt, api.BatchRememberResponse, error)
 

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import islice
 
 from recalld.v1.export_pb2 import Record
 from recalld.v1.memory_pb2 import Memory, Store
 from recalld_server.errors import check_limit
 from recalld_server.transfer.export_file import read_records
-from recalld_server.transfer.problems import at
+from recalld_server.transfer.problems import at, at_refused_item
 from recalld_server.transfer.record_checks import RecordChecker, cap_for_import
 from recalld_server.transfer.target import Advance, Tally, Target
 from recalld_server.transfer.text import TextFile
@@ -33,7 +34,8 @@ def check_export(target: Target, file: TextFile, tally: Tally, advance: Advance)
 
 
 def send_export(target: Target, file: TextFile, tally: Tally, advance: Advance) -> None:
-    result = target.client.import_records(_Records(file, advance))
+    with at_refused_item(lambda number: next(islice(read_records(file), number, None))[0]):
+        result = target.client.import_records(_Records(file, advance))
     tally.imported.update(asdict(result.imported))
     tally.skipped.update(asdict(result.skipped))
 

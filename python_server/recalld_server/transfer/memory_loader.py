@@ -4,14 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from recalld import NewMemory
 from recalld._wire.memories import to_memory
 from recalld_server.checks import check_identifier
 from recalld_server.errors import check_limit
 from recalld_server.memories.drafts import read_draft
 from recalld_server.transfer.memory_rows import MemoryRow, likeness
 from recalld_server.transfer.options import Options
-from recalld_server.transfer.problems import Place, at
+from recalld_server.transfer.problems import Place, at, at_refused_item
 from recalld_server.transfer.target import ITEM_OVERHEAD, Tally, Target
 
 # A batch is embedded within one call's deadline, by a model that may be slow.
@@ -37,7 +36,7 @@ class MemoryLoader:
         self._tally = tally
         self._writes = writes
         self._namespaces: dict[str, _Namespace] = {}
-        self._waiting: dict[str, list[NewMemory]] = defaultdict(list)
+        self._waiting: dict[str, list[MemoryRow]] = defaultdict(list)
         self._waiting_count = self._waiting_bytes = 0
 
     def take(self, row: MemoryRow) -> None:
@@ -61,13 +60,16 @@ class MemoryLoader:
             full = self._waiting_count >= min(_BATCH_MEMORIES, target.settings.max_batch_items)
             if full or self._waiting_bytes + size > target.request_bytes:
                 self.flush()
-            self._waiting[row.user_id].append(memory)
+            self._waiting[row.user_id].append(row)
             self._waiting_count += 1
             self._waiting_bytes += size
 
     def flush(self) -> None:
-        for user_id, memories in self._waiting.items():
-            self._target.client.batch_remember(memories, user_id=user_id, store_id=self._store()[0])
+        for user_id, rows in self._waiting.items():
+            with at_refused_item([row.place for row in rows].__getitem__):
+                self._target.client.batch_remember(
+                    [row.memory for row in rows], user_id=user_id, store_id=self._store()[0]
+                )
         self._waiting.clear()
         self._waiting_count = self._waiting_bytes = 0
 

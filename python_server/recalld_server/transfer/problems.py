@@ -1,9 +1,11 @@
 """What is wrong with a file, and where."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from recalld import RecalldError
 from recalld_server.errors import CallError
 
 
@@ -37,3 +39,15 @@ def at(place: Place) -> Iterator[None]:
         raise FileError(place, "a value is nested too deeply") from None
     except (ValueError, CallError) as error:
         raise FileError(place, str(error)) from None
+
+
+@contextmanager
+def at_refused_item(place_of: Callable[[int], Place]) -> Iterator[None]:
+    """Reports the server's refusal of one of the items sent as a fault at that item's place."""
+    try:
+        yield
+    except RecalldError as error:
+        if not (item := re.match(r"\w+\[(\d+)]", error.details.get("field", ""))):
+            raise
+        cause = error.message.removeprefix(f"{item[0]}.").replace(item[0], "the row", 1)
+        raise FileError(place_of(int(item[1])), cause) from None
