@@ -2,6 +2,7 @@ package recalld
 
 import (
 	"context"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -68,8 +69,14 @@ func transient(failure *Error) bool {
 	case codes.Canceled: // A stopping server or a proxy reset the stream.
 		return unexplained
 	case codes.Internal:
-		reset := strings.Contains(failure.Message, "RST_STREAM")
-		return unexplained && (reset || strings.Contains(failure.Message, "without sending trailers"))
+		return unexplained && cutOff(failure.Message)
 	}
 	return failure.Code == codes.Unavailable
+}
+
+// cutOff knows what gRPC says when a proxy resets a stream, or ends it between or within messages.
+func cutOff(message string) bool {
+	return strings.Contains(message, "RST_STREAM") ||
+		strings.Contains(message, "without sending trailers") ||
+		message == io.ErrUnexpectedEOF.Error()
 }
