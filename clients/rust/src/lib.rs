@@ -9,6 +9,8 @@ mod client;
 mod error;
 mod import;
 mod persistent_memory;
+#[cfg(test)]
+mod proxy_tests;
 mod readers;
 mod results;
 mod retry;
