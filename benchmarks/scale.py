@@ -1,8 +1,9 @@
-"""How recall behaves as data grows: `python -m benchmarks.scale [large] [million] [hnsw]`."""
+"""Recall as data grows: `python -m benchmarks.scale [large] [million] [rush] [hnsw]`."""
 
 import argparse
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
 import numpy as np
@@ -19,6 +20,8 @@ from recalld_server.settings import Settings
 
 _ROUNDS = 280
 _SCOPES = 1000
+_RUSH_SCOPES = 8
+_RUSH_ROUNDS = 3
 _HNSW_ROWS = 20_000
 _HNSW_TIMEOUT = 900
 
@@ -42,6 +45,11 @@ def _recall(
     return timed
 
 
+def _wait_for_load(corpus: Corpus, client: recalld.Client, user: str, store: str) -> None:
+    """A query of many terms is never answered by a scan."""
+    client.recall(" ".join(corpus.queries[:40]), user_id=user, store_id=store, mode="keyword")
+
+
 def _settle(url: str) -> None:
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute("VACUUM ANALYZE")
@@ -59,8 +67,9 @@ def large(corpus: Corpus) -> None:
         corpus.load(client, "large", corpus.texts(100_000), store)
         _settle(url)
         calls = {user: _recall(corpus, client, user, store) for user in ("small", "large")}
-        first, second = calls["large"](0), calls["large"](1)
-        print(f"A cold scope of 100,000 answers in {first:.0f} ms, and loads in {second:.0f} ms.\n")
+        first = calls["large"](0)
+        loaded = time_ms(lambda: _wait_for_load(corpus, client, "large", store))
+        print(f"A cold scope of 100,000 answers in {first:.0f} ms, and loads in {loaded:.0f} ms.\n")
         times = in_turn(calls, rounds=_ROUNDS)
     what = "`Recall`, scope of 100,000"
     print_comparisons([Comparison(what, times["large"], "a scope of 10,000", times["small"], 5)])
@@ -121,6 +130,30 @@ def million(corpus: Corpus) -> None:
     print(f"The server's peak memory is {peak:.0f} MB, with a cache of {Settings().cache_mb} MB.\n")
 
 
+def rush(corpus: Corpus) -> None:
+    """Large scopes that are all wanted at once, and don't all fit."""
+    users = [f"u{number}" for number in range(_RUSH_SCOPES)]
+    with (
+        harness.database() as url,
+        harness.server(url) as server,
+        recalld.Client(server.address, timeout=300) as client,
+        ThreadPoolExecutor(len(users)) as pool,
+    ):
+        store = client.create_store("large", max_memories=100_000).id
+        corpus.load(client, users[0], corpus.texts(100_000), store)
+        _copy_scope(url, ScopeRef.of_store("default", store, users[0]), users[1:])
+        _settle(url)
+
+        def search_and_load(user: str) -> None:
+            for number in range(_RUSH_ROUNDS):
+                _recall(corpus, client, user, store)(number)
+                _wait_for_load(corpus, client, user, store)
+
+        list(pool.map(search_and_load, users))
+        peak = server.memory_mb(peak=True)
+    print(f"With {len(users)} scopes of 100,000 wanted at once, peak memory is {peak:.0f} MB.\n")
+
+
 def hnsw(corpus: Corpus) -> None:
     texts = corpus.texts(_HNSW_ROWS)
     ids, matrix = list(texts), np.array([corpus.vectors[text] for text in texts.values()])
@@ -162,7 +195,7 @@ def hnsw(corpus: Corpus) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (large, million, hnsw)}
+    parts = {part.__name__: part for part in (large, million, rush, hnsw)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="all of them by default")
     if unknown := set(chosen := parser.parse_args().parts or list(parts)) - parts.keys():

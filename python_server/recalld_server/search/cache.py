@@ -16,6 +16,9 @@ from recalld_server.search.scope_index import ScopeIndex, Snapshot, TooLargeErro
 from recalld_server.settings import MIB, Settings
 
 _COLD_LOADS_AT_ONCE = 3
+# Larger loads go one at a time, since none can be evicted until it ends.
+_LARGE_LOAD_BYTES = 32 * MIB
+_LARGE_LOAD_SHARE = 8
 # A load waits this long, for the search that caused it to get its hits out.
 _SECONDS_TO_ANSWER = 0.01
 # An agent writes a little between its searches. A bulk load is not worth following.
@@ -44,6 +47,8 @@ class IndexCache:
         self._max_bytes = settings.cache_mb * MIB
         row_bytes = 5 * embeddings.dimensions + _ROW_BYTES_BESIDE_VECTORS
         self.max_rows = min(settings.cache_max_rows, self._max_bytes // row_bytes)
+        large_bytes = min(_LARGE_LOAD_BYTES, self._max_bytes // _LARGE_LOAD_SHARE)
+        self._large_rows = large_bytes // row_bytes
         self._indexes: OrderedDict[tuple[str, str], ScopeIndex] = OrderedDict()
         self._sizes: dict[tuple[str, str], int] = {}
         # By generation, the sizes at which scopes of long texts turned out not to fit.
@@ -52,6 +57,7 @@ class IndexCache:
         self._written: set[tuple[str, str]] = set()
         self._to_load: dict[tuple[str, str], Head] = {}
         self._cold_loads = asyncio.Semaphore(_COLD_LOADS_AT_ONCE)
+        self._large_load = asyncio.Lock()
 
     def __len__(self) -> int:
         return len(self._indexes)
@@ -70,19 +76,22 @@ class IndexCache:
                 self._written.add(key)
                 self.has_work.set()
 
-    def not_held(self, org: str, heads: list[Head]) -> list[Head]:
-        return [head for head in heads if (org, head.id) not in self._indexes]
+    def cold(self, org: str, heads: list[Head]) -> list[Head]:
+        """The scopes that are not held, or that a search would have to wait long for."""
+        held = ((head, self._indexes.get((org, head.id))) for head in heads)
+        return [head for head, index in held if not index or self._is_far_behind(index, head)]
 
     @asynccontextmanager
     async def loading_afterwards(
         self, selection: Selection, heads: list[Head]
-    ) -> AsyncIterator[None]:
-        """For a search that does without these scopes. Any other will load them, or wait."""
+    ) -> AsyncIterator[bool]:
+        """For a search that does without these scopes. False if they loaded while it waited."""
         for head in heads:
             self._account(self._searched(selection, head.id))
         try:
             async with self._cold_loads:
-                yield
+                held = ((head, self._indexes.get((selection.org, head.id))) for head in heads)
+                yield any(not index or index.changes_behind(head) for head, index in held)
         finally:
             self._to_load |= {(selection.org, head.id): head for head in heads}
             asyncio.get_running_loop().call_later(_SECONDS_TO_ANSWER, self.has_work.set)
@@ -92,11 +101,14 @@ class IndexCache:
         while self._written or self._to_load:
             key, head = (self._written.pop(), None) if self._written else self._to_load.popitem()
             if index := self._indexes.get(key):
-                most = math.inf if head else _MAX_CHANGES_FOLLOWED
                 with suppress(TooLargeError):
                     async with self._updating(index, head):
-                        if index.known_stale:
-                            await index.catch_up(self._max_bytes, max_changes=most)
+                        if head:
+                            await self._load(index, head)
+                        elif index.known_stale:
+                            await index.catch_up(
+                                self._max_bytes, self._account, _MAX_CHANGES_FOLLOWED
+                            )
 
     def note_accesses(self, scope: ScopeRef, version: int, saved: list[Row]) -> None:
         if index := self._indexes.get((scope.org, scope.id)):
@@ -116,10 +128,7 @@ class IndexCache:
         """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
         index = self._searched(selection, head.id)
         async with self._updating(index, head):
-            behind = index.generation != head.generation or index.version < head.version
-            if behind or index.known_stale:
-                async with nullcontext() if index.version else self._cold_loads:
-                    await index.catch_up(self._max_bytes)
+            await self._load(index, head)
             while not (snapshot := index.snapshot(selection.condition, now)):
                 await index.evaluate(selection.condition)
             return snapshot
@@ -140,6 +149,20 @@ class IndexCache:
             whole = {scope for (scope,) in await self._db.rows(_STILL_WHOLE, params)}
             for scope in indexes.keys() - whole:
                 self._drop((org, scope))
+
+    def _is_far_behind(self, index: ScopeIndex, head: Head) -> bool:
+        return min(index.changes_behind(head), head.size) > self._large_rows
+
+    async def _load(self, index: ScopeIndex, head: Head) -> None:
+        """Hold the index's lock."""
+        if self._is_far_behind(index, head):
+            async with self._large_load:
+                await index.catch_up(self._max_bytes, self._account, math.inf)
+            if (key := (index.org, index.scope)) in self._indexes:
+                self._indexes.move_to_end(key)
+        elif index.known_stale or index.generation != head.generation or index.changes_behind(head):
+            async with nullcontext() if index.version else self._cold_loads:
+                await index.catch_up(self._max_bytes, self._account, math.inf)
 
     def _searched(self, selection: Selection, scope: str) -> ScopeIndex:
         """The scope's index, which is empty if it wasn't held."""
@@ -178,7 +201,11 @@ class IndexCache:
             self.nbytes += size - self._sizes.get(key, 0)
             self._sizes[key] = size
         while self.nbytes > self._max_bytes:
-            self._drop(next(iter(self._indexes)))
+            # One that is loading would take up its memory all the same, only uncounted.
+            idle = (key for key, held in self._indexes.items() if not held.lock.locked())
+            if (oldest := next(idle, None)) is None:
+                break
+            self._drop(oldest)
 
     def _drop(self, key: tuple[str, str]) -> None:
         self._indexes.pop(key, None)

@@ -101,7 +101,8 @@ class SearchEngine:
             page = kept or await self._fetch(selection, heads, ranking.hits, now)
             if len(page.hits) == page.consumed:
                 break
-        remaining = ranking.hits
+        # A slow reader must not keep an evicted index in memory.
+        remaining, ranking.snapshots = ranking.hits, None
         while True:
             yield Batch(page.hits, ranking.total, query.degraded)
             if not (remaining := remaining[page.consumed :]):
@@ -145,10 +146,11 @@ class SearchEngine:
         if query.mode == MATCH:
             return await self._list(selection, heads, query, now)
         if self._uses_cache(heads, query):
-            cold = self._cache.not_held(selection.org, heads)
+            cold = self._cache.cold(selection.org, heads)
             if cold and is_worth_scanning(cold, heads, query):
-                async with self._cache.loading_afterwards(selection, cold):
-                    return await self._scan(selection, heads, query, now)
+                async with self._cache.loading_afterwards(selection, cold) as still_cold:
+                    if still_cold:
+                        return await self._scan(selection, heads, query, now)
             try:
                 snapshots = {h.id: await self._cache.snapshot(selection, h, now) for h in heads}
             except TooLargeError:

@@ -6,6 +6,7 @@ and the ranking is therefore the one that the index will give.
 
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from recalld_server.search.postings import Postings
 from recalld_server.search.query import Query
 from recalld_server.search.segment import ROW, Segment
 from recalld_server.search.shortlist import View
+from recalld_server.settings import KIB
 
 # Loading fewer rows is as quick as scanning them. So is loading any number, for a longer query:
 # PostgreSQL compares each of its terms with each of a row's.
@@ -24,6 +26,8 @@ _MIN_ROWS = 200
 _MAX_QUERY_TERMS = 32
 # A row with more terms sends only the query's.
 _MAX_TERMS_SENT = 64
+# libpq keeps a buffer as large as the largest row that a connection has ever read.
+_PIECE_BYTES = 256 * KIB
 
 _SQL_TYPES = {">i2": "int2", ">i4": "int4", ">i8": "int8", ">f4": "float4", ">f8": "float8"}
 _FEATURES = {
@@ -57,9 +61,10 @@ def is_worth_scanning(cold: list[Head], heads: list[Head], query: Query) -> bool
 def _scan_sql(corpus: Corpus, qualifies: str) -> str:
     record = ", ".join(f"{name}::{_SQL_TYPES[kind]}" for name, kind in _FIELDS.items())
     return f"""
-    SELECT s.id, packed.* FROM unnest((SELECT %(scopes)s::text[])) s (id), LATERAL (
+    SELECT s.id, start, substr(records, start, {_PIECE_BYTES}), substr(terms, start, {_PIECE_BYTES})
+    FROM unnest((SELECT %(scopes)s::text[])) s (id), LATERAL (
         SELECT string_agg(record_send(ROW({record})), '') AS records,
-            string_agg(substr(array_send(terms), {ARRAY_HEADER + 1}), '')
+            string_agg(substr(array_send(terms), {ARRAY_HEADER + 1}), '') AS terms
         FROM (
             SELECT *, coalesce(cardinality(terms), 0) AS term_count FROM (
                 SELECT t.key, {corpus.features}, t.length, coalesce({COSINE}, 'NaN') AS cosine,
@@ -71,7 +76,7 @@ def _scan_sql(corpus: Corpus, qualifies: str) -> str:
                 ORDER BY t.key OFFSET 0
             ) t
         ) t
-    ) packed
+    ) packed, generate_series(1, greatest(length(records), length(terms)), {_PIECE_BYTES}) start
     """
 
 
@@ -89,11 +94,14 @@ async def scan(
             "terms": array(query.terms.ids),
         },
     )
-    views = [_to_view(scope, found, terms, query) for scope, found, terms in sorted(rows) if found]
+    views = []
+    for scope, pieces in groupby(sorted(rows), key=lambda row: row[0]):
+        _, _, records, terms = zip(*pieces, strict=True)
+        views.append(_to_view(scope, b"".join(records), b"".join(filter(None, terms)), query))
     return views, query if query.vector is None else replace(query, vector=_PICKS_COSINE)
 
 
-def _to_view(scope: str, packed_records: bytes, packed_terms: bytes | None, query: Query) -> View:
+def _to_view(scope: str, packed_records: bytes, packed_terms: bytes, query: Query) -> View:
     records = np.frombuffer(packed_records, _RECORD)
     rows = np.zeros(len(records), ROW)
     for name in _FEATURES:
@@ -101,7 +109,7 @@ def _to_view(scope: str, packed_records: bytes, packed_terms: bytes | None, quer
     vectors = np.full((len(rows), 2), _TRACE, np.float32)
     vectors[:, 0] = records["cosine"]
     vectors[np.isnan(vectors[:, 0])] = 0
-    terms = np.frombuffer(packed_terms or b"", TERM)["term"].astype(np.int64)
+    terms = np.frombuffer(packed_terms, TERM)["term"].astype(np.int64)
     owners = np.arange(len(rows), dtype=np.int32).repeat(records["term_count"])
     wanted = np.isin(terms, query.terms.ids)
     postings = Postings.of_occurrences(terms[wanted], owners[wanted])

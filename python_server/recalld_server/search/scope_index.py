@@ -1,6 +1,7 @@
 """One scope's index in memory, brought up to date by applying only what has changed."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -9,16 +10,19 @@ import numpy as np
 from recalld_server.background import off_loop_if
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION
+from recalld_server.heap import release_free_memory
 from recalld_server.search.access_times import AccessTimes
 from recalld_server.search.corpus import Condition, Corpus, Head
 from recalld_server.search.feed import indexed_columns, kept_columns, to_segment
 from recalld_server.search.segment import Mask, Segment, merge
 from recalld_server.search.shortlist import View
+from recalld_server.settings import MIB
 
 _PAGE_ROWS = 4096
 # Long texts bring many passages, so a page is cut by their length as well.
 _PAGE_TERMS = 400_000
-_MAX_SEGMENT_ROWS = 65_536
+# A merge holds its rows twice, beyond what the cache counts.
+_MAX_SEGMENT_BYTES = 64 * MIB
 _MERGE_RATIO = 8
 _HEAVY_ROWS = 4096
 _MAX_FILTERS = 8
@@ -111,7 +115,12 @@ class ScopeIndex:
         parts = (p.segment.nbytes + len(p.alive) * (2 + len(p.passing)) for p in self._parts)
         return 2048 + sum(parts) + self.accesses.nbytes
 
-    async def catch_up(self, max_bytes: int, *, max_changes: float = float("inf")) -> None:
+    def changes_behind(self, head: Head) -> int:
+        return max(head.version - (self.version if self.generation == head.generation else 0), 0)
+
+    async def catch_up(
+        self, max_bytes: int, on_growth: Callable[["ScopeIndex"], None], max_changes: float
+    ) -> None:
         """Applies every change that was committed before the call, unless too many. Hold `lock`."""
         self.known_stale = False
         target = None
@@ -141,6 +150,9 @@ class ScopeIndex:
             if self.nbytes > max_bytes:
                 self._reset("")
                 raise TooLargeError
+            if self.version < target:
+                on_growth(self)
+                await release_free_memory()
         self._filtered_ahead = False
         await self._consolidate()
         return None
@@ -198,15 +210,18 @@ class ScopeIndex:
         self._parts = [part for part in self._parts if part.live_rows]
         end = len(self._parts)
         while end:
-            start, rows = end - 1, self._parts[end - 1].live_rows
-            while start and self._parts[start - 1].live_rows <= min(
-                rows * _MERGE_RATIO, _MAX_SEGMENT_ROWS - rows
-            ):
+            start, youngest = end - 1, self._parts[end - 1]
+            rows, nbytes = youngest.live_rows, youngest.segment.nbytes
+            while start and self._parts[start - 1].live_rows <= rows * _MERGE_RATIO:
+                if (nbytes := nbytes + self._parts[start - 1].segment.nbytes) > _MAX_SEGMENT_BYTES:
+                    break
                 start -= 1
                 rows += self._parts[start].live_rows
-            group = self._parts[start:end]
-            if len(group) > 1 or rows < 0.7 * len(group[0].alive):
-                self._parts[start:end] = [await off_loop_if(rows > _HEAVY_ROWS, _merged, group)]
+            if end - start > 1 or rows < 0.7 * len(youngest.alive):
+                heavy = rows > _HEAVY_ROWS
+                self._parts[start:end] = [await off_loop_if(heavy, _merged, self._parts[start:end])]
+                if heavy:
+                    await release_free_memory()
             end = start
 
 
