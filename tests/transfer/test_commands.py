@@ -94,6 +94,13 @@ def test_a_conflict_with_an_export_is_reported_at_its_line(source, cli, api, sco
     api.Ingest(session=session | {"session_id": "long"}, messages=[said("user", "mine")])
     line = line_of("session", "session_id", "long")
     assert f"x.jsonl, line {line}: session 'long' is here" in cli("import", file, fails=True)
+    api.Erase(org_id=scope["org_id"], whole_org=True)
+    cli("import", file)
+    line = line_of("entry", "id", "22")
+    changed = json.loads(lines[line - 2])
+    changed["entry"]["content"] = "something else"
+    lines[line - 2] = changed
+    assert f"line {line}: entry 22 of" in cli("import", write("x.jsonl", "", *lines), fails=True)
 
 
 def test_a_row_that_the_embedder_refuses_is_reported_at_its_line(

@@ -47,6 +47,8 @@ class SessionImport:
     outcome: api.ImportResponse
     _messages: list[tuple[int, MessageDraft, NewTurn | None]] = field(default_factory=list)
     _summaries: list[tuple[int, Entry]] = field(default_factory=list)
+    # By entry id, where its record stands.
+    _record_names: dict[int, str] = field(default_factory=dict)
     _opening: NewTurn | None = None
     _wrote: bool = False
 
@@ -57,11 +59,13 @@ class SessionImport:
     def add_turn(self, turn: TurnRecord) -> None:
         self._opening = NewTurn(turn.id, turn.invocation_id)
 
-    def add_message(self, entry_id: int, draft: MessageDraft) -> None:
+    def add_message(self, record_name: str, entry_id: int, draft: MessageDraft) -> None:
+        self._record_names[entry_id] = record_name
         self._messages.append((entry_id, draft, self._opening))
         self._opening = None
 
-    def add_summary(self, entry_id: int, summary: Entry) -> None:
+    def add_summary(self, record_name: str, entry_id: int, summary: Entry) -> None:
+        self._record_names[entry_id] = record_name
         self._summaries.append((entry_id, summary))
 
     async def commit(self, *, last: bool = False) -> None:
@@ -88,7 +92,7 @@ class SessionImport:
         tally(self.outcome, "messages", done.imported.messages, len(self._messages))
         tally(self.outcome, "summaries", done.imported.summaries, len(self._summaries))
         tally(self.outcome, "sessions", last and self._wrote, last)
-        self._messages, self._summaries = [], []
+        self._messages, self._summaries, self._record_names = [], [], {}
 
     async def _stored(self, transaction: Transaction, keys: list[int]) -> dict[int, Entry]:
         pages = pages_of(transaction, self._session, keys)
@@ -97,9 +101,8 @@ class SessionImport:
     def _check_same(self, entry_id: int, stored: Entry | None, given: Entry) -> None:
         names = ("depth", "role", "name", "content", "payload_json", "summary")
         if stored is None or any(getattr(stored, n) != getattr(given, n) for n in names):
-            raise conflict(
-                self.record_name, f"entry {entry_id} of session {shown(self._session.id)}"
-            )
+            what = f"entry {entry_id} of session {shown(self._session.id)}"
+            raise conflict(self._record_names[entry_id], what)
 
     async def _write_messages(self, transaction: Transaction, head: SessionHead) -> int:
         old = [message for message in self._messages if message[0] <= head.last_id]

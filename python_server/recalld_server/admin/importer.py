@@ -85,9 +85,9 @@ class _Progress:
             case "turn", _, SessionImport() as session:
                 session.add_turn(record.turn)
             case "entry", MessageDraft() as draft, SessionImport() as session:
-                session.add_message(record.entry.id, draft)
+                session.add_message(name, record.entry.id, draft)
             case "entry", Entry() as summary, SessionImport() as session:
-                session.add_summary(record.entry.id, summary)
+                session.add_summary(name, record.entry.id, summary)
             case "trailer", _, _:
                 await self._close()
 
