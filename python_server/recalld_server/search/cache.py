@@ -1,9 +1,8 @@
 """The most recently used scopes' indexes, within a bound on memory."""
 
 import asyncio
-import math
 from collections import OrderedDict, defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 
 from recalld_server.db.connection import Row
@@ -11,7 +10,7 @@ from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION, ScopeRef
 from recalld_server.db.values import array
 from recalld_server.embedders.service import Embeddings
-from recalld_server.search.corpus import Head, Selection
+from recalld_server.search.corpus import Corpus, Head, Selection
 from recalld_server.search.scope_index import ScopeIndex, Snapshot, TooLargeError
 from recalld_server.settings import MIB, Settings
 
@@ -19,12 +18,15 @@ _COLD_LOADS_AT_ONCE = 3
 # Larger loads go one at a time, since none can be evicted until it ends.
 _LARGE_LOAD_BYTES = 32 * MIB
 _LARGE_LOAD_SHARE = 8
+_LARGE_SCANS_AT_ONCE = 2
 # A load waits this long, for the search that caused it to get its hits out.
 _SECONDS_TO_ANSWER = 0.01
 # An agent writes a little between its searches. A bulk load is not worth following.
 _WRITES_FOLLOWED_AFTER_A_SEARCH = 4
 _MAX_CHANGES_FOLLOWED = 128
 _MAX_OUTGROWN = 10_000
+# A load that turns out not to fit has evicted everything, so it isn't tried again lightly.
+_SHRINKAGE_BEFORE_RETRY = 0.8
 _ROW_BYTES_BESIDE_VECTORS = 600
 
 _STILL_WHOLE = f"""
@@ -47,17 +49,18 @@ class IndexCache:
         self._max_bytes = settings.cache_mb * MIB
         row_bytes = 5 * embeddings.dimensions + _ROW_BYTES_BESIDE_VECTORS
         self.max_rows = min(settings.cache_max_rows, self._max_bytes // row_bytes)
-        large_bytes = min(_LARGE_LOAD_BYTES, self._max_bytes // _LARGE_LOAD_SHARE)
-        self._large_rows = large_bytes // row_bytes
+        self._large_bytes = min(_LARGE_LOAD_BYTES, self._max_bytes // _LARGE_LOAD_SHARE)
+        self._large_rows = self._large_bytes // row_bytes
         self._indexes: OrderedDict[tuple[str, str], ScopeIndex] = OrderedDict()
         self._sizes: dict[tuple[str, str], int] = {}
-        # By generation, the sizes at which scopes of long texts turned out not to fit.
-        self._outgrown: dict[str, int] = {}
+        # By generation, the sizes from which scopes of long texts are taken not to fit.
+        self._outgrown: dict[str, float] = {}
         # For the background: scopes to catch up with, and scopes to load.
         self._written: set[tuple[str, str]] = set()
-        self._to_load: dict[tuple[str, str], Head] = {}
+        self._to_load: dict[tuple[str, str], tuple[Corpus, Head]] = {}
         self._cold_loads = asyncio.Semaphore(_COLD_LOADS_AT_ONCE)
         self._large_load = asyncio.Lock()
+        self._large_scans = asyncio.Semaphore(_LARGE_SCANS_AT_ONCE)
 
     def __len__(self) -> int:
         return len(self._indexes)
@@ -88,27 +91,26 @@ class IndexCache:
         """For a search that does without these scopes. False if they loaded while it waited."""
         for head in heads:
             self._account(self._searched(selection, head.id))
+        is_large = sum(head.size for head in heads) > self._large_rows
         try:
-            async with self._cold_loads:
+            async with self._large_scans if is_large else self._cold_loads:
                 held = ((head, self._indexes.get((selection.org, head.id))) for head in heads)
                 yield any(not index or index.changes_behind(head) for head, index in held)
         finally:
-            self._to_load |= {(selection.org, head.id): head for head in heads}
+            self._to_load |= {(selection.org, head.id): (selection.corpus, head) for head in heads}
             asyncio.get_running_loop().call_later(_SECONDS_TO_ANSWER, self.has_work.set)
 
     async def work_ahead(self) -> None:
         """Does for the next searches what they would otherwise wait for."""
         while self._written or self._to_load:
-            key, head = (self._written.pop(), None) if self._written else self._to_load.popitem()
-            if index := self._indexes.get(key):
-                with suppress(TooLargeError):
-                    async with self._updating(index, head):
-                        if head:
-                            await self._load(index, head)
-                        elif index.known_stale:
-                            await index.catch_up(
-                                self._max_bytes, self._account, _MAX_CHANGES_FOLLOWED
-                            )
+            with suppress(TooLargeError):
+                if self._written:
+                    await self._follow(self._written.pop())
+                    continue
+                key, (corpus, head) = self._to_load.popitem()
+                if key in self._indexes:
+                    async with self._loaded(corpus, key[0], head):
+                        pass
 
     def note_accesses(self, scope: ScopeRef, version: int, saved: list[Row]) -> None:
         if index := self._indexes.get((scope.org, scope.id)):
@@ -126,9 +128,8 @@ class IndexCache:
 
     async def snapshot(self, selection: Selection, head: Head, now: float) -> Snapshot:
         """The scope at `head` or later. Raises TooLargeError if it doesn't fit."""
-        index = self._searched(selection, head.id)
-        async with self._updating(index, head):
-            await self._load(index, head)
+        self._searched(selection, head.id)
+        async with self._loaded(selection.corpus, selection.org, head) as index:
             while not (snapshot := index.snapshot(selection.condition, now)):
                 await index.evaluate(selection.condition)
             return snapshot
@@ -137,7 +138,8 @@ class IndexCache:
         """Forgets the scopes from which anything has been erased, purged or cleared."""
         by_org: dict[str, dict[str, ScopeIndex]] = defaultdict(dict)
         for (org, scope), index in self._indexes.items():
-            if only_org in (None, org) and not index.lock.locked():
+            about_to_load = not index.version and (org, scope) in self._to_load
+            if only_org in (None, org) and not (about_to_load or index.lock.locked()):
                 by_org[org][scope] = index
         for org, indexes in by_org.items():
             params = {
@@ -148,35 +150,69 @@ class IndexCache:
             }
             whole = {scope for (scope,) in await self._db.rows(_STILL_WHOLE, params)}
             for scope in indexes.keys() - whole:
-                self._drop((org, scope))
+                if not indexes[scope].lock.locked():
+                    self._drop((org, scope))
 
     def _is_far_behind(self, index: ScopeIndex, head: Head) -> bool:
         return min(index.changes_behind(head), head.size) > self._large_rows
 
-    async def _load(self, index: ScopeIndex, head: Head) -> None:
-        """Hold the index's lock."""
+    async def _follow(self, key: tuple[str, str]) -> None:
+        if index := self._indexes.get(key):
+            async with self._updating(index, None):
+                if index.known_stale:
+                    may_go_on = self._growth_check(index, is_large=False)
+                    await index.catch_up(self._max_bytes, may_go_on, _MAX_CHANGES_FOLLOWED)
+
+    @asynccontextmanager
+    async def _loaded(self, corpus: Corpus, org: str, head: Head) -> AsyncIterator[ScopeIndex]:
+        """The index at `head` or later, locked."""
+        async with self._updating(index := self._held(corpus, org, head.id), head):
+            if await self._load_if_small(index, head):
+                yield index
+                return
+        # While it queues, the index can be evicted or erased, and must then be freed.
+        del index
+        async with self._large_load:
+            if not self.can_hold([head]):
+                raise TooLargeError
+            async with self._updating(index := self._held(corpus, org, head.id), head):
+                await index.catch_up(self._max_bytes, self._growth_check(index, is_large=True))
+                if (org, head.id) in self._indexes:
+                    self._indexes.move_to_end((org, head.id))
+                yield index
+
+    async def _load_if_small(self, index: ScopeIndex, head: Head) -> bool:
+        behind = index.generation != head.generation or index.version < head.version
+        if not (behind or index.known_stale):
+            return True
         if self._is_far_behind(index, head):
-            async with self._large_load:
-                await index.catch_up(self._max_bytes, self._account, math.inf)
-            if (key := (index.org, index.scope)) in self._indexes:
-                self._indexes.move_to_end(key)
-        elif index.known_stale or index.generation != head.generation or index.changes_behind(head):
-            async with nullcontext() if index.version else self._cold_loads:
-                await index.catch_up(self._max_bytes, self._account, math.inf)
+            return False
+        async with nullcontext() if index.version else self._cold_loads:
+            return await index.catch_up(self._max_bytes, self._growth_check(index, is_large=False))
+
+    def _growth_check(self, index: ScopeIndex, *, is_large: bool) -> Callable[[], bool]:
+        """Makes room for a load's pages. Long texts can make few rows into a large load."""
+        most = self._sizes.get((index.org, index.scope), 0) + self._large_bytes
+
+        def may_go_on() -> bool:
+            self._account(index)
+            return is_large or (index.nbytes <= most and self.nbytes <= self._max_bytes)
+
+        return may_go_on
+
+    def _held(self, corpus: Corpus, org: str, scope: str) -> ScopeIndex:
+        """The scope's index, which is empty if it wasn't held."""
+        if (index := self._indexes.get((org, scope))) is None:
+            epoch, dimensions = self._embeddings.epoch, self._embeddings.dimensions
+            index = ScopeIndex(self._db, corpus, org, scope, epoch=epoch, dimensions=dimensions)
+            self._indexes[org, scope] = index
+        return index
 
     def _searched(self, selection: Selection, scope: str) -> ScopeIndex:
-        """The scope's index, which is empty if it wasn't held."""
-        key = (selection.org, scope)
-        index = self._indexes[key] = self._indexes.get(key) or ScopeIndex(
-            self._db,
-            selection.corpus,
-            *key,
-            epoch=self._embeddings.epoch,
-            dimensions=self._embeddings.dimensions,
-        )
+        index = self._held(selection.corpus, selection.org, scope)
         self.hits += bool(index.version)
         self.loads += not index.version
-        self._indexes.move_to_end(key)
+        self._indexes.move_to_end((selection.org, scope))
         index.writes_to_follow = _WRITES_FOLLOWED_AFTER_A_SEARCH
         return index
 
@@ -189,7 +225,7 @@ class IndexCache:
             if len(self._outgrown) >= _MAX_OUTGROWN:
                 self._outgrown.clear()
             if head:
-                self._outgrown[head.generation] = head.size
+                self._outgrown[head.generation] = head.size * _SHRINKAGE_BEFORE_RETRY
             raise
         finally:
             self._account(index)

@@ -119,9 +119,12 @@ class ScopeIndex:
         return max(head.version - (self.version if self.generation == head.generation else 0), 0)
 
     async def catch_up(
-        self, max_bytes: int, on_growth: Callable[["ScopeIndex"], None], max_changes: float
-    ) -> None:
-        """Applies every change that was committed before the call, unless too many. Hold `lock`."""
+        self, max_bytes: int, may_go_on: Callable[[], bool], max_changes: float = float("inf")
+    ) -> bool:
+        """Applies every change that was committed before the call. Hold `lock`.
+
+        False if they are too many, or if `may_go_on`, which is asked between pages, says no.
+        """
         self.known_stale = False
         target = None
         while target is None or self.version < target:
@@ -130,11 +133,12 @@ class ScopeIndex:
                 {**self._params, "after": self.version, "buried_after": self._buried_through},
             )
             if not page:
-                return self._reset("")
+                self._reset("")
+                return True
             generation, version, floor, buried = page[0][:4]
             if target is None and version - self.version > max_changes:
                 self.known_stale, self.writes_to_follow = True, 0
-                return None
+                return False
             if self.version and (generation != self.generation or floor > self._buried_through):
                 self._reset(generation)
                 target = None
@@ -151,11 +155,13 @@ class ScopeIndex:
                 self._reset("")
                 raise TooLargeError
             if self.version < target:
-                on_growth(self)
+                if not may_go_on():
+                    self.known_stale = True
+                    return False
                 await release_free_memory()
         self._filtered_ahead = False
         await self._consolidate()
-        return None
+        return True
 
     def snapshot(self, condition: Condition, now: float) -> Snapshot | None:
         """None if the condition needs `evaluate` first."""
