@@ -1,15 +1,15 @@
 """Scopes that take much of the cache: searches don't wait for them, and they load in turn."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
-import httpx
 import psycopg
 import pytest
 
 from tests.memories.helpers import notes, recalled, remember, remember_all, total
 from tests.support.databases import sql
+from tests.support.metrics import read_metric
 from tests.support.servers import eventually, free_port
 
 ROWS = 300
@@ -23,13 +23,7 @@ def served(start_server, empty_database, request):
     address = f"127.0.0.1:{free_port()}"
     flags = ("--cache-mb", getattr(request, "param", 4), "--upkeep-interval", 600)
     server = start_server(*flags, "--metrics-listen", address, database_url=empty_database)
-    with httpx.Client(trust_env=False, timeout=30) as client:
-
-        def metric(name):
-            text = client.get(f"http://{address}/metrics").text
-            return float(re.search(rf"^recalld_{name} (\S+)", text, re.MULTILINE)[1])
-
-        yield server.api, metric
+    return server.api, partial(read_metric, address)
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """No read misses what another server has acknowledged, and a cache changes no answer."""
 
 import random
-import re
 from datetime import timedelta
+from functools import partial
 
-import httpx
 import pytest
 
 from tests.memories.helpers import (
@@ -23,6 +22,7 @@ from tests.memories.helpers import (
     total,
     vector,
 )
+from tests.support.metrics import read_metric
 from tests.support.servers import free_port
 
 # None is a stop word, or shares a stem with another, or is part of another.
@@ -156,12 +156,8 @@ def test_a_warm_cache_agrees_with_a_model_and_with_postgres(replicas, scope, see
 def tiny_cache(start_server):
     """A server's API, and a reader of its metrics."""
     address = f"127.0.0.1:{free_port()}"
-
-    def metric(name):
-        text = httpx.get(f"http://{address}/metrics", trust_env=False, timeout=30).text
-        return float(re.search(rf"^recalld_{name} (\S+)", text, re.MULTILINE)[1])
-
-    return start_server("--cache-mb", 1, "--metrics-listen", address).api, metric
+    server = start_server("--cache-mb", 1, "--metrics-listen", address)
+    return server.api, partial(read_metric, address)
 
 
 def test_a_bulk_write_evicts_nothing_and_bars_no_scope(tiny_cache, org, scope):

@@ -1,15 +1,14 @@
 """Erase, and the clean-up that runs in the background."""
 
-import re
 import time
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
-import httpx
 import pytest
 
 from tests.support.api import refused
 from tests.support.databases import sql, temporary_database
+from tests.support.metrics import read_metric
 from tests.support.servers import Server, eventually, free_port
 from tests.transfer.data import PNG, USER_COUNTS, counted, export, fill_org, picture
 from tests.transfer.tables import rows_by_table, tables_with
@@ -35,8 +34,7 @@ def cluster(database_url):
 
 
 def cached_scopes(cluster):
-    text = httpx.get(f"http://{cluster.metrics}/metrics", trust_env=False).text
-    return float(re.search(r"(?m)^recalld_cache_scopes (\S+)", text)[1])
+    return read_metric(cluster.metrics, "cache_scopes")
 
 
 def served(api, org, user):
