@@ -1,6 +1,7 @@
 """The active context, read from the newest entry back, in groups that must not be parted."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from recalld.v1.common_pb2 import Entry
@@ -49,16 +50,19 @@ def cost_of(group: Group) -> int:
     return sum(item.cost for item in group)
 
 
-async def priced(page: list[Stored], meter: Meter) -> list[Item]:
-    """A result whose call was never stored is left out: no provider accepts one."""
-    return await off_loop_if(
-        sum(len(stored.entry.content) for stored in page) > _HEAVY_CHARS,
-        lambda: [
-            Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
-            for stored in page
-            if stored.anchor != NO_CALL
-        ],
+async def priced(page: list[Stored], meter: Meter) -> Iterable[Item]:
+    """Counts as it is read, since a budget often ends early in a page.
+
+    A result whose call was never stored is left out: no provider accepts one.
+    """
+    items = (
+        Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
+        for stored in page
+        if stored.anchor != NO_CALL
     )
+    if sum(len(stored.entry.content) for stored in page) > _HEAVY_CHARS:
+        return await asyncio.to_thread(lambda: list(items))
+    return items
 
 
 async def cut_to_fit(group: Group, budget: int, meter: Meter) -> bool:

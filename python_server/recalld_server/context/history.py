@@ -82,7 +82,7 @@ class History:
         items = [item for group in groups for item in group if item.key == key]
         if key and not items:
             stored = await read_texts(pages_of(self._db, self._session, [key]))
-            items = await priced(stored, self._meter)
+            items = list(await priced(stored, self._meter))
         return [item for item in items if item.entry.role == "user" and item.anchor is None]
 
     async def _squeeze(self, groups: list[Group], room: int) -> list[Group]:
@@ -123,7 +123,7 @@ class History:
                 continue
             keys = source_keys(item.entry, item.key)
             stored = await read_texts(existing_pages(self._db, self._session, keys))
-            sources = await priced(stored, self._meter)
+            sources = list(await priced(stored, self._meter))
             if (price := self._price(sources) - item.cost) > room:
                 return
             room -= price
