@@ -23,7 +23,7 @@ IS_ROOT = os.geteuid() == 0
 
 # Stands in for the server: it prints the postmaster's pid, and runs until its input closes.
 SERVER = """
-import os, signal, sys
+import os, select, signal, sys
 from pathlib import Path
 from recalld_server.db.embedded import EmbeddedPostgres
 signal.signal(signal.SIGINT, lambda *_: print("draining", flush=True))
@@ -31,7 +31,9 @@ if uid := int(os.environ.get("BECOME", 0)):
     os.setuid(uid)
 with EmbeddedPostgres(Path(sys.argv[1]), postgres_bin=os.environ.get("BIN", "")) as postgres:
     print(postgres.pid, flush=True)
-    sys.stdin.read()
+    # A plain read would put off the handler of a signal that came just before it.
+    while not select.select([sys.stdin], [], [], 0.1)[0]:
+        pass
 """
 
 

@@ -25,6 +25,7 @@ from recalld_server.startup import database_url
 log = logging.getLogger(__name__)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _RESTART_PAUSE = 1.0
+_SIGNAL_CHECK_SECONDS = 0.2
 
 
 def run_server(settings: Settings) -> None:
@@ -104,7 +105,7 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
             if problem := _startup_problem(process, link):
                 raise StartupError(problem)
         on_serving()
-        while ended := wait([process.sentinel for process, _ in workers.values()]):
+        while ended := _until_ready([process.sentinel for process, _ in workers.values()]):
             time.sleep(_RESTART_PAUSE)
             for number, (process, link) in list(workers.items()):
                 if process.sentinel in ended:
@@ -122,7 +123,15 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
             process.join()
 
 
+def _until_ready(descriptors: list[int]) -> list[object]:
+    """Wakes often, since a signal that doesn't interrupt a wait is handled only after it."""
+    while not (ready := wait(descriptors, _SIGNAL_CHECK_SECONDS)):
+        pass
+    return list(ready)
+
+
 def _startup_problem(process: BaseProcess, link: Connection) -> str:
+    _until_ready([link.fileno()])
     try:
         return str(link.recv())
     except (EOFError, OSError):

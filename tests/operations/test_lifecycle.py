@@ -5,7 +5,9 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import grpc
 import pytest
@@ -130,6 +132,17 @@ def test_workers_all_serve_are_replaced_and_stop_with_their_parent(start_server)
     for pid in worker_pids(server):
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal be aimed at a thread")
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_sigterm_that_interrupts_no_wait_still_stops_the_server(start_server, workers):
+    """Another thread may take a signal, or it may come an instant before the wait begins."""
+    server = start_server("--workers", workers, database_url=None)
+    pid = server.process.pid
+    threads = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
+    os.kill(min(threads - {pid}), signal.SIGTERM)
+    assert server.process.wait(30) == 0
 
 
 def test_workers_stop_when_their_parent_is_killed(start_server):
