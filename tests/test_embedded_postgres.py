@@ -17,7 +17,9 @@ import psycopg
 import pytest
 
 from recalld_server.db.embedded import EmbeddedPostgres, find_postgres, running_url
+from recalld_server.db.embedded.child import Child
 from recalld_server.errors import StartupError
+from tests.support.servers import has_ended, ps
 
 IS_ROOT = os.geteuid() == 0
 
@@ -26,7 +28,7 @@ SERVER = """
 import os, select, signal, sys
 from pathlib import Path
 from recalld_server.db.embedded import EmbeddedPostgres
-signal.signal(signal.SIGINT, lambda *_: print("draining", flush=True))
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"draining\\n"))
 if uid := int(os.environ.get("BECOME", 0)):
     os.setuid(uid)
 with EmbeddedPostgres(Path(sys.argv[1]), postgres_bin=os.environ.get("BIN", "")) as postgres:
@@ -59,15 +61,6 @@ def eventually(condition):
                 return
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-def ps(pid, column):
-    command = ["ps", "-o", f"{column}=", "-p", str(pid)]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
-
-
-def has_ended(pid):
-    return ps(pid, "stat")[:1] in ("", "Z")
 
 
 @contextlib.contextmanager
@@ -201,6 +194,21 @@ def test_ctrl_c_leaves_the_database_up_while_the_server_drains(data_dir):
         assert not has_ended(postmaster)
     assert process.returncode == 0
     assert has_ended(postmaster)
+
+
+def test_a_program_that_is_deaf_to_the_first_stop_signal_is_not_killed(tmp_path):
+    """PostgreSQL is, for its first moments, if the server's shell had it ignore SIGINT."""
+    script = (
+        "import os, signal, time\n"
+        "signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.SIG_DFL))\n"
+        "os.write(1, b'ready')\n"
+        "while True: time.sleep(0.01)"
+    )
+    with (tmp_path / "output").open("wb") as output:
+        child = Child([sys.executable, "-c", script], output, stop_signal=signal.SIGINT)
+    eventually((tmp_path / "output").read_bytes)
+    child.stop()
+    assert child.process.returncode == -signal.SIGINT
 
 
 @pytest.mark.parametrize("content", ["", "\0\0\0", "{pid}\n/old\n1\n5432\n\n\n1 1\nready   \n"])

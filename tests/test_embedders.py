@@ -14,7 +14,7 @@ import pytest
 
 from recalld_server.embedders.base import EmbedderError, InputType, TextRejectedError
 from recalld_server.embedders.factory import MAX_DIMENSIONS, open_embedder
-from recalld_server.embedders.local import DEFAULT_MODEL
+from recalld_server.embedders.model_files import DEFAULT_MODEL
 from recalld_server.errors import StartupError
 from recalld_server.hub import find_model_file
 from recalld_server.settings import Settings
@@ -247,3 +247,9 @@ async def test_openai_takes_usual_forms_of_url_and_no_key(embedder, provider, en
 async def test_openai_refuses_unusable_settings(embedder, option):
     with pytest.raises(StartupError, match=r"^--embedder-(url|api-key) "):
         await embedder("openai", **option)
+
+
+@pytest.mark.parametrize("model", ["~no-such-user/model", "/" + "long" * 100])
+async def test_a_model_folder_that_cannot_be_read_is_explained(embedder, model):
+    with pytest.raises(StartupError, match="can't read the model's folder"):
+        await embedder("local", model=model)

@@ -57,6 +57,12 @@ def test_the_embedded_database_keeps_memories_through_a_stop_and_a_kill(
     assert recalled(server.start().api, scope, "note") == ["second", "first"]
 
 
+def test_port_0_gives_a_free_port_and_says_which(start_server):
+    server = start_server("--listen", "127.0.0.1:0")
+    assert not server.address.endswith(":0")
+    assert health(server.api) == "SERVING"
+
+
 def test_a_busy_port_is_refused_before_a_database_is_made(server, tmp_path):
     message = failure("serve", "--listen", server.address, "--data-dir", tmp_path / "data")
     assert f"{server.address}: the port is already in use" in message

@@ -10,7 +10,7 @@ from recalld_server.admin.importer import Importer
 from recalld_server.admin.info import ServerInfo
 from recalld_server.admin.keys import ApiKeys
 from recalld_server.admin.upkeep import sweep
-from recalld_server.background import repeat
+from recalld_server.background import cancel_all, repeat
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
 from recalld_server.context.search import ENTRIES, ConversationSearch
@@ -106,9 +106,7 @@ async def open_app(settings: Settings, url: str) -> AsyncIterator[App]:
         try:
             yield app
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel_all(tasks)
             with suppress(CallError):
                 await app.accesses.flush()
             await app.summarizers.close()

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
@@ -12,6 +14,7 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 _PAUSE_AFTER_FAILURE = 1.0
+_CANCEL_AGAIN_AFTER = 1.0
 
 
 async def repeat(
@@ -36,6 +39,30 @@ async def repeat(
         except Exception:
             log.exception("%s failed", name)
             await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+
+
+async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
+    """Keeps at it: a library may drop a cancellation, or an error may take its place."""
+    running = set(tasks)
+    while running:
+        for task in running:
+            task.cancel()
+        _, running = await asyncio.wait(running, timeout=_CANCEL_AGAIN_AFTER)
+
+
+async def abandonable(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but a process that is stopping doesn't wait for the work."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 async def off_loop_if(heavy: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -12,12 +12,15 @@ log = logging.getLogger(__name__)
 def find_model_file(model: str, names: Sequence[str]) -> Path:
     """The first of `names` that the model has. A cached file costs no network request."""
     missing = StartupError(f"model {model!r} has none of these files: {', '.join(names)}")
-    folder = Path(model).expanduser()
-    if folder.is_dir():
-        for name in names:
-            if (folder / name).is_file():
-                return folder / name
-        raise missing
+    try:
+        folder = Path(model).expanduser()
+        if folder.is_dir():
+            for name in names:
+                if (folder / name).is_file():
+                    return folder / name
+            raise missing
+    except (OSError, RuntimeError) as error:
+        raise StartupError(f"can't read the model's folder {model!r}: {error}") from error
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError

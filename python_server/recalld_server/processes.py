@@ -26,12 +26,14 @@ log = logging.getLogger(__name__)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _RESTART_PAUSE = 1.0
 _SIGNAL_CHECK_SECONDS = 0.2
+_CLOSING_SECONDS = 10.0
 
 
 def run_server(settings: Settings) -> None:
     settings = replace(settings, listen=check_listening(settings))
-    # Until the event loop takes over, SIGTERM unwinds like Ctrl-C, which stops the database too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Until the event loop takes over, each unwinds like Ctrl-C, which stops the database too.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
 
     def announce() -> None:
         print(f"recalld is serving on {settings.listen}", flush=True)
@@ -53,21 +55,22 @@ async def _serve(
     worker: int = 0,
     parent: Connection | None = None,
 ) -> None:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    if parent:
+        # The pipe becomes readable when the parent closes it, or dies.
+        loop.add_reader(parent.fileno(), _orphaned, parent.fileno())
     async with open_app(settings, url) as app:
         # What is loaded by now stays. A full collection that walked it would stall calls.
         gc.freeze()
-        stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
-        if parent:
-            # The pipe becomes readable when the parent closes it, or dies.
-            loop.add_reader(parent.fileno(), _orphaned, parent.fileno(), stop)
         await serve(app, stop, on_serving, worker)
 
 
-def _orphaned(link: int, stop: asyncio.Event) -> None:
+def _orphaned(link: int) -> None:
+    """A worker that serves drains. One that is still starting ends at once."""
     asyncio.get_running_loop().remove_reader(link)
-    stop.set()
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _worker(settings: Settings, url: str, number: int, parent: Connection) -> None:
@@ -119,8 +122,13 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
             signal.signal(stop_signal, signal.SIG_IGN)
         for _, link in workers.values():
             link.close()
-        for process, _ in workers.values():
-            process.join()
+        drained = time.monotonic() + settings.drain_delay + settings.drain_timeout
+        for number, (process, _) in workers.items():
+            process.join(max(drained + _CLOSING_SECONDS - time.monotonic(), 0))
+            if process.is_alive():
+                log.error("killing worker %d, which did not stop in time", number)
+                process.kill()
+                process.join()
 
 
 def _until_ready(descriptors: list[int]) -> list[object]:

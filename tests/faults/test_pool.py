@@ -16,6 +16,7 @@ from recalld_server.errors import CallError
 from recalld_server.settings import Settings
 from tests.faults.rig import proxy_to
 from tests.support.databases import sql
+from tests.support.servers import eventually
 
 DEADLOCK = "DO $$ BEGIN RAISE deadlock_detected; END $$"
 
@@ -108,7 +109,8 @@ async def test_more_callers_than_connections_all_get_a_turn(url):
     async with opened(url, pool_size=2) as db:
         calls = (db.rows("SELECT %(n)s, pg_sleep(0.001)", {"n": n}) for n in range(50))
         assert [rows[0][0] for rows in await asyncio.gather(*calls)] == list(range(50))
-        assert db.pool_stats()["pool_available"] == 2
+        # The second may still be connecting.
+        await asyncio.to_thread(eventually, lambda: db.pool_stats()["pool_available"] == 2)
 
 
 async def test_cancelled_calls_lose_no_connection(url):
@@ -126,3 +128,17 @@ async def test_cancelled_calls_lose_no_connection(url):
         await asyncio.gather(*(impatient() for _ in range(12)))
         async with db.transaction() as first, db.transaction() as second:
             assert await first.rows("SELECT 1") == await second.rows("SELECT 1") == [(1,)]
+
+
+async def test_a_cancellation_holds_whenever_a_connection_comes_free(url):
+    async with opened(url, pool_size=2, pool_timeout=60) as db, db.transaction():
+        for turns in range(10):
+            async with db.transaction():
+                call = asyncio.create_task(db.rows("SELECT pg_sleep(2)"))
+                while not db.pool_stats()["requests_waiting"]:
+                    await asyncio.sleep(0)
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            call.cancel()
+            await asyncio.wait([call])
+            assert call.cancelled(), turns

@@ -1,5 +1,6 @@
 """Looking into, and holding up, a running server."""
 
+import re
 import urllib.request
 from contextlib import contextmanager
 
@@ -51,6 +52,10 @@ def metric(port, name, **labels):
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
+def worker_pids(server):
+    return [int(pid) for pid in re.findall(r"worker \d+ has pid (\d+)", server.log)]
+
+
 def link_to(database_url):
     """A TCP port that leads to the database, and that can be cut."""
     parts = conninfo_to_dict(database_url)
@@ -58,13 +63,13 @@ def link_to(database_url):
     return FaultyProxy(f"{host}/.s.PGSQL.{port}" if host.startswith("/") else f"{host}:{port}")
 
 
-def until_waiting(database_url, count):
+def until_waiting(database_url, count, timeout=20):
     """Until so many calls wait for a lock. The saving of earlier recalls' access times is none."""
     statement = """
         SELECT count(*) FROM pg_stat_activity
         WHERE datname = current_database() AND state = 'active' AND wait_event_type = 'Lock'
         AND strpos(query, 'FOR KEY SHARE SKIP LOCKED') = 0"""
-    eventually(lambda: sql(database_url, statement) == [(count,)])
+    eventually(lambda: sql(database_url, statement) == [(count,)], timeout)
 
 
 @contextmanager

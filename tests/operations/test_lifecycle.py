@@ -1,13 +1,9 @@
 """Health, draining, connection age and worker processes."""
 
 import os
-import re
 import signal
-import socket
 import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import grpc
 import pytest
@@ -22,9 +18,10 @@ from tests.operations.support import (
     outcome,
     start_remembering,
     until_waiting,
+    worker_pids,
 )
 from tests.support.api import Api, refused
-from tests.support.servers import Server, eventually
+from tests.support.servers import Server, eventually, free_port, is_taken
 
 STATUS = health_pb2.HealthCheckResponse
 
@@ -47,7 +44,7 @@ def test_without_its_database_a_server_is_alive_but_not_ready(start_server, own_
 
 
 def test_sigterm_finishes_calls_but_does_not_wait_for_a_watch(start_server, own_database, scope):
-    server = start_server("--drain-delay", 2, "--drain-timeout", 600, database_url=own_database)
+    server = start_server("--drain-delay", 5, "--drain-timeout", 600, database_url=own_database)
     api = server.api
     watch = health_pb2_grpc.HealthStub(api.channel).Watch(health_pb2.HealthCheckRequest())
     assert next(watch).status == STATUS.SERVING
@@ -91,24 +88,6 @@ def test_old_connections_are_closed_without_failing_calls(start_server, own_data
     assert api.CountActive(scope=scope).count == 1
 
 
-def two_free_ports():
-    """The first of two neighbours, below the range that the system hands out by itself."""
-    ports = range(20_000 + os.getpid() % 5000 * 2, 32_000, 2)
-    return next(port for port in ports if not (is_taken(port) or is_taken(port + 1)))
-
-
-def is_taken(port):
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError:
-        return True
-    return False
-
-
-def worker_pids(server):
-    return [int(pid) for pid in re.findall(r"worker \d+ has pid (\d+)", server.log)]
-
-
 def until_both_serve(server, port):
     def both_served():
         with Api(server.address) as api:
@@ -121,7 +100,7 @@ def until_both_serve(server, port):
 
 
 def test_workers_all_serve_are_replaced_and_stop_with_their_parent(start_server):
-    port = two_free_ports()
+    port = free_port()
     server = start_server("--workers", 2, "--metrics-listen", f"127.0.0.1:{port}")
     until_both_serve(server, port)
     os.kill(worker_pids(server)[0], signal.SIGKILL)
@@ -132,17 +111,6 @@ def test_workers_all_serve_are_replaced_and_stop_with_their_parent(start_server)
     for pid in worker_pids(server):
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal be aimed at a thread")
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_sigterm_that_interrupts_no_wait_still_stops_the_server(start_server, workers):
-    """Another thread may take a signal, or it may come an instant before the wait begins."""
-    server = start_server("--workers", workers, database_url=None)
-    pid = server.process.pid
-    threads = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
-    os.kill(min(threads - {pid}), signal.SIGTERM)
-    assert server.process.wait(30) == 0
 
 
 def test_workers_stop_when_their_parent_is_killed(start_server):

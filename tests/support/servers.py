@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import cycle, islice
 from pathlib import Path
 
 from tests.support.api import Api
@@ -31,10 +32,27 @@ def run_recalld(*arguments, env=None, timeout=120, **options):
     )
 
 
+def is_taken(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return True
+    return False
+
+
+def _own_ports():
+    """Apart from other test workers' and from those that the system hands out by itself."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(20_000 + worker % 12 * 1000, 32_000, 2)[:500]
+    return islice(cycle(ports), os.getpid() % len(ports), None)
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays free until it is used, and so does the one after it."""
+    return next(port for port in _PORTS if not (is_taken(port) or is_taken(port + 1)))
 
 
 def eventually(check, timeout=20):
@@ -46,6 +64,15 @@ def eventually(check, timeout=20):
     return result
 
 
+def ps(pid, column):
+    command = ["ps", "-o", f"{column}=", "-p", str(pid)]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def has_ended(pid):
+    return ps(pid, "stat")[:1] in ("", "Z")
+
+
 class Server:
     """Later flags override earlier ones. A restart keeps the address."""
 
@@ -55,7 +82,7 @@ class Server:
         self.env = clean_environment(**(env or {}))
         if database_url:
             self.env["RECALLD_DATABASE_URL"] = database_url
-        self.address = "127.0.0.1:0"
+        self.address = f"127.0.0.1:{free_port()}"
         self.process = None
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"

@@ -150,9 +150,12 @@ class Database:
                 return connection
 
     async def _from_pool(self) -> Connection:
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
         self._borrowers += 1
         try:
-            return await self._pool.getconn()
+            connection = await self._pool.getconn()
         except TooManyRequests:
             raise CallError(
                 reasons.ERROR_REASON_OVERLOADED,
@@ -163,6 +166,11 @@ class Database:
             raise _unavailable(error) from error
         finally:
             self._borrowers -= 1
+        # Python 3.11's `wait_for` drops a cancellation that comes together with the connection.
+        if task.cancelling() > cancellations:
+            await self._to_pool(connection)
+            raise asyncio.CancelledError
+        return connection
 
     async def _is_alive(self, connection: Connection) -> bool:
         """An idle connection speaks only to say goodbye. One long idle is asked outright."""

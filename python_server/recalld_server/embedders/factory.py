@@ -4,7 +4,9 @@ import asyncio
 import os
 from collections.abc import Callable
 
+from recalld_server.background import abandonable
 from recalld_server.embedders.base import Embedder, EmbedderError, InputType, Prefixes
+from recalld_server.embedders.model_files import ModelFiles, find_model_files
 from recalld_server.errors import StartupError
 from recalld_server.settings import Settings
 
@@ -25,7 +27,10 @@ async def open_embedder(
     prefixes = Prefixes(settings.embedder_query_prefix, settings.embedder_document_prefix)
     match settings.embedder:
         case "local":
-            return await asyncio.to_thread(_open_local, settings, prefixes)
+            files = await abandonable(
+                lambda: find_model_files(settings.embedder_model, settings.embedder_file)
+            )
+            return await asyncio.to_thread(_open_local, settings, prefixes, files)
         case "openai":
             return await _open_openai(settings, prefixes, recorded_dimensions)
         case "hash":
@@ -35,12 +40,12 @@ async def open_embedder(
     raise StartupError(f"--embedder must be local, openai or hash, got {settings.embedder!r}")
 
 
-def _open_local(settings: Settings, prefixes: Prefixes) -> Embedder:
+def _open_local(settings: Settings, prefixes: Prefixes, files: ModelFiles) -> Embedder:
     # Read when ONNX Runtime loads.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from recalld_server.embedders.local import LocalEmbedder
 
-    return LocalEmbedder(settings, prefixes)
+    return LocalEmbedder(settings, prefixes, files)
 
 
 async def _open_openai(

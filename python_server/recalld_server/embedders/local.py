@@ -18,11 +18,10 @@ from recalld_server.embedders.base import (
     checked,
     readable,
 )
+from recalld_server.embedders.model_files import ModelFiles
 from recalld_server.embedders.onnx_model import OnnxModel
 from recalld_server.errors import StartupError
 from recalld_server.settings import Settings
-
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _MAX_THREADS = 8
 # Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
@@ -34,20 +33,15 @@ _NICENESS, _BACKGROUND_NICENESS = 5, 15
 class LocalEmbedder:
     name = "local"
 
-    def __init__(self, settings: Settings, prefixes: Prefixes) -> None:
-        """Blocks while the model is downloaded and loaded."""
-        self.model = settings.embedder_model or DEFAULT_MODEL
+    def __init__(self, settings: Settings, prefixes: Prefixes, files: ModelFiles) -> None:
+        """Blocks while the model is loaded."""
+        self.model = files.model
         self._prefixes = prefixes
         try:
             self._model = OnnxModel(
-                self.model,
-                file=settings.embedder_file,
-                pooling=settings.embedder_pooling,
-                passage_tokens=settings.embedder_window,
+                files, pooling=settings.embedder_pooling, passage_tokens=settings.embedder_window
             )
             self.dimensions = len(self._model.embed("", "a"))
-        except StartupError:
-            raise
         except Exception as error:  # Neither library has a base class for its errors.
             raise StartupError(
                 f"could not load {self.model!r} as an ONNX sentence model"

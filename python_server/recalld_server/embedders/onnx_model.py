@@ -9,10 +9,8 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from recalld_server.embedders.base import Vectors
-from recalld_server.errors import StartupError
-from recalld_server.hub import find_model_file
+from recalld_server.embedders.model_files import ModelFiles
 
-_ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _USUAL_POSITIONS = 512
 _ONLY_FATAL_LOGS = 4
 
@@ -20,12 +18,11 @@ _ONLY_FATAL_LOGS = 4
 class OnnxModel:
     """Threads may share one. Each run stays on its caller's thread, at that thread's priority."""
 
-    def __init__(self, model: str, *, file: str, pooling: str, passage_tokens: int) -> None:
-        weights = find_model_file(model, [file] if file else _ONNX_FILES)
-        vocabulary = find_model_file(model, ["tokenizer.json"])
+    def __init__(self, files: ModelFiles, *, pooling: str, passage_tokens: int) -> None:
+        weights, vocabulary = files.weights, files.vocabulary
         self._pooling = pooling
         # Attention's memory grows with the square of the window, so use no more than is needed.
-        self._window = min(_positions(model), max(passage_tokens, _USUAL_POSITIONS))
+        self._window = min(_positions(files.config), max(passage_tokens, _USUAL_POSITIONS))
         self._tokenizer = Tokenizer.from_file(vocabulary).compile()
         self._opening, self._closing = self._special_tokens()
 
@@ -90,14 +87,9 @@ class OnnxModel:
         return vector
 
 
-def _positions(model: str) -> int:
+def _positions(config_file: Path | None) -> int:
     """The most tokens that the model takes at once."""
-    try:
-        config = json.loads(find_model_file(model, ["config.json"]).read_bytes())
-    except StartupError as error:
-        if error.__cause__:  # A failed download says nothing about the model.
-            raise
-        return _USUAL_POSITIONS
+    config = json.loads(config_file.read_bytes()) if config_file else {}
     positions = int(config.get("max_position_embeddings") or _USUAL_POSITIONS)
     # RoBERTa and MPNet count two positions that no token can use: their 514 means 512.
     return positions - 2 if positions % 8 == 2 else positions

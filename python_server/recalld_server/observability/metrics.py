@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from recalld_server.app import App
-from recalld_server.background import repeat
+from recalld_server.background import cancel_all, repeat
 from recalld_server.errors import StartupError
 from recalld_server.rpc.listening import split_address
 
@@ -81,7 +81,7 @@ class Metrics(Collector):
         try:
             yield
         finally:
-            counting.cancel()
+            await cancel_all([counting])
             await asyncio.to_thread(server.shutdown)
             server.server_close()
 

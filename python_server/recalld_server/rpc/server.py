@@ -9,6 +9,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from recalld_server.app import App
+from recalld_server.background import cancel_all
 from recalld_server.db.probe import watch_database
 from recalld_server.observability.metrics import Metrics
 from recalld_server.observability.tracing import open_tracing
@@ -63,8 +64,9 @@ async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], w
     add_reflection(server, [*(service.full_name for service in SERVICES), health.SERVICE_NAME])
 
     async def report(ready: bool) -> None:
+        status = _STATUS.SERVING if ready and not stop.is_set() else _STATUS.NOT_SERVING
         for name in _READINESS_NAMES:
-            await checks.set(name, _STATUS.SERVING if ready else _STATUS.NOT_SERVING)
+            await checks.set(name, status)
 
     await checks.set(LIVENESS, _STATUS.SERVING)
     await report(True)
@@ -75,11 +77,10 @@ async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], w
         on_serving()
         await stop.wait()
         log.info("draining")
-        probe.cancel()
         await report(False)
         await asyncio.sleep(settings.drain_delay)
         await _drain(server, admission, settings.drain_timeout)
-        await asyncio.gather(probe, return_exceptions=True)
+        await cancel_all([probe])
     if gate.tracing:
         gate.tracing.close()
 

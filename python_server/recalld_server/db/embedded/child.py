@@ -3,7 +3,9 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -60,11 +62,13 @@ class Child:
             self.stop()
 
     def stop(self, patience: float = 30) -> None:
-        self.process.send_signal(self._stop_signal)
-        try:
-            self.process.wait(patience)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
+        deadline = time.monotonic() + patience
+        while self.process.poll() is None and time.monotonic() < deadline:
+            # More than once: a program that has only just started may still ignore it.
+            self.process.send_signal(self._stop_signal)
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(1)
+        self.process.kill()
+        self.process.wait()
         self._watchdog.kill()
         self._watchdog.communicate()
