@@ -20,7 +20,7 @@ HYBRID, SEMANTIC, KEYWORD, MATCH = MODES = [
 PNG = b"\x89PNG\r\n\x1a\n"
 PAST = datetime(2020, 1, 1, tzinfo=UTC)
 # Long enough for a busy machine to read a memory before it expires.
-_MOMENT = timedelta(seconds=1.5)
+_MOMENT = timedelta(seconds=4)
 
 
 def remember(api, scope, content="a note", **fields):

@@ -23,7 +23,7 @@ from tests.memories.helpers import (
     vector,
 )
 from tests.support.metrics import read_metric
-from tests.support.servers import free_port
+from tests.support.servers import eventually, free_port
 
 # None is a stop word, or shares a stem with another, or is part of another.
 WORDS = ["amber", "birch", "cobalt", "dune", "elm", "fjord", "granite", "heron"]
@@ -190,7 +190,9 @@ def test_a_tiny_cache_evicts_and_stays_right(tiny_cache, api, scope):
             (f"{WORDS[turn]} u{n}", 250) for n in range(4)
         ]
         assert 0 < metric("cache_bytes") <= 2**20
-    assert metric("cache_loads_total") > len(scopes) > metric("cache_scopes")
+    assert metric("cache_loads_total") > len(scopes)
+    # A scope's load, which evicts another, follows its first search.
+    eventually(lambda: metric("cache_scopes") < len(scopes))
 
     # One outgrows the cache by its rows, and one by the passages of its long texts.
     remember_all(api, scopes[0], notes(400, "more"))

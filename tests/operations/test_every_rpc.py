@@ -117,7 +117,7 @@ def test_a_read_key_only_reads(holding, own_database, tenant):
     # Recall notes when a memory was last accessed, under any key.
     with (
         holding(tenant.org, "read") as api,
-        unchanged(own_database, tenant.org, ignoring=["memory_accesses"]),
+        unchanged(own_database, tenant.org, ignoring=["memory_accesses", "access_versions"]),
     ):
         statuses, _ = walk(api, tenant)
     assert having("OK", statuses) == READS

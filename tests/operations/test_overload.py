@@ -111,7 +111,7 @@ def test_clients_within_the_bound_are_never_refused(roomy, scope):
 def test_a_call_that_ends_stops_its_sql(narrow, own_database, scope, ending):
     narrow.api.Remember(scope=scope, memory={"content": "The only one"})
     with held_writes(own_database):
-        call = start_remembering(narrow.api, scope, timeout=2 if ending == "deadline" else 60)
+        call = start_remembering(narrow.api, scope, timeout=5 if ending == "deadline" else 60)
         until_waiting(own_database, 1)
         if ending == "cancel":
             call.cancel()

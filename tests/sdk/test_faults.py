@@ -56,11 +56,17 @@ def test_calls_ride_out_an_outage(proxied, proxy):
     assert proxied.count_active().count == 2
 
 
-@pytest.mark.parametrize("limit", ["timeout", "retry_timeout"])
-def test_retries_end(proxied, proxy, limit):
+def test_retries_end_at_their_own_limit(proxied, proxy):
     proxy.refuse()
     with pytest.raises(recalld.UnavailableError, match=proxy.address):
-        proxied.with_options(**{limit: 0.5}).recall("x")
+        proxied.with_options(timeout=3600, retry_timeout=0.5).recall("x")
+
+
+def test_retries_end_at_the_deadline(proxied, proxy):
+    proxy.refuse()
+    # The deadline may pass during the last attempt.
+    with pytest.raises((recalld.UnavailableError, recalld.DeadlineExceededError)):
+        proxied.with_options(timeout=0.5, retry_timeout=3600).recall("x")
 
 
 def test_a_silent_server_meets_the_deadline(proxied, proxy):

@@ -96,6 +96,9 @@ class FaultyProxy:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with self._lock:
                 self._sockets |= {client, server}
+                if self._refusing:  # It began while this was connecting.
+                    _shut(client)
+                    _shut(server)
             self._start(self._serve, client, server)
 
     def _connect(self):

@@ -1,6 +1,5 @@
 """Erase, and the clean-up that runs in the background."""
 
-import time
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -56,15 +55,22 @@ def fill_every_table(cluster, org):
         [org],
     )
     eventually(lambda: all(rows_by_table(cluster.url, org).values()))
-    # Every replica has saved its access times.
-    time.sleep(2.5)
+
+
+def without_access_times(records):
+    """Each replica saves these when it next gets round to it."""
+    for record in records:
+        if record.HasField("memory"):
+            record.memory.ClearField("last_accessed_at")
+    return records
 
 
 def test_erasing_a_user_and_then_the_org_leaves_no_row(cluster, org):
     url, other = cluster.url, f"{org}-other"
     cluster.idle.Remember(scope={"org_id": other, "user_id": "u1"}, memory={"content": "Stays"})
     fill_every_table(cluster, org)
-    kept, untouched = export(cluster.idle, org, "u2"), export(cluster.idle, other)
+    kept = without_access_times(export(cluster.idle, org, "u2"))
+    untouched = export(cluster.idle, other)
     whose = "SELECT id FROM scopes WHERE org_id = %s AND user_id = 'u1'"
     scopes = [scope for (scope,) in sql(url, whose, [org])]
     summaries = export(cluster.idle, org, "u1")[-1].trailer.summaries
@@ -79,7 +85,7 @@ def test_erasing_a_user_and_then_the_org_leaves_no_row(cluster, org):
         for table in tables_with(url, column):
             query = f"SELECT 1 FROM {table} WHERE org_id = %s AND {column} = ANY(%s)"
             assert not sql(url, query, [org, values]), table
-    assert export(cluster.idle, org, "u2") == kept
+    assert without_access_times(export(cluster.idle, org, "u2")) == kept
     assert [served(api, org, "u2") for api in cluster.all] == [[4, 10]] * 3
 
     erased = cluster.large.Erase(org_id=org, whole_org=True).erased
@@ -112,11 +118,12 @@ def test_what_has_expired_is_erased_but_not_counted(api, org, scope, database_ur
 def test_a_scope_refilled_to_the_same_version_is_not_taken_for_the_old(
     cluster, org, scope, session
 ):
-    versions = []
+    versions, width = [], cluster.busy.GetServerInfo().embedder.dimensions
     for word in ("apple", "pear"):
         cluster.busy.Remember(scope=scope, memory={"content": word})
-        cluster.busy.Ingest(session=session, messages=[{"role": "user", "content": word}])
-        cluster.busy.Flush(session=session)
+        # With no vector to add later, the number of writes is the same each time.
+        message = {"role": "user", "content": word, "embedding": [1] * width}
+        cluster.busy.Ingest(session=session, messages=[message])
         versions.append(
             set(sql(cluster.url, "SELECT id, version FROM scopes WHERE org_id = %s", [org]))
         )
