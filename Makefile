@@ -4,7 +4,7 @@ BUF := .tools/bin/buf
 
 CLIENTS := go typescript java rust
 
-.PHONY: install run test test-clients test-mesh soak bench lint lint-clients generate generate-python check-generated release-api
+.PHONY: install run test test-clients test-mesh soak bench lint lint-clients generate generate-python check-generated release-api update-pins
 
 install: .venv/.installed
 
@@ -61,6 +61,9 @@ generate-python: $(BUF)
 release-api: $(BUF)
 	$(BUF) build --exclude-source-info --output protos/released.binpb
 
+update-pins: .venv/.dev
+	$(BIN)/uv pip compile --quiet --universal --upgrade --extra dev --no-annotate --custom-compile-command 'make update-pins' pyproject.toml -o constraints.txt
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "recalld needs Python 3.11 or newer: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
@@ -69,8 +72,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]' -c constraints.txt
 	@touch $@ .venv/.installed
 
 # Stubs refuse a protobuf runtime older than their generator, so the generator stays at 5.29.
