@@ -1,7 +1,9 @@
 """Expiry, time to live, and last-accessed times."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 import pytest
 
 from tests.memories.helpers import (
@@ -19,6 +21,7 @@ from tests.memories.helpers import (
     total,
 )
 from tests.support.api import refused
+from tests.support.databases import sql
 from tests.support.servers import eventually
 
 SHORT_TERM = {"memory_type": "MEMORY_TYPE_SHORT_TERM"}
@@ -64,6 +67,23 @@ def test_an_expired_memory_is_in_no_result_and_no_count_even_from_a_warm_cache(r
                 read(scope=scope, id="m")
         assert not api.RenewMemories(scope=scope, ids=["m"]).renewed
         assert not api.Forget(scope=scope, id="m").forgotten
+
+
+def test_a_clean_up_during_a_recall_leaves_its_total_right(start_server, empty_database, scope):
+    api = start_server("--cache-mb", 0, "--upkeep-interval", 3600, database_url=empty_database).api
+    remember(api, scope, id="kept")
+    remember(api, scope, id="m", expires_at=PAST)
+    waiting = """
+        SELECT 1 FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event = 'relation'"""
+    with ThreadPoolExecutor(1) as caller, psycopg.connect(empty_database) as holder:
+        # This holds the recall between its look at the scope and its count.
+        holder.execute("LOCK large_scopes")
+        found = caller.submit(total, api, scope, "note")
+        eventually(lambda: sql(empty_database, waiting))
+        api.Forget(scope=scope, id="m", purge=True)
+        assert sql(empty_database, "SELECT id FROM memories") == [("kept",)]
+    assert found.result() == 1
 
 
 def test_an_expired_id_starts_afresh(api, scope):

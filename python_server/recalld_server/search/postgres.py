@@ -117,7 +117,11 @@ class PostgresSource:
             qualifies = self._selection.qualifies
             size = f"(SELECT count(*) FROM {table} t WHERE {qualifies} AND {in_scopes})"
         else:
-            size = f"""%(size)s - (
+            # Not the heads' sizes: expired rows may have been swept since those were read.
+            size = f"""(
+                SELECT coalesce(sum(size), 0)::bigint FROM scopes
+                WHERE org_id = %(org)s AND id = ANY(%(scopes)s::text[])
+            ) - (
                 SELECT count(*) FROM {table} t WHERE t.org_id = %(org)s AND {in_scopes}
                 AND {self._corpus.live} AND {expires} <= to_timestamp(%(now)s)
             )"""
@@ -128,11 +132,10 @@ class PostgresSource:
             FROM (
                 SELECT length, dated_at, {cosine} AS cosine
                 FROM {self._newest(_SAMPLE_ROWS)} t OFFSET 0
-            ) sample""",
-            size=sum(head.size for head in self._heads),
+            ) sample"""
         )
         term_rows = np.zeros(len(self._query.terms.ids), np.int64)
-        population = Population(max(count, 0), length or 0, term_rows, mean or 0, deviation or 0)
+        population = Population(count, length or 0, term_rows, mean or 0, deviation or 0)
         # The sample may not reach back to the first row; a few years' margin stands in for that.
         margin = 5 * 365 * 86_400 if count > _SAMPLE_ROWS else 0
         return population, (first or 0) - margin, last or 0
