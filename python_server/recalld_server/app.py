@@ -37,14 +37,15 @@ from recalld_server.sessions.writes import SessionWrites
 from recalld_server.settings import Settings
 from recalld_server.startup import open_storage
 from recalld_server.summarizers.registry import Summarizers
-from recalld_server.tokens import load_token_counter
+from recalld_server.tokens import TokenCounter, open_token_counter
 
 
 class App:
-    def __init__(self, settings: Settings, db: Database, embeddings: Embeddings) -> None:
+    def __init__(
+        self, settings: Settings, db: Database, embeddings: Embeddings, count: TokenCounter
+    ) -> None:
         self.settings = settings
         self.db = db
-        count = load_token_counter(settings.tokenizer)
         self.summarizers = Summarizers(settings, count)
         self.cache = IndexCache(db, embeddings, settings)
         self.accesses = AccessLog(db, self.cache)
@@ -101,7 +102,7 @@ class App:
 @asynccontextmanager
 async def open_app(settings: Settings, url: str) -> AsyncIterator[App]:
     async with open_storage(url, settings, require_embedder) as (db, embeddings):
-        app = App(settings, db, embeddings)
+        app = App(settings, db, embeddings, await open_token_counter(settings.tokenizer))
         tasks = app.start_background_work()
         try:
             yield app

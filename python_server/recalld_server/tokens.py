@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from recalld_server.background import abandonable
 from recalld_server.errors import StartupError
 
 TokenCounter = Callable[[str], int]
@@ -20,15 +21,23 @@ def estimate_tokens(text: str) -> int:
     return max(_PIECE.subn("", text)[1], -(-len(text) // _CHARS_PER_TOKEN))
 
 
-def load_token_counter(name: str) -> TokenCounter:
+async def open_token_counter(name: str) -> TokenCounter:
     """The estimate, or exact counts from a Hugging Face tokenizer's name or file."""
     if not name:
         return estimate_tokens
-    from tokenizers import Tokenizer
+    return load_token_counter(await abandonable(lambda: find_tokenizer(name)))
 
+
+def find_tokenizer(name: str) -> Path:
+    """Blocks while it is downloaded."""
     from recalld_server.hub import find_model_file
 
-    path = Path(name) if Path(name).is_file() else find_model_file(name, ["tokenizer.json"])
+    return Path(name) if Path(name).is_file() else find_model_file(name, ["tokenizer.json"])
+
+
+def load_token_counter(path: Path) -> TokenCounter:
+    from tokenizers import Tokenizer
+
     try:
         tokenizer = Tokenizer.from_file(path).compile()
     except Exception as error:

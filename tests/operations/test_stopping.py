@@ -45,7 +45,8 @@ def test_a_start_that_waits_for_the_database_is_stopped(start_server, empty_data
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
-def test_a_start_that_waits_for_a_download_is_stopped(database_url, tmp_path, how):
+@pytest.mark.parametrize("flags", [("--embedder", "local"), ("--tokenizer", "some/tokenizer")])
+def test_a_start_that_waits_for_a_download_is_stopped(database_url, tmp_path, flags, how):
     with socket.create_server(("127.0.0.1", 0)) as silent_hub:
         silent_hub.settimeout(START_TIMEOUT)
         variables = {
@@ -55,7 +56,7 @@ def test_a_start_that_waits_for_a_download_is_stopped(database_url, tmp_path, ho
             "HF_HUB_OFFLINE": "0",
             "no_proxy": "127.0.0.1",
         }
-        server = Server("--embedder", "local", database_url=database_url, env=variables)
+        server = Server(*flags, database_url=database_url, env=variables)
         with closing(server.launch()), silent_hub.accept()[0]:
             assert server.stop(how) == 0
             assert "Traceback" not in server.log

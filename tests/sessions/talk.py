@@ -4,7 +4,7 @@ import json
 import re
 from functools import cache
 
-from recalld_server.tokens import load_token_counter
+from recalld_server.tokens import find_tokenizer, load_token_counter
 
 GPT2 = "openai-community/gpt2"
 MIB = 1024 * 1024
@@ -14,7 +14,7 @@ FOLD_ALL = {"threshold": 0, "fresh_tail": 0}
 
 @cache
 def gpt2():
-    return load_token_counter(GPT2)
+    return load_token_counter(find_tokenizer(GPT2))
 
 
 def user(content, **fields):
