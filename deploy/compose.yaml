@@ -22,7 +22,7 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 30s
+    stop_grace_period: 35s
     restart: unless-stopped
 
   postgres:

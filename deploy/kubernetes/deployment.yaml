@@ -15,8 +15,8 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
     spec:
-      # Longer than the drain's delay and timeout together.
-      terminationGracePeriodSeconds: 35
+      # Longer than the drain's delay, its timeout and the 10 s that a hung worker gets.
+      terminationGracePeriodSeconds: 40
       automountServiceAccountToken: false
       # The links would add RECALLD_* variables of their own.
       enableServiceLinks: false
