@@ -117,7 +117,9 @@ class Settings:
     compact_leaf_chunk: int = setting(8, "Messages in a leaf summary.", least=1)
     compact_condensed_chunk: int = setting(4, "Summaries in a condensed summary.", least=2)
     compact_max_passes: int = setting(1000, "Folds in one compaction.", least=1)
-    compact_max_seconds: float = setting(20.0, "Seconds after which no fold starts.", least=0.1)
+    compact_max_seconds: float = setting(
+        20.0, "Seconds after which no further fold starts.", least=0.1
+    )
     summarizer: str = setting(
         "deterministic", "Who writes summaries.", choices=("deterministic", "openai", "grpc")
     )

@@ -1,7 +1,12 @@
 """Compact, Expand and compaction in the background."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
 import pytest
 
+from tests.operations.support import until_waiting
 from tests.sessions.talk import (
     FOLD_ALL,
     assert_lossless,
@@ -55,6 +60,19 @@ def test_leaves_fold_first_and_passes_are_counted(api, session):
     stats = compact(api, session, **policy)
     assert (stats.summaries_created, stats.messages_compacted) == (3, 0)
     assert not stats.allowance_spent and depths(api, session) == [3, 1, 0]
+
+
+def test_a_call_makes_progress_however_slow_the_database_is(start_server, empty_database, session):
+    api = start_server("--compact-max-seconds", 0.1, database_url=empty_database).api
+    ingest(api, session, chat(12))
+    api.Flush(session=session)
+    with ThreadPoolExecutor(1) as caller, psycopg.connect(empty_database) as holder:
+        holder.execute("LOCK sessions")
+        compacting = caller.submit(compact, api, session, **FOLD_ALL, leaf_chunk=4)
+        until_waiting(empty_database, 1)
+        time.sleep(0.2)
+    stats = compacting.result()
+    assert (stats.summaries_created, stats.allowance_spent) == (1, True)
 
 
 @pytest.mark.parametrize("content", ["", " ", "k", "!!!", "#\n" * 30, "😀"], ids=repr)

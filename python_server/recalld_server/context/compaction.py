@@ -137,7 +137,7 @@ class Compactor:
         stats, started, passes = api.CompactionStats(), time.monotonic(), 0
         while (head := await session.head(self._db)) and head.active_entries > policy.threshold:
             late = time.monotonic() - started > self._settings.compact_max_seconds
-            if passes >= policy.max_passes or late:
+            if passes >= policy.max_passes or (late and passes):
                 stats.allowance_spent = True
                 break
             passes += 1
