@@ -134,4 +134,4 @@ def test_loads_of_few_rows_but_long_texts_keep_to_the_bound(served, empty_databa
         while not all(found.done() for found in totals):
             sizes.append(metric("cache_bytes"))
     assert [found.result() for found in totals] == [ROWS] * len(scopes)
-    assert 16 * 2**20 < max(*sizes, metric("cache_bytes")) <= 32 * 2**20
+    assert 16 * 2**20 < max([*sizes, metric("cache_bytes")]) <= 32 * 2**20

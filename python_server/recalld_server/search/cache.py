@@ -1,6 +1,7 @@
 """The most recently used scopes' indexes, within a bound on memory."""
 
 import asyncio
+import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -42,7 +43,8 @@ WHERE s.org_id = %(org)s AND {GENERATION} = cached.generation AND NOT EXISTS (
 
 class IndexCache:
     def __init__(self, db: Database, embeddings: Embeddings, settings: Settings) -> None:
-        self.nbytes = self.hits = self.loads = 0
+        self.hits = self.loads = self._bytes = 0
+        self._evicting = threading.Lock()
         self.has_work = asyncio.Event()
         self._db = db
         self._embeddings = embeddings
@@ -64,6 +66,12 @@ class IndexCache:
 
     def __len__(self) -> int:
         return len(self._indexes)
+
+    @property
+    def nbytes(self) -> int:
+        """Metrics read it from a thread, and must not see an addition without its evictions."""
+        with self._evicting:
+            return self._bytes
 
     def can_hold(self, heads: list[Head]) -> bool:
         return sum(head.size for head in heads) <= self.max_rows and all(
@@ -196,7 +204,7 @@ class IndexCache:
 
         def may_go_on() -> bool:
             self._account(index)
-            return is_large or (index.nbytes <= most and self.nbytes <= self._max_bytes)
+            return is_large or (index.nbytes <= most and self._bytes <= self._max_bytes)
 
         return may_go_on
 
@@ -232,11 +240,15 @@ class IndexCache:
 
     def _account(self, index: ScopeIndex) -> None:
         key = (index.org, index.scope)
-        if self._indexes.get(key) is index:
-            size = index.nbytes
-            self.nbytes += size - self._sizes.get(key, 0)
-            self._sizes[key] = size
-        while self.nbytes > self._max_bytes:
+        with self._evicting:
+            if self._indexes.get(key) is index:
+                size = index.nbytes
+                self._bytes += size - self._sizes.get(key, 0)
+                self._sizes[key] = size
+            self._evict()
+
+    def _evict(self) -> None:
+        while self._bytes > self._max_bytes:
             # One that is loading would take up its memory all the same, only uncounted.
             idle = (key for key, held in self._indexes.items() if not held.lock.locked())
             if (oldest := next(idle, None)) is None:
@@ -246,4 +258,4 @@ class IndexCache:
     def _drop(self, key: tuple[str, str]) -> None:
         self._indexes.pop(key, None)
         self._to_load.pop(key, None)
-        self.nbytes -= self._sizes.pop(key, 0)
+        self._bytes -= self._sizes.pop(key, 0)
