@@ -35,6 +35,8 @@ def test_the_default_cap_is_10000_and_a_store_may_raise_it(api, org, scope):
     api.UpdateStore(org_id=org, max_memories=10_001)
     remember(api, scope, id="extra")
     assert count(api, scope) == 10_001
+    # Left behind, it would be indexed as a large scope beside the other tests.
+    api.Erase(org_id=org, whole_org=True)
 
 
 def test_each_namespace_has_its_own_cap(api, small):

@@ -30,7 +30,7 @@ POOL_SIZE = 2
 @pytest.fixture(scope="module")
 def served(database_url):
     with FakeOpenAI() as provider, temporary_database(database_url) as url:
-        flags = ("--embedder", "openai", "--embedder-url", provider.url, "--embedder-timeout", 4)
+        flags = ("--embedder", "openai", "--embedder-url", provider.url, "--embedder-timeout", 8)
         with closing(Server(*flags, "--pool-size", POOL_SIZE, database_url=url)) as running:
             yield provider, running.start().api
 
