@@ -14,8 +14,8 @@ from contextlib import contextmanager
 import numpy as np
 
 import recalld
-from recalld_server.embedders.base import InputType, Vectors
-from recalld_server.embedders.factory import open_embedder
+from recalld_server.providers.embedders.base import InputType, Vectors
+from recalld_server.providers.embedders.factory import open_embedder
 from recalld_server.settings import Settings
 
 _QUERIES = 300

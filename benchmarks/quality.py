@@ -10,8 +10,8 @@ from benchmarks import harness
 from benchmarks.locomo import Conversation, Question, load
 from recalld.v1.common_pb2 import Entry
 from recalld_server.context.rendering import Meter
-from recalld_server.search.signals import SIGNALS
-from recalld_server.tokens import estimate_tokens
+from recalld_server.providers.tokens import estimate_tokens
+from recalld_server.search.ranking.signals import SIGNALS
 
 LIMIT = 10
 BUDGET = 2000

@@ -12,11 +12,11 @@ import time
 import numpy as np
 import pytest
 
-from recalld_server.embedders.base import EmbedderError, InputType, TextRejectedError
-from recalld_server.embedders.factory import MAX_DIMENSIONS, open_embedder
-from recalld_server.embedders.model_files import DEFAULT_MODEL
 from recalld_server.errors import StartupError
-from recalld_server.hub import find_model_file
+from recalld_server.providers.embedders.base import EmbedderError, InputType, TextRejectedError
+from recalld_server.providers.embedders.factory import MAX_DIMENSIONS, open_embedder
+from recalld_server.providers.embedders.model_files import DEFAULT_MODEL
+from recalld_server.providers.hub import find_model_file
 from recalld_server.settings import Settings
 from tests.support.fake_openai import ERROR_TEXT, FakeOpenAI
 
@@ -164,7 +164,7 @@ async def test_hash_is_never_zero_when_words_cancel(embedder):
 
 async def test_hash_is_the_same_in_another_process(embedder):
     script = (
-        "import asyncio; from recalld_server.embedders.hashing import *;"
+        "import asyncio; from recalld_server.providers.embedders.hashing import *;"
         "print(asyncio.run(HashEmbedder().embed(['aisle seats'], InputType.QUERY)).tolist())"
     )
     here = await (await embedder("hash")).embed(["aisle seats"], QUERY)

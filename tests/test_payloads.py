@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from recalld_server.json_text import check_json
+from recalld_server.requests.json_text import check_json
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
 
 BLOB = base64.b64encode(bytes(range(256)) * 2).decode()

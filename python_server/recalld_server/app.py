@@ -10,24 +10,27 @@ from recalld_server.admin.importer import Importer
 from recalld_server.admin.info import ServerInfo
 from recalld_server.admin.keys import ApiKeys
 from recalld_server.admin.upkeep import sweep
-from recalld_server.background import cancel_all, repeat
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
 from recalld_server.context.search import ENTRIES, ConversationSearch
 from recalld_server.context.summarizing import Summarizing
 from recalld_server.context.window import ContextWindow
 from recalld_server.db.pool import Database
-from recalld_server.embedders.record import require_embedder
-from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import CallError
 from recalld_server.memories.accesses import FLUSH_INTERVAL, AccessLog
 from recalld_server.memories.reads import MemoryReads
 from recalld_server.memories.recall import MEMORIES, Recall
 from recalld_server.memories.stores import Stores
 from recalld_server.memories.writes import MemoryWrites
-from recalld_server.search.cache import IndexCache
+from recalld_server.providers.embedders.record import require_embedder
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.providers.summarizers.registry import Summarizers
+from recalld_server.providers.tokens import TokenCounter, open_token_counter
+from recalld_server.runtime.background import cancel_all, repeat
+from recalld_server.runtime.startup import open_storage
 from recalld_server.search.engine import SearchEngine
-from recalld_server.search.large_rows import LargeRowCopier
+from recalld_server.search.index.cache import IndexCache
+from recalld_server.search.sources.large_rows import LargeRowCopier
 from recalld_server.sessions.append import Appended
 from recalld_server.sessions.backlog import Backlog
 from recalld_server.sessions.drafts import MessageReader
@@ -35,9 +38,6 @@ from recalld_server.sessions.reads import SessionReads
 from recalld_server.sessions.session import SessionRef
 from recalld_server.sessions.writes import SessionWrites
 from recalld_server.settings import Settings
-from recalld_server.startup import open_storage
-from recalld_server.summarizers.registry import Summarizers
-from recalld_server.tokens import TokenCounter, open_token_counter
 
 
 class App:

@@ -5,7 +5,7 @@ import json
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from recalld_server.cursors import _seal
+from recalld_server.requests.cursors import _seal
 from tests.fuzz import values, wire
 
 # An ordinary message nearly always has these, and has any other field now and then.

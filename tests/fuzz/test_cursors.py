@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1.memory_store_pb2 import GetHistoryRequest, ListMemoriesRequest
-from recalld_server.cursors import make_cursor, read_cursor
 from recalld_server.errors import CallError
+from recalld_server.requests.cursors import make_cursor, read_cursor
 from tests.fuzz.generator import sealed
 
 SCOPE = {"org_id": "acme", "user_id": "u1"}

@@ -4,7 +4,7 @@ import json
 import re
 from functools import cache
 
-from recalld_server.tokens import find_tokenizer, load_token_counter
+from recalld_server.providers.tokens import find_tokenizer, load_token_counter
 
 GPT2 = "openai-community/gpt2"
 MIB = 1024 * 1024

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from recalld_server.tokens import estimate_tokens
+from recalld_server.providers.tokens import estimate_tokens
 from tests.sessions.talk import (
     FOLD_ALL,
     PROVIDERS,

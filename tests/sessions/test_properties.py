@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from recalld_server.tokens import estimate_tokens
+from recalld_server.providers.tokens import estimate_tokens
 from tests.sessions import talk
 from tests.sessions.talk import heading_ids, ids
 

@@ -9,7 +9,7 @@ import pytest
 
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SUMMARY_KIND_LEAF, SummarizeResponse
 from recalld.v1.summarizer_pb2_grpc import add_SummarizerServiceServicer_to_server
-from recalld_server.tokens import estimate_tokens
+from recalld_server.providers.tokens import estimate_tokens
 from tests.sessions.talk import (
     FOLD_ALL,
     assert_lossless,

@@ -13,16 +13,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recalld_server.transfer import text as text_module
-from recalld_server.transfer.chats import essence
-from recalld_server.transfer.contents import read_contents
-from recalld_server.transfer.dates import Dates
-from recalld_server.transfer.export_file import read_records
-from recalld_server.transfer.json_items import read_items
-from recalld_server.transfer.memory_rows import MemoryRow
-from recalld_server.transfer.options import Options
-from recalld_server.transfer.problems import FileError
-from recalld_server.transfer.text import TextFile
+from recalld_server.cli.readers import text as text_module
+from recalld_server.cli.readers.chats import essence
+from recalld_server.cli.readers.contents import read_contents
+from recalld_server.cli.readers.dates import Dates
+from recalld_server.cli.readers.export_file import read_records
+from recalld_server.cli.readers.json_items import read_items
+from recalld_server.cli.readers.memory_rows import MemoryRow
+from recalld_server.cli.readers.options import Options
+from recalld_server.cli.readers.problems import FileError
+from recalld_server.cli.readers.text import TextFile
 
 SAMPLES = {
     path.name: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("samples/*"))

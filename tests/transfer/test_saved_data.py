@@ -2,9 +2,9 @@
 
 import pytest
 
+from recalld_server.cli.readers.export_file import read_records
+from recalld_server.cli.readers.text import TextFile
 from recalld_server.db.migrate import migrations
-from recalld_server.transfer.export_file import read_records
-from recalld_server.transfer.text import TextFile
 from tests.support.databases import sql
 from tests.transfer.data import PAYLOAD, PNG, POLICY, export, in_org
 from tests.transfer.make_fixtures import (

@@ -9,7 +9,7 @@ from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.errors import invalid
 from recalld_server.memories.rows import UNEXPIRED
 from recalld_server.memories.stores import lock_stores
-from recalld_server.search.cache import IndexCache
+from recalld_server.search.index.cache import IndexCache
 
 # What has expired is deleted with the rest, but is in no count.
 _OF_LIVING = f"""x JOIN memories t ON x.org_id = %(org)s AND t.org_id = x.org_id

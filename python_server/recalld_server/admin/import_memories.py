@@ -11,7 +11,6 @@ from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import json_bytes, json_time, to_json
-from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories import stores
 from recalld_server.memories.accesses import save_accesses
@@ -19,6 +18,7 @@ from recalld_server.memories.drafts import embed_drafts
 from recalld_server.memories.images import save_images
 from recalld_server.memories.remembering import Stored, check_cap, find_stored, write_rows
 from recalld_server.memories.rows import Write, purge, stamped
+from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.settings import Settings
 
 _SAVE_REVISIONS = """

@@ -10,14 +10,14 @@ from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Memory, Store
 from recalld_server.admin.import_memories import MemoryImport, import_store, tally
 from recalld_server.admin.import_sessions import SessionImport
+from recalld_server.admin.record_checks import RecordChecker, cap_for_import
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
-from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories.rows import Write
+from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.settings import MIB, Settings
-from recalld_server.transfer.record_checks import RecordChecker, cap_for_import
 
 _RUN_RECORDS = 500
 _RUN_BYTES = 2 * MIB

@@ -3,8 +3,8 @@
 from importlib.metadata import version
 
 from recalld.v1 import admin_pb2 as api
-from recalld_server.checks import MAX_IDENTIFIER_CHARS
-from recalld_server.embedders.base import Embedder
+from recalld_server.providers.embedders.base import Embedder
+from recalld_server.requests.checks import MAX_IDENTIFIER_CHARS
 from recalld_server.settings import Settings
 
 

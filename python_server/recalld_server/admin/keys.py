@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 
 from recalld.v1 import admin_pb2 as api
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.caller import Caller
-from recalld_server.checks import check_enum, check_identifier, effective_limit
-from recalld_server.cursors import make_cursor, read_cursor
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.errors import CallError, invalid, shown
+from recalld_server.requests.caller import Caller
+from recalld_server.requests.checks import check_enum, check_identifier, effective_limit
+from recalld_server.requests.cursors import make_cursor, read_cursor
 from recalld_server.settings import Settings
 
 # A revoked key works for at most this long on any replica.

@@ -6,11 +6,11 @@ from typing import Any
 
 from recalld.v1 import admin_pb2 as api
 from recalld_server.admin.keys import ApiKeys
-from recalld_server.caller import ANYONE, bind_request
 from recalld_server.db.pool import Database
 from recalld_server.errors import StartupError
+from recalld_server.requests.caller import ANYONE, bind_request
+from recalld_server.runtime.startup import database_url, prepare_schema
 from recalld_server.settings import Settings
-from recalld_server.startup import database_url, prepare_schema
 
 
 def call(database_url_given: str, data_dir: str, request: Any) -> Any:

@@ -7,10 +7,10 @@ from recalld.v1.memory_pb2 import Memory
 from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array, to_json
-from recalld_server.embedders.base import EmbedderError
-from recalld_server.embedders.service import EPOCH_IS_CURRENT, Embeddings, VectorBatch
 from recalld_server.errors import StartupError
 from recalld_server.memories.drafts import searchable_text
+from recalld_server.providers.embedders.base import EmbedderError
+from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, Embeddings, VectorBatch
 from recalld_server.sessions.backlog import embed_what_is_accepted
 from recalld_server.sessions.drafts import text_to_embed
 

@@ -81,7 +81,7 @@ def _begin(options: dict[str, Any]) -> Settings:
 def serve(**options: Any) -> None:
     """Run the server. Every option is also a variable, such as RECALLD_LISTEN."""
     settings = _begin(options)
-    from recalld_server.processes import run_server
+    from recalld_server.runtime.processes import run_server
 
     run_server(settings)
 
@@ -93,7 +93,7 @@ def migrate(citus: bool, **options: Any) -> None:
     """Bring the database's schema up to date. Safe beside running servers."""
     from recalld_server.db import migrate as schema
     from recalld_server.db.connection import connect
-    from recalld_server.startup import database_url
+    from recalld_server.runtime.startup import database_url
 
     async def run(url: str) -> None:
         async with await connect(url) as connection:
@@ -115,8 +115,8 @@ def reindex(**options: Any) -> None:
 
     from recalld_server.admin.reindex import Reindex
     from recalld_server.db.pool import BULK_TIMEOUT
-    from recalld_server.embedders.record import begin_reindex
-    from recalld_server.startup import database_url, open_storage
+    from recalld_server.providers.embedders.record import begin_reindex
+    from recalld_server.runtime.startup import database_url, open_storage
 
     settings = _begin(options | {"statement_timeout": BULK_TIMEOUT})
 

@@ -57,7 +57,7 @@ def _in_words(counts: Mapping[str, int]) -> str:
 @with_connection
 def export(connection: Connection, file: str, user_id: str, whole_org: bool, as_json: bool) -> None:
     """Write all that a user, or the whole org, has stored to FILE (- for standard output)."""
-    from recalld_server.transfer.export_file import to_line, written_whole
+    from recalld_server.cli.readers.export_file import to_line, written_whole
 
     if bool(user_id) == whole_org:
         raise click.UsageError("give either --user or --whole-org")
@@ -100,7 +100,7 @@ def zone(name: str) -> tzinfo:
 
 
 def column(text: str) -> tuple[str, str]:
-    from recalld_server.transfer.names import MEMORY_FIELDS
+    from recalld_server.cli.readers.names import MEMORY_FIELDS
 
     field, equals, name = text.partition("=")
     if not equals or field not in MEMORY_FIELDS:
@@ -163,11 +163,11 @@ def import_(
     Everything is checked before anything is written. Repeating an import doubles nothing, and
     resumes one that was cut off. A file named - is standard input.
     """
-    from recalld_server.transfer.importing import run_pass
-    from recalld_server.transfer.options import Options
-    from recalld_server.transfer.problems import FileError
-    from recalld_server.transfer.target import Target
-    from recalld_server.transfer.text import TextFile
+    from recalld_server.cli.readers.importing import run_pass
+    from recalld_server.cli.readers.options import Options
+    from recalld_server.cli.readers.problems import FileError
+    from recalld_server.cli.readers.target import Target
+    from recalld_server.cli.readers.text import TextFile
 
     options = Options(columns=dict(given.pop("columns")), **given)
     if options.override_user and not options.user_id:

@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from recalld.v1.common_pb2 import Entry
-from recalld_server.background import off_loop_if
 from recalld_server.context.rendering import Meter
 from recalld_server.db.pool import Database
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import Stored, pages_between, pages_of
 from recalld_server.sessions.session import (
     HEAD_COLUMNS,

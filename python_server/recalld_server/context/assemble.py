@@ -8,8 +8,6 @@ from typing import Protocol
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Scope
-from recalld_server.background import off_loop_if
-from recalld_server.checks import check_range
 from recalld_server.context.active import active_groups
 from recalld_server.context.history import History, shown_by
 from recalld_server.context.rendering import SEPARATOR, Meter, render
@@ -19,17 +17,19 @@ from recalld_server.context.sections import GAP, Candidate, RankedSection, is_sh
 from recalld_server.context.window import MAX_REPLY_BYTES, within_budget
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
-from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import check_limit
 from recalld_server.memories.accesses import AccessLog
 from recalld_server.memories.recall import select_memories
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.providers.summarizers.deterministic import without_quotes_from
+from recalld_server.providers.tokens import TokenCounter
+from recalld_server.requests.checks import check_range
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Condition
 from recalld_server.search.engine import SearchEngine
 from recalld_server.search.query import HYBRID, MATCH, Query, prepare_query
 from recalld_server.sessions.session import SessionRef
 from recalld_server.settings import Settings
-from recalld_server.summarizers.deterministic import without_quotes_from
-from recalld_server.tokens import TokenCounter
 
 DEFAULT_SHARES = {"memories": 0.2, "related": 0.45, "history": 0.35}
 _MAX_SHARE = 1e6

@@ -9,20 +9,20 @@ from typing import Any
 from recalld.v1 import context_pb2 as api
 from recalld.v1 import summarizer_pb2 as summarizing
 from recalld.v1.common_pb2 import Entry
-from recalld_server.background import off_loop_if, repeat
-from recalld_server.checks import check_range
 from recalld_server.context.folds import Policy, possible_folds
 from recalld_server.context.rendering import Meter, escape
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.errors import CallError
+from recalld_server.providers.summarizers.registry import Summarizers
+from recalld_server.providers.tokens import TokenCounter, longest_prefix
+from recalld_server.requests.checks import check_range
+from recalld_server.runtime.background import off_loop_if, repeat
 from recalld_server.sessions.drafts import entry_columns
 from recalld_server.sessions.entries import pages_of, read_texts
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
 from recalld_server.sessions.summaries import add_summary
 from recalld_server.settings import Settings
-from recalld_server.summarizers.registry import Summarizers
-from recalld_server.tokens import TokenCounter, longest_prefix
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from recalld.v1.common_pb2 import Entry
-from recalld_server.tokens import TokenCounter, longest_prefix
+from recalld_server.providers.tokens import TokenCounter, longest_prefix
 
 SEPARATOR = "\n\n"
 CUT_MARK = "… [truncated]"

@@ -7,7 +7,6 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from recalld.v1 import memory_pb2 as pb
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.context_pb2 import ContextMemory
-from recalld_server.background import off_loop_if
 from recalld_server.context.active import Group
 from recalld_server.context.exchanges import exchange_around
 from recalld_server.context.rendering import Meter, escape_quoted, speaker
@@ -15,11 +14,12 @@ from recalld_server.context.sections import GAP, Candidate, Remembered, is_short
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.memories.rows import fill_memory
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Selection
 from recalld_server.search.engine import SearchEngine
 from recalld_server.search.query import Query
-from recalld_server.search.snippets import Matcher
-from recalld_server.search.traits import asks
+from recalld_server.search.text.snippets import Matcher
+from recalld_server.search.text.traits import asks
 from recalld_server.sessions.entries import (
     fill_entry,
     pages_of,

@@ -4,17 +4,17 @@ from collections.abc import AsyncIterator
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Session
-from recalld_server import checks
-from recalld_server.background import off_loop_if
 from recalld_server.db.scopes import GENERATION
-from recalld_server.embedders.service import EPOCH, Embeddings
 from recalld_server.errors import check_limit
-from recalld_server.search.conversation import ConversationRanker
+from recalld_server.providers.embedders.service import EPOCH, Embeddings
+from recalld_server.requests import checks
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Condition, Corpus, Selection
 from recalld_server.search.engine import Batch, SearchEngine
 from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import MATCH, read_query
-from recalld_server.search.snippets import Matcher
+from recalld_server.search.ranking.conversation import ConversationRanker
+from recalld_server.search.text.snippets import Matcher
 from recalld_server.sessions.entries import fill_entry
 from recalld_server.sessions.session import SESSION_KEYS, scope_of
 from recalld_server.settings import Settings

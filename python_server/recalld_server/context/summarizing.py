@@ -1,13 +1,13 @@
 """This server's own summarizer, offered as a SummarizerService."""
 
 from recalld.v1 import summarizer_pb2 as api
-from recalld_server import checks
-from recalld_server.background import off_loop_if
 from recalld_server.context.compaction import target_tokens
 from recalld_server.errors import check_limit, invalid
+from recalld_server.providers.summarizers.registry import Summarizers
+from recalld_server.providers.tokens import TokenCounter
+from recalld_server.requests import checks
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.settings import KIB, Settings
-from recalld_server.summarizers.registry import Summarizers
-from recalld_server.tokens import TokenCounter
 
 _MAX_TOKENS = 100_000
 

@@ -8,7 +8,7 @@ from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, micros
-from recalld_server.search.cache import IndexCache
+from recalld_server.search.index.cache import IndexCache
 
 FLUSH_INTERVAL = 1.0
 # Times beyond this are dropped while the database is away: they are a hint, not data.

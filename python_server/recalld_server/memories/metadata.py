@@ -5,9 +5,9 @@ from typing import Any
 
 from google.protobuf.struct_pb2 import Struct, Value
 
-from recalld_server.checks import check_no_nul
 from recalld_server.db.values import to_json
 from recalld_server.errors import check_limit, invalid
+from recalld_server.requests.checks import check_no_nul
 from recalld_server.settings import Settings
 
 

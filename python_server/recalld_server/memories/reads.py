@@ -5,9 +5,6 @@ import time
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Memory, Scope
-from recalld_server.caller import Caller
-from recalld_server.checks import check_identifier, check_not_negative, effective_limit
-from recalld_server.cursors import make_cursor, read_cursor
 from recalld_server.db.pages import PAGE_BYTES, PAGE_ROWS, is_cut, within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
@@ -18,6 +15,9 @@ from recalld_server.memories.images import images_of, load_images
 from recalld_server.memories.remembering import memory_not_found
 from recalld_server.memories.rows import STATE_COLUMNS, UNEXPIRED, fill_memory, to_revision
 from recalld_server.memories.stores import find_store
+from recalld_server.requests.caller import Caller
+from recalld_server.requests.checks import check_identifier, check_not_negative, effective_limit
+from recalld_server.requests.cursors import make_cursor, read_cursor
 from recalld_server.search.corpus import Condition
 from recalld_server.settings import Settings
 

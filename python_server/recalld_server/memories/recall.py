@@ -6,23 +6,23 @@ from functools import partial
 
 from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Scope
-from recalld_server.checks import check_range
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION, STORE_PREFIX, user_suffix
 from recalld_server.db.values import array
-from recalld_server.embedders.service import EPOCH, Embeddings
 from recalld_server.errors import invalid
 from recalld_server.memories.accesses import AccessLog
 from recalld_server.memories.filters import read_filter
 from recalld_server.memories.images import images_of, load_images
 from recalld_server.memories.rows import STATE_COLUMNS, VERSIONED_STATE, fill_memory
 from recalld_server.memories.stores import store_not_found
+from recalld_server.providers.embedders.service import EPOCH, Embeddings
+from recalld_server.requests.checks import check_range
 from recalld_server.search.corpus import Condition, Corpus, Selection
 from recalld_server.search.engine import SearchEngine
 from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import read_query
-from recalld_server.search.ranking import Ranked, Ranker
+from recalld_server.search.ranking.ranker import Ranked, Ranker
 from recalld_server.settings import Settings
 
 _MAX_OFFSET = 100_000

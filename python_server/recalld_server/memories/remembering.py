@@ -12,12 +12,12 @@ from recalld.v1.memory_store_pb2 import RememberResponse
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
-from recalld_server.embedders.service import embedder_mismatch
 from recalld_server.errors import CallError, shown
 from recalld_server.memories import rows as table
 from recalld_server.memories.drafts import Draft
 from recalld_server.memories.images import save_images
 from recalld_server.memories.rows import EXPIRY_MICROS, UNEXPIRED, Write
+from recalld_server.providers.embedders.service import embedder_mismatch
 
 _STORED = f"""
 SELECT t.fingerprint::text, t.key, t.id, t.revision, t.active, {UNEXPIRED}, t.created_at,

@@ -9,8 +9,8 @@ from recalld_server.db.connection import Row
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
 from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
-from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch
 from recalld_server.memories.drafts import Draft
+from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, VectorBatch
 
 UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
 EXPIRY_MICROS = micros("t.expires_at")

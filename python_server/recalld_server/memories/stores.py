@@ -7,8 +7,6 @@ from typing import Any
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Store
-from recalld_server.checks import check_identifier, check_not_negative, effective_limit
-from recalld_server.cursors import make_cursor, read_cursor
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Executor, Transaction
 from recalld_server.db.receipts import Receipt, write_once
@@ -16,7 +14,9 @@ from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.db.values import digest, json_time, to_timestamp
 from recalld_server.errors import CallError, check_limit, invalid, shown
 from recalld_server.memories.rows import UNEXPIRED
-from recalld_server.search.analysis import fold_case
+from recalld_server.requests.checks import check_identifier, check_not_negative, effective_limit
+from recalld_server.requests.cursors import make_cursor, read_cursor
+from recalld_server.search.text.analysis import fold_case
 from recalld_server.settings import Settings
 
 DEFAULT_NAME = "default"

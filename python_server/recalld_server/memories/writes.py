@@ -8,19 +8,19 @@ import psycopg
 
 from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Scope
-from recalld_server.background import off_loop_if
-from recalld_server.checks import check_identifier, check_not_negative
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, first_result_or_raise, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
-from recalld_server.embedders.service import Embeddings
 from recalld_server.errors import CallError, check_limit, invalid
 from recalld_server.memories import rows as table
 from recalld_server.memories.drafts import Draft, embed_drafts, read_draft
 from recalld_server.memories.remembering import Remembering, find_stored, new_stamp
 from recalld_server.memories.stores import find_store, store_to_write
-from recalld_server.search.cache import IndexCache
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.requests.checks import check_identifier, check_not_negative
+from recalld_server.runtime.background import off_loop_if
+from recalld_server.search.index.cache import IndexCache
 from recalld_server.settings import KIB, Settings
 
 _BULK_BYTES = 64 * KIB

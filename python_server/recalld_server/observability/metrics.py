@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from recalld_server.app import App
-from recalld_server.background import cancel_all, repeat
 from recalld_server.errors import StartupError
 from recalld_server.rpc.listening import split_address
+from recalld_server.runtime.background import cancel_all, repeat
 
 log = logging.getLogger(__name__)
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)

@@ -17,10 +17,10 @@ from google.protobuf.message_factory import GetMessageClass
 
 from recalld.v1.admin_pb2 import KeyRole
 from recalld_server.admin.keys import ApiKeys, unauthenticated
-from recalld_server.caller import ANYONE, Caller, bind_request, denied
 from recalld_server.errors import check_limit, invalid
 from recalld_server.observability.metrics import Metrics
 from recalld_server.observability.tracing import Tracing
+from recalld_server.requests.caller import ANYONE, Caller, bind_request, denied
 from recalld_server.rpc.admission import Admission
 from recalld_server.rpc.endpoints import Endpoint
 from recalld_server.rpc.statuses import to_status

@@ -9,7 +9,6 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from recalld_server.app import App
-from recalld_server.background import cancel_all
 from recalld_server.db.probe import watch_database
 from recalld_server.observability.metrics import Metrics
 from recalld_server.observability.tracing import open_tracing
@@ -18,6 +17,7 @@ from recalld_server.rpc.calls import Gate, Method
 from recalld_server.rpc.endpoints import SERVICES, endpoints
 from recalld_server.rpc.listening import cannot_listen, server_credentials
 from recalld_server.rpc.reflection import add_reflection
+from recalld_server.runtime.background import cancel_all
 from recalld_server.settings import Settings
 
 log = logging.getLogger(__name__)

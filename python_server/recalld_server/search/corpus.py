@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from recalld.v1.context_pb2 import EntryFilter
 from recalld.v1.memory_pb2 import MemoryFilter
-from recalld_server.checks import check_timestamp
 from recalld_server.db.connection import Row
 from recalld_server.db.values import json_time
 from recalld_server.errors import CallError
-from recalld_server.search.ranking import Ranker
+from recalld_server.requests.checks import check_timestamp
+from recalld_server.search.ranking.ranker import Ranker
 
 
 @dataclass(frozen=True, eq=False)

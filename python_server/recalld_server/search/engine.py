@@ -13,15 +13,15 @@ from recalld_server.db.connection import Row
 from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array
-from recalld_server.embedders.service import Embeddings
-from recalld_server.search.analysis import fold_case
-from recalld_server.search.cache import IndexCache
+from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.search.corpus import Corpus, Head, Selection
-from recalld_server.search.first_scan import is_worth_scanning, scan
-from recalld_server.search.postgres import PostgresSource
+from recalld_server.search.index.cache import IndexCache
+from recalld_server.search.index.scope_index import Snapshot, TooLargeError
 from recalld_server.search.query import KEYWORD, MATCH, Query
-from recalld_server.search.ranking import Ranked
-from recalld_server.search.scope_index import Snapshot, TooLargeError
+from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.sources.first_scan import is_worth_scanning, scan
+from recalld_server.search.sources.postgres import PostgresSource
+from recalld_server.search.text.analysis import fold_case
 
 _ATTEMPTS = 5
 _MAX_REMEMBERED_SELECTIONS = 20_000

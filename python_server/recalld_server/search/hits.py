@@ -2,7 +2,7 @@
 
 from recalld.v1.context_pb2 import EntryHit
 from recalld.v1.memory_store_pb2 import MemoryHit
-from recalld_server.search.ranking import Ranked
+from recalld_server.search.ranking.ranker import Ranked
 
 
 def fill_scores(hit: MemoryHit | EntryHit, ranked: Ranked) -> None:

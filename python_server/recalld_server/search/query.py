@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from recalld.v1 import common_pb2 as common
-from recalld_server.checks import check_enum, check_range, effective_limit, unit_vector
-from recalld_server.embedders.base import EmbedderError, Vectors
-from recalld_server.embedders.service import Embeddings, embedder_mismatch, embedder_unavailable
 from recalld_server.errors import CallError, check_limit
-from recalld_server.search.analysis import QueryTerms, analyze_query
+from recalld_server.providers.embedders.base import EmbedderError, Vectors
+from recalld_server.providers.embedders.service import (
+    Embeddings,
+    embedder_mismatch,
+    embedder_unavailable,
+)
+from recalld_server.requests.checks import check_enum, check_range, effective_limit, unit_vector
+from recalld_server.search.text.analysis import QueryTerms, analyze_query
 from recalld_server.settings import Settings
 
 HYBRID = common.RECALL_MODE_HYBRID

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
 from recalld_server.db.values import array, to_json
-from recalld_server.embedders.service import EPOCH_IS_CURRENT, VectorBatch, embedder_mismatch
+from recalld_server.providers.embedders.service import (
+    EPOCH_IS_CURRENT,
+    VectorBatch,
+    embedder_mismatch,
+)
 from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageDraft
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import (

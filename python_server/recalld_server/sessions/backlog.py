@@ -7,19 +7,19 @@ from weakref import WeakValueDictionary
 
 from recalld.v1 import persistent_memory_pb2 as api
 from recalld.v1.common_pb2 import Entry
-from recalld_server.background import repeat
 from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef, user_suffix
 from recalld_server.db.values import array, to_json
-from recalld_server.embedders.base import EmbedderError, TextRejectedError, Vectors
-from recalld_server.embedders.service import (
+from recalld_server.providers.embedders.base import EmbedderError, TextRejectedError, Vectors
+from recalld_server.providers.embedders.service import (
     EPOCH_IS_CURRENT,
     Embeddings,
     VectorBatch,
     embedder_mismatch,
     embedder_unavailable,
 )
+from recalld_server.runtime.background import repeat
 from recalld_server.sessions.drafts import text_to_embed
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import SESSION_KEYS, SessionRef, scope_of

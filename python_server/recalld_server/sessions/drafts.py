@@ -8,16 +8,16 @@ from typing import Any
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
-from recalld_server import checks
-from recalld_server.background import off_loop_if
 from recalld_server.db.values import json_bytes, json_time
-from recalld_server.embedders.base import Vectors
 from recalld_server.errors import check_limit, invalid
-from recalld_server.search.analysis import analyze_document, hash_text, speaker_terms
-from recalld_server.search.traits import message_traits
+from recalld_server.providers.embedders.base import Vectors
+from recalld_server.providers.tokens import TokenCounter
+from recalld_server.requests import checks
+from recalld_server.runtime.background import off_loop_if
+from recalld_server.search.text.analysis import analyze_document, hash_text, speaker_terms
+from recalld_server.search.text.traits import message_traits
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
 from recalld_server.settings import Settings
-from recalld_server.tokens import TokenCounter
 
 _NO_FACTS = PayloadFacts()
 _HEAVY_BYTES = 32 * 1024

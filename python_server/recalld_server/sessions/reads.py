@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import persistent_memory_pb2 as api
-from recalld_server.checks import check_not_negative, effective_limit
-from recalld_server.cursors import make_cursor, read_cursor
 from recalld_server.db.pool import Database, Executor
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import to_timestamp
 from recalld_server.errors import CallError, invalid
+from recalld_server.requests.checks import check_not_negative, effective_limit
+from recalld_server.requests.cursors import make_cursor, read_cursor
 from recalld_server.sessions.entries import Stored, pages_between, pages_of
 from recalld_server.sessions.session import (
     HEAD_COLUMNS,

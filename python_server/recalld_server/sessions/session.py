@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from recalld.v1.common_pb2 import Session
-from recalld_server.checks import check_identifier
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import ScopeRef
+from recalld_server.requests.checks import check_identifier
 
 SUMMARY_BIT = 1 << 31
 MAX_ENTRY_ID = SUMMARY_BIT - 1

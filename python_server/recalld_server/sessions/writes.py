@@ -7,10 +7,10 @@ import psycopg
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import persistent_memory_pb2 as api
-from recalld_server.checks import check_identifier
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, placed, write_once
 from recalld_server.errors import CallError, invalid, shown
+from recalld_server.requests.checks import check_identifier
 from recalld_server.sessions.append import Appended, Batch, NewTurn, count_reach, new_turn_id
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between

@@ -1,6 +1,6 @@
 """What a provider's own message says: who spoke, the text, and which result answers which call."""
 
-from recalld_server.json_text import parse_json
+from recalld_server.requests.json_text import parse_json
 from recalld_server.sessions.payloads import gemini, openai_chat, openai_responses
 from recalld_server.sessions.payloads.facts import PayloadFacts
 

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from recalld_server.json_text import without_surrogates
+from recalld_server.requests.json_text import without_surrogates
 from recalld_server.sessions.payloads.rendering import render_call, without_base64
 
 _ROLES = {"model": "assistant", "function": "tool"}

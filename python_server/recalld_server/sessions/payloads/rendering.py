@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from recalld_server.json_text import Number, parse_json
+from recalld_server.requests.json_text import Number, parse_json
 
 JsonObject = dict[str, Any]
 

@@ -1,0 +1,55 @@
+"""An import is two passes over its files: one that checks everything, and one that writes."""
+
+from collections.abc import Sequence
+
+from recalld_server.cli.readers.chat_loader import ChatLoader
+from recalld_server.cli.readers.contents import is_json, read_contents
+from recalld_server.cli.readers.export_file import is_export
+from recalld_server.cli.readers.export_loader import check_export, send_export
+from recalld_server.cli.readers.memory_loader import MemoryLoader
+from recalld_server.cli.readers.memory_rows import MemoryRow
+from recalld_server.cli.readers.options import Options
+from recalld_server.cli.readers.problems import FileError
+from recalld_server.cli.readers.target import Advance, Tally, Target
+from recalld_server.cli.readers.text import TextFile
+
+
+def run_pass(
+    target: Target, files: Sequence[TextFile], options: Options, advance: Advance, *, writes: bool
+) -> Tally:
+    tally = Tally()
+    memories = MemoryLoader(target, options, tally, writes=writes)
+    chats = ChatLoader(target, options, tally, writes=writes)
+    for file in files:
+        if is_json(file) and is_export(file):
+            _check_alone(file, files, options)
+            (send_export if writes else check_export)(target, file, tally, advance)
+            continue
+        found = False
+        for content in read_contents(file, options, tally.left_out):
+            found = True
+            if isinstance(content, MemoryRow):
+                memories.take(content)
+                advance(1)
+            else:
+                chats.take(content, advance)
+        if not found:
+            raise FileError(file.place(1), "the file holds no memories and no conversations")
+    memories.flush()
+    return tally
+
+
+def _check_alone(file: TextFile, files: Sequence[TextFile], options: Options) -> None:
+    if options.user_id or options.store or options.app_name or options.session_id:
+        raise FileError(
+            file.place(1),
+            "an export keeps its own users, stores, apps and sessions: leave out --user, --store,"
+            " --app and --session",
+        )
+    if options.on_conflict != "stop":
+        raise FileError(
+            file.place(1), "an export always stops at a conflict: leave out --on-conflict"
+        )
+    # What one file writes would change what the first pass found out about the others.
+    if len(files) > 1:
+        raise FileError(file.place(1), "this is an export: import it by itself")

@@ -1,0 +1,120 @@
+"""Stores the memories of a file, but none that is there already."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from recalld._wire.memories import to_memory
+from recalld_server.cli.readers.memory_rows import MemoryRow, likeness
+from recalld_server.cli.readers.options import Options
+from recalld_server.cli.readers.problems import Place, at, at_refused_item
+from recalld_server.cli.readers.target import ITEM_OVERHEAD, Tally, Target
+from recalld_server.errors import check_limit
+from recalld_server.memories.drafts import read_draft
+from recalld_server.requests.checks import check_identifier
+
+# A batch is embedded within one call's deadline, by a model that may be slow.
+_BATCH_MEMORIES = 100
+
+
+@dataclass
+class _Namespace:
+    # By id, the likeness of each stored memory.
+    stored: dict[str, str] = field(default_factory=dict)
+    active: set[str] = field(default_factory=set)
+    # By id, the rows that were read.
+    read: dict[str, tuple[str, Place]] = field(default_factory=dict)
+    likenesses: set[str] = field(default_factory=set)
+
+
+class MemoryLoader:
+    """One pass over the rows. Unless it `writes`, it only checks and counts."""
+
+    def __init__(self, target: Target, options: Options, tally: Tally, *, writes: bool) -> None:
+        self._target = target
+        self._options = options
+        self._tally = tally
+        self._writes = writes
+        self._namespaces: dict[str, _Namespace] = {}
+        self._waiting: dict[str, list[MemoryRow]] = defaultdict(list)
+        self._waiting_count = self._waiting_bytes = 0
+
+    def take(self, row: MemoryRow) -> None:
+        target, memory = self._target, row.memory
+        if not row.active or (memory.expires_at and memory.expires_at <= datetime.now(UTC)):
+            self._tally.left_out["inactive or expired memories"] += 1
+            return
+        with at(row.place):
+            check_identifier("user_id", row.user_id)
+            sent = to_memory(memory)
+            size = sent.ByteSize() + ITEM_OVERHEAD
+            if not self._writes:
+                read_draft("memory", sent, target.settings, target.dimensions)
+                check_limit("a memory", size, target.request_bytes, "bytes")
+            if not self._is_new(row):
+                self._tally.skipped["memories"] += 1
+                return
+        self._tally.imported["memories"] += 1
+        self._tally.org_wide += not row.user_id
+        if self._writes:
+            full = self._waiting_count >= min(_BATCH_MEMORIES, target.settings.max_batch_items)
+            if full or self._waiting_bytes + size > target.request_bytes:
+                self.flush()
+            self._waiting[row.user_id].append(row)
+            self._waiting_count += 1
+            self._waiting_bytes += size
+
+    def flush(self) -> None:
+        for user_id, rows in self._waiting.items():
+            with at_refused_item([row.place for row in rows].__getitem__):
+                self._target.client.batch_remember(
+                    [row.memory for row in rows], user_id=user_id, store_id=self._store()[0]
+                )
+        self._waiting.clear()
+        self._waiting_count = self._waiting_bytes = 0
+
+    def _is_new(self, row: MemoryRow) -> bool:
+        space, memory_id = self._namespace(row.user_id), row.memory.id
+        if earlier := space.read.get(memory_id):
+            if earlier[0] != row.likeness:
+                raise ValueError(
+                    f"id {memory_id!r} is given to another memory at {earlier[1]}: correct it, or"
+                    " add --column id= to derive the ids from the memories"
+                )
+            return False
+        space.read[memory_id] = (row.likeness, row.place)
+        stored = space.stored.get(memory_id)
+        if not row.has_id and (stored or row.likeness in space.likenesses):
+            return False
+        if stored and (stored == row.likeness or self._options.on_conflict == "keep"):
+            return False
+        if stored and self._options.on_conflict != "replace":
+            raise ValueError(
+                f"memory {memory_id!r} is stored already, with other data: add --on-conflict keep"
+                " or --on-conflict replace, or --column id= to derive the ids from the memories"
+            )
+        space.likenesses.add(row.likeness)
+        if memory_id not in space.active:
+            space.active.add(memory_id)
+            self._target.check_room(len(space.active), self._store()[1], row.user_id)
+        return True
+
+    def _store(self) -> tuple[str, int]:
+        """Its id and its cap."""
+        if store := self._target.find_store(name := self._options.store):
+            return store.id, store.max_memories
+        if name.casefold() not in ("", "default") or self._target.stores:
+            raise ValueError(f"there is no store {name!r}: make it with `recalld stores create`")
+        return "", 0
+
+    def _namespace(self, user_id: str) -> _Namespace:
+        if user_id not in self._namespaces:
+            space = self._namespaces[user_id] = _Namespace()
+            for memory in self._target.client.list_memories(
+                user_id=user_id, store_id=self._store()[0], include_inactive=True
+            ):
+                space.stored[memory.id] = likeness(memory)
+                if memory.active:
+                    space.active.add(memory.id)
+                    space.likenesses.add(space.stored[memory.id])
+        return self._namespaces[user_id]

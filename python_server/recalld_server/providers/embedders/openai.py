@@ -1,0 +1,104 @@
+"""Any OpenAI-compatible /embeddings endpoint."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from recalld_server.providers.embedders.base import (
+    EmbedderError,
+    InputType,
+    Prefixes,
+    TextRejectedError,
+    Vectors,
+    checked,
+    readable,
+)
+from recalld_server.providers.http import Patience, ProviderEndpoint, ProviderError
+from recalld_server.settings import Settings
+
+DEFAULT_MODEL = "text-embedding-3-small"
+
+_MAX_INPUTS = 2048  # The API's limit for one request.
+_QUERY_SECONDS = 3.0
+
+
+class OpenAIEmbedder:
+    name = "openai"
+
+    def __init__(self, settings: Settings, prefixes: Prefixes) -> None:
+        self.model = settings.embedder_model or DEFAULT_MODEL
+        # While this is 0, an answer of any width is accepted.
+        self.dimensions = settings.embedder_dimensions
+        width = f":{self.dimensions}" if self.dimensions else ""
+        self.identity = f"{self.name}:{self.model}{width}{prefixes.identity_suffix}"
+        # No encoding_format: compatible servers disagree on the values that they accept.
+        self._options: dict[str, object] = {"model": self.model}
+        if self.dimensions:
+            self._options["dimensions"] = self.dimensions
+        self._prefixes = prefixes
+        self._batch = min(settings.embedder_batch, _MAX_INPUTS)
+        self._timeout = settings.embedder_timeout
+        self._endpoint = ProviderEndpoint(
+            settings.embedder_url, "/embeddings", settings.embedder_api_key, flag="--embedder"
+        )
+
+    async def embed(
+        self, texts: Sequence[str], input_type: InputType, *, background: bool = False
+    ) -> Vectors:
+        if not texts:
+            return np.empty((0, self.dimensions), np.float32)
+        inputs = [self._prefixes.of(input_type) + readable(text) for text in texts]
+        patience = self._patience(input_type, background)
+        batches = [
+            await self._request(inputs[start : start + self._batch], patience)
+            for start in range(0, len(inputs), self._batch)
+        ]
+        return np.concatenate(batches)
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    def _patience(self, input_type: InputType, background: bool) -> Patience:
+        if background:
+            return Patience(self._timeout, attempts=5, retry_seconds=30)
+        timeout = self._timeout
+        if input_type is InputType.QUERY:  # A search can answer from keywords instead.
+            timeout = min(timeout, max(_QUERY_SECONDS, timeout / 3))
+        return Patience(timeout, attempts=3, retry_seconds=2)
+
+    async def _request(self, inputs: list[str], patience: Patience) -> Vectors:
+        try:
+            reply = await self._endpoint.post({**self._options, "input": inputs}, patience)
+        except ProviderError as error:
+            kind = TextRejectedError if error.rejected else EmbedderError
+            raise kind(f"the embedding provider {error}") from None
+        try:
+            vectors = _ordered_vectors(reply["data"], len(inputs))
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+            raise EmbedderError("the embedding provider's answer is malformed") from None
+        if self.dimensions and vectors.shape[1] != self.dimensions:
+            raise EmbedderError(
+                f"the embedding provider gave vectors {vectors.shape[1]} wide,"
+                f" not {self.dimensions}"
+            )
+        return checked(vectors)
+
+
+def _ordered_vectors(rows: list[dict[str, Any]], count: int) -> Vectors:
+    if len(rows) != count:
+        raise EmbedderError(f"the embedding provider gave {len(rows)} vectors for {count} texts")
+    # Servers built on protobuf leave out an index of 0.
+    by_index = {row.get("index", 0): row["embedding"] for row in rows}
+    return np.stack([_decoded(by_index[index]) for index in range(count)])
+
+
+def _decoded(embedding: str | list[float]) -> Vectors:
+    if isinstance(embedding, str):
+        return np.frombuffer(base64.b64decode(embedding, validate=True), "<f4")
+    numbers = np.array(embedding)
+    if numbers.ndim != 1 or numbers.dtype.kind not in "fi":
+        raise ValueError("not a list of numbers")
+    with np.errstate(over="ignore"):  # What overflows is refused as not finite.
+        return numbers.astype(np.float32)

@@ -1,0 +1,89 @@
+"""The database's record of which embedder its vectors come from."""
+
+from dataclasses import dataclass
+
+from recalld_server.db.connection import Connection
+from recalld_server.db.migrate import change_schema
+from recalld_server.db.pool import Transaction
+from recalld_server.errors import StartupError
+from recalld_server.providers.embedders.base import Embedder, EmbedderError, InputType
+
+# pgvector's limit for an HNSW index over half-precision vectors.
+MAX_HNSW_DIMENSIONS = 4000
+
+
+@dataclass(frozen=True)
+class EmbedderRecord:
+    identity: str
+    dimensions: int
+    epoch: int
+    reindexing: bool
+
+    def is_of(self, embedder: Embedder) -> bool:
+        return (self.identity, self.dimensions) == (embedder.identity, embedder.dimensions)
+
+
+async def read_record(transaction: Transaction) -> EmbedderRecord | None:
+    rows = await transaction.rows("SELECT identity, dimensions, epoch, reindexing FROM embedder")
+    return EmbedderRecord(*rows[0]) if rows else None
+
+
+async def require_embedder(connection: Connection, embedder: Embedder) -> int:
+    """Records the embedder in a new database, and refuses any other later. Returns its epoch."""
+
+    async def record_first(transaction: Transaction) -> EmbedderRecord:
+        return await read_record(transaction) or await _record(transaction, embedder, epoch=1)
+
+    record = await read_record(Transaction(connection))
+    record = record or await change_schema(connection, record_first)
+    if record.reindexing:
+        raise StartupError(
+            f"a reindex for {record.identity} is unfinished: run `recalld reindex` again"
+        )
+    if not record.is_of(embedder):
+        raise StartupError(
+            f"the database holds vectors from {record.identity} ({record.dimensions} wide), but"
+            f" this server is set to {embedder.identity} ({embedder.dimensions} wide). Go back to"
+            " the old settings, or run `recalld reindex` with the new ones"
+        )
+    return record.epoch
+
+
+async def begin_reindex(connection: Connection, embedder: Embedder) -> int:
+    """Switches the record to `embedder`, unless it is there already. Returns its epoch."""
+    # The switch stops running servers' writes, and going back means embedding everything again.
+    try:
+        await embedder.embed(["a"], InputType.DOCUMENT)
+    except EmbedderError as error:
+        raise StartupError(f"the embedder failed, so nothing was changed: {error}") from error
+
+    async def switch(transaction: Transaction) -> int:
+        record = await read_record(transaction)
+        if record and record.is_of(embedder):
+            return record.epoch
+        # Waits for writes in flight. Every later one sees the new epoch, and an old server's fails.
+        await transaction.script("LOCK TABLE memories, entries IN SHARE MODE")
+        await transaction.script("TRUNCATE large_scopes, large_rows")
+        await transaction.script("DELETE FROM embedder")
+        return (await _record(transaction, embedder, record.epoch + 1 if record else 1)).epoch
+
+    return await change_schema(connection, switch)
+
+
+async def _record(transaction: Transaction, embedder: Embedder, epoch: int) -> EmbedderRecord:
+    record = EmbedderRecord(embedder.identity, embedder.dimensions, epoch, reindexing=epoch > 1)
+    await transaction.script("DROP INDEX IF EXISTS large_rows_vectors")
+    if embedder.dimensions <= MAX_HNSW_DIMENSIONS:
+        # Built while the table is empty: older pgvector releases overflow in parallel builds.
+        await transaction.script("SET LOCAL max_parallel_maintenance_workers = 0")
+        await transaction.script(
+            "CREATE INDEX large_rows_vectors ON large_rows"
+            f" USING hnsw ((embedding::halfvec({embedder.dimensions})) halfvec_ip_ops)"
+            " WITH (m = 16, ef_construction = 100)"
+        )
+    await transaction.rows(
+        "INSERT INTO embedder (identity, dimensions, epoch, reindexing)"
+        " VALUES (%(identity)s, %(dimensions)s, %(epoch)s, %(reindexing)s)",
+        vars(record),
+    )
+    return record

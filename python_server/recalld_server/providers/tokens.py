@@ -1,0 +1,63 @@
+"""Counting tokens, and cutting text to a count."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from recalld_server.errors import StartupError
+from recalld_server.runtime.background import abandonable
+
+TokenCounter = Callable[[str], int]
+
+# Roughly what byte-pair encoders keep together: a word of up to eight letters, three digits,
+# two Greek or Cyrillic letters, or two marks. Any other character, such as a CJK one or an
+# emoji, is a token of its own.
+_PIECE = re.compile(r"[A-Za-z]{1,8}|[0-9]{1,3}|[\u0370-\u052f]{1,2}|[!-/:-@\[-`{-~]{1,2}|\S")
+_CHARS_PER_TOKEN = 4
+
+
+def estimate_tokens(text: str) -> int:
+    """An estimate that errs high. Joined texts never cost more than the sum of their parts."""
+    return max(_PIECE.subn("", text)[1], -(-len(text) // _CHARS_PER_TOKEN))
+
+
+async def open_token_counter(name: str) -> TokenCounter:
+    """The estimate, or exact counts from a Hugging Face tokenizer's name or file."""
+    if not name:
+        return estimate_tokens
+    return load_token_counter(await abandonable(lambda: find_tokenizer(name)))
+
+
+def find_tokenizer(name: str) -> Path:
+    """Blocks while it is downloaded."""
+    from recalld_server.providers.hub import find_model_file
+
+    return Path(name) if Path(name).is_file() else find_model_file(name, ["tokenizer.json"])
+
+
+def load_token_counter(path: Path) -> TokenCounter:
+    from tokenizers import Tokenizer
+
+    try:
+        tokenizer = Tokenizer.from_file(path).compile()
+    except Exception as error:
+        raise StartupError(f"--tokenizer: {path} is not a tokenizer.json: {error}") from error
+    return lambda text: len(
+        tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None)
+    )
+
+
+def longest_prefix(text: str, max_tokens: int, count: TokenCounter) -> str:
+    """The most of the text's start that `count` puts at `max_tokens` or fewer."""
+    fits, too_long = 0, max(max_tokens, 1) * _CHARS_PER_TOKEN
+    while count(text[:too_long]) <= max_tokens:
+        if too_long >= len(text):
+            return text
+        fits, too_long = too_long, too_long * 2
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        if count(text[:middle]) <= max_tokens:
+            fits = middle
+        else:
+            too_long = middle
+    return text[:fits]

@@ -1,0 +1,1 @@
+"""The caller, field checks and cursors."""

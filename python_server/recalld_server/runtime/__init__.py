@@ -1,0 +1,1 @@
+"""Processes, start-up and background work."""

@@ -1,0 +1,64 @@
+"""The steps that every command that opens the database shares."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
+
+from recalld_server.db.connection import Connection, connect
+from recalld_server.db.embedded import EmbeddedPostgres, running_url
+from recalld_server.db.migrate import migrate, pending_migrations
+from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.pooler import is_direct, keeps_prepared_statements, with_planner_options
+from recalld_server.errors import StartupError
+from recalld_server.providers.embedders.base import Embedder
+from recalld_server.providers.embedders.factory import open_embedder
+from recalld_server.providers.embedders.record import read_record
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.settings import Settings
+
+
+@contextmanager
+def database_url(settings: Settings, *, share: bool = False) -> Iterator[str]:
+    """The given database, or the embedded one. With `share`, a server may be running that one."""
+    url = settings.database_url
+    if share and not url:
+        with suppress(StartupError):
+            url = running_url(settings.data_path)
+    if url:
+        yield url
+        return
+    with EmbeddedPostgres(settings.data_path, postgres_bin=settings.postgres_bin) as postgres:
+        yield postgres.url
+
+
+async def prepare_schema(url: str, settings: Settings) -> None:
+    async with await connect(url) as connection:
+        if settings.auto_migrate:
+            await migrate(connection)
+        elif await pending_migrations(Transaction(connection)):
+            raise StartupError("the database needs migrating: run `recalld migrate`")
+
+
+@asynccontextmanager
+async def open_storage(
+    url: str, settings: Settings, settle: Callable[[Connection, Embedder], Awaitable[int]]
+) -> AsyncIterator[tuple[Database, Embeddings]]:
+    """`settle` reconciles the embedder with the database's record, and gives its epoch."""
+    await prepare_schema(url, settings)
+    async with AsyncExitStack() as stack:
+        async with await connect(url) as connection:
+            record = await read_record(Transaction(connection))
+            if await is_direct(connection):
+                url = with_planner_options(url)
+            elif settings.prepared_statements and not await keeps_prepared_statements(connection):
+                settings = replace(settings, prepared_statements=False)
+        widths = {record.identity: record.dimensions} if record else {}
+        embedder = await open_embedder(settings, recorded_dimensions=widths.get)
+        stack.push_async_callback(embedder.close)
+        async with await connect(url) as connection:
+            embeddings = Embeddings(embedder, await settle(connection, embedder), settings)
+        stack.callback(embeddings.close)
+        db = Database(url, settings)
+        await db.open()
+        stack.push_async_callback(db.close)
+        yield db, embeddings

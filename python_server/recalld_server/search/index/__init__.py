@@ -1,0 +1,1 @@
+"""Scopes' indexes in memory."""

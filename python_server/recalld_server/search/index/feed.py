@@ -1,0 +1,64 @@
+"""Reads table rows into segments. Vectors and terms come in PostgreSQL's binary form."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recalld_server.db.connection import Row
+from recalld_server.search.corpus import Corpus
+from recalld_server.search.index.postings import Postings
+from recalld_server.search.index.segment import ROW, Floats, Segment
+
+_FIELDS = len(ROW.names or ())
+ARRAY_HEADER = 20
+_MAX_KEPT_BYTES = 4096
+TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
+
+COSINE = """CASE WHEN t.embedder_epoch = %(epoch)s THEN greatest(
+    -(t.embedding <#> %(vector)s::vector),
+    CASE WHEN t.passages IS NOT NULL
+    THEN (SELECT max(-(p <#> %(vector)s::vector)) FROM unnest(t.passages) p) END
+) END"""
+
+
+def indexed_columns(corpus: Corpus) -> str:
+    """The columns that `to_segment` takes. A vector from another embedder counts as missing."""
+    current = "t.embedder_epoch = %(epoch)s"
+    return f"""
+        t.key, t.version, coalesce(date_part('epoch', {corpus.expires}), 'infinity') AS expires,
+        {corpus.features}, t.length, array_send(t.terms) AS terms,
+        CASE WHEN {current} THEN vector_send(t.embedding) END AS embedding,
+        CASE WHEN {current} THEN array_send(t.passages) END AS passages
+    """
+
+
+def kept_columns(corpus: Corpus) -> str:
+    """Columns that may follow `indexed_columns`, for the segment to hold as each hit's row."""
+    body = f"CASE WHEN octet_length(t.body) <= {_MAX_KEPT_BYTES} THEN t.body END AS body"
+    return corpus.kept_columns and f", {body}, {corpus.kept_columns}"
+
+
+def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
+    fetched = sorted(fetched, key=lambda row: row[0])
+    terms = [row[_FIELDS][ARRAY_HEADER:] for row in fetched]
+    no_vector = bytes(4 + 4 * dimensions)
+    vectors = [row[_FIELDS + 1] or no_vector for row in fetched]
+    passages = [(row[_FIELDS + 2] or b"")[ARRAY_HEADER:] for row in fetched]
+    kept = (row[_FIELDS + 3 :] for row in fetched)
+    numbers = np.arange(len(fetched), dtype=np.int32)
+    return Segment(
+        np.array([row[:_FIELDS] for row in fetched], ROW),
+        _matrix(vectors, dimensions, header_words=1),
+        _matrix(passages, dimensions, header_words=2),
+        numbers.repeat([len(data) // (8 + 4 * dimensions) for data in passages]).astype(np.int64),
+        Postings.of_occurrences(
+            np.frombuffer(b"".join(terms), TERM)["term"].astype(np.int64),
+            numbers.repeat([len(data) // TERM.itemsize for data in terms]),
+        ),
+        np.fromiter((row if row and row[0] else None for row in kept), object, len(fetched)),
+    )
+
+
+def _matrix(parts: list[bytes], dimensions: int, *, header_words: int) -> Floats:
+    words = np.frombuffer(b"".join(parts), ">f4").reshape(-1, header_words + dimensions)
+    return words[:, header_words:].astype(np.float32)

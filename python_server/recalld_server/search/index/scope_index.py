@@ -1,0 +1,241 @@
+"""One scope's index in memory, brought up to date by applying only what has changed."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import GENERATION
+from recalld_server.runtime.background import off_loop_if
+from recalld_server.runtime.heap import release_free_memory
+from recalld_server.search.corpus import Condition, Corpus, Head
+from recalld_server.search.index.access_times import AccessTimes
+from recalld_server.search.index.feed import indexed_columns, kept_columns, to_segment
+from recalld_server.search.index.segment import Mask, Segment, merge
+from recalld_server.search.ranking.shortlist import View
+from recalld_server.settings import MIB
+
+_PAGE_ROWS = 4096
+# Long texts bring many passages, so a page is cut by their length as well.
+_PAGE_TERMS = 400_000
+# A merge holds its rows twice, beyond what the cache counts.
+_MAX_SEGMENT_BYTES = 64 * MIB
+_MERGE_RATIO = 8
+_HEAVY_ROWS = 4096
+_MAX_FILTERS = 8
+
+
+class TooLargeError(Exception):
+    """The scope outgrew the memory that it may have."""
+
+
+@cache
+def _changes_sql(corpus: Corpus) -> str:
+    return f"""
+    SELECT {GENERATION}, s.version, s.tombstone_floor, s.buried, changed.*
+    FROM (
+        SELECT generation, version, tombstone_floor, (
+            SELECT array_agg(ARRAY[version, first_key, last_key]) FROM tombstones
+            WHERE org_id = %(org)s AND scope_id = %(scope)s
+            AND version > (SELECT %(buried_after)s)
+        ) AS buried
+        FROM scopes WHERE org_id = %(org)s AND id = %(scope)s
+    ) s LEFT JOIN (
+        SELECT {corpus.live} AS live, {indexed_columns(corpus)}{kept_columns(corpus)}
+        FROM (
+            SELECT *, sum(length) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS terms_so_far
+            FROM {corpus.table}
+            WHERE org_id = %(org)s AND scope_id = %(scope)s
+            AND version > 0 AND version > (SELECT %(after)s)
+            ORDER BY version LIMIT {_PAGE_ROWS}
+        ) t WHERE terms_so_far - length < {_PAGE_TERMS}
+    ) changed ON true
+    """
+
+
+@dataclass(slots=True)
+class _Part:
+    segment: Segment
+    # Replaced rather than changed, since a search may be holding it.
+    alive: Mask
+    # Which rows pass each of the latest filters.
+    passing: dict[str, Mask] = field(default_factory=dict)
+
+    @property
+    def live_rows(self) -> int:
+        return int(np.count_nonzero(self.alive))
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """A scope's qualifying rows as of one version."""
+
+    generation: str
+    version: int
+    views: list[View]
+    accesses: AccessTimes
+    # A filter was tested on later rows than these, so a kept row that passed may not show it.
+    filtered_ahead: bool
+
+    def covers(self, head: Head) -> bool:
+        return self.generation == head.generation and self.version >= head.version
+
+
+class ScopeIndex:
+    def __init__(
+        self, db: Database, corpus: Corpus, org: str, scope: str, *, epoch: int, dimensions: int
+    ) -> None:
+        self.org = org
+        self.scope = scope
+        self.lock = asyncio.Lock()
+        # Set when this server writes to the scope: the next read needn't ask whether to catch up.
+        self.known_stale = True
+        # How many more writes to catch up with at once, rather than at the next search.
+        self.writes_to_follow = 0
+        self._db = db
+        self._corpus = corpus
+        self._dimensions = dimensions
+        self._params = {"org": org, "scope": scope, "epoch": epoch}
+        self._reset("")
+
+    def _reset(self, generation: str) -> None:
+        self.generation = generation
+        self.version = 0
+        # An empty index has nothing for a tombstone to delete.
+        self._buried_through = 2**62
+        self._parts: list[_Part] = []
+        self._filtered_ahead = False
+        self.accesses = AccessTimes(self._db, self.org)
+
+    @property
+    def nbytes(self) -> int:
+        parts = (p.segment.nbytes + len(p.alive) * (2 + len(p.passing)) for p in self._parts)
+        return 2048 + sum(parts) + self.accesses.nbytes
+
+    def changes_behind(self, head: Head) -> int:
+        return max(head.version - (self.version if self.generation == head.generation else 0), 0)
+
+    async def catch_up(
+        self, max_bytes: int, may_go_on: Callable[[], bool], max_changes: float = float("inf")
+    ) -> bool:
+        """Applies every change that was committed before the call. Hold `lock`.
+
+        False if they are too many, or if `may_go_on`, which is asked between pages, says no.
+        """
+        self.known_stale = False
+        target = None
+        while target is None or self.version < target:
+            page = await self._db.rows(
+                _changes_sql(self._corpus),
+                {**self._params, "after": self.version, "buried_after": self._buried_through},
+            )
+            if not page:
+                self._reset("")
+                return True
+            generation, version, floor, buried = page[0][:4]
+            if target is None and version - self.version > max_changes:
+                self.known_stale, self.writes_to_follow = True, 0
+                return False
+            if self.version and (generation != self.generation or floor > self._buried_through):
+                self._reset(generation)
+                target = None
+                continue
+            changed = [row[4:] for row in page if row[5] is not None]
+            self._delete([row[1] for row in changed], buried or [])
+            if live := [row[1:] for row in changed if row[0]]:
+                segment = to_segment(live, self._dimensions)
+                self._parts.append(_Part(segment, np.ones(len(live), bool)))
+            self.generation, self._buried_through = generation, version
+            self.version = max((row[2] for row in changed), default=version)
+            target = version if target is None else target
+            if self.nbytes > max_bytes:
+                self._reset("")
+                raise TooLargeError
+            if self.version < target:
+                if not may_go_on():
+                    self.known_stale = True
+                    return False
+                await release_free_memory()
+        self._filtered_ahead = False
+        await self._consolidate()
+        return True
+
+    def snapshot(self, condition: Condition, now: float) -> Snapshot | None:
+        """None if the condition needs `evaluate` first."""
+        identity, views = condition.identity, []
+        for part in self._parts:
+            if identity and identity not in part.passing:
+                return None
+            qualifies = part.alive & part.passing[identity] if identity else part.alive
+            if part.segment.first_expiry <= now:
+                qualifies = qualifies & (part.segment.rows["expires"] > now)
+            views.append(View(self.scope, part.segment, qualifies))
+        return Snapshot(self.generation, self.version, views, self.accesses, self._filtered_ahead)
+
+    async def evaluate(self, condition: Condition) -> None:
+        """Asks PostgreSQL which rows pass, of those that it wasn't asked about. Hold `lock`."""
+        identity = condition.identity
+        parts = [part for part in self._parts if identity not in part.passing]
+        since = min(int(part.segment.rows["version"].min()) for part in parts)
+        ((packed, position),) = await self._db.rows(
+            f"""SELECT string_agg(int8send(t.key), ''), (
+                SELECT {GENERATION} || ' ' || version FROM scopes s
+                WHERE org_id = %(org)s AND id = %(scope)s
+            ) FROM {self._corpus.table} t WHERE t.org_id = %(org)s AND t.scope_id = %(scope)s
+            AND t.version > 0 AND t.version >= %(since)s AND {condition.sql}""",
+            {**self._params, **condition.params, "since": since},
+        )
+        self._filtered_ahead |= position != f"{self.generation} {self.version}"
+        keys = np.frombuffer(packed or b"", ">i8").astype(np.int64)
+        for part in parts:
+            if len(part.passing) >= _MAX_FILTERS:
+                del part.passing[next(iter(part.passing))]
+            part.passing[identity] = np.isin(part.segment.keys, keys)
+
+    def _delete(self, changed_keys: list[int], tombstones: list[list[int]]) -> None:
+        for _, first, _ in tombstones:
+            self.accesses.drop(first)
+        keys = np.array(changed_keys, np.int64)
+        for part in self._parts:
+            own = part.segment.keys
+            places = np.minimum(own.searchsorted(keys), len(own) - 1)
+            places = places[own[places] == keys]
+            if len(places) or tombstones:
+                were_alive, part.alive = part.alive, part.alive.copy()
+                part.alive[places] = False
+                for _, first, last in tombstones:
+                    part.alive[own.searchsorted(first) : own.searchsorted(last, "right")] = False
+                # Deleted text doesn't wait in memory for the next merge.
+                part.segment.kept[were_alive & ~part.alive] = None
+
+    async def _consolidate(self) -> None:
+        """Merges young segments into older ones of like size, so that there are only a few."""
+        self._parts = [part for part in self._parts if part.live_rows]
+        end = len(self._parts)
+        while end:
+            start, youngest = end - 1, self._parts[end - 1]
+            rows, nbytes = youngest.live_rows, youngest.segment.nbytes
+            while start and self._parts[start - 1].live_rows <= rows * _MERGE_RATIO:
+                if (nbytes := nbytes + self._parts[start - 1].segment.nbytes) > _MAX_SEGMENT_BYTES:
+                    break
+                start -= 1
+                rows += self._parts[start].live_rows
+            if end - start > 1 or rows < 0.7 * len(youngest.alive):
+                heavy = rows > _HEAVY_ROWS
+                self._parts[start:end] = [await off_loop_if(heavy, _merged, self._parts[start:end])]
+                if heavy:
+                    await release_free_memory()
+            end = start
+
+
+def _merged(parts: list[_Part]) -> _Part:
+    segment, sources = merge([part.segment for part in parts], [part.alive for part in parts])
+    passing = {
+        identity: np.concatenate([part.passing[identity] for part in parts])[sources]
+        for identity in parts[0].passing
+        if all(identity in part.passing for part in parts)
+    }
+    return _Part(segment, np.ones(len(segment), bool), passing)

@@ -1,0 +1,165 @@
+"""The one ranker. Meaning and keywords are fused, and each subject adds signals of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from recalld_server.db.connection import Row
+from recalld_server.search.index.postings import Ints
+from recalld_server.search.index.segment import Table
+from recalld_server.search.query import HYBRID, KEYWORD, Query
+from recalld_server.search.ranking.shortlist import (
+    SKETCH_ERROR,
+    Population,
+    Scan,
+    Scores,
+    Shortlist,
+    View,
+    best_places,
+)
+from recalld_server.search.text.periods import Period
+
+KEYWORD_WEIGHT = 0.7
+# A few rows say little about how cosines spread, so a usual spread counts as some rows more.
+_USUAL_DEVIATION = 0.1
+_USUAL_DEVIATION_ROWS = 4
+# Among rows that are all alike, any other would otherwise stand out without bound.
+_LEAST_DEVIATION = 0.025
+_UNEMBEDDED = -2.0
+
+_IMPORTANCE_PER_POINT = 0.04
+_RECENCY = 0.1
+_RECENCY_HALF_LIFE = 30 * 86_400
+
+
+class Ranked(NamedTuple):
+    scope: str
+    key: int
+    score: float
+    relevance: float | None = None
+    parts: Mapping[str, float] = {}
+    # Its row, if the cache holds that.
+    kept: Row | None = None
+
+
+@dataclass(slots=True)
+class Fusion:
+    """Puts cosines and BM25 on one scale: standard deviations among the qualifying rows."""
+
+    cosine_mean: float
+    per_cosine: float
+    per_bm25: float
+
+    @classmethod
+    def of(cls, scan: Scan) -> "Fusion":
+        population = scan.population
+        rows = population.size + _USUAL_DEVIATION_ROWS
+        variance = (
+            population.size * population.cosine_deviation**2
+            + _USUAL_DEVIATION_ROWS * _USUAL_DEVIATION**2
+        ) / rows
+        # BM25's deviation if terms were independent. It needs only how many rows hold each, so
+        # it is the same whether all rows were scored or PostgreSQL picked some.
+        shares = population.term_rows / (population.size + 1)
+        spread = float((scan.weights * scan.weights * shares * (1 - shares)).sum()) ** 0.5
+        per_cosine = 1 / max(variance**0.5, _LEAST_DEVIATION)
+        return cls(population.cosine_mean, per_cosine, KEYWORD_WEIGHT / spread if spread else 0)
+
+    def scanned(self, scan: Scan) -> Table:
+        """The fused score of every row."""
+        keywords = scan.bm25.astype(np.float32) * np.float32(self.per_bm25)
+        if scan.cosines is None:
+            return keywords
+        meaning = (scan.cosines - np.float32(self.cosine_mean)) * np.float32(self.per_cosine)
+        meaning *= scan.embedded
+        return np.asarray(meaning + keywords)
+
+    def parts(self, shortlist: Shortlist) -> dict[str, Scores]:
+        meaning = (shortlist.cosines - self.cosine_mean) * self.per_cosine
+        # A row that waits to be embedded counts as average.
+        meaning[np.isnan(meaning)] = 0
+        return {"meaning": meaning, "keywords": shortlist.bm25 * self.per_bm25}
+
+
+class Ranker:
+    """Ranks memories. Importance and recency only nudge."""
+
+    # How many rows on either side of a candidate the signals read.
+    reach = 0
+
+    def seeds(self, query: Query) -> int:
+        """How many rows a source should give by meaning, and as many by keywords."""
+        return max(2 * query.wanted, 40)
+
+    def periods(self, query: Query, first_time: float, last_time: float) -> list[Period]:
+        """The times from which a source should give rows as well."""
+        return []
+
+    def rank(
+        self, views: Sequence[View], query: Query, population: Population | None = None
+    ) -> tuple[list[Ranked], int]:
+        """The best `query.wanted` rows, and how many qualify."""
+        if not views:
+            return [], 0
+        scan = Scan(views, query, population)
+        if query.mode == HYBRID:
+            shortlist, parts = self.hybrid(scan, Fusion.of(scan))
+        elif query.mode == KEYWORD:
+            shortlist = scan.shortlist(best_places(scan.bm25, scan.eligible(), query.wanted))
+            parts = {"keywords": shortlist.bm25}
+        else:
+            assert scan.cosines is not None
+            cosines = np.where(scan.embedded, scan.cosines, np.float32(_UNEMBEDDED))
+            places = best_places(cosines, scan.eligible(), query.wanted, 2 * SKETCH_ERROR)
+            shortlist = scan.shortlist(places)
+            parts = {"meaning": np.nan_to_num(shortlist.cosines, nan=_UNEMBEDDED)}
+        return _best(shortlist, parts, query), scan.total
+
+    def hybrid(self, scan: Scan, fusion: Fusion) -> tuple[Shortlist, dict[str, Scores]]:
+        # No row further behind than the nudges and the sketch's error can overtake a hit.
+        slack = 9 * _IMPORTANCE_PER_POINT + _RECENCY + SKETCH_ERROR * fusion.per_cosine
+        shortlist = scan.shortlist(
+            best_places(fusion.scanned(scan), scan.eligible(), scan.query.wanted, slack)
+        )
+        nudges = {"importance": importance(shortlist), "recency": recency(shortlist)}
+        return shortlist, fusion.parts(shortlist) | nudges
+
+
+def importance(shortlist: Shortlist) -> Scores:
+    return (shortlist.rows["importance"] - 5.0) * _IMPORTANCE_PER_POINT  # type: ignore[no-any-return]
+
+
+def recency(shortlist: Shortlist) -> Scores:
+    """Age is counted from the newest candidate, so that a score doesn't drift with the clock."""
+    times = shortlist.rows["time"]
+    ages = times.max(initial=-np.inf) - times
+    return _RECENCY * np.exp2(-ages / _RECENCY_HALF_LIFE)  # type: ignore[no-any-return]
+
+
+def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[Ranked]:
+    scores = sum(parts.values(), np.zeros(len(shortlist.rows)))
+    keys = shortlist.rows["key"]
+    # Ties go to the newer key. The sort is stable and scopes come in order, which settles the rest.
+    order: Ints = np.lexsort((-keys, -scores))
+    if shortlist.relevant is not None:
+        order = order[shortlist.relevant[order]]
+    order = order[: query.wanted]
+    return [
+        Ranked(
+            shortlist.scopes[place],
+            key,
+            score,
+            cosine if cosine == cosine else None,
+            {name: float(values[place]) for name, values in parts.items()} if query.explain else {},
+            shortlist.kept[place],
+        )
+        for place, key, score, cosine in zip(
+            order.tolist(),
+            keys[order].tolist(),
+            scores[order].tolist(),
+            shortlist.cosines[order].tolist(),
+            strict=True,
+        )
+    ]

@@ -1,0 +1,205 @@
+"""Scores segments' rows by cosine and BM25, and gathers the few that are worth ranking."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+import numpy.typing as npt
+
+from recalld_server.search.index.postings import Ints
+from recalld_server.search.index.segment import Floats, Mask, Segment, Table
+from recalld_server.search.query import KEYWORD, SEMANTIC, Query
+
+Scores = npt.NDArray[np.float64]
+
+BM25_K1 = 1.2
+BM25_B = 0.5
+# How far a sketched cosine may be from the true one.
+SKETCH_ERROR = 0.01
+
+
+@dataclass(slots=True)
+class View:
+    scope: str
+    segment: Segment
+    qualifies: Mask
+
+
+@dataclass(slots=True)
+class Population:
+    """Figures about all the qualifying rows, of which a source may give only some."""
+
+    size: int
+    mean_length: float
+    # For each of the query's terms, the rows that hold it.
+    term_rows: Ints
+    cosine_mean: float = 0.0
+    cosine_deviation: float = 0.0
+
+    @property
+    def idf(self) -> Scores:
+        return np.log1p((self.size - self.term_rows + 0.5) / (self.term_rows + 0.5))
+
+
+@dataclass(slots=True)
+class Shortlist:
+    """Rows in the order of their segments, with what is known of each."""
+
+    scopes: list[str]
+    rows: Table
+    kept: Table
+    # NaN where the query or the row has no vector.
+    cosines: Scores
+    bm25: Scores
+    # Where `min_relevance` lets a row be a hit.
+    relevant: Mask | None
+
+
+class Scan:
+    """Every row of some views, end to end, scored against one query."""
+
+    def __init__(
+        self,
+        views: Sequence[View],
+        query: Query,
+        population: Population | None = None,
+    ) -> None:
+        self.views = views
+        self.query = query
+        self.starts = [0, *accumulate(len(view.segment) for view in views)]
+        self.qualifies: Mask = _joined([view.qualifies for view in views])
+        if query.unwanted:
+            keys = _joined([view.segment.keys for view in views])
+            self.qualifies = self.qualifies & ~np.isin(keys, query.unwanted)
+        self._lengths: Floats = _joined([view.segment.lengths for view in views])
+        self._size = int(np.count_nonzero(self.qualifies))
+        self._all_qualify = self._size == len(self.qualifies)
+        which, rows, counts = self._postings()
+
+        self.cosines: Floats | None = None
+        if query.vector is not None:
+            self.cosines = _joined([view.segment.similarities(query.vector) for view in views])
+            self.embedded: Mask = _joined([view.segment.embedded for view in views])
+        self.population = population or self._measure(which)
+        # What one mention of each of the query's terms is worth.
+        self.weights: Scores = self.population.idf * query.terms.weights
+
+        per_term = BM25_K1 * BM25_B / max(self.population.mean_length, 1)
+        damping = self._lengths[rows] * per_term + BM25_K1 * (1 - BM25_B)
+        gains = (self.weights * (BM25_K1 + 1))[which] * (counts / (counts + damping))
+        self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
+        self._which, self._rows = which, rows
+
+    @cached_property
+    def holds_term(self) -> Mask:
+        holds = np.zeros(len(self.qualifies), bool)
+        holds[self._rows[self._which < self.query.terms.term_count]] = True
+        return holds
+
+    @property
+    def total(self) -> int:
+        if self.query.mode == KEYWORD:
+            return int(np.count_nonzero(self.holds_term))
+        return self.population.size
+
+    def eligible(self) -> Mask:
+        """The rows that could be hits."""
+        if self.query.mode == KEYWORD:
+            return self.holds_term
+        if self.cosines is None or self.query.min_relevance is None:
+            return self.qualifies
+        close = self.embedded & (self.cosines >= self.query.min_relevance - SKETCH_ERROR)
+        return self.qualifies & (close | self.holds_term)
+
+    def column(self, name: str) -> Table:
+        return _joined([view.segment.rows[name] for view in self.views])
+
+    def with_neighbours(self, places: Ints, reach: int) -> Ints:
+        """The places, and those of the qualifying rows within `reach` slots of them."""
+        slots = _joined([view.segment.slots[own] for view, own in self._split(places)])
+        wanted = (slots[:, None] + np.arange(-reach, reach + 1)).ravel()
+        found = np.zeros(len(self.qualifies), bool)
+        for view, start in zip(self.views, self.starts, strict=False):
+            own = np.minimum(view.segment.slots.searchsorted(wanted), len(view.segment) - 1)
+            found[own[view.segment.slots[own] == wanted] + start] = True
+        return (found & self.qualifies).nonzero()[0]
+
+    def shortlist(self, places: Ints) -> Shortlist:
+        """The rows at `places`, which must ascend, with exact cosines."""
+        parts = self._split(places)
+        if self.cosines is None or self.query.vector is None:
+            cosines = np.full(len(places), np.nan)
+        else:
+            exact = self.cosines[places]
+            if any(view.segment.is_sketched for view in self.views):
+                vector = self.query.vector
+                exact = _joined([v.segment.exact_similarities(vector, own) for v, own in parts])
+            # Rounded, since the last bits of a product depend on where its row lies in memory.
+            cosines = np.rint(np.minimum(np.maximum(exact, -1), 1).astype(float) * 1e6) / 1e6
+            cosines[~self.embedded[places]] = np.nan
+        return Shortlist(
+            [scope for view, own in parts for scope in [view.scope] * len(own)],
+            _joined([view.segment.rows.take(own) for view, own in parts]),
+            _joined([view.segment.kept[own] for view, own in parts]),
+            cosines,
+            self.bm25[places],
+            self._relevant(places, cosines),
+        )
+
+    def _relevant(self, places: Ints, cosines: Scores) -> Mask | None:
+        if self.cosines is None or self.query.min_relevance is None:
+            return None
+        close = cosines >= self.query.min_relevance
+        return close if self.query.mode == SEMANTIC else close | self.holds_term[places]
+
+    def _split(self, places: Ints) -> list[tuple[View, Ints]]:
+        if len(self.views) == 1:
+            return [(self.views[0], places)]
+        cuts = places.searchsorted(self.starts).tolist()
+        return [
+            (view, places[cuts[i] : cuts[i + 1]] - self.starts[i])
+            for i, view in enumerate(self.views)
+        ]
+
+    def _postings(self) -> tuple[Ints, Ints, Floats]:
+        terms = np.array(self.query.terms.ids, np.int64)
+        found = [view.segment.postings.find(terms) for view in self.views]
+        rows = _joined([f[1] + s if s else f[1] for f, s in zip(found, self.starts, strict=False)])
+        which, counts = _joined([f[0] for f in found]), _joined([f[2] for f in found])
+        keep = slice(None) if self._all_qualify else self.qualifies[rows]
+        return which[keep], rows[keep], counts[keep].astype(np.float32)
+
+    def _measure(self, which: Ints) -> Population:
+        lengths = self._lengths if self._all_qualify else self._lengths[self.qualifies]
+        population = Population(
+            self._size,
+            float(lengths.sum()) / max(self._size, 1),
+            np.bincount(which, minlength=len(self.query.terms.ids)),
+        )
+        if self.cosines is not None:
+            counted = self.qualifies & self.embedded
+            cosines = _among(self.cosines, counted)
+            if len(cosines):
+                population.cosine_mean = float(cosines.sum()) / len(cosines)
+                offsets = cosines - np.float32(population.cosine_mean)
+                population.cosine_deviation = (float(offsets @ offsets) / len(cosines)) ** 0.5
+        return population
+
+
+def best_places(scores: Table, eligible: Mask, count: int, slack: float = 0.0) -> Ints:
+    """The places of the `count` best eligible scores, and of all within `slack` of those."""
+    among = _among(scores, eligible)
+    if len(among) <= count:
+        return eligible.nonzero()[0]
+    floor = float(np.partition(among, -count)[-count]) - slack
+    return ((scores >= floor) & eligible).nonzero()[0]
+
+
+def _among(values: Table, mask: Mask) -> Table:
+    return values if np.count_nonzero(mask) == len(mask) else values[mask]
+
+
+def _joined(arrays: list[Table]) -> Table:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -1,0 +1,152 @@
+"""What a conversation says about a message beyond its own words. Each signal adds to its score.
+
+Scores are in standard deviations. The best message of a long conversation has about 8.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from recalld_server.search.index.segment import Mask, Table
+from recalld_server.search.text import traits
+from recalld_server.search.text.periods import Period
+
+REACH = 3
+SUMMARY_BIT = 1 << 31
+DAY = 86_400
+# Events are often told some days after they happen.
+TOLD_WITHIN = 7 * DAY
+_CLEAR_BEST = 7.0
+_FULL_LENGTH = 40
+_FADE_TERMS = 35
+
+
+@dataclass(slots=True)
+class Evidence:
+    """The shortlisted entries, in the order of the log."""
+
+    query: str
+    rows: Table
+    # Meaning and keywords fused, and never below 0.
+    own: Table
+    # Whether the query names the entry's speaker.
+    named: Mask
+    periods: list[Period]
+    _signals: dict[object, Table] = field(default_factory=dict)
+
+    def signal(self, of: "Callable[[Evidence], Table]") -> Table:
+        """Worked out once, since one signal may build on another."""
+        if of not in self._signals:
+            self._signals[of] = of(self)
+        return self._signals[of]
+
+    def has(self, trait: int) -> Mask:
+        return np.asarray(self.rows["traits"] & trait != 0)
+
+    def beside(self, values: Table, step: int) -> Table:
+        """For each message, the value of the one `step` after it, or 0 if that is not here."""
+        slots = self.rows["slot"]
+        places = np.minimum(slots.searchsorted(slots + step), len(slots) - 1)
+        return np.where((slots[places] == slots + step) & ~self.is_summary, values[places], 0)
+
+    @property
+    def is_summary(self) -> Mask:
+        return np.asarray(self.rows["slot"] & SUMMARY_BIT != 0)
+
+    @property
+    def prior_weight(self) -> float:
+        """Among few messages even the best stands out little, and a hunch mustn't overrule it."""
+        return min(1.0, float(self.own.max()) / _CLEAR_BEST) ** 2
+
+
+def in_periods(times: Table, periods: Sequence[Period], *, grace: float = 0) -> Mask:
+    inside = np.zeros(len(times), bool)
+    for period in periods:
+        inside |= (times >= period.start) & (times < period.end + grace)
+    return inside
+
+
+def neighbours(evidence: Evidence) -> Table:
+    """Nearby messages share a topic. Distance counts in words, so that it suits both bursts of
+    short messages and long answers.
+    """
+    score = np.zeros(len(evidence.own))
+    for direction, weights in ((1, (0.3, 0.2, 0.2)), (-1, (0.05, 0.35, 0.35))):
+        between = np.zeros(len(evidence.own))
+        for step, weight in enumerate(weights, 1):
+            nearness = weight * np.exp(-between / _FADE_TERMS)
+            score += nearness * evidence.beside(evidence.own, direction * step)
+            between += evidence.beside(evidence.rows["length"], direction * step)
+    return score
+
+
+def reply(evidence: Evidence) -> Table:
+    """An answer rarely repeats the words of its question."""
+    return 0.6 * evidence.beside(evidence.own * evidence.has(traits.ASKS), -1)
+
+
+def session(evidence: Evidence) -> Table:
+    """The best score of the same session on the same day. It at most doubles a message's own case:
+    one strong match, such as the stored question itself, mustn't lift a whole day over the answer.
+    """
+    sessions, days = evidence.rows["slot"] >> 31, evidence.rows["time"] // DAY
+    opens = np.concatenate(([True], (sessions[1:] != sessions[:-1]) | (days[1:] != days[:-1])))
+    best = np.maximum.reduceat(evidence.own, opens.nonzero()[0])
+    case = evidence.own + evidence.signal(neighbours) + evidence.signal(reply)
+    return np.asarray(np.minimum(0.6 * best[opens.cumsum() - 1], case))
+
+
+def speaker(evidence: Evidence) -> Table:
+    """The query names the speaker, or says "I" or "you" in a chat between two roles."""
+    if evidence.named.any():
+        return 3.0 * evidence.named
+    return 2.0 * evidence.prior_weight * evidence.has(traits.role_asked_about(evidence.query))
+
+
+def period(evidence: Evidence) -> Table:
+    """Said in a period that the query names, or soon after it."""
+    times, periods = evidence.rows["time"], evidence.periods
+    return 2.5 * in_periods(times, periods) + 3.5 * in_periods(times, periods, grace=TOLD_WITHIN)
+
+
+def tells_when(evidence: Evidence) -> Table:
+    """A message that dates something reports an event, and answers a query that asks when."""
+    weight = 3.0 if traits.asks_when(evidence.query) else 1.0
+    return weight * evidence.prior_weight * evidence.has(traits.TELLS_WHEN)
+
+
+def substance(evidence: Evidence) -> Table:
+    """Very short messages hold few facts. Beyond a few sentences, length earns nothing."""
+    fullness = evidence.rows["length"].clip(4, _FULL_LENGTH) / _FULL_LENGTH
+    return np.asarray(1.4 * evidence.prior_weight * np.log(fullness))
+
+
+def statement(evidence: Evidence) -> Table:
+    """People tell facts about themselves, more than they ask them."""
+    score = 1.2 * evidence.has(traits.FIRST_PERSON) - 0.9 * evidence.has(traits.ASKS)
+    return evidence.prior_weight * score
+
+
+def opening(evidence: Evidence) -> Table:
+    """A session's first message says why it was begun."""
+    return np.asarray(1.5 * evidence.prior_weight * (evidence.rows["slot"] & 0xFFFFFFFF == 1))
+
+
+def original(evidence: Evidence) -> Table:
+    """A summary holds many messages' words, and shouldn't crowd out the one that was asked for."""
+    return -2.0 * evidence.prior_weight * evidence.is_summary
+
+
+SIGNALS: Sequence[Callable[[Evidence], Table]] = (
+    neighbours,
+    reply,
+    session,
+    speaker,
+    period,
+    tells_when,
+    substance,
+    statement,
+    opening,
+    original,
+)

@@ -1,0 +1,117 @@
+"""A scope's first search, answered before its index is loaded.
+
+PostgreSQL works out each row's cosine, so no vector has to travel. Every qualifying row comes back,
+and the ranking is therefore the one that the index will give.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+
+from recalld_server.db.pool import Database
+from recalld_server.db.values import array
+from recalld_server.search.corpus import Corpus, Head, Selection
+from recalld_server.search.index.feed import ARRAY_HEADER, COSINE, TERM
+from recalld_server.search.index.postings import Postings
+from recalld_server.search.index.segment import ROW, Segment
+from recalld_server.search.query import Query
+from recalld_server.search.ranking.shortlist import View
+from recalld_server.settings import KIB
+
+# Loading fewer rows is as quick as scanning them. So is loading any number, for a longer query:
+# PostgreSQL compares each of its terms with each of a row's.
+_MIN_ROWS = 200
+_MAX_QUERY_TERMS = 32
+# A row with more terms sends only the query's.
+_MAX_TERMS_SENT = 64
+# libpq keeps a buffer as large as the largest row that a connection has ever read.
+_PIECE_BYTES = 256 * KIB
+
+_SQL_TYPES = {">i2": "int2", ">i4": "int4", ">i8": "int8", ">f4": "float4", ">f8": "float8"}
+_FEATURES = {
+    "key": ">i8",
+    "slot": ">i8",
+    "time": ">f8",
+    "speaker": ">i8",
+    "speaker_last": ">i8",
+    "importance": ">i2",
+    "traits": ">i2",
+    "length": ">i4",
+}
+_FIELDS = {**_FEATURES, "cosine": ">f4", "term_count": ">i4"}
+# `record_send` gives the number of fields, and then each one's type, size and value.
+_RECORD = np.dtype(
+    [("", "V4"), *(part for field in _FIELDS.items() for part in (("", "V8"), field))]
+)
+
+# A row's vector becomes its cosine and a trace, which marks it as embedded. The query's picks the
+# cosine out again.
+_TRACE = 1e-12
+_PICKS_COSINE = np.array([1, 0], np.float32)
+
+
+def is_worth_scanning(cold: list[Head], heads: list[Head], query: Query) -> bool:
+    least = max(_MIN_ROWS, sum(head.size for head in heads) / 2)
+    return sum(head.size for head in cold) >= least and len(query.terms.ids) <= _MAX_QUERY_TERMS
+
+
+@lru_cache(maxsize=256)
+def _scan_sql(corpus: Corpus, qualifies: str) -> str:
+    record = ", ".join(f"{name}::{_SQL_TYPES[kind]}" for name, kind in _FIELDS.items())
+    return f"""
+    SELECT s.id, start, substr(records, start, {_PIECE_BYTES}), substr(terms, start, {_PIECE_BYTES})
+    FROM unnest((SELECT %(scopes)s::text[])) s (id), LATERAL (
+        SELECT string_agg(record_send(ROW({record})), '') AS records,
+            string_agg(substr(array_send(terms), {ARRAY_HEADER + 1}), '') AS terms
+        FROM (
+            SELECT *, coalesce(cardinality(terms), 0) AS term_count FROM (
+                SELECT t.key, {corpus.features}, t.length, coalesce({COSINE}, 'NaN') AS cosine,
+                    CASE WHEN NOT t.terms && %(terms)s::bigint[] THEN NULL
+                    WHEN cardinality(t.terms) <= {_MAX_TERMS_SENT} THEN t.terms
+                    ELSE ARRAY(SELECT x FROM unnest(t.terms) x WHERE x = ANY(%(terms)s::bigint[]))
+                    END AS terms
+                FROM {corpus.table} t WHERE t.scope_id = s.id AND {qualifies}
+                ORDER BY t.key OFFSET 0
+            ) t
+        ) t
+    ) packed, generate_series(1, greatest(length(records), length(terms)), {_PIECE_BYTES}) start
+    """
+
+
+async def scan(
+    db: Database, selection: Selection, heads: list[Head], query: Query, *, now: float, epoch: int
+) -> tuple[list[View], Query]:
+    """Views that suit only this query, and the query to rank them with."""
+    rows = await db.rows(
+        _scan_sql(selection.corpus, selection.qualifies),
+        {
+            **selection.params(now),
+            "scopes": array(head.id for head in heads),
+            "epoch": epoch,
+            "vector": query.vector,
+            "terms": array(query.terms.ids),
+        },
+    )
+    views = []
+    for scope, pieces in groupby(sorted(rows), key=lambda row: row[0]):
+        _, _, records, terms = zip(*pieces, strict=True)
+        views.append(_to_view(scope, b"".join(records), b"".join(filter(None, terms)), query))
+    return views, query if query.vector is None else replace(query, vector=_PICKS_COSINE)
+
+
+def _to_view(scope: str, packed_records: bytes, packed_terms: bytes, query: Query) -> View:
+    records = np.frombuffer(packed_records, _RECORD)
+    rows = np.zeros(len(records), ROW)
+    for name in _FEATURES:
+        rows[name] = records[name]
+    vectors = np.full((len(rows), 2), _TRACE, np.float32)
+    vectors[:, 0] = records["cosine"]
+    vectors[np.isnan(vectors[:, 0])] = 0
+    terms = np.frombuffer(packed_terms, TERM)["term"].astype(np.int64)
+    owners = np.arange(len(rows), dtype=np.int32).repeat(records["term_count"])
+    wanted = np.isin(terms, query.terms.ids)
+    postings = Postings.of_occurrences(terms[wanted], owners[wanted])
+    segment = Segment(rows, vectors, vectors[:0], terms[:0], postings, np.empty(len(rows), object))
+    return View(scope, segment, np.ones(len(rows), bool))

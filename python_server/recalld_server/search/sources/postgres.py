@@ -1,0 +1,246 @@
+"""Candidates from PostgreSQL, for scopes that are not held in memory.
+
+Rows that `large_rows` has copied are found through HNSW and GIN. All others are scanned exactly.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database
+from recalld_server.db.values import array
+from recalld_server.providers.embedders.record import MAX_HNSW_DIMENSIONS
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.search.corpus import Head, Selection
+from recalld_server.search.index.feed import COSINE, indexed_columns, to_segment
+from recalld_server.search.query import HYBRID, KEYWORD, Query
+from recalld_server.search.ranking.shortlist import BM25_B, BM25_K1, Population, View
+
+Key = tuple[str, int]
+
+# The newest rows stand in for all when the mean length and the spread of cosines are measured.
+_SAMPLE_ROWS = 1000
+_MIN_HNSW_CANDIDATES = 200
+_MAX_EF_SEARCH = 1000
+
+_COPIED = """
+SELECT scope_id, version FROM large_scopes
+WHERE org_id = %(org)s AND scope_id = ANY(%(scopes)s::text[])
+"""
+
+
+@dataclass(slots=True)
+class Candidates:
+    views: list[View]
+    population: Population
+    # The rows that hold any of the query's terms.
+    matches: int
+
+
+class PostgresSource:
+    """One search's candidates."""
+
+    def __init__(
+        self,
+        db: Database,
+        embeddings: Embeddings,
+        selection: Selection,
+        heads: list[Head],
+        query: Query,
+        now: float,
+    ) -> None:
+        self._db = db
+        self._dimensions = embeddings.dimensions
+        self._selection = selection
+        self._corpus = selection.corpus
+        self._heads = heads
+        self._query = query
+        self._seeds = self._corpus.ranker.seeds(query)
+        self._params: dict[str, Any] = {
+            **selection.params(now),
+            "scopes": array(head.id for head in heads),
+            "epoch": embeddings.epoch,
+            "vector": query.vector,
+            "terms": array(query.terms.ids),
+            "seeds": self._seeds,
+        }
+
+    async def candidates(self) -> Candidates:
+        copied: dict[str, int] = dict(await self._rows(_COPIED))
+        self._params["copied"] = array(copied.get(head.id, 0) for head in self._heads)
+        population, first_time, last_time = await self._measure()
+        keys, matches = await self._by_keywords(population)
+        if self._query.vector is not None:
+            keys |= await self._by_meaning(population.size, approximate=bool(copied))
+        if self._query.mode == HYBRID and population.size:
+            keys |= await self._from_periods(first_time, last_time)
+        if self._query.mode != KEYWORD and len(keys) < min(self._seeds, population.size):
+            keys |= set(
+                await self._rows(f"SELECT scope_id, key FROM {self._newest('%(seeds)s')} t")
+            )
+        return Candidates(await self._load(keys), population, matches)
+
+    async def _rows(self, sql: str, **params: object) -> list[Row]:
+        return await self._db.rows(sql, {**self._params, **params})
+
+    def _changed_since(self, version: str, tail: str = "OFFSET 0") -> str:
+        """The qualifying rows that are newer than `version`, in which `s.copied` may stand."""
+        return f"""(
+            SELECT t.* FROM unnest(%(scopes)s::text[], %(copied)s::bigint[]) s (id, copied),
+            LATERAL (
+                SELECT * FROM {self._corpus.table} t WHERE {self._selection.qualifies}
+                AND t.scope_id = s.id AND t.version > 0 AND t.version > {version} {tail}
+            ) t
+        )"""
+
+    def _newest(self, count: str | int) -> str:
+        return self._changed_since("0", f"ORDER BY t.version DESC LIMIT {count}")
+
+    def _through_copies(self, condition: str) -> str:
+        """FROM and WHERE for the qualifying rows `t` that have a current copy `c`."""
+        return f"""
+        FROM large_rows c, LATERAL (
+            SELECT * FROM {self._corpus.table} t WHERE {self._selection.qualifies}
+            AND t.scope_id = c.scope_id AND t.key = c.key AND t.version = c.version OFFSET 0
+        ) t
+        WHERE c.org_id = %(org)s AND c.scope_id = ANY(%(scopes)s::text[]) AND {condition}
+        AND c.version <= (%(copied)s::bigint[])[array_position(%(scopes)s::text[], c.scope_id)]
+        """
+
+    async def _measure(self) -> tuple[Population, float, float]:
+        table, expires = self._corpus.table, self._corpus.expires
+        in_scopes = "t.scope_id = ANY(%(scopes)s::text[])"
+        if self._selection.condition.clauses:
+            qualifies = self._selection.qualifies
+            size = f"(SELECT count(*) FROM {table} t WHERE {qualifies} AND {in_scopes})"
+        else:
+            # Not the heads' sizes: expired rows may have been swept since those were read.
+            size = f"""(
+                SELECT coalesce(sum(size), 0)::bigint FROM scopes
+                WHERE org_id = %(org)s AND id = ANY(%(scopes)s::text[])
+            ) - (
+                SELECT count(*) FROM {table} t WHERE t.org_id = %(org)s AND {in_scopes}
+                AND {self._corpus.live} AND {expires} <= to_timestamp(%(now)s)
+            )"""
+        cosine = "NULL::float8" if self._query.vector is None else COSINE
+        ((count, length, mean, deviation, first, last),) = await self._rows(
+            f"""SELECT {size}, avg(length)::float8, avg(cosine), stddev_pop(cosine),
+                date_part('epoch', min(dated_at)), date_part('epoch', max(dated_at))
+            FROM (
+                SELECT length, dated_at, {cosine} AS cosine
+                FROM {self._newest(_SAMPLE_ROWS)} t OFFSET 0
+            ) sample"""
+        )
+        term_rows = np.zeros(len(self._query.terms.ids), np.int64)
+        population = Population(count, length or 0, term_rows, mean or 0, deviation or 0)
+        # The sample may not reach back to the first row; a few years' margin stands in for that.
+        margin = 5 * 365 * 86_400 if count > _SAMPLE_ROWS else 0
+        return population, (first or 0) - margin, last or 0
+
+    async def _by_keywords(self, population: Population) -> tuple[set[Key], int]:
+        """The best rows by BM25, and how many match. Fills in the population's `term_rows`."""
+        if not self._query.terms.ids:
+            return set(), 0
+        rows = await self._rows(
+            f"""
+            WITH matching AS (
+                SELECT t.scope_id, t.key, t.length, t.terms FROM {self._changed_since("s.copied")} t
+                WHERE t.terms && %(terms)s::bigint[]
+                UNION ALL
+                SELECT t.scope_id, t.key, t.length, t.terms
+                {self._through_copies("c.terms && %(terms)s::bigint[]")}
+            ), postings AS MATERIALIZED (
+                SELECT m.scope_id, m.key, m.length, q.place, q.weight,
+                    cardinality(array_positions(m.terms, q.term)) AS repeats
+                FROM matching m JOIN unnest(%(terms)s::bigint[], %(weights)s::float8[])
+                    WITH ORDINALITY q (term, weight, place) ON q.term = ANY(m.terms)
+            ), spread AS MATERIALIZED (
+                SELECT place, count(*) AS holders,
+                    ln(1 + (greatest(%(size)s - count(*), 0) + 0.5::float8) / (count(*) + 0.5))
+                    AS idf
+                FROM postings GROUP BY place
+            )
+            SELECT scope_id, key, count(*) OVER (),
+                (SELECT array_agg(ARRAY[place, holders]) FROM spread)
+            FROM postings JOIN spread USING (place) GROUP BY scope_id, key
+            ORDER BY sum(weight * idf * repeats / (
+                repeats + {BM25_K1}::float8 * (1 - {BM25_B}::float8 + length * %(per_term)s)
+            ))::float4 DESC, key DESC LIMIT %(seeds)s
+            """,
+            weights=array(self._query.terms.weights),
+            size=population.size,
+            per_term=BM25_B / max(population.mean_length, 1),
+        )
+        for place, holders in rows[0][3] if rows else ():
+            population.term_rows[place - 1] = min(holders, population.size)
+        return {row[:2] for row in rows}, rows[0][2] if rows else 0
+
+    async def _by_meaning(self, qualifying: int, *, approximate: bool) -> set[Key]:
+        if approximate and self._dimensions <= MAX_HNSW_DIMENSIONS:
+            keys = await self._nearest_copies()
+            # A selective filter, or other tenants' closer rows, can exhaust the graph's search.
+            if len(keys) >= min(self._seeds, qualifying):
+                return keys | await self._nearest("s.copied")
+        return await self._nearest("0")
+
+    async def _nearest(self, since: str, condition: str = "true", **params: object) -> set[Key]:
+        order = "t.key" if self._query.vector is None else COSINE
+        return set(
+            await self._rows(
+                f"SELECT t.scope_id, t.key FROM {self._changed_since(since)} t WHERE {condition}"
+                f" ORDER BY {order} DESC NULLS LAST, t.key DESC LIMIT %(seeds)s",
+                **params,
+            )
+        )
+
+    async def _nearest_copies(self) -> set[Key]:
+        count = max(self._seeds, _MIN_HNSW_CANDIDATES)
+        half = f"halfvec({self._dimensions})"
+        async with self._db.transaction() as transaction:
+            await transaction.script(
+                "SET LOCAL citus.propagate_set_commands = 'local'; SET LOCAL enable_sort = off;"
+                " SET LOCAL jit = off; SET LOCAL hnsw.iterative_scan = relaxed_order;"
+                f" SET LOCAL hnsw.ef_search = {min(2 * count, _MAX_EF_SEARCH)}"
+            )
+            rows = await transaction.rows(
+                f"SELECT c.scope_id, c.key {self._through_copies('true')}"
+                f" ORDER BY c.embedding::{half} <#> %(vector)s::vector::{half} LIMIT {count}",
+                self._params,
+            )
+        return set(rows)
+
+    async def _from_periods(self, first_time: float, last_time: float) -> set[Key]:
+        if not (periods := self._corpus.ranker.periods(self._query, first_time, last_time)):
+            return set()
+        spans = array(f"[{period.start},{period.end})" for period in periods)
+        within = "date_part('epoch', t.dated_at)::numeric <@ %(spans)s::nummultirange"
+        return await self._nearest("0", within, spans=spans)
+
+    async def _load(self, keys: set[Key]) -> list[View]:
+        reach = self._corpus.ranker.reach if self._query.mode == HYBRID else 0
+        table, qualifies = self._corpus.table, self._selection.qualifies
+        own = f"FROM {table} t WHERE t.org_id = %(org)s AND t.scope_id = w.scope_id"
+        rows = await self._rows(
+            f"""
+            SELECT t.scope_id, {indexed_columns(self._corpus)}
+            FROM (
+                SELECT DISTINCT w.scope_id, near.key
+                FROM unnest(%(key_scopes)s::text[], %(keys)s::bigint[]) w (scope_id, key), LATERAL (
+                    (SELECT key {own} AND t.key >= w.key ORDER BY t.key LIMIT {reach + 1}) UNION ALL
+                    (SELECT key {own} AND t.key < w.key ORDER BY t.key DESC LIMIT {reach})
+                ) near
+            ) w, LATERAL (SELECT * {own} AND t.key = w.key AND {qualifies} OFFSET 0) t
+            """,
+            key_scopes=array(scope for scope, _ in keys),
+            keys=array(key for _, key in keys),
+        )
+        by_scope = defaultdict(list)
+        for row in rows:
+            by_scope[row[0]].append(row[1:])
+        return [
+            View(scope, to_segment(own_rows, self._dimensions), np.ones(len(own_rows), bool))
+            for scope, own_rows in sorted(by_scope.items())
+        ]

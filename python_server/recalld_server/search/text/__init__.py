@@ -1,0 +1,1 @@
+"""Text into terms, traits, snippets and dates."""

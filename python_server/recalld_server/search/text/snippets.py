@@ -1,0 +1,97 @@
+"""The passage of a text that best matches a query."""
+
+import re
+from collections import Counter
+
+from recalld_server.search.text.analysis import TOKEN, indexed_terms, query_words
+
+Span = tuple[int, int]
+SNIPPET_CHARS = 200
+_MARK = "**"
+_MAX_SPANS = 500
+_LONGEST_WORD = 24
+
+
+class Matcher:
+    def __init__(self, query: str, *, substrings: bool = False) -> None:
+        self._terms = frozenset(query_words(query)[0])
+        literals = sorted(set(query.split()), key=len, reverse=True) if substrings else []
+        self._pattern = re.compile("|".join(map(re.escape, literals)), re.I) if literals else None
+        self._verdicts: dict[str, bool] = {}
+
+    def snippet(self, text: str) -> str:
+        """A short passage on one line, with its matches marked."""
+        spans = self._spans(text)
+        start, end = _best_window(text, spans, SNIPPET_CHARS)
+        pieces, position = [], start
+        for first, last in _joined([(a, min(b, end)) for a, b in spans if start <= a < end]):
+            pieces += [text[position:first], _MARK, text[first:last], _MARK]
+            position = last
+        passage = " ".join(("".join(pieces) + text[position:end]).split())
+        return _with_ellipses(passage, start > 0, end < len(text))
+
+    def excerpt(self, text: str, chars: int) -> str:
+        """A longer passage, verbatim."""
+        start, end = _best_window(text, self._spans(text), chars)
+        return _with_ellipses(text[start:end], start > 0, end < len(text))
+
+    def _spans(self, text: str) -> list[Span]:
+        spans: list[Span] = []
+        if self._pattern:
+            matches = self._pattern.finditer(text)
+            return [match.span() for match, _ in zip(matches, range(_MAX_SPANS), strict=False)]
+        for match in TOKEN.finditer(text) if self._terms else ():
+            run, word = match.groups()
+            if word and self._matches(word):
+                spans.append(match.span())
+            for offset in range(len(run or "")):
+                for width in (2, 1):
+                    piece = run[offset : offset + width]
+                    if piece in self._terms:
+                        spans.append((match.start() + offset, match.start() + offset + len(piece)))
+                        break
+            if len(spans) >= _MAX_SPANS:
+                break
+        return spans[:_MAX_SPANS]
+
+    def _matches(self, word: str) -> bool:
+        if (verdict := self._verdicts.get(word)) is None:
+            verdict = self._verdicts[word] = not self._terms.isdisjoint(indexed_terms(word)[0])
+        return verdict
+
+
+def _best_window(text: str, spans: list[Span], chars: int) -> Span:
+    """The stretch of `chars` that whose different matches are longest. Long words are rarer."""
+    if len(text) <= chars:
+        return 0, len(text)
+    lead = chars // 4
+    best, most, ahead = 0, 0, 0
+    inside: Counter[str] = Counter()
+    for first, last in spans:
+        while ahead < len(spans) and spans[ahead][0] < first + chars - lead:
+            inside[text[slice(*spans[ahead])].lower()] += 1
+            ahead += 1
+        if (worth := sum(map(len, +inside))) > most:
+            best, most = first, worth
+        inside[text[first:last].lower()] -= 1
+    start = max(0, min(best - lead, len(text) - chars))
+    end = start + chars
+    if start and (space := text.find(" ", start, min(start + _LONGEST_WORD, best))) >= 0:
+        start = space + 1
+    if end < len(text) and (space := text.rfind(" ", max(end - _LONGEST_WORD, best), end)) >= 0:
+        end = space
+    return start, end
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for first, last in spans:
+        if joined and first <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(last, joined[-1][1]))
+        else:
+            joined.append((first, last))
+    return joined
+
+
+def _with_ellipses(passage: str, before: bool, after: bool) -> str:
+    return f"{'…' if before else ''}{passage}{'…' if after else ''}"
