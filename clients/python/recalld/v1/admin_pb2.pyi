@@ -109,6 +109,7 @@ class Limits(google.protobuf.message.Message):
     MAX_QUERY_CHARS_FIELD_NUMBER: builtins.int
     MAX_LIMIT_FIELD_NUMBER: builtins.int
     MAX_IDENTIFIER_CHARS_FIELD_NUMBER: builtins.int
+    MAX_PAYLOAD_BYTES_FIELD_NUMBER: builtins.int
     max_content_chars: builtins.int
     """Characters in a memory's content."""
     max_tags: builtins.int
@@ -141,6 +142,8 @@ class Limits(google.protobuf.message.Message):
     """The highest `limit`."""
     max_identifier_chars: builtins.int
     """Characters in an identifier."""
+    max_payload_bytes: builtins.int
+    """Bytes in a message's payload."""
     def __init__(
         self,
         *,
@@ -160,8 +163,9 @@ class Limits(google.protobuf.message.Message):
         max_query_chars: builtins.int = ...,
         max_limit: builtins.int = ...,
         max_identifier_chars: builtins.int = ...,
+        max_payload_bytes: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["max_batch_items", b"max_batch_items", "max_content_chars", b"max_content_chars", "max_identifier_chars", b"max_identifier_chars", "max_image_bytes", b"max_image_bytes", "max_images", b"max_images", "max_limit", b"max_limit", "max_memories", b"max_memories", "max_memory_image_bytes", b"max_memory_image_bytes", "max_metadata_bytes", b"max_metadata_bytes", "max_metadata_depth", b"max_metadata_depth", "max_query_chars", b"max_query_chars", "max_request_bytes", b"max_request_bytes", "max_stores", b"max_stores", "max_tag_chars", b"max_tag_chars", "max_tags", b"max_tags", "max_text_bytes", b"max_text_bytes"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_batch_items", b"max_batch_items", "max_content_chars", b"max_content_chars", "max_identifier_chars", b"max_identifier_chars", "max_image_bytes", b"max_image_bytes", "max_images", b"max_images", "max_limit", b"max_limit", "max_memories", b"max_memories", "max_memory_image_bytes", b"max_memory_image_bytes", "max_metadata_bytes", b"max_metadata_bytes", "max_metadata_depth", b"max_metadata_depth", "max_payload_bytes", b"max_payload_bytes", "max_query_chars", b"max_query_chars", "max_request_bytes", b"max_request_bytes", "max_stores", b"max_stores", "max_tag_chars", b"max_tag_chars", "max_tags", b"max_tags", "max_text_bytes", b"max_text_bytes"]) -> None: ...
 
 Global___Limits: typing_extensions.TypeAlias = Limits
 
@@ -493,6 +497,7 @@ class ImportResponse(google.protobuf.message.Message):
 
     IMPORTED_FIELD_NUMBER: builtins.int
     SKIPPED_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     @property
     def imported(self) -> recalld.v1.export_pb2.RecordCounts:
         """What was written."""
@@ -501,14 +506,19 @@ class ImportResponse(google.protobuf.message.Message):
     def skipped(self) -> recalld.v1.export_pb2.RecordCounts:
         """What was there already."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What was stored but not understood, such as a payload of no known shape."""
+
     def __init__(
         self,
         *,
         imported: recalld.v1.export_pb2.RecordCounts | None = ...,
         skipped: recalld.v1.export_pb2.RecordCounts | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["imported", b"imported", "skipped", b"skipped"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["imported", b"imported", "skipped", b"skipped"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["imported", b"imported", "skipped", b"skipped", "warnings", b"warnings"]) -> None: ...
 
 Global___ImportResponse: typing_extensions.TypeAlias = ImportResponse
 

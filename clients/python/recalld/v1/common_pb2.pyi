@@ -112,6 +112,9 @@ class Entry(google.protobuf.message.Message):
     TURN_ID_FIELD_NUMBER: builtins.int
     SUMMARY_FIELD_NUMBER: builtins.int
     TRUNCATED_FIELD_NUMBER: builtins.int
+    EFFECTIVE_ROLE_FIELD_NUMBER: builtins.int
+    PAYLOAD_OMITTED_FIELD_NUMBER: builtins.int
+    OUTDATED_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Rises within the session and is never reused, even after `Clear`."""
     session_id: builtins.str
@@ -136,6 +139,16 @@ class Entry(google.protobuf.message.Message):
     """The turn that a message belongs to."""
     truncated: builtins.bool
     """In a context: the content was shortened or the payload dropped to fit."""
+    effective_role: builtins.str
+    """Output only: who the content is from, where `role` says otherwise. It is
+    "tool" for a tool's output that its provider wraps in a user's message.
+    """
+    payload_omitted: builtins.bool
+    """Output only: the payload was left out to keep the reply under 4 MiB. Ask
+    again with `include_large_payloads`.
+    """
+    outdated: builtins.bool
+    """In a context: the message is the source of a memory that has been superseded."""
     @property
     def timestamp(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Now when unset. It never decides order. A summary has its first message's."""
@@ -166,9 +179,12 @@ class Entry(google.protobuf.message.Message):
         turn_id: builtins.str = ...,
         summary: Global___SummaryInfo | None = ...,
         truncated: builtins.bool = ...,
+        effective_role: builtins.str = ...,
+        payload_omitted: builtins.bool = ...,
+        outdated: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["summary", b"summary", "timestamp", b"timestamp"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["content", b"content", "depth", b"depth", "embedding", b"embedding", "id", b"id", "name", b"name", "payload_json", b"payload_json", "role", b"role", "session_id", b"session_id", "summary", b"summary", "timestamp", b"timestamp", "token_count", b"token_count", "truncated", b"truncated", "turn_id", b"turn_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "depth", b"depth", "effective_role", b"effective_role", "embedding", b"embedding", "id", b"id", "name", b"name", "outdated", b"outdated", "payload_json", b"payload_json", "payload_omitted", b"payload_omitted", "role", b"role", "session_id", b"session_id", "summary", b"summary", "timestamp", b"timestamp", "token_count", b"token_count", "truncated", b"truncated", "turn_id", b"turn_id"]) -> None: ...
 
 Global___Entry: typing_extensions.TypeAlias = Entry
 

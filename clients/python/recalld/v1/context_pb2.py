@@ -28,7 +28,7 @@ from recalld.v1 import common_pb2 as recalld_dot_v1_dot_common__pb2
 from recalld.v1 import memory_pb2 as recalld_dot_v1_dot_memory__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18recalld/v1/context.proto\x12\nrecalld.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x17recalld/v1/memory.proto\"\xc0\x01\n\x0b\x45ntryFilter\x12\x14\n\x05roles\x18\x01 \x03(\tR\x05roles\x12\x39\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tstartTime\x12\x35\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x07\x65ndTime\x12)\n\x04kind\x18\x04 \x01(\x0e\x32\x15.recalld.v1.EntryKindR\x04kind\"\xc6\x02\n\rSearchRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n\x05limit\x18\x03 \x01(\x05R\x05limit\x12*\n\x04mode\x18\x04 \x01(\x0e\x32\x16.recalld.v1.RecallModeR\x04mode\x12/\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x17.recalld.v1.EntryFilterR\x06\x66ilter\x12\'\n\x0fquery_embedding\x18\x06 \x03(\x02R\x0equeryEmbedding\x12(\n\rmin_relevance\x18\x07 \x01(\x01H\x00R\x0cminRelevance\x88\x01\x01\x12\x18\n\x07\x65xplain\x18\x08 \x01(\x08R\x07\x65xplainB\x10\n\x0e_min_relevance\"\xcc\x01\n\x08\x45ntryHit\x12\'\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x11.recalld.v1.EntryR\x05\x65ntry\x12\x14\n\x05score\x18\x02 \x01(\x01R\x05score\x12\x18\n\x07snippet\x18\x03 \x01(\tR\x07snippet\x12!\n\trelevance\x18\x04 \x01(\x01H\x00R\trelevance\x88\x01\x01\x12\x36\n\x0bscore_parts\x18\x05 \x03(\x0b\x32\x15.recalld.v1.ScorePartR\nscorePartsB\x0c\n\n_relevance\"l\n\x0eSearchResponse\x12(\n\x04hits\x18\x01 \x03(\x0b\x32\x14.recalld.v1.EntryHitR\x04hits\x12\x14\n\x05total\x18\x02 \x01(\x03R\x05total\x12\x1a\n\x08\x64\x65graded\x18\x03 \x01(\x08R\x08\x64\x65graded\"a\n\x11GetContextRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nmax_tokens\x18\x02 \x01(\x05R\tmaxTokens\"I\n\x12GetContextResponse\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n\x0btoken_count\x18\x02 \x01(\x05R\ntokenCount\"h\n\x18GetContextEntriesRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nmax_tokens\x18\x02 \x01(\x05R\tmaxTokens\"H\n\x19GetContextEntriesResponse\x12+\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07\x65ntries\"\xbe\x02\n\x10\x43ompactionPolicy\x12!\n\tthreshold\x18\x01 \x01(\x05H\x00R\tthreshold\x88\x01\x01\x12\"\n\nfresh_tail\x18\x02 \x01(\x05H\x01R\tfreshTail\x88\x01\x01\x12\"\n\nleaf_chunk\x18\x03 \x01(\x05H\x02R\tleafChunk\x88\x01\x01\x12,\n\x0f\x63ondensed_chunk\x18\x04 \x01(\x05H\x03R\x0e\x63ondensedChunk\x88\x01\x01\x12\"\n\nmax_passes\x18\x05 \x01(\x05H\x04R\tmaxPasses\x88\x01\x01\x12\x1e\n\nsummarizer\x18\x06 \x01(\tR\nsummarizerB\x0c\n\n_thresholdB\r\n\x0b_fresh_tailB\r\n\x0b_leaf_chunkB\x12\n\x10_condensed_chunkB\r\n\x0b_max_passes\"\x94\x01\n\x0e\x43ompactRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x34\n\x06policy\x18\x02 \x01(\x0b\x32\x1c.recalld.v1.CompactionPolicyR\x06policy\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\"\xf0\x01\n\x0f\x43ompactionStats\x12-\n\x12messages_compacted\x18\x01 \x01(\x05R\x11messagesCompacted\x12+\n\x11summaries_created\x18\x02 \x01(\x05R\x10summariesCreated\x12!\n\x0ctokens_saved\x18\x03 \x01(\x03R\x0btokensSaved\x12\x35\n\x08\x64uration\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x08\x64uration\x12\'\n\x0f\x61llowance_spent\x18\x05 \x01(\x08R\x0e\x61llowanceSpent\"D\n\x0f\x43ompactResponse\x12\x31\n\x05stats\x18\x01 \x01(\x0b\x32\x1b.recalld.v1.CompactionStatsR\x05stats\"l\n\rExpandRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x0e\n\x02id\x18\x02 \x01(\x03R\x02id\x12\x1c\n\trecursive\x18\x03 \x01(\x08R\trecursive\"=\n\x0e\x45xpandResponse\x12+\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07\x65ntries\"\x93\x01\n\rContextShares\x12\x1f\n\x08memories\x18\x01 \x01(\x01H\x00R\x08memories\x88\x01\x01\x12\x1d\n\x07related\x18\x02 \x01(\x01H\x01R\x07related\x88\x01\x01\x12\x1d\n\x07history\x18\x03 \x01(\x01H\x02R\x07history\x88\x01\x01\x42\x0b\n\t_memoriesB\n\n\x08_relatedB\n\n\x08_history\"\xae\x03\n\x16\x41ssembleContextRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05query\x18\x02 \x01(\tR\x05query\x12\x1d\n\nmax_tokens\x18\x03 \x01(\x05R\tmaxTokens\x12\x19\n\x08store_id\x18\x04 \x01(\tR\x07storeId\x12\x1d\n\nall_stores\x18\x05 \x01(\x08R\tallStores\x12(\n\x10include_org_wide\x18\x06 \x01(\x08R\x0eincludeOrgWide\x12\x34\n\x16\x65xclude_other_sessions\x18\x07 \x01(\x08R\x14\x65xcludeOtherSessions\x12\x31\n\x06shares\x18\x08 \x01(\x0b\x32\x19.recalld.v1.ContextSharesR\x06shares\x12\'\n\x0fquery_embedding\x18\t \x03(\x02R\x0equeryEmbedding\x12(\n\rmin_relevance\x18\n \x01(\x01H\x00R\x0cminRelevance\x88\x01\x01\x42\x10\n\x0e_min_relevance\"b\n\rContextMemory\x12*\n\x06memory\x18\x01 \x01(\x0b\x32\x12.recalld.v1.MemoryR\x06memory\x12%\n\x0epossibly_stale\x18\x02 \x01(\x08R\rpossiblyStale\"\xfb\x01\n\x17\x41ssembleContextResponse\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n\x0btoken_count\x18\x02 \x01(\x05R\ntokenCount\x12\x35\n\x08memories\x18\x03 \x03(\x0b\x32\x19.recalld.v1.ContextMemoryR\x08memories\x12+\n\x07related\x18\x04 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07related\x12+\n\x07history\x18\x05 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07history\x12\x1a\n\x08\x64\x65graded\x18\x06 \x01(\x08R\x08\x64\x65graded*W\n\tEntryKind\x12\x1a\n\x16\x45NTRY_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45NTRY_KIND_MESSAGE\x10\x01\x12\x16\n\x12\x45NTRY_KIND_SUMMARY\x10\x02\x32\xe7\x03\n\x0e\x43ontextService\x12\x41\n\x06Search\x12\x19.recalld.v1.SearchRequest\x1a\x1a.recalld.v1.SearchResponse0\x01\x12K\n\nGetContext\x12\x1d.recalld.v1.GetContextRequest\x1a\x1e.recalld.v1.GetContextResponse\x12\x62\n\x11GetContextEntries\x12$.recalld.v1.GetContextEntriesRequest\x1a%.recalld.v1.GetContextEntriesResponse0\x01\x12\x42\n\x07\x43ompact\x12\x1a.recalld.v1.CompactRequest\x1a\x1b.recalld.v1.CompactResponse\x12\x41\n\x06\x45xpand\x12\x19.recalld.v1.ExpandRequest\x1a\x1a.recalld.v1.ExpandResponse0\x01\x12Z\n\x0f\x41ssembleContext\x12\".recalld.v1.AssembleContextRequest\x1a#.recalld.v1.AssembleContextResponseB\x12\n\x0e\x64\x65v.recalld.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18recalld/v1/context.proto\x12\nrecalld.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x17recalld/v1/memory.proto\"\xc0\x01\n\x0b\x45ntryFilter\x12\x14\n\x05roles\x18\x01 \x03(\tR\x05roles\x12\x39\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tstartTime\x12\x35\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x07\x65ndTime\x12)\n\x04kind\x18\x04 \x01(\x0e\x32\x15.recalld.v1.EntryKindR\x04kind\"\xc7\x03\n\rSearchRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n\x05limit\x18\x03 \x01(\x05R\x05limit\x12*\n\x04mode\x18\x04 \x01(\x0e\x32\x16.recalld.v1.RecallModeR\x04mode\x12/\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x17.recalld.v1.EntryFilterR\x06\x66ilter\x12\'\n\x0fquery_embedding\x18\x06 \x03(\x02R\x0equeryEmbedding\x12(\n\rmin_relevance\x18\x07 \x01(\x01H\x00R\x0cminRelevance\x88\x01\x01\x12\x18\n\x07\x65xplain\x18\x08 \x01(\x08R\x07\x65xplain\x12\x1b\n\ttime_zone\x18\t \x01(\tR\x08timeZone\x12,\n\x03now\x18\n \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x03now\x12\x34\n\x16include_large_payloads\x18\x0b \x01(\x08R\x14includeLargePayloadsB\x10\n\x0e_min_relevance\"\xcc\x01\n\x08\x45ntryHit\x12\'\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x11.recalld.v1.EntryR\x05\x65ntry\x12\x14\n\x05score\x18\x02 \x01(\x01R\x05score\x12\x18\n\x07snippet\x18\x03 \x01(\tR\x07snippet\x12!\n\trelevance\x18\x04 \x01(\x01H\x00R\trelevance\x88\x01\x01\x12\x36\n\x0bscore_parts\x18\x05 \x03(\x0b\x32\x15.recalld.v1.ScorePartR\nscorePartsB\x0c\n\n_relevance\"l\n\x0eSearchResponse\x12(\n\x04hits\x18\x01 \x03(\x0b\x32\x14.recalld.v1.EntryHitR\x04hits\x12\x14\n\x05total\x18\x02 \x01(\x03R\x05total\x12\x1a\n\x08\x64\x65graded\x18\x03 \x01(\x08R\x08\x64\x65graded\"a\n\x11GetContextRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nmax_tokens\x18\x02 \x01(\x05R\tmaxTokens\"I\n\x12GetContextResponse\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n\x0btoken_count\x18\x02 \x01(\x05R\ntokenCount\"\x9e\x01\n\x18GetContextEntriesRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nmax_tokens\x18\x02 \x01(\x05R\tmaxTokens\x12\x34\n\x16include_large_payloads\x18\x03 \x01(\x08R\x14includeLargePayloads\"H\n\x19GetContextEntriesResponse\x12+\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07\x65ntries\"\xbe\x02\n\x10\x43ompactionPolicy\x12!\n\tthreshold\x18\x01 \x01(\x05H\x00R\tthreshold\x88\x01\x01\x12\"\n\nfresh_tail\x18\x02 \x01(\x05H\x01R\tfreshTail\x88\x01\x01\x12\"\n\nleaf_chunk\x18\x03 \x01(\x05H\x02R\tleafChunk\x88\x01\x01\x12,\n\x0f\x63ondensed_chunk\x18\x04 \x01(\x05H\x03R\x0e\x63ondensedChunk\x88\x01\x01\x12\"\n\nmax_passes\x18\x05 \x01(\x05H\x04R\tmaxPasses\x88\x01\x01\x12\x1e\n\nsummarizer\x18\x06 \x01(\tR\nsummarizerB\x0c\n\n_thresholdB\r\n\x0b_fresh_tailB\r\n\x0b_leaf_chunkB\x12\n\x10_condensed_chunkB\r\n\x0b_max_passes\"\x94\x01\n\x0e\x43ompactRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x34\n\x06policy\x18\x02 \x01(\x0b\x32\x1c.recalld.v1.CompactionPolicyR\x06policy\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\"\xf0\x01\n\x0f\x43ompactionStats\x12-\n\x12messages_compacted\x18\x01 \x01(\x05R\x11messagesCompacted\x12+\n\x11summaries_created\x18\x02 \x01(\x05R\x10summariesCreated\x12!\n\x0ctokens_saved\x18\x03 \x01(\x03R\x0btokensSaved\x12\x35\n\x08\x64uration\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x08\x64uration\x12\'\n\x0f\x61llowance_spent\x18\x05 \x01(\x08R\x0e\x61llowanceSpent\"D\n\x0f\x43ompactResponse\x12\x31\n\x05stats\x18\x01 \x01(\x0b\x32\x1b.recalld.v1.CompactionStatsR\x05stats\"\xa2\x01\n\rExpandRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x0e\n\x02id\x18\x02 \x01(\x03R\x02id\x12\x1c\n\trecursive\x18\x03 \x01(\x08R\trecursive\x12\x34\n\x16include_large_payloads\x18\x04 \x01(\x08R\x14includeLargePayloads\"=\n\x0e\x45xpandResponse\x12+\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07\x65ntries\"\x93\x01\n\rContextShares\x12\x1f\n\x08memories\x18\x01 \x01(\x01H\x00R\x08memories\x88\x01\x01\x12\x1d\n\x07related\x18\x02 \x01(\x01H\x01R\x07related\x88\x01\x01\x12\x1d\n\x07history\x18\x03 \x01(\x01H\x02R\x07history\x88\x01\x01\x42\x0b\n\t_memoriesB\n\n\x08_relatedB\n\n\x08_history\"\xb8\x05\n\x16\x41ssembleContextRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05query\x18\x02 \x01(\tR\x05query\x12\x1d\n\nmax_tokens\x18\x03 \x01(\x05R\tmaxTokens\x12\x19\n\x08store_id\x18\x04 \x01(\tR\x07storeId\x12\x1d\n\nall_stores\x18\x05 \x01(\x08R\tallStores\x12(\n\x10include_org_wide\x18\x06 \x01(\x08R\x0eincludeOrgWide\x12\x34\n\x16\x65xclude_other_sessions\x18\x07 \x01(\x08R\x14\x65xcludeOtherSessions\x12\x31\n\x06shares\x18\x08 \x01(\x0b\x32\x19.recalld.v1.ContextSharesR\x06shares\x12\'\n\x0fquery_embedding\x18\t \x03(\x02R\x0equeryEmbedding\x12(\n\rmin_relevance\x18\n \x01(\x01H\x00R\x0cminRelevance\x88\x01\x01\x12\x30\n\x06\x66ilter\x18\x0b \x01(\x0b\x32\x18.recalld.v1.MemoryFilterR\x06\x66ilter\x12\x1b\n\ttime_zone\x18\x0c \x01(\tR\x08timeZone\x12,\n\x03now\x18\r \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x03now\x12\x31\n\x06\x66ormat\x18\x0e \x01(\x0e\x32\x19.recalld.v1.ContextFormatR\x06\x66ormat\x12\"\n\x0cinstructions\x18\x0f \x01(\tR\x0cinstructions\x12\x34\n\x16include_large_payloads\x18\x10 \x01(\x08R\x14includeLargePayloadsB\x10\n\x0e_min_relevance\"b\n\rContextMemory\x12*\n\x06memory\x18\x01 \x01(\x0b\x32\x12.recalld.v1.MemoryR\x06memory\x12%\n\x0epossibly_stale\x18\x02 \x01(\x08R\rpossiblyStale\"\xc3\x02\n\x17\x41ssembleContextResponse\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n\x0btoken_count\x18\x02 \x01(\x05R\ntokenCount\x12\x35\n\x08memories\x18\x03 \x03(\x0b\x32\x19.recalld.v1.ContextMemoryR\x08memories\x12+\n\x07related\x18\x04 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07related\x12+\n\x07history\x18\x05 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07history\x12\x1a\n\x08\x64\x65graded\x18\x06 \x01(\x08R\x08\x64\x65graded\x12\x1f\n\x0bprompt_json\x18\x07 \x01(\tR\npromptJson\x12%\n\x0epinned_omitted\x18\x08 \x01(\x05R\rpinnedOmitted*W\n\tEntryKind\x12\x1a\n\x16\x45NTRY_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45NTRY_KIND_MESSAGE\x10\x01\x12\x16\n\x12\x45NTRY_KIND_SUMMARY\x10\x02*\xad\x01\n\rContextFormat\x12\x1e\n\x1a\x43ONTEXT_FORMAT_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43ONTEXT_FORMAT_OPENAI_CHAT\x10\x01\x12#\n\x1f\x43ONTEXT_FORMAT_OPENAI_RESPONSES\x10\x02\x12\x1c\n\x18\x43ONTEXT_FORMAT_ANTHROPIC\x10\x03\x12\x19\n\x15\x43ONTEXT_FORMAT_GEMINI\x10\x04\x32\xe7\x03\n\x0e\x43ontextService\x12\x41\n\x06Search\x12\x19.recalld.v1.SearchRequest\x1a\x1a.recalld.v1.SearchResponse0\x01\x12K\n\nGetContext\x12\x1d.recalld.v1.GetContextRequest\x1a\x1e.recalld.v1.GetContextResponse\x12\x62\n\x11GetContextEntries\x12$.recalld.v1.GetContextEntriesRequest\x1a%.recalld.v1.GetContextEntriesResponse0\x01\x12\x42\n\x07\x43ompact\x12\x1a.recalld.v1.CompactRequest\x1a\x1b.recalld.v1.CompactResponse\x12\x41\n\x06\x45xpand\x12\x19.recalld.v1.ExpandRequest\x1a\x1a.recalld.v1.ExpandResponse0\x01\x12Z\n\x0f\x41ssembleContext\x12\".recalld.v1.AssembleContextRequest\x1a#.recalld.v1.AssembleContextResponseB\x12\n\x0e\x64\x65v.recalld.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,44 +36,46 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'recalld.v1.context_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016dev.recalld.v1P\001'
-  _globals['_ENTRYKIND']._serialized_start=3245
-  _globals['_ENTRYKIND']._serialized_end=3332
+  _globals['_ENTRYKIND']._serialized_start=3822
+  _globals['_ENTRYKIND']._serialized_end=3909
+  _globals['_CONTEXTFORMAT']._serialized_start=3912
+  _globals['_CONTEXTFORMAT']._serialized_end=4085
   _globals['_ENTRYFILTER']._serialized_start=156
   _globals['_ENTRYFILTER']._serialized_end=348
   _globals['_SEARCHREQUEST']._serialized_start=351
-  _globals['_SEARCHREQUEST']._serialized_end=677
-  _globals['_ENTRYHIT']._serialized_start=680
-  _globals['_ENTRYHIT']._serialized_end=884
-  _globals['_SEARCHRESPONSE']._serialized_start=886
-  _globals['_SEARCHRESPONSE']._serialized_end=994
-  _globals['_GETCONTEXTREQUEST']._serialized_start=996
-  _globals['_GETCONTEXTREQUEST']._serialized_end=1093
-  _globals['_GETCONTEXTRESPONSE']._serialized_start=1095
-  _globals['_GETCONTEXTRESPONSE']._serialized_end=1168
-  _globals['_GETCONTEXTENTRIESREQUEST']._serialized_start=1170
-  _globals['_GETCONTEXTENTRIESREQUEST']._serialized_end=1274
-  _globals['_GETCONTEXTENTRIESRESPONSE']._serialized_start=1276
-  _globals['_GETCONTEXTENTRIESRESPONSE']._serialized_end=1348
-  _globals['_COMPACTIONPOLICY']._serialized_start=1351
-  _globals['_COMPACTIONPOLICY']._serialized_end=1669
-  _globals['_COMPACTREQUEST']._serialized_start=1672
-  _globals['_COMPACTREQUEST']._serialized_end=1820
-  _globals['_COMPACTIONSTATS']._serialized_start=1823
-  _globals['_COMPACTIONSTATS']._serialized_end=2063
-  _globals['_COMPACTRESPONSE']._serialized_start=2065
-  _globals['_COMPACTRESPONSE']._serialized_end=2133
-  _globals['_EXPANDREQUEST']._serialized_start=2135
-  _globals['_EXPANDREQUEST']._serialized_end=2243
-  _globals['_EXPANDRESPONSE']._serialized_start=2245
-  _globals['_EXPANDRESPONSE']._serialized_end=2306
-  _globals['_CONTEXTSHARES']._serialized_start=2309
-  _globals['_CONTEXTSHARES']._serialized_end=2456
-  _globals['_ASSEMBLECONTEXTREQUEST']._serialized_start=2459
-  _globals['_ASSEMBLECONTEXTREQUEST']._serialized_end=2889
-  _globals['_CONTEXTMEMORY']._serialized_start=2891
-  _globals['_CONTEXTMEMORY']._serialized_end=2989
-  _globals['_ASSEMBLECONTEXTRESPONSE']._serialized_start=2992
-  _globals['_ASSEMBLECONTEXTRESPONSE']._serialized_end=3243
-  _globals['_CONTEXTSERVICE']._serialized_start=3335
-  _globals['_CONTEXTSERVICE']._serialized_end=3822
+  _globals['_SEARCHREQUEST']._serialized_end=806
+  _globals['_ENTRYHIT']._serialized_start=809
+  _globals['_ENTRYHIT']._serialized_end=1013
+  _globals['_SEARCHRESPONSE']._serialized_start=1015
+  _globals['_SEARCHRESPONSE']._serialized_end=1123
+  _globals['_GETCONTEXTREQUEST']._serialized_start=1125
+  _globals['_GETCONTEXTREQUEST']._serialized_end=1222
+  _globals['_GETCONTEXTRESPONSE']._serialized_start=1224
+  _globals['_GETCONTEXTRESPONSE']._serialized_end=1297
+  _globals['_GETCONTEXTENTRIESREQUEST']._serialized_start=1300
+  _globals['_GETCONTEXTENTRIESREQUEST']._serialized_end=1458
+  _globals['_GETCONTEXTENTRIESRESPONSE']._serialized_start=1460
+  _globals['_GETCONTEXTENTRIESRESPONSE']._serialized_end=1532
+  _globals['_COMPACTIONPOLICY']._serialized_start=1535
+  _globals['_COMPACTIONPOLICY']._serialized_end=1853
+  _globals['_COMPACTREQUEST']._serialized_start=1856
+  _globals['_COMPACTREQUEST']._serialized_end=2004
+  _globals['_COMPACTIONSTATS']._serialized_start=2007
+  _globals['_COMPACTIONSTATS']._serialized_end=2247
+  _globals['_COMPACTRESPONSE']._serialized_start=2249
+  _globals['_COMPACTRESPONSE']._serialized_end=2317
+  _globals['_EXPANDREQUEST']._serialized_start=2320
+  _globals['_EXPANDREQUEST']._serialized_end=2482
+  _globals['_EXPANDRESPONSE']._serialized_start=2484
+  _globals['_EXPANDRESPONSE']._serialized_end=2545
+  _globals['_CONTEXTSHARES']._serialized_start=2548
+  _globals['_CONTEXTSHARES']._serialized_end=2695
+  _globals['_ASSEMBLECONTEXTREQUEST']._serialized_start=2698
+  _globals['_ASSEMBLECONTEXTREQUEST']._serialized_end=3394
+  _globals['_CONTEXTMEMORY']._serialized_start=3396
+  _globals['_CONTEXTMEMORY']._serialized_end=3494
+  _globals['_ASSEMBLECONTEXTRESPONSE']._serialized_start=3497
+  _globals['_ASSEMBLECONTEXTRESPONSE']._serialized_end=3820
+  _globals['_CONTEXTSERVICE']._serialized_start=4088
+  _globals['_CONTEXTSERVICE']._serialized_end=4575
 # @@protoc_insertion_point(module_scope)

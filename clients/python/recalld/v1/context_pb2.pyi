@@ -47,6 +47,38 @@ ENTRY_KIND_SUMMARY: EntryKind.ValueType  # 2
 """Depth 1 and up."""
 Global___EntryKind: typing_extensions.TypeAlias = EntryKind
 
+class _ContextFormat:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _ContextFormatEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_ContextFormat.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    CONTEXT_FORMAT_UNSPECIFIED: _ContextFormat.ValueType  # 0
+    """No `prompt_json`."""
+    CONTEXT_FORMAT_OPENAI_CHAT: _ContextFormat.ValueType  # 1
+    """OpenAI Chat Completions: `messages`."""
+    CONTEXT_FORMAT_OPENAI_RESPONSES: _ContextFormat.ValueType  # 2
+    """OpenAI Responses: `instructions` and `input`."""
+    CONTEXT_FORMAT_ANTHROPIC: _ContextFormat.ValueType  # 3
+    """Anthropic Messages: `system` and `messages`."""
+    CONTEXT_FORMAT_GEMINI: _ContextFormat.ValueType  # 4
+    """Gemini `generateContent`: `systemInstruction` and `contents`."""
+
+class ContextFormat(_ContextFormat, metaclass=_ContextFormatEnumTypeWrapper):
+    """The shape of `prompt_json`."""
+
+CONTEXT_FORMAT_UNSPECIFIED: ContextFormat.ValueType  # 0
+"""No `prompt_json`."""
+CONTEXT_FORMAT_OPENAI_CHAT: ContextFormat.ValueType  # 1
+"""OpenAI Chat Completions: `messages`."""
+CONTEXT_FORMAT_OPENAI_RESPONSES: ContextFormat.ValueType  # 2
+"""OpenAI Responses: `instructions` and `input`."""
+CONTEXT_FORMAT_ANTHROPIC: ContextFormat.ValueType  # 3
+"""Anthropic Messages: `system` and `messages`."""
+CONTEXT_FORMAT_GEMINI: ContextFormat.ValueType  # 4
+"""Gemini `generateContent`: `systemInstruction` and `contents`."""
+Global___ContextFormat: typing_extensions.TypeAlias = ContextFormat
+
 @typing.final
 class EntryFilter(google.protobuf.message.Message):
     """Which entries qualify. Every field that is set must hold."""
@@ -98,6 +130,9 @@ class SearchRequest(google.protobuf.message.Message):
     QUERY_EMBEDDING_FIELD_NUMBER: builtins.int
     MIN_RELEVANCE_FIELD_NUMBER: builtins.int
     EXPLAIN_FIELD_NUMBER: builtins.int
+    TIME_ZONE_FIELD_NUMBER: builtins.int
+    NOW_FIELD_NUMBER: builtins.int
+    INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -108,6 +143,10 @@ class SearchRequest(google.protobuf.message.Message):
     """Drops hits of lower `relevance`, except hybrid hits that hold a query term."""
     explain: builtins.bool
     """Fill each hit's `score_parts`."""
+    time_zone: builtins.str
+    """The IANA time zone in which the query's dates are read. Empty: UTC."""
+    include_large_payloads: builtins.bool
+    """Send payloads of any size. A reply may then be larger than 4 MiB."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session. An empty `session_id` means all of the user's in the app."""
@@ -120,6 +159,12 @@ class SearchRequest(google.protobuf.message.Message):
     def query_embedding(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """A vector from the server's model, to use instead of embedding `query`."""
 
+    @property
+    def now(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """The instant from which "yesterday" is counted. Unset: the server's clock.
+        It has no effect on expiry.
+        """
+
     def __init__(
         self,
         *,
@@ -131,9 +176,12 @@ class SearchRequest(google.protobuf.message.Message):
         query_embedding: collections.abc.Iterable[builtins.float] | None = ...,
         min_relevance: builtins.float | None = ...,
         explain: builtins.bool = ...,
+        time_zone: builtins.str = ...,
+        now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        include_large_payloads: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "explain", b"explain", "filter", b"filter", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "query", b"query", "query_embedding", b"query_embedding", "session", b"session"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "session", b"session"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "explain", b"explain", "filter", b"filter", "include_large_payloads", b"include_large_payloads", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "query", b"query", "query_embedding", b"query_embedding", "session", b"session", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___SearchRequest: typing_extensions.TypeAlias = SearchRequest
@@ -263,8 +311,11 @@ class GetContextEntriesRequest(google.protobuf.message.Message):
 
     SESSION_FIELD_NUMBER: builtins.int
     MAX_TOKENS_FIELD_NUMBER: builtins.int
+    INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     max_tokens: builtins.int
     """The budget, headings included. Must be positive; is never exceeded."""
+    include_large_payloads: builtins.bool
+    """Send payloads of any size. A reply may then be larger than 4 MiB."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session."""
@@ -274,9 +325,10 @@ class GetContextEntriesRequest(google.protobuf.message.Message):
         *,
         session: recalld.v1.common_pb2.Session | None = ...,
         max_tokens: builtins.int = ...,
+        include_large_payloads: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["max_tokens", b"max_tokens", "session", b"session"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_large_payloads", b"include_large_payloads", "max_tokens", b"max_tokens", "session", b"session"]) -> None: ...
 
 Global___GetContextEntriesRequest: typing_extensions.TypeAlias = GetContextEntriesRequest
 
@@ -447,10 +499,13 @@ class ExpandRequest(google.protobuf.message.Message):
     SESSION_FIELD_NUMBER: builtins.int
     ID_FIELD_NUMBER: builtins.int
     RECURSIVE_FIELD_NUMBER: builtins.int
+    INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     id: builtins.int
     """The summary's entry id. A message expands to itself."""
     recursive: builtins.bool
     """Give the original messages, rather than the entries one level down."""
+    include_large_payloads: builtins.bool
+    """Send payloads of any size. A reply may then be larger than 4 MiB."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session."""
@@ -461,9 +516,10 @@ class ExpandRequest(google.protobuf.message.Message):
         session: recalld.v1.common_pb2.Session | None = ...,
         id: builtins.int = ...,
         recursive: builtins.bool = ...,
+        include_large_payloads: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "recursive", b"recursive", "session", b"session"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "include_large_payloads", b"include_large_payloads", "recursive", b"recursive", "session", b"session"]) -> None: ...
 
 Global___ExpandRequest: typing_extensions.TypeAlias = ExpandRequest
 
@@ -538,6 +594,12 @@ class AssembleContextRequest(google.protobuf.message.Message):
     SHARES_FIELD_NUMBER: builtins.int
     QUERY_EMBEDDING_FIELD_NUMBER: builtins.int
     MIN_RELEVANCE_FIELD_NUMBER: builtins.int
+    FILTER_FIELD_NUMBER: builtins.int
+    TIME_ZONE_FIELD_NUMBER: builtins.int
+    NOW_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    INSTRUCTIONS_FIELD_NUMBER: builtins.int
+    INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     query: builtins.str
     """What the context should be relevant to. Blank: the newest turn's user message."""
     max_tokens: builtins.int
@@ -552,7 +614,19 @@ class AssembleContextRequest(google.protobuf.message.Message):
     """Take older messages from this session only. Always so for an empty `user_id`."""
     min_relevance: builtins.float
     """Leaves out memories and older messages of lower cosine similarity, unless
-    they hold a query term.
+    they hold a query term. Unset: what has no bearing on the query is left out,
+    by a cut that suits the embedder. -1 fills the room with the best hits.
+    """
+    time_zone: builtins.str
+    """The IANA time zone of the dates shown and of the query's dates. Empty: UTC."""
+    format: Global___ContextFormat.ValueType
+    """The provider for which to fill the reply's `prompt_json`."""
+    instructions: builtins.str
+    """The caller's system prompt. It comes first and counts against the budget."""
+    include_large_payloads: builtins.bool
+    """Let images make the reply larger than 4 MiB. Without it, an image that
+    doesn't fit is replaced by the text "[image]", and its entry has
+    `payload_omitted` set.
     """
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
@@ -565,6 +639,18 @@ class AssembleContextRequest(google.protobuf.message.Message):
     @property
     def query_embedding(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """A vector from the server's model, to use instead of embedding `query`."""
+
+    @property
+    def filter(self) -> recalld.v1.memory_pb2.MemoryFilter:
+        """Which memories may appear, pinned ones included. It doesn't narrow the
+        messages, and it is no access boundary.
+        """
+
+    @property
+    def now(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """The instant that counts as the present. Unset: the server's clock. It has
+        no effect on expiry.
+        """
 
     def __init__(
         self,
@@ -579,9 +665,15 @@ class AssembleContextRequest(google.protobuf.message.Message):
         shares: Global___ContextShares | None = ...,
         query_embedding: collections.abc.Iterable[builtins.float] | None = ...,
         min_relevance: builtins.float | None = ...,
+        filter: recalld.v1.memory_pb2.MemoryFilter | None = ...,
+        time_zone: builtins.str = ...,
+        now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        format: Global___ContextFormat.ValueType = ...,
+        instructions: builtins.str = ...,
+        include_large_payloads: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "min_relevance", b"min_relevance", "session", b"session", "shares", b"shares"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "exclude_other_sessions", b"exclude_other_sessions", "include_org_wide", b"include_org_wide", "max_tokens", b"max_tokens", "min_relevance", b"min_relevance", "query", b"query", "query_embedding", b"query_embedding", "session", b"session", "shares", b"shares", "store_id", b"store_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "session", b"session", "shares", b"shares"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "exclude_other_sessions", b"exclude_other_sessions", "filter", b"filter", "format", b"format", "include_large_payloads", b"include_large_payloads", "include_org_wide", b"include_org_wide", "instructions", b"instructions", "max_tokens", b"max_tokens", "min_relevance", b"min_relevance", "now", b"now", "query", b"query", "query_embedding", b"query_embedding", "session", b"session", "shares", b"shares", "store_id", b"store_id", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___AssembleContextRequest: typing_extensions.TypeAlias = AssembleContextRequest
@@ -623,15 +715,23 @@ class AssembleContextResponse(google.protobuf.message.Message):
     RELATED_FIELD_NUMBER: builtins.int
     HISTORY_FIELD_NUMBER: builtins.int
     DEGRADED_FIELD_NUMBER: builtins.int
+    PROMPT_JSON_FIELD_NUMBER: builtins.int
+    PINNED_OMITTED_FIELD_NUMBER: builtins.int
     text: builtins.str
     """Markdown for a system prompt."""
     token_count: builtins.int
-    """What the text costs."""
+    """What the text costs, or with `format` what the whole prompt costs."""
     degraded: builtins.bool
     """The embedder was down, so relevance was judged by keywords alone."""
+    prompt_json: builtins.str
+    """With `format`: a JSON object to spread into that provider's call."""
+    pinned_omitted: builtins.int
+    """How many pinned memories did not fit."""
     @property
     def memories(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ContextMemory]:
-        """The memories, most relevant first."""
+        """The memories: pinned ones, and then the most relevant. Of memories on one
+        subject, the newest comes first.
+        """
 
     @property
     def related(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[recalld.v1.common_pb2.Entry]:
@@ -650,7 +750,9 @@ class AssembleContextResponse(google.protobuf.message.Message):
         related: collections.abc.Iterable[recalld.v1.common_pb2.Entry] | None = ...,
         history: collections.abc.Iterable[recalld.v1.common_pb2.Entry] | None = ...,
         degraded: builtins.bool = ...,
+        prompt_json: builtins.str = ...,
+        pinned_omitted: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "history", b"history", "memories", b"memories", "related", b"related", "text", b"text", "token_count", b"token_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "history", b"history", "memories", b"memories", "pinned_omitted", b"pinned_omitted", "prompt_json", b"prompt_json", "related", b"related", "text", b"text", "token_count", b"token_count"]) -> None: ...
 
 Global___AssembleContextResponse: typing_extensions.TypeAlias = AssembleContextResponse

@@ -282,6 +282,32 @@ class Part(google.protobuf.message.Message):
 Global___Part: typing_extensions.TypeAlias = Part
 
 @typing.final
+class MemorySource(google.protobuf.message.Message):
+    """Names a message of the memory's own user."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    APP_NAME_FIELD_NUMBER: builtins.int
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    ENTRY_ID_FIELD_NUMBER: builtins.int
+    app_name: builtins.str
+    """Empty: "default"."""
+    session_id: builtins.str
+    """The session that holds the message."""
+    entry_id: builtins.int
+    """The message's entry id."""
+    def __init__(
+        self,
+        *,
+        app_name: builtins.str = ...,
+        session_id: builtins.str = ...,
+        entry_id: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["app_name", b"app_name", "entry_id", b"entry_id", "session_id", b"session_id"]) -> None: ...
+
+Global___MemorySource: typing_extensions.TypeAlias = MemorySource
+
+@typing.final
 class Memory(google.protobuf.message.Message):
     """Something that an agent chose to remember."""
 
@@ -310,6 +336,8 @@ class Memory(google.protobuf.message.Message):
     USER_ID_FIELD_NUMBER: builtins.int
     SUPERSEDES_ID_FIELD_NUMBER: builtins.int
     SUPERSEDED_BY_ID_FIELD_NUMBER: builtins.int
+    PINNED_FIELD_NUMBER: builtins.int
+    SOURCES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique within its scope. Empty on input: "mem_" and 32 hex digits."""
     content: builtins.str
@@ -334,6 +362,10 @@ class Memory(google.protobuf.message.Message):
     """Output only: the memory that this one superseded."""
     superseded_by_id: builtins.str
     """Output only: the memory that superseded this one."""
+    pinned: builtins.bool
+    """Puts the memory in every assembled context whose filter it passes. A
+    replacement that leaves this unset keeps the earlier value.
+    """
     @property
     def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Part]:
         """Text and images, in order."""
@@ -384,6 +416,12 @@ class Memory(google.protobuf.message.Message):
     def last_accessed_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Output only: when `Recall` last returned it, a moment behind."""
 
+    @property
+    def sources(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___MemorySource]:
+        """The user's messages that it came from. An org-wide memory has none. A
+        replacement that has none keeps the earlier ones, and a duplicate adds its own.
+        """
+
     def __init__(
         self,
         *,
@@ -410,9 +448,12 @@ class Memory(google.protobuf.message.Message):
         user_id: builtins.str = ...,
         supersedes_id: builtins.str = ...,
         superseded_by_id: builtins.str = ...,
+        pinned: builtins.bool | None = ...,
+        sources: collections.abc.Iterable[Global___MemorySource] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "last_accessed_at", b"last_accessed_at", "metadata", b"metadata", "occurred_at", b"occurred_at", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["active", b"active", "content", b"content", "created_at", b"created_at", "embedding", b"embedding", "expires_at", b"expires_at", "id", b"id", "importance", b"importance", "kind", b"kind", "last_accessed_at", b"last_accessed_at", "memory_type", b"memory_type", "metadata", b"metadata", "occurred_at", b"occurred_at", "parts", b"parts", "path", b"path", "payload_json", b"payload_json", "revision", b"revision", "store_id", b"store_id", "superseded_by_id", b"superseded_by_id", "supersedes_id", b"supersedes_id", "tags", b"tags", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "created_at", b"created_at", "expires_at", b"expires_at", "last_accessed_at", b"last_accessed_at", "metadata", b"metadata", "occurred_at", b"occurred_at", "pinned", b"pinned", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "active", b"active", "content", b"content", "created_at", b"created_at", "embedding", b"embedding", "expires_at", b"expires_at", "id", b"id", "importance", b"importance", "kind", b"kind", "last_accessed_at", b"last_accessed_at", "memory_type", b"memory_type", "metadata", b"metadata", "occurred_at", b"occurred_at", "parts", b"parts", "path", b"path", "payload_json", b"payload_json", "pinned", b"pinned", "revision", b"revision", "sources", b"sources", "store_id", b"store_id", "superseded_by_id", b"superseded_by_id", "supersedes_id", b"supersedes_id", "tags", b"tags", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_pinned", b"_pinned"]) -> typing.Literal["pinned"] | None: ...
 
 Global___Memory: typing_extensions.TypeAlias = Memory
 
@@ -459,12 +500,15 @@ class MemoryFilter(google.protobuf.message.Message):
     END_TIME_FIELD_NUMBER: builtins.int
     METADATA_FIELD_NUMBER: builtins.int
     PATH_PREFIX_FIELD_NUMBER: builtins.int
+    PINNED_FIELD_NUMBER: builtins.int
     kind: Global___MemoryKind.ValueType
     """Is of this kind."""
     memory_type: Global___MemoryType.ValueType
     """Is of this type."""
     min_importance: builtins.int
     """Is at least this important."""
+    pinned: builtins.bool
+    """Is pinned, or with false is not."""
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Has all of these tags."""
@@ -496,8 +540,10 @@ class MemoryFilter(google.protobuf.message.Message):
         end_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         metadata: collections.abc.Iterable[Global___MetadataCondition] | None = ...,
         path_prefix: collections.abc.Iterable[builtins.str] | None = ...,
+        pinned: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["end_time", b"end_time", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["end_time", b"end_time", "kind", b"kind", "memory_type", b"memory_type", "metadata", b"metadata", "min_importance", b"min_importance", "path_prefix", b"path_prefix", "start_time", b"start_time", "tags", b"tags"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "end_time", b"end_time", "pinned", b"pinned", "start_time", b"start_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "end_time", b"end_time", "kind", b"kind", "memory_type", b"memory_type", "metadata", b"metadata", "min_importance", b"min_importance", "path_prefix", b"path_prefix", "pinned", b"pinned", "start_time", b"start_time", "tags", b"tags"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_pinned", b"_pinned"]) -> typing.Literal["pinned"] | None: ...
 
 Global___MemoryFilter: typing_extensions.TypeAlias = MemoryFilter

@@ -8,6 +8,7 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.timestamp_pb2
 import recalld.v1.common_pb2
 import recalld.v1.memory_pb2
 import sys
@@ -660,6 +661,8 @@ class RecallRequest(google.protobuf.message.Message):
     INCLUDE_IMAGES_FIELD_NUMBER: builtins.int
     EXPLAIN_FIELD_NUMBER: builtins.int
     OFFSET_FIELD_NUMBER: builtins.int
+    TIME_ZONE_FIELD_NUMBER: builtins.int
+    NOW_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -680,6 +683,8 @@ class RecallRequest(google.protobuf.message.Message):
     """Fill each hit's `score_parts`."""
     offset: builtins.int
     """How many of the best hits to skip; at most 100,000."""
+    time_zone: builtins.str
+    """The IANA time zone in which the query's dates are read. Empty: UTC."""
     @property
     def scope(self) -> recalld.v1.memory_pb2.Scope:
         """Whose memories."""
@@ -691,6 +696,12 @@ class RecallRequest(google.protobuf.message.Message):
     @property
     def query_embedding(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """A vector from the server's model, to use instead of embedding `query`."""
+
+    @property
+    def now(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """The instant from which "yesterday" is counted. Unset: the server's clock.
+        It has no effect on expiry.
+        """
 
     def __init__(
         self,
@@ -707,9 +718,11 @@ class RecallRequest(google.protobuf.message.Message):
         include_images: builtins.bool = ...,
         explain: builtins.bool = ...,
         offset: builtins.int = ...,
+        time_zone: builtins.str = ...,
+        now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "scope", b"scope"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___RecallRequest: typing_extensions.TypeAlias = RecallRequest

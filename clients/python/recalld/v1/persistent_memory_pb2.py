@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from recalld.v1 import common_pb2 as recalld_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"recalld/v1/persistent_memory.proto\x12\nrecalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\"\xab\x01\n\x04Turn\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12#\n\rinvocation_id\x18\x02 \x01(\tR\x0cinvocationId\x12-\n\x08messages\x18\x03 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12\x1c\n\tcontinued\x18\x04 \x01(\x08R\tcontinued\x12!\n\x0creaches_back\x18\x05 \x01(\x05R\x0breachesBack\"\x85\x01\n\x0fPushTurnRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12$\n\x04turn\x18\x02 \x01(\x0b\x32\x10.recalld.v1.TurnR\x04turn\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\"m\n\x10PushTurnResponse\x12\x17\n\x07turn_id\x18\x01 \x01(\tR\x06turnId\x12\x10\n\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x18\n\x07\x63reated\x18\x03 \x01(\x08R\x07\x63reated\x12\x14\n\x05\x65poch\x18\x04 \x01(\x03R\x05\x65poch\"\xb1\x01\n\rIngestRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12-\n\x08messages\x18\x02 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12#\n\rinvocation_id\x18\x03 \x01(\tR\x0cinvocationId\x12\x1d\n\nrequest_id\x18\x04 \x01(\tR\trequestId\"8\n\x0eIngestResponse\x12\x10\n\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\xa9\x01\n\x0eHydrateRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12 \n\tmax_turns\x18\x02 \x01(\x05H\x00R\x08maxTurns\x88\x01\x01\x12\x19\n\x08\x61\x66ter_id\x18\x03 \x01(\x03R\x07\x61\x66terId\x12\x1d\n\nthrough_id\x18\x04 \x01(\x03R\tthroughIdB\x0c\n\n_max_turns\"O\n\x0fHydrateResponse\x12&\n\x05turns\x18\x01 \x03(\x0b\x32\x10.recalld.v1.TurnR\x05turns\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"a\n\x11PopMessageRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\"W\n\x12PopMessageResponse\x12+\n\x07message\x18\x01 \x01(\x0b\x32\x11.recalld.v1.EntryR\x07message\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\\\n\x0c\x43learRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\"}\n\rClearResponse\x12)\n\x10messages_deleted\x18\x01 \x01(\x03R\x0fmessagesDeleted\x12+\n\x11summaries_deleted\x18\x02 \x01(\x03R\x10summariesDeleted\x12\x14\n\x05\x65poch\x18\x03 \x01(\x03R\x05\x65poch\"r\n\x13ListSessionsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n\x06\x63ursor\x18\x03 \x01(\tR\x06\x63ursor\"\x9b\x02\n\x0bSessionInfo\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12#\n\rmessage_count\x18\x02 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x03 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x04 \x01(\x03R\tturnCount\x12\x39\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x39\n\nupdated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tupdatedAt\"l\n\x14ListSessionsResponse\x12\x33\n\x08sessions\x18\x01 \x03(\x0b\x32\x17.recalld.v1.SessionInfoR\x08sessions\x12\x1f\n\x0bnext_cursor\x18\x02 \x01(\tR\nnextCursor\"@\n\x0fGetStatsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x8c\x02\n\x10GetStatsResponse\x12#\n\rmessage_count\x18\x01 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x02 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x03 \x01(\x03R\tturnCount\x12#\n\ractive_tokens\x18\x04 \x01(\x03R\x0c\x61\x63tiveTokens\x12%\n\x0e\x61\x63tive_entries\x18\x05 \x01(\x03R\ractiveEntries\x12-\n\x12pending_embeddings\x18\x06 \x01(\x03R\x11pendingEmbeddings\x12\x14\n\x05\x65poch\x18\x07 \x01(\x03R\x05\x65poch\"=\n\x0c\x46lushRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x0f\n\rFlushResponse2\xca\x04\n\x17PersistentMemoryService\x12\x45\n\x08PushTurn\x12\x1b.recalld.v1.PushTurnRequest\x1a\x1c.recalld.v1.PushTurnResponse\x12?\n\x06Ingest\x12\x19.recalld.v1.IngestRequest\x1a\x1a.recalld.v1.IngestResponse\x12\x44\n\x07Hydrate\x12\x1a.recalld.v1.HydrateRequest\x1a\x1b.recalld.v1.HydrateResponse0\x01\x12K\n\nPopMessage\x12\x1d.recalld.v1.PopMessageRequest\x1a\x1e.recalld.v1.PopMessageResponse\x12<\n\x05\x43lear\x12\x18.recalld.v1.ClearRequest\x1a\x19.recalld.v1.ClearResponse\x12Q\n\x0cListSessions\x12\x1f.recalld.v1.ListSessionsRequest\x1a .recalld.v1.ListSessionsResponse\x12\x45\n\x08GetStats\x12\x1b.recalld.v1.GetStatsRequest\x1a\x1c.recalld.v1.GetStatsResponse\x12<\n\x05\x46lush\x12\x18.recalld.v1.FlushRequest\x1a\x19.recalld.v1.FlushResponseB\x12\n\x0e\x64\x65v.recalld.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"recalld/v1/persistent_memory.proto\x12\nrecalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\"\xab\x01\n\x04Turn\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12#\n\rinvocation_id\x18\x02 \x01(\tR\x0cinvocationId\x12-\n\x08messages\x18\x03 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12\x1c\n\tcontinued\x18\x04 \x01(\x08R\tcontinued\x12!\n\x0creaches_back\x18\x05 \x01(\x05R\x0breachesBack\"\x85\x01\n\x0fPushTurnRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12$\n\x04turn\x18\x02 \x01(\x0b\x32\x10.recalld.v1.TurnR\x04turn\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\"\x89\x01\n\x10PushTurnResponse\x12\x17\n\x07turn_id\x18\x01 \x01(\tR\x06turnId\x12\x10\n\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x18\n\x07\x63reated\x18\x03 \x01(\x08R\x07\x63reated\x12\x14\n\x05\x65poch\x18\x04 \x01(\x03R\x05\x65poch\x12\x1a\n\x08warnings\x18\x05 \x03(\tR\x08warnings\"\xb1\x01\n\rIngestRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12-\n\x08messages\x18\x02 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12#\n\rinvocation_id\x18\x03 \x01(\tR\x0cinvocationId\x12\x1d\n\nrequest_id\x18\x04 \x01(\tR\trequestId\"T\n\x0eIngestResponse\x12\x10\n\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\x12\x1a\n\x08warnings\x18\x03 \x03(\tR\x08warnings\"\xdf\x01\n\x0eHydrateRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12 \n\tmax_turns\x18\x02 \x01(\x05H\x00R\x08maxTurns\x88\x01\x01\x12\x19\n\x08\x61\x66ter_id\x18\x03 \x01(\x03R\x07\x61\x66terId\x12\x1d\n\nthrough_id\x18\x04 \x01(\x03R\tthroughId\x12\x34\n\x16include_large_payloads\x18\x05 \x01(\x08R\x14includeLargePayloadsB\x0c\n\n_max_turns\"O\n\x0fHydrateResponse\x12&\n\x05turns\x18\x01 \x03(\x0b\x32\x10.recalld.v1.TurnR\x05turns\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\x97\x01\n\x11PopMessageRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\x12\x34\n\x16include_large_payloads\x18\x03 \x01(\x08R\x14includeLargePayloads\"W\n\x12PopMessageResponse\x12+\n\x07message\x18\x01 \x01(\x0b\x32\x11.recalld.v1.EntryR\x07message\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\\\n\x0c\x43learRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\"}\n\rClearResponse\x12)\n\x10messages_deleted\x18\x01 \x01(\x03R\x0fmessagesDeleted\x12+\n\x11summaries_deleted\x18\x02 \x01(\x03R\x10summariesDeleted\x12\x14\n\x05\x65poch\x18\x03 \x01(\x03R\x05\x65poch\"r\n\x13ListSessionsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n\x06\x63ursor\x18\x03 \x01(\tR\x06\x63ursor\"\x9b\x02\n\x0bSessionInfo\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12#\n\rmessage_count\x18\x02 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x03 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x04 \x01(\x03R\tturnCount\x12\x39\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x39\n\nupdated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tupdatedAt\"l\n\x14ListSessionsResponse\x12\x33\n\x08sessions\x18\x01 \x03(\x0b\x32\x17.recalld.v1.SessionInfoR\x08sessions\x12\x1f\n\x0bnext_cursor\x18\x02 \x01(\tR\nnextCursor\"@\n\x0fGetStatsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x8c\x02\n\x10GetStatsResponse\x12#\n\rmessage_count\x18\x01 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x02 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x03 \x01(\x03R\tturnCount\x12#\n\ractive_tokens\x18\x04 \x01(\x03R\x0c\x61\x63tiveTokens\x12%\n\x0e\x61\x63tive_entries\x18\x05 \x01(\x03R\ractiveEntries\x12-\n\x12pending_embeddings\x18\x06 \x01(\x03R\x11pendingEmbeddings\x12\x14\n\x05\x65poch\x18\x07 \x01(\x03R\x05\x65poch\"=\n\x0c\x46lushRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x0f\n\rFlushResponse2\xca\x04\n\x17PersistentMemoryService\x12\x45\n\x08PushTurn\x12\x1b.recalld.v1.PushTurnRequest\x1a\x1c.recalld.v1.PushTurnResponse\x12?\n\x06Ingest\x12\x19.recalld.v1.IngestRequest\x1a\x1a.recalld.v1.IngestResponse\x12\x44\n\x07Hydrate\x12\x1a.recalld.v1.HydrateRequest\x1a\x1b.recalld.v1.HydrateResponse0\x01\x12K\n\nPopMessage\x12\x1d.recalld.v1.PopMessageRequest\x1a\x1e.recalld.v1.PopMessageResponse\x12<\n\x05\x43lear\x12\x18.recalld.v1.ClearRequest\x1a\x19.recalld.v1.ClearResponse\x12Q\n\x0cListSessions\x12\x1f.recalld.v1.ListSessionsRequest\x1a .recalld.v1.ListSessionsResponse\x12\x45\n\x08GetStats\x12\x1b.recalld.v1.GetStatsRequest\x1a\x1c.recalld.v1.GetStatsResponse\x12<\n\x05\x46lush\x12\x18.recalld.v1.FlushRequest\x1a\x19.recalld.v1.FlushResponseB\x12\n\x0e\x64\x65v.recalld.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,38 +38,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TURN']._serialized_end=280
   _globals['_PUSHTURNREQUEST']._serialized_start=283
   _globals['_PUSHTURNREQUEST']._serialized_end=416
-  _globals['_PUSHTURNRESPONSE']._serialized_start=418
-  _globals['_PUSHTURNRESPONSE']._serialized_end=527
-  _globals['_INGESTREQUEST']._serialized_start=530
-  _globals['_INGESTREQUEST']._serialized_end=707
-  _globals['_INGESTRESPONSE']._serialized_start=709
-  _globals['_INGESTRESPONSE']._serialized_end=765
-  _globals['_HYDRATEREQUEST']._serialized_start=768
-  _globals['_HYDRATEREQUEST']._serialized_end=937
-  _globals['_HYDRATERESPONSE']._serialized_start=939
-  _globals['_HYDRATERESPONSE']._serialized_end=1018
-  _globals['_POPMESSAGEREQUEST']._serialized_start=1020
-  _globals['_POPMESSAGEREQUEST']._serialized_end=1117
-  _globals['_POPMESSAGERESPONSE']._serialized_start=1119
-  _globals['_POPMESSAGERESPONSE']._serialized_end=1206
-  _globals['_CLEARREQUEST']._serialized_start=1208
-  _globals['_CLEARREQUEST']._serialized_end=1300
-  _globals['_CLEARRESPONSE']._serialized_start=1302
-  _globals['_CLEARRESPONSE']._serialized_end=1427
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=1429
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=1543
-  _globals['_SESSIONINFO']._serialized_start=1546
-  _globals['_SESSIONINFO']._serialized_end=1829
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1831
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1939
-  _globals['_GETSTATSREQUEST']._serialized_start=1941
-  _globals['_GETSTATSREQUEST']._serialized_end=2005
-  _globals['_GETSTATSRESPONSE']._serialized_start=2008
-  _globals['_GETSTATSRESPONSE']._serialized_end=2276
-  _globals['_FLUSHREQUEST']._serialized_start=2278
-  _globals['_FLUSHREQUEST']._serialized_end=2339
-  _globals['_FLUSHRESPONSE']._serialized_start=2341
-  _globals['_FLUSHRESPONSE']._serialized_end=2356
-  _globals['_PERSISTENTMEMORYSERVICE']._serialized_start=2359
-  _globals['_PERSISTENTMEMORYSERVICE']._serialized_end=2945
+  _globals['_PUSHTURNRESPONSE']._serialized_start=419
+  _globals['_PUSHTURNRESPONSE']._serialized_end=556
+  _globals['_INGESTREQUEST']._serialized_start=559
+  _globals['_INGESTREQUEST']._serialized_end=736
+  _globals['_INGESTRESPONSE']._serialized_start=738
+  _globals['_INGESTRESPONSE']._serialized_end=822
+  _globals['_HYDRATEREQUEST']._serialized_start=825
+  _globals['_HYDRATEREQUEST']._serialized_end=1048
+  _globals['_HYDRATERESPONSE']._serialized_start=1050
+  _globals['_HYDRATERESPONSE']._serialized_end=1129
+  _globals['_POPMESSAGEREQUEST']._serialized_start=1132
+  _globals['_POPMESSAGEREQUEST']._serialized_end=1283
+  _globals['_POPMESSAGERESPONSE']._serialized_start=1285
+  _globals['_POPMESSAGERESPONSE']._serialized_end=1372
+  _globals['_CLEARREQUEST']._serialized_start=1374
+  _globals['_CLEARREQUEST']._serialized_end=1466
+  _globals['_CLEARRESPONSE']._serialized_start=1468
+  _globals['_CLEARRESPONSE']._serialized_end=1593
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=1595
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=1709
+  _globals['_SESSIONINFO']._serialized_start=1712
+  _globals['_SESSIONINFO']._serialized_end=1995
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1997
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=2105
+  _globals['_GETSTATSREQUEST']._serialized_start=2107
+  _globals['_GETSTATSREQUEST']._serialized_end=2171
+  _globals['_GETSTATSRESPONSE']._serialized_start=2174
+  _globals['_GETSTATSRESPONSE']._serialized_end=2442
+  _globals['_FLUSHREQUEST']._serialized_start=2444
+  _globals['_FLUSHREQUEST']._serialized_end=2505
+  _globals['_FLUSHRESPONSE']._serialized_start=2507
+  _globals['_FLUSHRESPONSE']._serialized_end=2522
+  _globals['_PERSISTENTMEMORYSERVICE']._serialized_start=2525
+  _globals['_PERSISTENTMEMORYSERVICE']._serialized_end=3111
 # @@protoc_insertion_point(module_scope)

@@ -101,6 +101,7 @@ class PushTurnResponse(google.protobuf.message.Message):
     IDS_FIELD_NUMBER: builtins.int
     CREATED_FIELD_NUMBER: builtins.int
     EPOCH_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     turn_id: builtins.str
     """The turn's id."""
     created: builtins.bool
@@ -111,6 +112,10 @@ class PushTurnResponse(google.protobuf.message.Message):
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The entry id of each message."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What was stored but not understood, such as a payload of no known shape."""
+
     def __init__(
         self,
         *,
@@ -118,8 +123,9 @@ class PushTurnResponse(google.protobuf.message.Message):
         ids: collections.abc.Iterable[builtins.int] | None = ...,
         created: builtins.bool = ...,
         epoch: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created", b"created", "epoch", b"epoch", "ids", b"ids", "turn_id", b"turn_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created", b"created", "epoch", b"epoch", "ids", b"ids", "turn_id", b"turn_id", "warnings", b"warnings"]) -> None: ...
 
 Global___PushTurnResponse: typing_extensions.TypeAlias = PushTurnResponse
 
@@ -166,19 +172,25 @@ class IngestResponse(google.protobuf.message.Message):
 
     IDS_FIELD_NUMBER: builtins.int
     EPOCH_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     epoch: builtins.int
     """The session's epoch."""
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The entry id of each message."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What was stored but not understood, such as a payload of no known shape."""
+
     def __init__(
         self,
         *,
         ids: collections.abc.Iterable[builtins.int] | None = ...,
         epoch: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["epoch", b"epoch", "ids", b"ids"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["epoch", b"epoch", "ids", b"ids", "warnings", b"warnings"]) -> None: ...
 
 Global___IngestResponse: typing_extensions.TypeAlias = IngestResponse
 
@@ -192,6 +204,7 @@ class HydrateRequest(google.protobuf.message.Message):
     MAX_TURNS_FIELD_NUMBER: builtins.int
     AFTER_ID_FIELD_NUMBER: builtins.int
     THROUGH_ID_FIELD_NUMBER: builtins.int
+    INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     max_turns: builtins.int
     """Keep the last n turns. Unset: all. 0: none. The window reaches further back
     when it would otherwise hold a tool result without its call.
@@ -200,6 +213,8 @@ class HydrateRequest(google.protobuf.message.Message):
     """Only messages with a greater entry id."""
     through_id: builtins.int
     """Only messages up to this entry id. 0: up to the newest."""
+    include_large_payloads: builtins.bool
+    """Send payloads of any size. A reply may then be larger than 4 MiB."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session."""
@@ -211,9 +226,10 @@ class HydrateRequest(google.protobuf.message.Message):
         max_turns: builtins.int | None = ...,
         after_id: builtins.int = ...,
         through_id: builtins.int = ...,
+        include_large_payloads: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_turns", b"_max_turns", "max_turns", b"max_turns", "session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_turns", b"_max_turns", "after_id", b"after_id", "max_turns", b"max_turns", "session", b"session", "through_id", b"through_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_turns", b"_max_turns", "after_id", b"after_id", "include_large_payloads", b"include_large_payloads", "max_turns", b"max_turns", "session", b"session", "through_id", b"through_id"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_max_turns", b"_max_turns"]) -> typing.Literal["max_turns"] | None: ...
 
 Global___HydrateRequest: typing_extensions.TypeAlias = HydrateRequest
@@ -252,8 +268,11 @@ class PopMessageRequest(google.protobuf.message.Message):
 
     SESSION_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """Repeating it within 24 hours returns the first result and writes nothing."""
+    include_large_payloads: builtins.bool
+    """Send payloads of any size. A reply may then be larger than 4 MiB."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session."""
@@ -263,9 +282,10 @@ class PopMessageRequest(google.protobuf.message.Message):
         *,
         session: recalld.v1.common_pb2.Session | None = ...,
         request_id: builtins.str = ...,
+        include_large_payloads: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "session", b"session"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_large_payloads", b"include_large_payloads", "request_id", b"request_id", "session", b"session"]) -> None: ...
 
 Global___PopMessageRequest: typing_extensions.TypeAlias = PopMessageRequest
 
