@@ -10,6 +10,10 @@ GIF = b"GIF89a" + bytes(20)
 PAYLOAD = '{ "n": 9007199254740993, "half": "\\ud83d" }'
 POLICY = {"threshold": 3, "fresh_tail": 2, "leaf_chunk": 4, "condensed_chunk": 2}
 FAR = {"seconds": 32_503_680_000}
+SOURCES = [
+    {"app_name": "desk", "session_id": "long", "entry_id": 1},
+    {"session_id": "short", "entry_id": 2},
+]
 # What `fill_user` leaves in the two stores.
 USER_COUNTS = {"memories": 6, "revisions": 2, "images": 2, "sessions": 2, "messages": 25}
 
@@ -40,8 +44,9 @@ def fill_user(api, org, user, store_id):
         ("Prefers middle seats", []),
         ("Prefers aisle seats", [{"text": "near the front"}, picture(GIF, "image/gif")]),
     ]:
-        api.Remember(scope=scope, memory={"id": "seat", "content": content, "parts": parts})
-    api.Remember(scope=scope, memory={"id": "old", "content": "Lives in Oslo"})
+        seat = {"id": "seat", "content": content, "parts": parts}
+        api.Remember(scope=scope, memory=seat | {"pinned": bool(parts), "sources": SOURCES})
+    api.Remember(scope=scope, memory={"id": "old", "content": "Lives in Oslo", "sources": SOURCES})
     api.Remember(scope=scope, memory={"id": "new", "content": "Lives in Bergen"}, supersedes="old")
     api.Remember(scope=scope, memory={"id": "gone", "content": "Likes olives"})
     api.Forget(scope=scope, id="gone")

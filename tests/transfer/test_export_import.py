@@ -208,7 +208,7 @@ def _setting(kind, field, value):
         (_without("turn"), "entry is out of place"),
         (_without("revision"), "must"),
         (_without("trailer"), "cut short"),
-        (_setting("header", "format_version", 2), "upgrade recalld"),
+        (_setting("header", "format_version", 3), "upgrade recalld"),
         (_setting("store", "id", "mst_x"), "32 hex digits"),
         (_setting("memory", "store_id", "mst_x"), "must name a store"),
         (_setting("memory", "content", "a" * 2001), "2000"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from recalld_server.admin.export import FORMAT_VERSION
 from recalld_server.cli.readers.export_file import read_records
 from recalld_server.cli.readers.text import TextFile
 from recalld_server.db.migrate import migrations
@@ -26,6 +27,12 @@ def saved_records(folder):
     return [record for _, record in read_records(TextFile(folder / "export.jsonl", "export"))]
 
 
+def as_exported_today(folder):
+    records = saved_records(folder)
+    records[0].header.format_version = FORMAT_VERSION
+    return records
+
+
 def test_the_newest_schema_is_saved():
     assert (FIXTURES / f"schema_{max(migrations()):04}" / "dump.sql").exists()
 
@@ -39,7 +46,7 @@ def test_a_released_migration_never_changes(folder):
 @saved
 def test_a_saved_export_imports(folder, cli, api, org):
     cli("import", folder / "export.jsonl")
-    assert export(api, org) == in_org(saved_records(folder), org)
+    assert export(api, org) == in_org(as_exported_today(folder), org)
 
 
 @saved
@@ -50,7 +57,7 @@ def test_a_saved_database_is_served(folder, cache_mb, empty_database, start_serv
     # The saved request ids are over a day old, so clean-up must not run.
     flags = (*FLAGS, "--cache-mb", cache_mb, "--upkeep-interval", 3600)
     api = start_server(*flags, database_url=empty_database).api
-    assert export(api, ORG) == saved_records(folder)
+    assert export(api, ORG) == as_exported_today(folder)
 
     def found(query, mode="KEYWORD", **fields):
         hits = api.recall(SCOPE, query, mode=f"RECALL_MODE_{mode}", all_stores=True, **fields)

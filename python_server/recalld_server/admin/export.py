@@ -20,7 +20,7 @@ from recalld_server.sessions.entries import pages_between
 from recalld_server.sessions.reads import changed_during_read, sessions_after
 from recalld_server.sessions.session import SessionHead, SessionRef
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Records = AsyncIterator[pb.Record]
 
 _COUNTED_AS = {

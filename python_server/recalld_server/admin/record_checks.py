@@ -15,8 +15,10 @@ from recalld_server.admin.export import FORMAT_VERSION, count_record
 from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.drafts import read_draft
+from recalld_server.memories.duplicates import set_pinned
 from recalld_server.memories.images import images_of
 from recalld_server.memories.rows import Write
+from recalld_server.memories.sources import check_has_user
 from recalld_server.memories.stores import check_store
 from recalld_server.requests import checks
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
@@ -78,9 +80,13 @@ class RecordChecker:
             raise invalid(name, f"is out of place {where}")
         self._previous = kind
         count_record(self.counts, record)
-        if kind == "header" and (version := record.header.format_version) != FORMAT_VERSION:
+        if (
+            kind == "header"
+            and not 1 <= (version := record.header.format_version) <= FORMAT_VERSION
+        ):
             advice = " (upgrade recalld to read a later one)" if version > FORMAT_VERSION else ""
-            raise invalid(f"{name}.format_version", f"must be {FORMAT_VERSION}{advice}", version)
+            problem = f"must be from 1 to {FORMAT_VERSION}{advice}"
+            raise invalid(f"{name}.format_version", problem, version)
         if kind == "trailer" and record.trailer != self.counts:
             raise invalid(name, "must count the records before it: some are missing or extra")
         match kind:
@@ -163,6 +169,9 @@ class RecordChecker:
         draft = read_draft(name, memory, self.settings, self.dimensions)
         if draft.memory.HasField("ttl") and not given.HasField("expires_at"):
             raise invalid(f"{name}.expires_at", "is required in a memory that has a lifetime")
+        check_has_user(f"{name}.sources", draft.sources, stamp.user_id)
+        set_pinned(stamp, given.pinned)
+        stamp.sources.extend(draft.sources)
         return Write(draft, stamp)
 
     def _check_session(self, name: str, session: pb.SessionRecord) -> None:

@@ -8,6 +8,7 @@ from recalld.v1 import memory_pb2 as pb
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.images import take_images
 from recalld_server.memories.metadata import read_metadata
+from recalld_server.memories.sources import read_sources
 from recalld_server.providers.embedders.base import EmbedderError, TextRejectedError, Vectors
 from recalld_server.providers.embedders.service import Embeddings, embedder_unavailable
 from recalld_server.requests import checks
@@ -31,6 +32,8 @@ _NOT_STORED = (
     "user_id",
     "supersedes_id",
     "superseded_by_id",
+    "pinned",
+    "sources",
 )
 
 
@@ -40,15 +43,18 @@ class Draft:
     field: str
     # The caller's id, or empty.
     id: str
-    # What a caller can set, but for the id, the embedding and the images' bytes.
+    # What a caller can set, but for the id, the embedding, the images' bytes, pin and sources.
     memory: pb.Memory
-    # Equal for memories that are equal in all that a caller can set.
+    # Equal for memories that are equal in all that a caller can set, but for the pin and sources.
     likeness: bytes
     images: dict[str, bytes]
     metadata: dict[str, Any] | None
     text: str
     document: Document
     vectors: Vectors | None
+    # None if the caller left it unset.
+    pinned: bool | None
+    sources: list[pb.MemorySource]
 
 
 def check_tags(field: str, tags: Sequence[str], settings: Settings) -> None:
@@ -104,6 +110,8 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
         text,
         analyze_document(text),
         None if vector is None else vector[None],
+        given.pinned if given.HasField("pinned") else None,
+        read_sources(f"{field}.sources", given.sources) if given.sources else [],
     )
 
 

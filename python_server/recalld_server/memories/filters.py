@@ -35,6 +35,9 @@ def read_filter(given: pb.MemoryFilter, settings: Settings) -> Condition:
     if given.min_importance:
         checks.check_range("filter.min_importance", given.min_importance, 1, 10)
         condition.add("t.importance >= {0}", given.min_importance)
+    if given.HasField("pinned"):
+        # Not a parameter, so that a prepared plan can use the partial index.
+        condition.add("t.pinned" if given.pinned else "NOT t.pinned")
     condition.add_time_range(given)
     if given.path_prefix:
         check_path("filter.path_prefix", given.path_prefix)

@@ -3,11 +3,11 @@
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld.v1.memory_pb2 import Memory
+from recalld.v1.memory_pb2 import Memory, MemorySource
 from recalld.v1.memory_store_pb2 import RememberResponse
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import ScopeRef
@@ -15,13 +15,15 @@ from recalld_server.db.values import array
 from recalld_server.errors import CallError, shown
 from recalld_server.memories import rows as table
 from recalld_server.memories.drafts import Draft
+from recalld_server.memories.duplicates import merge_duplicate, save_merged, set_pinned
 from recalld_server.memories.images import save_images
 from recalld_server.memories.rows import EXPIRY_MICROS, UNEXPIRED, Write
 from recalld_server.providers.embedders.service import embedder_mismatch
 
 _STORED = f"""
 SELECT t.fingerprint::text, t.key, t.id, t.revision, t.active, {UNEXPIRED}, t.created_at,
-    t.updated_at, {EXPIRY_MICROS}, t.supersedes_id
+    t.updated_at, {EXPIRY_MICROS}, t.supersedes_id, t.pinned,
+    CASE WHEN t.source_locators IS NOT NULL THEN t.body END
 FROM memories t WHERE t.org_id = %(org)s
 """
 _BY_ID = f"{_STORED} AND t.locator = ANY(%(hashes)s::uuid[])"
@@ -50,6 +52,13 @@ class Stored:
     updated_at: datetime
     expiry_micros: int | None
     supersedes_id: str | None
+    pinned: bool
+    # Read only for a memory that has sources.
+    body: bytes | None
+
+    @property
+    def sources(self) -> Sequence[MemorySource]:
+        return Memory.FromString(self.body).sources if self.body else ()
 
 
 def memory_not_found(memory_id: str, field: str = "id") -> CallError:
@@ -69,7 +78,7 @@ async def find_stored(
 
 
 def new_stamp(scope: ScopeRef, draft: Draft, now: float) -> Memory:
-    """The fields that the server sets on a new memory."""
+    """The fields that the server sets on a new memory, and the draft's pin and sources."""
     stamp = Memory(
         id=draft.id or f"mem_{uuid.uuid4().hex}",
         revision=1,
@@ -77,6 +86,10 @@ def new_stamp(scope: ScopeRef, draft: Draft, now: float) -> Memory:
         store_id=scope.store or "",
         user_id=scope.user,
     )
+    if draft.pinned:
+        stamp.pinned = True
+    if draft.sources:
+        stamp.sources.extend(draft.sources)
     micros = int(now * 1e6)
     stamp.created_at.FromMicroseconds(micros)
     stamp.updated_at.CopyFrom(stamp.created_at)
@@ -108,6 +121,8 @@ class Remembering:
         self._now = time.time()
         self._size = 0
         self._grew = False
+        # By id, the key of each stored memory that a draft equals.
+        self._twin_keys: dict[str, int] = {}
 
     async def all(self, drafts: Sequence[Draft]) -> list[RememberResponse]:
         outcomes = [o for run in _runs_of_distinct_ids(drafts) for o in await self._store(run)]
@@ -125,6 +140,8 @@ class Remembering:
         if supersedes and supersedes not in stored:
             raise memory_not_found(supersedes, "supersedes")
         old = stored.get(supersedes)
+        if old and old.active and old.pinned and draft.pinned is None:
+            draft = replace(draft, pinned=True)
         (outcome,) = await self._store([draft], stored, never_twin=supersedes)
         if old:
             new = outcome.memory
@@ -159,6 +176,7 @@ class Remembering:
             found = [Stored(*row) for row in await self._transaction.rows(_BY_LIKENESS, params)]
             for row in sorted(found, key=lambda row: row.key):
                 if row.id != never:
+                    self._twin_keys[row.id] = row.key
                     twins.setdefault(row.fingerprint.replace("-", ""), []).append(self._stamp(row))
         return twins
 
@@ -170,7 +188,9 @@ class Remembering:
             store_id=self._scope.store or "",
             user_id=self._scope.user,
             supersedes_id=row.supersedes_id or "",
+            sources=row.sources,
         )
+        set_pinned(stamp, row.pinned)
         stamp.created_at.FromDatetime(row.created_at)
         stamp.updated_at.FromDatetime(row.updated_at)
         if row.expiry_micros is not None:
@@ -188,9 +208,14 @@ class Remembering:
             stored = await self._find([draft.id for draft in drafts if draft.id])
         twins = await self._find_twins(drafts, never_twin)
         outcomes, writes, growth = [], [], 0
+        # By id, the stamps of stored memories that duplicates changed, and those of this run.
+        merged: dict[str, Memory] = {}
+        written: set[str] = set()
         for draft in drafts:
             equals = twins.setdefault(table.fingerprint(self._scope, draft), [])
             if not draft.id and equals:
+                if merge_duplicate(equals[0], draft) and equals[0].id not in written:
+                    merged[equals[0].id] = equals[0]
                 outcomes.append(RememberResponse(memory=equals[0], created=False))
                 continue
             stamp, old = new_stamp(self._scope, draft, self._now), stored.get(draft.id)
@@ -198,12 +223,19 @@ class Remembering:
                 stamp.revision = old.revision + 1
                 stamp.created_at.FromDatetime(old.created_at)
                 stamp.supersedes_id = old.supersedes_id or ""
+                earlier = merged.get(old.id, old)
+                set_pinned(stamp, earlier.pinned if draft.pinned is None else draft.pinned)
+                if not draft.sources:
+                    stamp.sources.extend(earlier.sources)
                 were_equal = twins.get(old.fingerprint.replace("-", ""), [])
                 were_equal[:] = [twin for twin in were_equal if twin.id != old.id]
             equals.append(stamp)
+            written.add(stamp.id)
             growth += not (old and old.active)
             writes.append(Write(draft, stamp, old.key if old else None))
             outcomes.append(RememberResponse(memory=stamp, created=old is None))
+        by_key = {self._twin_keys[name]: stamp for name, stamp in merged.items()}
+        await save_merged(self._transaction, self._scope, by_key)
         if writes:
             self._grew |= growth > 0
             self._size = await write_rows(

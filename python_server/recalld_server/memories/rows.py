@@ -10,6 +10,7 @@ from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
 from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
 from recalld_server.memories.drafts import Draft
+from recalld_server.memories.sources import source_locators
 from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, VectorBatch
 
 UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
@@ -44,6 +45,8 @@ _FIELDS = {
     "body": "bytea",
     "folded": "text",
     "terms": "bigint[]",
+    "pinned": "boolean",
+    "source_locators": "uuid[]",
 }
 _WRITTEN = ["version", "embedder_epoch", "embedding", "passages", *_FIELDS]
 
@@ -97,7 +100,7 @@ NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
 @dataclass(slots=True)
 class Write:
     draft: Draft
-    # The fields that the server sets.
+    # The fields that the server sets, with the pin and the sources that the memory ends up with.
     stamp: Memory
     # The key of the row that it replaces.
     key: int | None = None
@@ -166,6 +169,8 @@ def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
         "body": json_bytes(memory.SerializeToString()),
         "folded": draft.document.folded,
         "terms": draft.document.terms,
+        "pinned": memory.pinned,
+        "source_locators": source_locators(scope, memory.sources) if memory.sources else None,
     }
 
 

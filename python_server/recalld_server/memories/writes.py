@@ -16,6 +16,7 @@ from recalld_server.errors import CallError, check_limit, invalid
 from recalld_server.memories import rows as table
 from recalld_server.memories.drafts import Draft, embed_drafts, read_draft
 from recalld_server.memories.remembering import Remembering, find_stored, new_stamp
+from recalld_server.memories.sources import check_has_user
 from recalld_server.memories.stores import find_store, store_to_write
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.requests.checks import check_identifier, check_not_negative
@@ -54,6 +55,7 @@ class MemoryWrites:
         check_identifier("supersedes", request.supersedes)
         if request.supersedes and request.supersedes == request.memory.id:
             raise invalid("supersedes", "must name another memory", request.supersedes)
+        check_has_user("memory.sources", request.memory.sources, request.scope.user_id)
         draft = await off_loop_if(
             request.ByteSize() > _BULK_BYTES,
             read_draft,
@@ -84,6 +86,8 @@ class MemoryWrites:
 
     async def batch_remember(self, request: api.BatchRememberRequest) -> api.BatchRememberResponse:
         check_limit("memories", len(request.memories), self._settings.max_batch_items, "items")
+        for place, memory in enumerate(request.memories):
+            check_has_user(f"memories[{place}].sources", memory.sources, request.scope.user_id)
         drafts = await off_loop_if(
             len(request.memories) > 20 or request.ByteSize() > _BULK_BYTES,
             lambda: [

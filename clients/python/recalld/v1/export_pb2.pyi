@@ -101,7 +101,7 @@ class ExportHeader(google.protobuf.message.Message):
     ORG_ID_FIELD_NUMBER: builtins.int
     USER_ID_FIELD_NUMBER: builtins.int
     format_version: builtins.int
-    """The version of this format: 1."""
+    """The version of this format: 2. A file of format 1 still imports."""
     org_id: builtins.str
     """The org that was exported."""
     user_id: builtins.str
