@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from recalld_server.requests.json_text import check_json
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
+from recalld_server.sessions.payloads.parts import Call, Image, Reasoning, Result, Text
 
 BLOB = base64.b64encode(bytes(range(256)) * 2).decode()
 URL = f"data:image/png;base64,{BLOB}"
@@ -68,8 +69,8 @@ def chat_call(call_id, arguments='{"city":"Oslo"}'):
         ),
         ({"type": "compaction", "encrypted_content": "gAAA"}, "assistant", "[compaction]"),
         (says("assistant", {"type": "thinking", "thinking": "Hm"}, text("Hi")), "assistant", "Hi"),
-        (says("assistant", {"type": "thinking", "thinking": "Hm"}), "assistant", "Hm"),
-        (says("assistant", {"type": "redacted_thinking", "data": "E"}), "assistant", "[reasoning]"),
+        (says("assistant", {"type": "thinking", "thinking": "Hm"}), "assistant", ""),
+        (says("assistant", {"type": "redacted_thinking", "data": "E"}), "assistant", ""),
         (
             says(
                 "user",
@@ -87,6 +88,81 @@ def chat_call(call_id, arguments='{"city":"Oslo"}'):
 def test_role_and_content(payload, role, content):
     facts = read(payload)
     assert (facts.role, facts.content, facts.leads_next) == (role, content, False)
+
+
+PNG = Image("image/png", BLOB)
+ARGUMENTS = {"city": 'O"slo\n', "days": [1, None, True]}
+CALL = Call("1", "sky", json.dumps(ARGUMENTS, separators=(",", ":")))
+ANTHROPIC_PNG = {
+    "type": "image",
+    "source": {"type": "base64", "media_type": "image/png", "data": BLOB},
+}
+
+
+@pytest.mark.parametrize(
+    ("payload", "parts"),
+    [
+        (chat_call("1", CALL.arguments), [CALL]),
+        (
+            says("user", {"type": "image_url", "image_url": {"url": URL}}, text("See")),
+            [PNG, Text("See")],
+        ),
+        (
+            says("user", {"type": "input_image", "image_url": "https://a.example/b.png"}),
+            [Image(url="https://a.example/b.png")],
+        ),
+        (says("user", {"type": "input_image", "file_id": "f"}), [Text("[image]")]),
+        (
+            {"role": "tool", "tool_call_id": "1", "content": "Rain"},
+            [Result("1", "", (Text("Rain"),))],
+        ),
+        (
+            {"type": "function_call", "call_id": "1", "name": "sky", "arguments": CALL.arguments},
+            [CALL],
+        ),
+        (
+            {
+                "type": "function_call_output",
+                "call_id": "1",
+                "output": [{"type": "input_image", "image_url": URL}],
+            },
+            [Result("1", "", (PNG,))],
+        ),
+        (
+            says(
+                "assistant",
+                {"type": "thinking", "thinking": "Hm"},
+                text("Wait"),
+                {"type": "tool_use", "id": "1", "name": "sky", "input": ARGUMENTS},
+            ),
+            [Reasoning("Hm"), Text("Wait"), CALL],
+        ),
+        (
+            says(
+                "user",
+                {
+                    "type": "tool_result",
+                    "tool_use_id": "1",
+                    "content": [text("No"), ANTHROPIC_PNG],
+                    "is_error": True,
+                },
+                text("Why?"),
+            ),
+            [Result("1", "", (Text("No"), PNG), is_error=True), Text("Why?")],
+        ),
+        (gemini("model", {"functionCall": {"id": "1", "name": "sky", "args": ARGUMENTS}}), [CALL]),
+        (
+            gemini("user", {"functionResponse": {"name": "sky", "response": {"c": 3}}}),
+            [Result("", "sky", (Text('{"c": 3}'),))],
+        ),
+        (
+            gemini("user", {"inline_data": {"mime_type": "image/png", "data": "A-_A"}}),
+            [Image("image/png", "A+/A")],
+        ),
+    ],
+)
+def test_parts(payload, parts):
+    assert list(read(payload).parts) == parts
 
 
 def responses_pair(call, output, call_field="call_id", output_field="call_id"):
@@ -155,9 +231,10 @@ def test_a_server_tool_with_its_result_ties_no_messages():
     use = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "fjord"}}
     page = {"type": "web_search_result", "title": "Fjord", "url": "u", "encrypted_content": "Eq"}
     result = {"type": "web_search_tool_result", "tool_use_id": "s", "content": [page]}
-    assert read(says("assistant", use, result)) == PayloadFacts(
-        "assistant", 'web_search({"query": "fjord"})\nFjord\nu'
-    )
+    facts = read(says("assistant", use, result))
+    assert facts.content == 'web_search({"query": "fjord"})\nFjord\nu'
+    assert (facts.role, facts.from_tool, facts.calls, facts.answers) == ("assistant", True, (), ())
+    assert facts.parts == (Text('web_search({"query": "fjord"})'), Text("Fjord\nu", from_tool=True))
     assert read(says("assistant", use)).calls == read(says("assistant", result)).answers != ()
     assert read({"type": "web_search_call", "id": "w", "action": {"query": "fjord"}}).calls == ()
 
@@ -168,7 +245,7 @@ def test_reasoning_leads_the_next_item():
         "summary": [text("Plan", "summary_text")],
         "encrypted_content": "g",
     }
-    assert read(item) == PayloadFacts("assistant", "Plan", leads_next=True)
+    assert read(item) == PayloadFacts("assistant", leads_next=True, parts=(Reasoning("Plan"),))
 
 
 @pytest.mark.parametrize(

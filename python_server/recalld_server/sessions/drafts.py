@@ -17,6 +17,7 @@ from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.text.analysis import analyze_document, hash_text, speaker_terms
 from recalld_server.search.text.traits import message_traits
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
+from recalld_server.sessions.speech import role_of, text_of
 from recalld_server.settings import Settings
 
 _NO_FACTS = PayloadFacts()
@@ -59,7 +60,7 @@ class MessageDraft:
 
 def entry_columns(entry: Entry) -> dict[str, Any]:
     """The values of ENTRY_FIELDS."""
-    content = entry.content
+    content = text_of(entry)
     document = analyze_document(content)
     speaker, speaker_last = speaker_terms(entry.name) if entry.name else (0, 0)
     return {
@@ -69,8 +70,8 @@ def entry_columns(entry: Entry) -> dict[str, Any]:
         "depth": entry.depth,
         "tokens": entry.token_count,
         "length": document.length,
-        "traits": message_traits(entry.role, content),
-        "role": entry.role,
+        "traits": message_traits(role_of(entry), content),
+        "role": role_of(entry),
         "body": json_bytes(entry.SerializeToString()),
         "folded": document.folded,
         "terms": document.terms,
@@ -78,7 +79,8 @@ def entry_columns(entry: Entry) -> dict[str, Any]:
 
 
 def text_to_embed(entry: Entry) -> str:
-    return f"{entry.name}: {entry.content}" if entry.name else entry.content
+    text = text_of(entry)
+    return f"{entry.name}: {text}" if entry.name else text
 
 
 class MessageReader:
@@ -111,6 +113,8 @@ class MessageReader:
             token_count=given.token_count or max(1, self._count(content)),
             payload_json=given.payload_json,
         )
+        if facts.from_tool and entry.role != "tool":
+            entry.effective_role = "tool"
         timestamp = given.timestamp if given.HasField("timestamp") else now
         entry.timestamp.SetInParent()
         entry.timestamp.seconds, entry.timestamp.nanos = timestamp.seconds, timestamp.nanos

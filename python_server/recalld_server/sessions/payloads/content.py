@@ -1,5 +1,6 @@
 """The `content` field that OpenAI and Anthropic share: text, or a list of typed parts."""
 
+from recalld_server.sessions.payloads.parts import Image, Text
 from recalld_server.sessions.payloads.rendering import (
     MAX_DEPTH,
     JsonObject,
@@ -38,6 +39,14 @@ _TEXT_FIELDS = (
     "error_message",
 )
 _NESTING_FIELDS = ("content", "tool_references", "lines")
+# How each kind of image starts in base64.
+_SIGNATURES = {
+    "iVBORw": "image/png",
+    "/9j/": "image/jpeg",
+    "_9j_": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+}
 
 
 def content_text(content: object, depth: int = MAX_DEPTH) -> str:
@@ -56,6 +65,44 @@ def result_text(result: object) -> str:
     if all(isinstance(part, dict) and _is_part(part) for part in parts):
         return content_text(parts)
     return render_value(result)
+
+
+def result_parts(result: object) -> list[Text | Image]:
+    """The same as `result_text`, with the images."""
+    parts = result if isinstance(result, list) else [result]
+    if all(isinstance(part, dict) and _is_part(part) for part in parts):
+        return [image_in(part) or Text(content_text(part)) for part in parts]
+    return [Text(render_value(result))]
+
+
+def is_media(part: JsonObject) -> bool:
+    return text_at(part, "type") in _MEDIA
+
+
+def image_in(part: JsonObject) -> Image | None:
+    """None for another part, and for an image that only its provider can fetch."""
+    if _MEDIA.get(text_at(part, "type")) != "image":
+        return None
+    source = object_at(part, "source", "image_url") or part
+    media_type = text_at(source, "media_type", "mime_type", "mimeType")
+    return image_from(text_at(source, "url", "image_url", "data", "base64"), media_type)
+
+
+def image_from(source: str, media_type: str = "") -> Image | None:
+    """`source` is a URL, a data URL or base64."""
+    if source.startswith("data:"):
+        header, _, source = source.partition(",")
+        if not header.endswith(";base64"):
+            return None
+        media_type = header.removeprefix("data:").partition(";")[0] or media_type
+    elif ":" in source[:32]:
+        return Image(media_type, url=source)
+    if not source:
+        return None
+    if "/" not in media_type or media_type.endswith("*"):
+        media_type = next((t for start, t in _SIGNATURES.items() if source.startswith(start)), "")
+    # Pydantic writes bytes in the URL-safe alphabet, which only Gemini takes.
+    return Image(media_type, source.replace("-", "+").replace("_", "/")) if media_type else None
 
 
 def _is_part(part: JsonObject) -> bool:

@@ -1,6 +1,8 @@
 """Gemini's Content: in camelCase from the REST API, and in snake_case with nulls from the SDK."""
 
+from recalld_server.sessions.payloads.content import image_from
 from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, id_key, name_key
+from recalld_server.sessions.payloads.parts import Image, Text
 from recalld_server.sessions.payloads.rendering import (
     JsonObject,
     marker,
@@ -36,15 +38,18 @@ def _read_part(part: JsonObject, reading: Reading) -> None:
         reading.think(text_at(part, "text"))
     else:
         reading.say(text_at(part, "text"))
-        reading.say(_media_marker(part))
+        reading.attach(*_media_in(part))
     if call := object_at(part, "functionCall", "function_call"):
         name = text_at(call, "name")
-        reading.call(name, call.get("args"), id_key(call.get("id")), name_key(name))
+        reading.call(text_at(call, "id"), name, call.get("args"), [name_key(name)])
     if result := object_at(part, "functionResponse", "function_response"):
-        key = id_key(result.get("id")) or name_key(result.get("name"))
-        reading.answer(key, render_value(result.get("response")))
-        for attachment in objects_at(result, "parts"):
-            reading.say(_media_marker(attachment))
+        media = [_media_in(attachment)[0] for attachment in objects_at(result, "parts")]
+        reading.result(
+            text_at(result, "id"),
+            text_at(result, "name"),
+            [Text(render_value(result.get("response"))), *media],
+            is_error=bool(object_at(result, "response").get("error")),
+        )
     _read_server_tools(part, reading)
     reading.say(text_at(object_at(part, "audioTranscription", "audio_transcription"), "text"))
 
@@ -52,18 +57,22 @@ def _read_part(part: JsonObject, reading: Reading) -> None:
 def _read_server_tools(part: JsonObject, reading: Reading) -> None:
     if call := object_at(part, "toolCall", "tool_call"):
         name = text_at(call, "toolName", "tool_name", "toolType", "tool_type")
-        reading.call(name, call.get("args"), id_key(call.get("id")))
+        reading.hosted_call(name, call.get("args"), id_key(call.get("id")))
     if result := object_at(part, "toolResponse", "tool_response"):
-        reading.answer(id_key(result.get("id")), render_value(result.get("response")))
+        reading.hosted_result(id_key(result.get("id")), render_value(result.get("response")))
     if code := object_at(part, "executableCode", "executable_code"):
-        reading.call("code_execution", code.get("code"), id_key(code.get("id")))
+        reading.hosted_call("code_execution", code.get("code"), id_key(code.get("id")))
     if result := object_at(part, "codeExecutionResult", "code_execution_result"):
-        reading.answer(id_key(result.get("id")), text_at(result, "output"))
+        reading.hosted_result(id_key(result.get("id")), text_at(result, "output"))
 
 
-def _media_marker(part: JsonObject) -> str:
+def _media_in(part: JsonObject) -> tuple[Text | Image, str]:
+    """The image or its marker, and the file's name."""
     media = object_at(part, "inlineData", "inline_data", "fileData", "file_data")
     if not media:
-        return ""
-    kind = media_kind(text_at(media, "mimeType", "mime_type"))
-    return marker(kind, text_at(media, "displayName", "display_name"))
+        return Text(""), ""
+    media_type = text_at(media, "mimeType", "mime_type")
+    kind, label = media_kind(media_type), text_at(media, "displayName", "display_name")
+    source = text_at(media, "data", "fileUri", "file_uri")
+    image = image_from(source, media_type) if kind == "image" else None
+    return image or Text(marker(kind, label)), label

@@ -1,8 +1,9 @@
 """OpenAI Chat messages. Responses and Anthropic messages have the same role and content."""
 
 from recalld_server.sessions.payloads import anthropic
-from recalld_server.sessions.payloads.content import content_text, result_text
-from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, id_key, name_key
+from recalld_server.sessions.payloads.content import content_text, image_in, is_media, result_parts
+from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, name_key
+from recalld_server.sessions.payloads.parts import Text
 from recalld_server.sessions.payloads.rendering import (
     JsonObject,
     marker,
@@ -21,11 +22,13 @@ def read_message(message: JsonObject) -> PayloadFacts | None:
         return None
     reading = Reading()
     if role in _RESULT_ROLES:
-        key = id_key(message.get("tool_call_id")) or name_key(message.get("name"))
-        reading.answer(key, result_text(content))
+        call_id, name = text_at(message, "tool_call_id"), text_at(message, "name")
+        reading.result(call_id, name, result_parts(content))
         return reading.facts(role)
     for part in content if isinstance(content, list) else [content]:
-        if not (isinstance(part, dict) and anthropic.read_block(part, reading)):
+        if isinstance(part, dict) and is_media(part):
+            reading.attach(image_in(part) or Text(content_text(part)), text_at(part, "filename"))
+        elif not (isinstance(part, dict) and anthropic.read_block(part, reading)):
             reading.say(content_text(part))
     reading.say(text_at(message, "refusal"))
     if audio := object_at(message, "audio"):
@@ -37,10 +40,10 @@ def read_message(message: JsonObject) -> PayloadFacts | None:
 def _read_calls(message: JsonObject, reading: Reading) -> None:
     for call in objects_at(message, "tool_calls"):
         tool = object_at(call, "function", "custom")
-        name = text_at(tool, "name")
+        call_id, name = text_at(call, "id"), text_at(tool, "name")
         # Some compatible servers send no id.
-        key = id_key(call.get("id")) or name_key(name)
-        reading.call(name, tool.get("arguments", tool.get("input")), key)
+        keys = [] if call_id else [name_key(name)]
+        reading.call(call_id, name, tool.get("arguments", tool.get("input")), keys)
     if legacy := object_at(message, "function_call"):
         name = text_at(legacy, "name")
-        reading.call(name, legacy.get("arguments"), id_key(legacy.get("id")), name_key(name))
+        reading.call(text_at(legacy, "id"), name, legacy.get("arguments"), [name_key(name)])

@@ -1,7 +1,13 @@
 """OpenAI Responses items other than messages."""
 
-from recalld_server.sessions.payloads.content import content_text, result_text
+from recalld_server.sessions.payloads.content import (
+    content_text,
+    image_from,
+    result_parts,
+    result_text,
+)
 from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, id_key, name_key
+from recalld_server.sessions.payloads.parts import Text
 from recalld_server.sessions.payloads.rendering import (
     JsonObject,
     lines,
@@ -57,12 +63,12 @@ def read_item(item: JsonObject) -> PayloadFacts | None:
         _read_call(kind, item, reading)
         return reading.facts("assistant")
     if kind in _OTHER_OUTPUTS or (paired and kind.endswith("_output")):
-        reading.answer(_answer_key(kind, item), _output_text(kind, item))
+        _read_output(kind, item, reading)
         return reading.facts("tool")
     if kind == "mcp_approval_response":
         verdict = "approved" if item.get("approve") is True else "denied"
         key = id_key(item.get("approval_request_id"))
-        reading.answer(key, lines(verdict, text_at(item, "reason")))
+        reading.hosted_result(key, lines(verdict, text_at(item, "reason")))
         return reading.facts("tool")
     if kind in _ROLES_OF_OPAQUE_ITEMS:
         reading.say(marker(kind.replace("_", " "), text_at(item, "current_time", "deadline")))
@@ -71,27 +77,36 @@ def read_item(item: JsonObject) -> PayloadFacts | None:
 
 
 def _read_call(kind: str, item: JsonObject, reading: Reading) -> None:
-    name = text_at(item, "name") or kind.removesuffix("_call")
-    keys = [id_key(item.get("call_id"))]
+    call_id, name = text_at(item, "call_id"), text_at(item, "name") or kind.removesuffix("_call")
+    arguments = next((item[f] for f in _ARGUMENT_FIELDS if item.get(f) is not None), None)
+    keys = []
     if kind in ("local_shell_call", "mcp_approval_request"):
         keys.append(id_key(item.get("id")))
-    elif kind in ("function_call", "tool_search_call") and not keys[0]:
+    elif kind in ("function_call", "tool_search_call") and not call_id:
         keys.append(name_key(name))
     if kind == "image_generation_call":
-        reading.call(name, item.get("revised_prompt"))
-        reading.say(marker("image") if item.get("result") else "")
+        reading.hosted_call(name, item.get("revised_prompt"))
+        if result := text_at(item, "result"):
+            reading.attach(image_from(result) or Text(marker("image")))
+    elif kind == "function_call" or (call_id and kind not in _OTHER_CALLS):
+        reading.call(call_id, name, arguments, keys)
     else:
-        given = (item[field] for field in _ARGUMENT_FIELDS if item.get(field) is not None)
-        reading.call(name, next(given, None), *keys)
-    reading.answer(id_key(item.get("approval_request_id")), _output_text(kind, item))
+        reading.hosted_call(name, arguments, id_key(call_id), *keys)
+    reading.hosted_result(id_key(item.get("approval_request_id")), _output_text(kind, item))
 
 
-def _answer_key(kind: str, item: JsonObject) -> str:
-    if key := id_key(item.get("call_id")):
-        return key
+def _read_output(kind: str, item: JsonObject, reading: Reading) -> None:
+    call_id = text_at(item, "call_id")
+    if kind == "tool_search_output":
+        reading.hosted_result(id_key(call_id) or name_key("tool_search"), _output_text(kind, item))
+        return
     if kind == "local_shell_call_output":
-        return id_key(item.get("id"))
-    return name_key("tool_search" if kind == "tool_search_output" else item.get("name"))
+        call_id = call_id or text_at(item, "id")
+    if kind in ("function_call_output", "custom_tool_call_output", "computer_call_output"):
+        content = [*result_parts(item.get("output")), Text(render_value(item.get("error")))]
+    else:
+        content = [Text(_output_text(kind, item))]
+    reading.result(call_id, text_at(item, "name"), content)
 
 
 def _output_text(kind: str, item: JsonObject) -> str:

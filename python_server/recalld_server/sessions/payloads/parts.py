@@ -6,6 +6,8 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Text:
     text: str
+    # The output of a tool that the provider ran: not the words of the message's speaker.
+    from_tool: bool = False
 
 
 @dataclass(frozen=True, slots=True)

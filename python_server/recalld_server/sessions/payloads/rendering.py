@@ -1,5 +1,6 @@
 """Turns parsed JSON of any shape into text that people and search can read."""
 
+import json
 import re
 from contextlib import suppress
 from typing import Any
@@ -9,6 +10,7 @@ from recalld_server.requests.json_text import Number, parse_json
 JsonObject = dict[str, Any]
 
 MAX_DEPTH = 32
+_MAX_JSON_DEPTH = 128
 _LABEL_CHARS = 200
 _DATA_URL = re.compile(r"data:([\w.+-]{0,40})[\w/.+;=-]{0,120};base64,[\w+/=-]*", re.ASCII)
 _LONG_RUN = re.compile(r"(?<![\w+/-])[\w+/-]{256,}=*", re.ASCII)
@@ -80,6 +82,20 @@ def _render_nested(value: object, depth: int) -> str:
         return "[" + ", ".join(_render_nested(item, depth - 1) for item in value) + "]"
     fields = (f'"{key}": {_render_nested(item, depth - 1)}' for key, item in value.items())
     return "{" + ", ".join(fields) + "}"
+
+
+def json_text(value: object, depth: int = _MAX_JSON_DEPTH) -> str:
+    """Real JSON, with numbers as they were written."""
+    if isinstance(value, Number):
+        return value.text
+    if not isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if depth == 0:
+        return '"…"'
+    if isinstance(value, list):
+        return "[" + ",".join([json_text(item, depth - 1) for item in value]) + "]"
+    fields = [f"{json_text(key)}:{json_text(item, depth - 1)}" for key, item in value.items()]
+    return "{" + ",".join(fields) + "}"
 
 
 def without_base64(text: str) -> str:
