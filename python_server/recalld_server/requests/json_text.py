@@ -1,11 +1,15 @@
-"""A strict parser that takes all of JSON: numbers of any size, nested to any depth."""
+"""Parses all of JSON with the standard library: numbers of any size, nested to any depth."""
 
 import json
 import re
 from typing import Any, NoReturn
 
-_SPACE = re.compile(r"[ \t\n\r]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?P<open>[\[{])|(?P<close>[\]}])|(?P<bad>NaN|-?Infinity)')
+_LEVELS_PER_PART = 100
+
+# The start, end and value of each part that has been parsed.
+_Parts = list[tuple[int, int, Any]]
 
 
 class Number:
@@ -34,7 +38,7 @@ def parse_json(text: str) -> Any:
         try:
             return _DECODER.decode(text)
         except (RecursionError, _ConstantError):
-            return _parse_without_recursion(text)
+            return _parse_in_parts(text)
     except json.JSONDecodeError as error:
         problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
         raise ValueError(f"{problem} at position {error.pos}") from None
@@ -50,64 +54,35 @@ def without_surrogates(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def _skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+def _parse_in_parts(text: str) -> Any:
+    """`json` recurses, so deep text is given to it a hundred levels at a time, innermost first."""
+    unclosed: list[tuple[int, _Parts]] = [(0, [])]
+    depth = 0
+    for token in _TOKEN.finditer(text):
+        if token["bad"]:
+            raise json.JSONDecodeError("Expecting value", text, token.start())
+        if token["open"] and (depth := depth + 1) % _LEVELS_PER_PART == 0:
+            unclosed.append((token.start(), []))
+        if token["close"]:
+            if depth % _LEVELS_PER_PART == 0 and len(unclosed) > 1:
+                (start, inner), end = unclosed.pop(), token.end()
+                unclosed[-1][1].append((start, end, _parse_part(text, start, end, inner)))
+            depth -= 1
+    start, inner = unclosed[-1]
+    return _parse_part(text, start, len(text), inner)
 
 
-def _read_scalar(text: str, at: int) -> tuple[Any, int]:
+def _parse_part(text: str, start: int, end: int, inner: _Parts) -> Any:
+    """Each inner part is written as NaN, which `parse_constant` replaces with the part's value."""
+    edges = [start, *(edge for part in inner for edge in part[:2]), end]
+    outer = "NaN".join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
+    values = (value for _, _, value in inner)
     try:
-        return _DECODER.raw_decode(text, at)
-    except _ConstantError:
-        raise json.JSONDecodeError("Expecting value", text, at) from None
-
-
-def _read_key(text: str, at: int) -> tuple[str, int]:
-    if not text.startswith('"', at):
-        raise json.JSONDecodeError("Expecting property name enclosed in double quotes", text, at)
-    key, at = _read_scalar(text, at)
-    at = _skip_space(text, at)
-    if not text.startswith(":", at):
-        raise json.JSONDecodeError("Expecting ':' delimiter", text, at)
-    return key, _skip_space(text, at + 1)
-
-
-def _parse_without_recursion(text: str) -> Any:
-    """Walks arrays and objects with a stack of its own, and leaves the rest to Python's parser."""
-    root: list[Any] = []
-    unclosed: list[list[Any] | dict[str, Any]] = [root]
-    at = 0
-    while True:
-        at = _skip_space(text, at)
-        parent = unclosed[-1]
-        key = ""
-        if isinstance(parent, dict):
-            key, at = _read_key(text, at)
-        value: Any
-        if opens := text.startswith(("[", "{"), at):
-            value, at = [] if text[at] == "[" else {}, at + 1
-            unclosed.append(value)
-        else:
-            value, at = _read_scalar(text, at)
-        if isinstance(parent, dict):
-            parent[key] = value
-        else:
-            parent.append(value)
-
-        depth = len(unclosed)
-        at = _skip_space(text, at)
-        while len(unclosed) > 1 and text.startswith(_closer(unclosed[-1]), at):
-            unclosed.pop()
-            at = _skip_space(text, at + 1)
-        if len(unclosed) == 1:
-            if at < len(text):
-                raise json.JSONDecodeError("Extra data", text, at)
-            return root[0]
-        if not (opens and len(unclosed) == depth):
-            if not text.startswith(",", at):
-                raise json.JSONDecodeError("Expecting ',' delimiter", text, at)
-            at += 1
-
-
-def _closer(container: object) -> str:
-    return "]" if isinstance(container, list) else "}"
+        return json.loads(
+            outer, parse_int=Number, parse_float=Number, parse_constant=lambda _: next(values)
+        )
+    except json.JSONDecodeError as error:
+        at = start + error.pos
+        for first, last, _ in inner:
+            at += last - first - len("NaN") if at > first else 0
+        raise json.JSONDecodeError(error.msg, text, at) from None
