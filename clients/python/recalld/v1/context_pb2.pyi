@@ -547,6 +547,8 @@ Global___ExpandResponse: typing_extensions.TypeAlias = ExpandResponse
 class ContextShares(google.protobuf.message.Message):
     """How the budget that the newest turn leaves is divided. The shares are
     weights; what one part doesn't use goes to the others, and 0 leaves a part out.
+    With a `format`, the history has its share whatever is recalled, and the
+    defaults are 0.12, 0.28 and 0.6.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -686,8 +688,13 @@ class ContextMemory(google.protobuf.message.Message):
 
     MEMORY_FIELD_NUMBER: builtins.int
     POSSIBLY_STALE_FIELD_NUMBER: builtins.int
+    EXCERPT_FIELD_NUMBER: builtins.int
     possibly_stale: builtins.bool
     """A project or reference memory, which may no longer be true."""
+    excerpt: builtins.str
+    """What the context shows of the memory, where that is not just its content: the
+    content with passages of its text parts, or the content cut short.
+    """
     @property
     def memory(self) -> recalld.v1.memory_pb2.Memory:
         """The memory, without parts, metadata or payload."""
@@ -697,9 +704,10 @@ class ContextMemory(google.protobuf.message.Message):
         *,
         memory: recalld.v1.memory_pb2.Memory | None = ...,
         possibly_stale: builtins.bool = ...,
+        excerpt: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["memory", b"memory", "possibly_stale", b"possibly_stale"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["excerpt", b"excerpt", "memory", b"memory", "possibly_stale", b"possibly_stale"]) -> None: ...
 
 Global___ContextMemory: typing_extensions.TypeAlias = ContextMemory
 
