@@ -249,10 +249,36 @@ def test_reasoning_leads_the_next_item():
 
 
 @pytest.mark.parametrize(
-    "payload", [None, 3, "hi", [], {}, {"role": "admin"}, {"type": "phone_call"}, {"parts": [1]}]
+    ("payload", "content"),
+    [
+        *((empty, "") for empty in (None, 3, [], {}, {"role": "admin"}, {"type": "phone_call"})),
+        ({"parts": [1]}, ""),
+        ("hi", "hi"),
+        ({"id": "m1", "body": {"lines": ["Hi", BLOB]}, "reasoning": "Hm"}, "Hi\n[data]"),
+        ([{"type": "thinking", "words": "Hm"}, {"type": "line", "words": "Hi"}], "Hi"),
+    ],
 )
-def test_unknown_shapes_give_empty_facts(payload):
-    assert read(payload) == PayloadFacts()
+def test_unknown_shapes_give_their_text_and_a_problem(payload, content):
+    facts = read(payload)
+    assert (facts.role, facts.content, facts.problem) == ("", content, "has no known shape")
+
+
+@pytest.mark.parametrize(
+    ("payload", "content", "tool_output"),
+    [
+        (says("user", {"type": "text", "value": "Hi"}), "Hi", ""),
+        ({"role": "user", "name": "Ann", "message": "Hi"}, "Hi", ""),
+        ({"role": "user", "content": {"content_type": "text", "parts": ["Hi"]}}, "Hi", ""),
+        (gemini("user", {"words": "Hi"}), "Hi", ""),
+        (gemini("user", {"type": "note", "words": "Hi"}), "Hi", ""),
+        (says("user", text("Hi"), {"type": "page_result", "body": "Paris"}), "Hi", "Paris"),
+        (says("assistant", text("Hi"), {"type": "deep_thought", "text": "Hm"}), "Hi", ""),
+    ],
+)
+def test_unknown_parts_give_their_text_and_a_problem(payload, content, tool_output):
+    facts = read(payload)
+    assert (facts.role, facts.content, facts.tool_output) == (payload["role"], content, tool_output)
+    assert facts.problem
 
 
 @pytest.mark.parametrize("number", ["9007199254740993", "9" * 5000, "1e999"], ids=len)

@@ -6,6 +6,7 @@ from recalld_server.sessions.payloads.rendering import (
     JsonObject,
     lines,
     marker,
+    media_kind,
     object_at,
     render_value,
     text_at,
@@ -23,6 +24,12 @@ _MEDIA = {
     "file": "file",
     "input_file": "file",
     "container_upload": "file",
+}
+_ALL_MEDIA = {
+    **_MEDIA,
+    "video": "video",
+    **dict.fromkeys(("image-data", "image-url", "image-file-id"), "image"),
+    **dict.fromkeys(("media", "file-data", "file-url", "file-id"), "file"),
 }
 # The readable fields of text parts and of the results of the providers' own tools.
 _TEXT_FIELDS = (
@@ -62,30 +69,27 @@ def content_text(content: object, depth: int = MAX_DEPTH) -> str:
 def result_text(result: object) -> str:
     """A tool's result: content if it is made of parts, and otherwise the tool's own data."""
     parts = result if isinstance(result, list) else [result]
-    if all(isinstance(part, dict) and _is_part(part) for part in parts):
+    if all(isinstance(part, dict) and is_part(part) for part in parts):
         return content_text(parts)
     return render_value(result)
 
 
-def result_parts(result: object) -> list[Text | Image]:
-    """The same as `result_text`, with the images."""
-    parts = result if isinstance(result, list) else [result]
-    if all(isinstance(part, dict) and _is_part(part) for part in parts):
-        return [image_in(part) or Text(content_text(part)) for part in parts]
-    return [Text(render_value(result))]
-
-
 def is_media(part: JsonObject) -> bool:
-    return text_at(part, "type") in _MEDIA
+    return text_at(part, "type") in _ALL_MEDIA
 
 
-def image_in(part: JsonObject) -> Image | None:
-    """None for another part, and for an image that only its provider can fetch."""
-    if _MEDIA.get(text_at(part, "type")) != "image":
-        return None
+def media_in(part: JsonObject) -> Text | Image:
+    """A marker stands for other media, and for an image that only its provider can fetch."""
+    kind = _ALL_MEDIA[text_at(part, "type")]
     source = object_at(part, "source", "image_url") or part
-    media_type = text_at(source, "media_type", "mime_type", "mimeType")
-    return image_from(text_at(source, "url", "image_url", "data", "base64"), media_type)
+    media_type = text_at(source, "media_type", "mime_type", "mimeType", "mediaType")
+    if kind == "file":
+        kind = media_kind(media_type)
+    given = text_at(source, "url", "uri", "image_url", "image", "data", "base64")
+    if kind == "image" and (image := image_from(given, media_type)):
+        return image
+    name = text_at(part, "filename") or text_at(object_at(part, "file"), "filename")
+    return Text(lines(marker(kind, name), text_at(part, "transcript")))
 
 
 def image_from(source: str, media_type: str = "") -> Image | None:
@@ -99,13 +103,13 @@ def image_from(source: str, media_type: str = "") -> Image | None:
         return Image(media_type, url=source)
     if not source:
         return None
-    if "/" not in media_type or media_type.endswith("*"):
+    if media_type.partition("/")[2] in ("", "*"):
         media_type = next((t for start, t in _SIGNATURES.items() if source.startswith(start)), "")
     # Pydantic writes bytes in the URL-safe alphabet, which only Gemini takes.
     return Image(media_type, source.replace("-", "+").replace("_", "/")) if media_type else None
 
 
-def _is_part(part: JsonObject) -> bool:
+def is_part(part: JsonObject) -> bool:
     kind = text_at(part, "type")
     return (
         kind in _MEDIA

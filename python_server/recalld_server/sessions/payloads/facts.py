@@ -45,13 +45,22 @@ class Reading:
 
     name: str = ""
     problem: str = ""
+    leads_next: bool = False
     _parts: list[Part] = field(default_factory=list)
     # Each line of text, and whether it is a tool's output.
     _lines: list[tuple[str, bool]] = field(default_factory=list)
     _has_words: bool = False
     _has_output: bool = False
     _calls: list[list[str]] = field(default_factory=list)
+    _called: set[str] = field(default_factory=set)
     _answers: list[str] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._parts
+
+    def has_call(self, call_id: str) -> bool:
+        return id_key(call_id) in self._called
 
     def say(self, text: str) -> None:
         """The speaker's own words."""
@@ -77,7 +86,7 @@ class Reading:
             given = arguments
         part = Call(*map(without_surrogates, (call_id, name, given)))
         self._add(part, render_call(name, arguments))
-        self._calls.append([key for key in (id_key(call_id), *keys) if key])
+        self.expect(id_key(call_id), *keys)
 
     def result(
         self, call_id: str, name: str, content: Sequence[Text | Image], *, is_error: bool = False
@@ -92,7 +101,7 @@ class Reading:
     def hosted_call(self, name: str, arguments: object, *keys: str) -> None:
         """A call that no other provider could replay, such as one of the provider's own tools."""
         self.attach(Text(render_call(name, arguments)))
-        self._calls.append([key for key in keys if key])
+        self.expect(*keys)
 
     def hosted_result(self, key: str, text: str) -> None:
         if text:
@@ -100,24 +109,30 @@ class Reading:
             self._has_output = True
         self.answer(key)
 
+    def expect(self, *keys: str) -> None:
+        """An answer to any one of the keys closes the call."""
+        self._calls.append([key for key in keys if key])
+        self._called.update(self._calls[-1])
+
     def answer(self, key: str) -> None:
         if key:
             self._answers.append(key)
 
-    def facts(self, role: str, *, leads_next: bool = False) -> PayloadFacts:
-        apart = self._has_words and self._has_output
+    def facts(self, role: str) -> PayloadFacts:
+        apart = self._has_output and self._has_words and role not in ("tool", "function")
+        from_tool = self._has_output and not apart
         # A call and its result in one message tie it to no other.
-        called, answered = {key for keys in self._calls for key in keys}, set(self._answers)
+        called, answered = self._called, set(self._answers)
         open_calls = (key for keys in self._calls if answered.isdisjoint(keys) for key in keys)
         return PayloadFacts(
-            role=_storable(_ROLES.get(role, role)),
+            role=storable_role(role),
             content=_joined(text for text, output in self._lines if not (apart and output)),
             calls=tuple(dict.fromkeys(open_calls)),
             answers=tuple(dict.fromkeys(key for key in self._answers if key not in called)),
-            leads_next=leads_next,
+            leads_next=self.leads_next,
             parts=tuple(self._parts),
-            name=_storable(self.name),
-            from_tool=self._has_output and not apart,
+            name="" if from_tool else _storable(self.name),
+            from_tool=from_tool,
             tool_output=_joined(text for text, output in self._lines if apart and output),
             problem=self.problem,
         )
@@ -139,6 +154,10 @@ def _storable_part(part: Text | Image) -> Text | Image:
     if isinstance(part, Text):
         return Text(without_surrogates(part.text), part.from_tool)
     return Image(*map(without_surrogates, (part.media_type, part.data, part.url)))
+
+
+def storable_role(role: str) -> str:
+    return _storable(_ROLES.get(role, role))
 
 
 def id_key(call_id: object) -> str:

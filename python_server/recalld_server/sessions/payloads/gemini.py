@@ -1,7 +1,8 @@
 """Gemini's Content: in camelCase from the REST API, and in snake_case with nulls from the SDK."""
 
+from recalld_server.sessions.payloads import unknown
 from recalld_server.sessions.payloads.content import image_from
-from recalld_server.sessions.payloads.facts import PayloadFacts, Reading, id_key, name_key
+from recalld_server.sessions.payloads.facts import Reading, id_key, name_key
 from recalld_server.sessions.payloads.parts import Image, Text
 from recalld_server.sessions.payloads.rendering import (
     JsonObject,
@@ -13,24 +14,47 @@ from recalld_server.sessions.payloads.rendering import (
     text_at,
 )
 
+# Without their underscores and in lower case, so that both spellings match.
+_PART_FIELDS = frozenset(
+    [
+        "text",
+        "thought",
+        "thoughtsignature",
+        "inlinedata",
+        "filedata",
+        "functioncall",
+        "functionresponse",
+        "toolcall",
+        "toolresponse",
+        "executablecode",
+        "codeexecutionresult",
+        "audiotranscription",
+    ]
+)
 
-def read_content(content: JsonObject) -> PayloadFacts | None:
+
+def read_content(content: JsonObject, reading: Reading) -> str | None:
     parts, role = content.get("parts"), text_at(content, "role")
     if content.get("content") or not (isinstance(parts, list) or role == "model"):
         return None
-    reading = Reading()
+    known = False
     for part in parts if isinstance(parts, list) else []:
-        if isinstance(part, dict):
+        if isinstance(part, dict) and _is_known(part):
             _read_part(part, reading)
-        elif isinstance(part, str) and role:
+            known = True
+        elif isinstance(part, str):
             reading.say(part)
-    if role:
-        return reading.facts(role)
+        elif unknown.text_in(part):
+            unknown.read(part, reading)
+    if role or not known:
+        return role or None
     # The role is optional: Gemini takes "user", but only the model makes calls.
-    facts = reading.facts("user")
-    if facts.calls:
-        return reading.facts("model")
-    return facts if facts.content or facts.answers else None
+    return "model" if reading.facts("user").calls else "user"
+
+
+def _is_known(part: JsonObject) -> bool:
+    fields = (key.replace("_", "").lower() for key, value in part.items() if value is not None)
+    return not _PART_FIELDS.isdisjoint(fields) and isinstance(part.get("text") or "", str)
 
 
 def _read_part(part: JsonObject, reading: Reading) -> None:

@@ -1,0 +1,26 @@
+"""Events of Google's Agent Development Kit. Each wraps a Gemini Content, or has none."""
+
+from recalld_server.sessions.payloads import gemini
+from recalld_server.sessions.payloads.facts import Reading
+from recalld_server.sessions.payloads.rendering import JsonObject, object_at, render_value, text_at
+
+
+def read_event(event: JsonObject, reading: Reading) -> str | None:
+    author, content = text_at(event, "author"), object_at(event, "content")
+    is_event = author and any(key in event for key in ("actions", "invocation_id", "invocationId"))
+    if not (isinstance(content.get("parts"), list) or (is_event and not event.get("content"))):
+        return None
+    role = "user" if author == "user" else "model"
+    reading.name = "" if author == "user" else author
+    role = (
+        gemini.read_content({**content, "role": text_at(content, "role") or role}, reading) or role
+    )
+    if heard := text_at(object_at(event, "input_transcription", "inputTranscription"), "text"):
+        reading.say(heard)
+        return "user"
+    reading.say(text_at(object_at(event, "output_transcription", "outputTranscription"), "text"))
+    if reading.is_empty:
+        # A workflow step's value, or why the model gave no answer.
+        error = text_at(event, "error_message", "errorMessage")
+        reading.hosted_result("", error or render_value(event.get("output")))
+    return role

@@ -1,0 +1,150 @@
+"""The role and content that release 0.1 derived from a payload.
+
+That release did not record which fields it had derived and which the caller had sent. A stored
+field that equals this reading was derived. So this file must keep giving the same results,
+faults included, and so must the functions that it uses.
+"""
+
+from dataclasses import dataclass, field
+
+from recalld_server.requests.json_text import parse_json, without_surrogates
+from recalld_server.sessions.payloads import openai_responses as responses
+from recalld_server.sessions.payloads.content import content_text, result_text
+from recalld_server.sessions.payloads.facts import storable_role
+from recalld_server.sessions.payloads.rendering import (
+    JsonObject,
+    lines,
+    marker,
+    media_kind,
+    object_at,
+    objects_at,
+    render_call,
+    render_value,
+    text_at,
+    without_base64,
+)
+
+
+@dataclass
+class FirstReading:
+    role: str = ""
+    # Whether it was tied to a call by an id or a name.
+    answers: bool = False
+    said: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+
+    @property
+    def content(self) -> str:
+        text = lines(*self.said)
+        if self.thoughts and not text:
+            text = lines(*self.thoughts) or "[reasoning]"
+        return without_surrogates(without_base64(text))
+
+
+def read_as_first_release(payload_json: str) -> FirstReading:
+    payload = parse_json(payload_json)
+    for read in (_item, _gemini, _message) if isinstance(payload, dict) else ():
+        reading = FirstReading()
+        if role := read(payload, reading):
+            reading.role = storable_role(role)
+            return reading
+    return FirstReading()
+
+
+def _item(item: JsonObject, reading: FirstReading) -> str:
+    kind = text_at(item, "type")
+    if kind == "reasoning":
+        reading.thoughts += [content_text(item.get("summary")), content_text(item.get("content"))]
+        return "assistant"
+    if responses.is_call(item):
+        name = text_at(item, "name") or kind.removesuffix("_call")
+        reading.said.append(render_call(name, responses.arguments_of(item)))
+        if kind == "image_generation_call" and item.get("result"):
+            reading.said.append(marker("image"))
+        reading.said.append(responses.output_text(item))
+        reading.answers = bool(text_at(item, "approval_request_id"))
+        return "assistant"
+    if responses.is_output(item) or kind == "mcp_approval_response":
+        reading.said.append(responses.output_text(item))
+        reading.answers = True
+        return "tool"
+    if kind in responses.ROLES_OF_OPAQUE_ITEMS:
+        reading.said.append(responses.opaque_text(item))
+    return responses.ROLES_OF_OPAQUE_ITEMS.get(kind, "")
+
+
+def _gemini(content: JsonObject, reading: FirstReading) -> str:
+    parts, role = content.get("parts"), text_at(content, "role")
+    if content.get("content") or not (isinstance(parts, list) or role == "model"):
+        return ""
+    calls = False
+    for part in parts if isinstance(parts, list) else []:
+        if isinstance(part, dict):
+            _gemini_part(part, reading)
+            calls |= bool(object_at(part, "functionCall", "function_call"))
+        elif isinstance(part, str) and role:
+            reading.said.append(part)
+    return role or ("model" if calls else "user" if reading.content or reading.answers else "")
+
+
+def _gemini_part(part: JsonObject, reading: FirstReading) -> None:
+    said = reading.said
+    if part.get("thought") is True:
+        reading.thoughts.append(text_at(part, "text"))
+    else:
+        said += [text_at(part, "text"), _gemini_media(part)]
+    if call := object_at(part, "functionCall", "function_call"):
+        said.append(render_call(text_at(call, "name"), call.get("args")))
+    if result := object_at(part, "functionResponse", "function_response"):
+        said.append(render_value(result.get("response")))
+        said += map(_gemini_media, objects_at(result, "parts"))
+        reading.answers = True
+    if call := object_at(part, "toolCall", "tool_call"):
+        name = text_at(call, "toolName", "tool_name", "toolType", "tool_type")
+        said.append(render_call(name, call.get("args")))
+    said.append(render_value(object_at(part, "toolResponse", "tool_response").get("response")))
+    if code := object_at(part, "executableCode", "executable_code"):
+        said.append(render_call("code_execution", code.get("code")))
+    said.append(text_at(object_at(part, "codeExecutionResult", "code_execution_result"), "output"))
+    said.append(text_at(object_at(part, "audioTranscription", "audio_transcription"), "text"))
+
+
+def _gemini_media(part: JsonObject) -> str:
+    if not (media := object_at(part, "inlineData", "inline_data", "fileData", "file_data")):
+        return ""
+    kind = media_kind(text_at(media, "mimeType", "mime_type"))
+    return marker(kind, text_at(media, "displayName", "display_name"))
+
+
+def _message(message: JsonObject, reading: FirstReading) -> str:
+    role, content, said = text_at(message, "role"), message.get("content"), reading.said
+    if role in ("tool", "function"):
+        said.append(result_text(content))
+        reading.answers = bool(text_at(message, "tool_call_id", "name"))
+        return role
+    if role not in ("user", "assistant", "system", "developer") and not isinstance(
+        content, str | list
+    ):
+        return ""
+    for part in content if isinstance(content, list) else [content]:
+        kind = text_at(part, "type") if isinstance(part, dict) else ""
+        block = part if isinstance(part, dict) else {}
+        if kind.endswith("tool_use"):
+            said.append(render_call(text_at(block, "name"), block.get("input")))
+        elif kind.endswith("tool_result"):
+            said.append(result_text(block.get("content")))
+            reading.answers = True
+        elif kind in ("thinking", "redacted_thinking"):
+            reading.thoughts.append(text_at(block, "thinking"))
+        else:
+            said.append(content_text(part))
+    said.append(text_at(message, "refusal"))
+    if audio := object_at(message, "audio"):
+        said.append(text_at(audio, "transcript") or marker("audio"))
+    for tool in (
+        object_at(call, "function", "custom") for call in objects_at(message, "tool_calls")
+    ):
+        said.append(render_call(text_at(tool, "name"), tool.get("arguments", tool.get("input"))))
+    if legacy := object_at(message, "function_call"):
+        said.append(render_call(text_at(legacy, "name"), legacy.get("arguments")))
+    return role
