@@ -37,7 +37,7 @@ MEMORIES = Corpus(
     listing_order="t.importance DESC, t.updated_at DESC",
     hit_columns=STATE_COLUMNS,
     ranker=Ranker(),
-    kept_columns=VERSIONED_STATE,
+    cached_columns=VERSIONED_STATE,
 )
 
 _HEADS = f"""

@@ -32,7 +32,7 @@ class Corpus:
     ranker: Ranker
     # Set if the scope index is to hold the hits' rows. It is `hit_columns` but for the last, the
     # access time; whatever changes one of them must give the row a new version.
-    kept_columns: str = ""
+    cached_columns: str = ""
 
 
 @dataclass(slots=True)
@@ -67,7 +67,7 @@ class Condition:
 
 
 class Head(NamedTuple):
-    """Where a scope stands."""
+    """A scope's current version and size."""
 
     id: str
     generation: str

@@ -1,13 +1,12 @@
-"""Runs a search: picks the source, ranks, and gets the hits' rows.
+"""Runs a search: gets candidates from a source, ranks them, fetches the hits' rows, and reranks."""
 
-A warm search ranks from the cache while PostgreSQL says where the scopes stand. If they have moved
-on, it catches up and ranks again.
-"""
-
+import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+
+from cachetools import LRUCache
 
 from recalld_server.db.connection import Row
 from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
@@ -16,10 +15,12 @@ from recalld_server.db.values import array
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.search.corpus import Corpus, Head, Selection
 from recalld_server.search.index.cache import IndexCache
-from recalld_server.search.index.scope_index import Snapshot, TooLargeError
-from recalld_server.search.query import KEYWORD, MATCH, Query
+from recalld_server.search.index.scope_index import Snapshot
+from recalld_server.search.query import MATCH, Query
 from recalld_server.search.ranking.ranker import Ranked
-from recalld_server.search.sources.first_scan import is_worth_scanning, scan
+from recalld_server.search.sources.base import Candidates, Search, Source
+from recalld_server.search.sources.cached import CachedSource
+from recalld_server.search.sources.first_scan import FirstScanSource
 from recalld_server.search.sources.postgres import PostgresSource
 from recalld_server.search.text.analysis import fold_case
 
@@ -28,34 +29,165 @@ _MAX_REMEMBERED_SELECTIONS = 20_000
 
 
 @dataclass(slots=True)
+class Ranking:
+    """The hits in order, without their rows."""
+
+    search: Search
+    hits: list[Ranked]
+    total: int
+    # By scope, if the candidates came from the cache.
+    snapshots: dict[str, Snapshot] | None = None
+
+    @property
+    def degraded(self) -> bool:
+        return self.search.query.degraded
+
+
+@dataclass(slots=True)
 class Batch:
     # Each hit, with its body and then the corpus's `hit_columns`.
     hits: list[tuple[Ranked, Row]]
     total: int
     degraded: bool
+    # How many more hits it would hold, had they not been deleted since they were ranked.
+    deleted: int = 0
 
 
-@dataclass(slots=True)
-class _Ranking:
-    hits: list[Ranked]
-    total: int
-    # What the ranking was made from, if that was the cache.
-    snapshots: dict[str, Snapshot] | None = None
-
-    def is_current(self, heads: list[Head]) -> bool:
-        snapshots = self.snapshots
-        return (
-            snapshots is not None
-            and len(heads) == len(snapshots)
-            and all(head.id in snapshots and snapshots[head.id].covers(head) for head in heads)
+class SearchEngine:
+    def __init__(
+        self,
+        db: Database,
+        embeddings: Embeddings,
+        cache: IndexCache,
+        rerank: Callable[[Query, Batch], Awaitable[Batch]] | None = None,
+    ) -> None:
+        self._db = db
+        self._embeddings = embeddings
+        self._rerank = rerank
+        self._cached = CachedSource(cache)
+        # The first that suits a search serves it. The last suits all.
+        self._sources: Sequence[Source] = (
+            FirstScanSource(db, embeddings, cache),
+            self._cached,
+            PostgresSource(db, embeddings),
         )
+        self._last_heads = LRUCache[tuple[str, ...], list[Head]](_MAX_REMEMBERED_SELECTIONS)
+
+    async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
+        """The hits in batches of bounded size, and at least one batch."""
+        for _ in range(_ATTEMPTS):
+            ranking = await self.rank(selection, query)
+            batches = self.fetch(selection, ranking, ranking.hits)
+            if not (best := await anext(batches)).deleted:
+                break
+        yield await self._rerank(query, best) if self._rerank else best
+        async for batch in batches:
+            yield batch
+
+    async def rank(self, selection: Selection, query: Query) -> Ranking:
+        """A ranking that includes every write that was acknowledged before the call.
+
+        While PostgreSQL reads the scopes' versions, the cached indexes are ranked. That ranking
+        is used if the versions then show that the indexes were up to date.
+        """
+        now = time.time()
+        identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
+        reading = asyncio.create_task(self._db.rows(selection.heads_sql, selection.params(now)))
+        try:
+            await asyncio.sleep(0)  # Lets the task send its statement.
+            search = Search(selection, self._last_heads.get(identity, []), query, now)
+            found = self._cached.without_waiting(search) if query.mode != MATCH else None
+            early = found and _rank_candidates(search, found)
+            rows = await reading
+        finally:
+            reading.cancel()
+        search.heads = self._last_heads[identity] = selection.parse_heads(rows)
+        if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
+            search.query = query.for_another_embedder()
+        elif early and _is_current(early):
+            return early
+        if not any(head.size for head in search.heads):
+            return Ranking(search, [], 0)
+        if query.mode == MATCH:
+            return await self._list(search)
+        for source in self._sources:
+            if found := await source.candidates(search):
+                return _rank_candidates(search, found)
+        raise AssertionError("no source suits the search")
+
+    async def fetch(
+        self, selection: Selection, ranking: Ranking, hits: Sequence[Ranked]
+    ) -> AsyncIterator[Batch]:
+        """The rows of any of the ranking's hits, in the order given and in at least one batch."""
+        # Only the first batch may come from the cache. A slow reader must neither get rows that
+        # have since been erased, nor hold an evicted index in memory.
+        batch = await _from_cache(ranking, hits[:PAGE_ROWS])
+        ranking.snapshots = None
+        while True:
+            batch = batch or await self._from_database(selection, ranking, hits[:PAGE_ROWS])
+            hits = hits[len(batch.hits) + batch.deleted :]
+            yield batch
+            if not hits:
+                return
+            batch = None
+
+    async def _list(self, search: Search) -> Ranking:
+        """Substring matches, or for a blank query everything, in the corpus's own order."""
+        corpus, query = search.selection.corpus, search.query
+        rows = await self._db.rows(
+            f"""
+            SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()
+            FROM {corpus.table} t
+            WHERE {search.selection.qualifies} AND t.scope_id = ANY(%(scopes)s::text[])
+            AND NOT EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(t.folded, w) = 0)
+            ORDER BY {corpus.listing_order}, t.key DESC, t.scope_id LIMIT %(wanted)s
+            """,
+            search.params(words=list(set(fold_case(query.text).split())), wanted=query.wanted),
+        )
+        hits = [
+            Ranked(scope, key, score, None, {"importance": score} if query.explain else {})
+            for scope, key, score, _ in rows[query.offset :]
+        ]
+        return Ranking(search, hits, rows[0][3] if rows else 0)
+
+    async def _from_database(
+        self, selection: Selection, ranking: Ranking, hits: Sequence[Ranked]
+    ) -> Batch:
+        if not hits:
+            return Batch([], ranking.total, ranking.degraded)
+        params = selection.params(ranking.search.now)
+        params["generations"] = array(h.generation.partition("@")[0] for h in ranking.search.heads)
+        params["hit_scopes"] = array([hit.scope for hit in hits])
+        params["hit_keys"] = array([hit.key for hit in hits])
+        rows = await self._db.rows(_fetch_sql(selection.corpus, selection.qualifies), params)
+        found = [(hits[row[-2] - 1], row[:-2]) for row in rows]
+        asked_for = rows[-1][-2] if is_cut(rows) else len(hits)
+        return Batch(found, ranking.total, ranking.degraded, asked_for - len(found))
 
 
-@dataclass(slots=True)
-class _Page:
-    hits: list[tuple[Ranked, Row]]
-    # How many ranked hits it accounts for. More than it holds, if some have just been deleted.
-    consumed: int
+def _rank_candidates(search: Search, found: Candidates) -> Ranking:
+    hits, total = search.selection.corpus.ranker.rank(found.views, search.query, found.population)
+    return Ranking(search, hits[search.query.offset :], total, found.snapshots)
+
+
+def _is_current(ranking: Ranking) -> bool:
+    snapshots, heads = ranking.snapshots or {}, ranking.search.heads
+    return len(heads) == len(snapshots) and all(
+        head.id in snapshots and snapshots[head.id].covers(head) for head in heads
+    )
+
+
+async def _from_cache(ranking: Ranking, hits: Sequence[Ranked]) -> Batch | None:
+    """None unless the cache holds the rows of all the hits."""
+    if not (ranking.snapshots and all(hit.cached_row for hit in hits) and _is_current(ranking)):
+        return None
+    accessed = {}
+    for head in ranking.search.heads:
+        if (snapshot := ranking.snapshots[head.id]).filtered_ahead:
+            return None
+        accessed[head.id] = await snapshot.accesses.as_of(head)
+    rows = [(h, (*h.cached_row, accessed[h.scope].get(h.key))) for h in hits if h.cached_row]
+    return Batch(rows, ranking.total, ranking.degraded)
 
 
 @lru_cache(maxsize=256)
@@ -76,152 +208,3 @@ def _fetch_sql(corpus: Corpus, qualifies: str) -> str:
         ))
     """
     return within_page(hits, "place")
-
-
-def _rank_snapshots(corpus: Corpus, snapshots: dict[str, Snapshot], query: Query) -> _Ranking:
-    views = [view for snapshot in snapshots.values() for view in snapshot.views]
-    hits, total = corpus.ranker.rank(views, query)
-    return _Ranking(hits[query.offset :], total, snapshots)
-
-
-class SearchEngine:
-    def __init__(self, db: Database, embeddings: Embeddings, cache: IndexCache) -> None:
-        self._db = db
-        self._embeddings = embeddings
-        self._cache = cache
-        # Only a guess at what a selection will find.
-        self._last_heads: dict[tuple[str, ...], list[Head]] = {}
-
-    async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
-        """The hits in batches of bounded size, and at least one batch."""
-        now = time.time()
-        for _ in range(_ATTEMPTS):
-            heads, ranking, query = await self._current_ranking(selection, query, now)
-            kept = await self._kept_page(heads, ranking)
-            page = kept or await self._fetch(selection, heads, ranking.hits, now)
-            if len(page.hits) == page.consumed:
-                break
-        # A slow reader must not keep an evicted index in memory.
-        remaining, ranking.snapshots = ranking.hits, None
-        while True:
-            yield Batch(page.hits, ranking.total, query.degraded)
-            if not (remaining := remaining[page.consumed :]):
-                return
-            # Never from the cache: a slow reader must not get what has been erased meanwhile.
-            page = await self._fetch(selection, heads, remaining, now)
-
-    async def _current_ranking(
-        self, selection: Selection, query: Query, now: float
-    ) -> tuple[list[Head], _Ranking, Query]:
-        """A ranking that includes every write that was acknowledged before the call."""
-        identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
-        guess, ranking = self._last_heads.get(identity), None
-
-        def rank_ahead() -> None:
-            nonlocal ranking
-            if guess and self._uses_cache(guess, query):
-                held = {h.id: self._cache.snapshot_at_hand(selection, h.id, now) for h in guess}
-                if len(snapshots := {scope: s for scope, s in held.items() if s}) == len(held):
-                    ranking = _rank_snapshots(selection.corpus, snapshots, query)
-
-        rows = await self._db.rows(selection.heads_sql, selection.params(now), rank_ahead)
-        heads = selection.parse_heads(rows)
-        if len(self._last_heads) >= _MAX_REMEMBERED_SELECTIONS:
-            self._last_heads.clear()
-        self._last_heads[identity] = heads
-        if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
-            query, ranking = query.for_another_embedder(), None
-        if ranking is None or not ranking.is_current(heads):
-            ranking = await self._rank(selection, heads, query, now)
-        return heads, ranking, query
-
-    def _uses_cache(self, heads: list[Head], query: Query) -> bool:
-        return query.mode != MATCH and self._cache.can_hold(heads)
-
-    async def _rank(
-        self, selection: Selection, heads: list[Head], query: Query, now: float
-    ) -> _Ranking:
-        if not any(head.size for head in heads):
-            return _Ranking([], 0)
-        if query.mode == MATCH:
-            return await self._list(selection, heads, query, now)
-        if self._uses_cache(heads, query):
-            cold = self._cache.cold(selection.org, heads)
-            if cold and is_worth_scanning(cold, heads, query):
-                async with self._cache.loading_afterwards(selection, cold) as still_cold:
-                    if still_cold:
-                        return await self._scan(selection, heads, query, now)
-            try:
-                snapshots = {h.id: await self._cache.snapshot(selection, h, now) for h in heads}
-            except TooLargeError:
-                pass
-            else:
-                return _rank_snapshots(selection.corpus, snapshots, query)
-        source = PostgresSource(self._db, self._embeddings, selection, heads, query, now)
-        found = await source.candidates()
-        hits, _ = selection.corpus.ranker.rank(found.views, query, found.population)
-        total = found.matches if query.mode == KEYWORD else found.population.size
-        return _Ranking(hits[query.offset :], total)
-
-    async def _scan(
-        self, selection: Selection, heads: list[Head], query: Query, now: float
-    ) -> _Ranking:
-        epoch = self._embeddings.epoch
-        views, query = await scan(self._db, selection, heads, query, now=now, epoch=epoch)
-        hits, total = selection.corpus.ranker.rank(views, query)
-        return _Ranking(hits[query.offset :], total)
-
-    async def _list(
-        self, selection: Selection, heads: list[Head], query: Query, now: float
-    ) -> _Ranking:
-        """Substring matches, or for a blank query everything, in the corpus's own order."""
-        corpus = selection.corpus
-        rows = await self._db.rows(
-            f"""
-            SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()
-            FROM {corpus.table} t
-            WHERE {selection.qualifies} AND t.scope_id = ANY(%(scopes)s::text[])
-            AND NOT EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(t.folded, w) = 0)
-            ORDER BY {corpus.listing_order}, t.key DESC, t.scope_id LIMIT %(wanted)s
-            """,
-            {
-                **selection.params(now),
-                "scopes": array(head.id for head in heads),
-                "words": list(set(fold_case(query.text).split())),
-                "wanted": query.wanted,
-            },
-        )
-        hits = [
-            Ranked(scope, key, score, None, {"importance": score} if query.explain else {})
-            for scope, key, score, _ in rows[query.offset :]
-        ]
-        return _Ranking(hits, rows[0][3] if rows else 0)
-
-    async def _kept_page(self, heads: list[Head], ranking: _Ranking) -> _Page | None:
-        """The first page, if the cache holds all of its rows."""
-        ranked = ranking.hits[:PAGE_ROWS]
-        if not (ranking.snapshots and all(hit.kept for hit in ranked)):
-            return None
-        accessed = {}
-        for head in heads:
-            snapshot = ranking.snapshots[head.id]
-            if snapshot.filtered_ahead or not snapshot.covers(head):
-                return None
-            accessed[head.id] = await snapshot.accesses.as_of(head)
-        hits = [(h, (*h.kept, accessed[h.scope].get(h.key))) for h in ranked if h.kept]
-        return _Page(hits, len(ranked))
-
-    async def _fetch(
-        self, selection: Selection, heads: list[Head], ranked: list[Ranked], now: float
-    ) -> _Page:
-        if not (ranked := ranked[:PAGE_ROWS]):
-            return _Page([], 0)
-        params = selection.params(now)
-        params["generations"] = array([head.generation.partition("@")[0] for head in heads])
-        params["hit_scopes"] = array([hit.scope for hit in ranked])
-        params["hit_keys"] = array([hit.key for hit in ranked])
-        rows = await self._db.rows(_fetch_sql(selection.corpus, selection.qualifies), params)
-        return _Page(
-            [(ranked[row[-2] - 1], row[:-2]) for row in rows],
-            rows[-1][-2] if is_cut(rows) else len(ranked),
-        )

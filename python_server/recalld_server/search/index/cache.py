@@ -6,6 +6,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 
+from cachetools import LRUCache
+
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION, ScopeRef
@@ -26,7 +28,7 @@ _SECONDS_TO_ANSWER = 0.01
 _WRITES_FOLLOWED_AFTER_A_SEARCH = 4
 _MAX_CHANGES_FOLLOWED = 128
 _MAX_OUTGROWN = 10_000
-# A load that turns out not to fit has evicted everything, so it isn't tried again lightly.
+# A load that turns out not to fit has evicted everything, so it waits for the scope to shrink.
 _SHRINKAGE_BEFORE_RETRY = 0.8
 _ROW_BYTES_BESIDE_VECTORS = 600
 
@@ -56,7 +58,7 @@ class IndexCache:
         self._indexes: OrderedDict[tuple[str, str], ScopeIndex] = OrderedDict()
         self._sizes: dict[tuple[str, str], int] = {}
         # By generation, the sizes from which scopes of long texts are taken not to fit.
-        self._outgrown: dict[str, float] = {}
+        self._outgrown = LRUCache[str, float](_MAX_OUTGROWN)
         # For the background: scopes to catch up with, and scopes to load.
         self._written: set[tuple[str, str]] = set()
         self._to_load: dict[tuple[str, str], tuple[Corpus, Head]] = {}
@@ -109,7 +111,7 @@ class IndexCache:
             asyncio.get_running_loop().call_later(_SECONDS_TO_ANSWER, self.has_work.set)
 
     async def work_ahead(self) -> None:
-        """Does for the next searches what they would otherwise wait for."""
+        """Updates and loads indexes, so that the next searches needn't wait for that."""
         while self._written or self._to_load:
             with suppress(TooLargeError):
                 if self._written:
@@ -125,7 +127,7 @@ class IndexCache:
             index.accesses.note_saved(version, saved)
             self._account(index)
 
-    def snapshot_at_hand(self, selection: Selection, scope: str, now: float) -> Snapshot | None:
+    def snapshot_if_ready(self, selection: Selection, scope: str, now: float) -> Snapshot | None:
         """The scope as it is held, if that takes no wait and isn't known to be out of date."""
         index = self._indexes.get((selection.org, scope))
         if index is None or not index.version or index.known_stale or index.lock.locked():
@@ -230,8 +232,6 @@ class IndexCache:
             async with index.lock:
                 yield
         except TooLargeError:
-            if len(self._outgrown) >= _MAX_OUTGROWN:
-                self._outgrown.clear()
             if head:
                 self._outgrown[head.generation] = head.size * _SHRINKAGE_BEFORE_RETRY
             raise

@@ -11,7 +11,7 @@ from recalld_server.search.index.segment import ROW, Floats, Segment
 
 _FIELDS = len(ROW.names or ())
 ARRAY_HEADER = 20
-_MAX_KEPT_BYTES = 4096
+_MAX_CACHED_BODY_BYTES = 4096
 TERM = np.dtype([("size", ">i4"), ("term", ">i8")])
 
 COSINE = """CASE WHEN t.embedder_epoch = %(epoch)s THEN greatest(
@@ -32,10 +32,10 @@ def indexed_columns(corpus: Corpus) -> str:
     """
 
 
-def kept_columns(corpus: Corpus) -> str:
+def cached_columns(corpus: Corpus) -> str:
     """Columns that may follow `indexed_columns`, for the segment to hold as each hit's row."""
-    body = f"CASE WHEN octet_length(t.body) <= {_MAX_KEPT_BYTES} THEN t.body END AS body"
-    return corpus.kept_columns and f", {body}, {corpus.kept_columns}"
+    body = f"CASE WHEN octet_length(t.body) <= {_MAX_CACHED_BODY_BYTES} THEN t.body END AS body"
+    return corpus.cached_columns and f", {body}, {corpus.cached_columns}"
 
 
 def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
@@ -44,7 +44,7 @@ def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
     no_vector = bytes(4 + 4 * dimensions)
     vectors = [row[_FIELDS + 1] or no_vector for row in fetched]
     passages = [(row[_FIELDS + 2] or b"")[ARRAY_HEADER:] for row in fetched]
-    kept = (row[_FIELDS + 3 :] for row in fetched)
+    hit_rows = (row[_FIELDS + 3 :] for row in fetched)
     numbers = np.arange(len(fetched), dtype=np.int32)
     return Segment(
         np.array([row[:_FIELDS] for row in fetched], ROW),
@@ -55,7 +55,7 @@ def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
             np.frombuffer(b"".join(terms), TERM)["term"].astype(np.int64),
             numbers.repeat([len(data) // TERM.itemsize for data in terms]),
         ),
-        np.fromiter((row if row and row[0] else None for row in kept), object, len(fetched)),
+        np.fromiter((row if row and row[0] else None for row in hit_rows), object, len(fetched)),
     )
 
 

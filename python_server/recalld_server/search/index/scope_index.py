@@ -13,7 +13,7 @@ from recalld_server.runtime.background import off_loop_if
 from recalld_server.runtime.heap import release_free_memory
 from recalld_server.search.corpus import Condition, Corpus, Head
 from recalld_server.search.index.access_times import AccessTimes
-from recalld_server.search.index.feed import indexed_columns, kept_columns, to_segment
+from recalld_server.search.index.feed import cached_columns, indexed_columns, to_segment
 from recalld_server.search.index.segment import Mask, Segment, merge
 from recalld_server.search.ranking.shortlist import View
 from recalld_server.settings import MIB
@@ -35,16 +35,16 @@ class TooLargeError(Exception):
 @cache
 def _changes_sql(corpus: Corpus) -> str:
     return f"""
-    SELECT {GENERATION}, s.version, s.tombstone_floor, s.buried, changed.*
+    SELECT {GENERATION}, s.version, s.tombstone_floor, s.deleted, changed.*
     FROM (
         SELECT generation, version, tombstone_floor, (
             SELECT array_agg(ARRAY[version, first_key, last_key]) FROM tombstones
             WHERE org_id = %(org)s AND scope_id = %(scope)s
-            AND version > (SELECT %(buried_after)s)
-        ) AS buried
+            AND version > (SELECT %(deleted_after)s)
+        ) AS deleted
         FROM scopes WHERE org_id = %(org)s AND id = %(scope)s
     ) s LEFT JOIN (
-        SELECT {corpus.live} AS live, {indexed_columns(corpus)}{kept_columns(corpus)}
+        SELECT {corpus.live} AS live, {indexed_columns(corpus)}{cached_columns(corpus)}
         FROM (
             SELECT *, sum(length) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS terms_so_far
             FROM {corpus.table}
@@ -77,7 +77,7 @@ class Snapshot:
     version: int
     views: list[View]
     accesses: AccessTimes
-    # A filter was tested on later rows than these, so a kept row that passed may not show it.
+    # A filter was tested on later rows than these, so a cached row that passed may not show it.
     filtered_ahead: bool
 
     def covers(self, head: Head) -> bool:
@@ -105,7 +105,7 @@ class ScopeIndex:
         self.generation = generation
         self.version = 0
         # An empty index has nothing for a tombstone to delete.
-        self._buried_through = 2**62
+        self._deleted_through = 2**62
         self._parts: list[_Part] = []
         self._filtered_ahead = False
         self.accesses = AccessTimes(self._db, self.org)
@@ -130,25 +130,25 @@ class ScopeIndex:
         while target is None or self.version < target:
             page = await self._db.rows(
                 _changes_sql(self._corpus),
-                {**self._params, "after": self.version, "buried_after": self._buried_through},
+                {**self._params, "after": self.version, "deleted_after": self._deleted_through},
             )
             if not page:
                 self._reset("")
                 return True
-            generation, version, floor, buried = page[0][:4]
+            generation, version, floor, deleted = page[0][:4]
             if target is None and version - self.version > max_changes:
                 self.known_stale, self.writes_to_follow = True, 0
                 return False
-            if self.version and (generation != self.generation or floor > self._buried_through):
+            if self.version and (generation != self.generation or floor > self._deleted_through):
                 self._reset(generation)
                 target = None
                 continue
             changed = [row[4:] for row in page if row[5] is not None]
-            self._delete([row[1] for row in changed], buried or [])
+            self._delete([row[1] for row in changed], deleted or [])
             if live := [row[1:] for row in changed if row[0]]:
                 segment = to_segment(live, self._dimensions)
                 self._parts.append(_Part(segment, np.ones(len(live), bool)))
-            self.generation, self._buried_through = generation, version
+            self.generation, self._deleted_through = generation, version
             self.version = max((row[2] for row in changed), default=version)
             target = version if target is None else target
             if self.nbytes > max_bytes:
@@ -209,7 +209,7 @@ class ScopeIndex:
                 for _, first, last in tombstones:
                     part.alive[own.searchsorted(first) : own.searchsorted(last, "right")] = False
                 # Deleted text doesn't wait in memory for the next merge.
-                part.segment.kept[were_alive & ~part.alive] = None
+                part.segment.cached_rows[were_alive & ~part.alive] = None
 
     async def _consolidate(self) -> None:
         """Merges young segments into older ones of like size, so that there are only a few."""

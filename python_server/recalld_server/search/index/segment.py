@@ -34,7 +34,7 @@ ROW = np.dtype(
 # vectors. Only the shortlist is then scored exactly.
 _SKETCH_ROWS = 2048
 _BLOCK = 4096
-_KEPT_OVERHEAD = 160
+_CACHED_ROW_OVERHEAD = 160
 
 
 class _Sketch:
@@ -67,7 +67,7 @@ class Segment:
         passages: Floats,
         passage_rows: Ints,
         postings: Postings,
-        kept: Table,
+        cached_rows: Table,
     ) -> None:
         self.rows = rows
         # Zero for a row that has not been embedded.
@@ -76,18 +76,20 @@ class Segment:
         self.passage_rows = passage_rows
         self.postings = postings
         # Each row as a hit needs it, starting with its body. None where that must be fetched.
-        self.kept = kept
+        self.cached_rows = cached_rows
         # Contiguous copies of what every search scans.
         self.keys: Ints = rows["key"].copy()
         self.slots: Ints = rows["slot"].copy()
         self.lengths: Floats = rows["length"].copy()
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
         self.first_expiry = float(rows["expires"].min())
-        self._sketch = _Sketch(vectors) if len(rows) >= _SKETCH_ROWS else None
+        self._sketch = _Sketch(vectors) if len(rows) >= _SKETCH_ROWS and vectors.size else None
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
         self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096
         self.nbytes += self._sketch.nbytes if self._sketch else 0
-        self.nbytes += kept.nbytes + sum([len(row[0]) + _KEPT_OVERHEAD for row in kept if row])
+        self.nbytes += cached_rows.nbytes + sum(
+            [len(row[0]) + _CACHED_ROW_OVERHEAD for row in cached_rows if row]
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -138,5 +140,7 @@ def merge(segments: Sequence[Segment], masks: Sequence[Mask]) -> tuple[Segment, 
         np.concatenate([segment.postings.counts for segment in segments])[posted >= 0],
     )
     new_owners = owners[owners >= 0].astype(np.int64)
-    kept = np.concatenate([segment.kept for segment in segments])[sources]
-    return Segment(rows.take(sources), vectors, passages, new_owners, postings, kept), sources
+    cached_rows = np.concatenate([segment.cached_rows for segment in segments])[sources]
+    return Segment(
+        rows.take(sources), vectors, passages, new_owners, postings, cached_rows
+    ), sources

@@ -10,6 +10,7 @@ from recalld_server.db.connection import Row
 from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Table
 from recalld_server.search.query import HYBRID, KEYWORD, Query
+from recalld_server.search.ranking import weights
 from recalld_server.search.ranking.shortlist import (
     SKETCH_ERROR,
     Population,
@@ -21,16 +22,12 @@ from recalld_server.search.ranking.shortlist import (
 )
 from recalld_server.search.text.periods import Period
 
-KEYWORD_WEIGHT = 0.7
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
 _USUAL_DEVIATION = 0.1
 _USUAL_DEVIATION_ROWS = 4
 # Among rows that are all alike, any other would otherwise stand out without bound.
 _LEAST_DEVIATION = 0.025
 _UNEMBEDDED = -2.0
-
-_IMPORTANCE_PER_POINT = 0.04
-_RECENCY = 0.1
 _RECENCY_HALF_LIFE = 30 * 86_400
 
 
@@ -41,7 +38,7 @@ class Ranked(NamedTuple):
     relevance: float | None = None
     parts: Mapping[str, float] = {}
     # Its row, if the cache holds that.
-    kept: Row | None = None
+    cached_row: Row | None = None
 
 
 @dataclass(slots=True)
@@ -65,7 +62,7 @@ class Fusion:
         shares = population.term_rows / (population.size + 1)
         spread = float((scan.weights * scan.weights * shares * (1 - shares)).sum()) ** 0.5
         per_cosine = 1 / max(variance**0.5, _LEAST_DEVIATION)
-        return cls(population.cosine_mean, per_cosine, KEYWORD_WEIGHT / spread if spread else 0)
+        return cls(population.cosine_mean, per_cosine, weights.KEYWORDS / spread if spread else 0)
 
     def scanned(self, scan: Scan) -> Table:
         """The fused score of every row."""
@@ -84,7 +81,7 @@ class Fusion:
 
 
 class Ranker:
-    """Ranks memories. Importance and recency only nudge."""
+    """Ranks memories. Importance and recency only settle near ties."""
 
     # How many rows on either side of a candidate the signals read.
     reach = 0
@@ -118,24 +115,26 @@ class Ranker:
         return _best(shortlist, parts, query), scan.total
 
     def hybrid(self, scan: Scan, fusion: Fusion) -> tuple[Shortlist, dict[str, Scores]]:
-        # No row further behind than the nudges and the sketch's error can overtake a hit.
-        slack = 9 * _IMPORTANCE_PER_POINT + _RECENCY + SKETCH_ERROR * fusion.per_cosine
+        # No row further behind than importance, recency and the sketch's error can overtake a hit.
+        slack = (
+            9 * weights.IMPORTANCE_PER_POINT + weights.RECENCY + SKETCH_ERROR * fusion.per_cosine
+        )
         shortlist = scan.shortlist(
             best_places(fusion.scanned(scan), scan.eligible(), scan.query.wanted, slack)
         )
-        nudges = {"importance": importance(shortlist), "recency": recency(shortlist)}
-        return shortlist, fusion.parts(shortlist) | nudges
+        small = {"importance": importance(shortlist), "recency": recency(shortlist)}
+        return shortlist, fusion.parts(shortlist) | small
 
 
 def importance(shortlist: Shortlist) -> Scores:
-    return (shortlist.rows["importance"] - 5.0) * _IMPORTANCE_PER_POINT  # type: ignore[no-any-return]
+    return (shortlist.rows["importance"] - 5.0) * weights.IMPORTANCE_PER_POINT  # type: ignore[no-any-return]
 
 
 def recency(shortlist: Shortlist) -> Scores:
     """Age is counted from the newest candidate, so that a score doesn't drift with the clock."""
     times = shortlist.rows["time"]
     ages = times.max(initial=-np.inf) - times
-    return _RECENCY * np.exp2(-ages / _RECENCY_HALF_LIFE)  # type: ignore[no-any-return]
+    return weights.RECENCY * np.exp2(-ages / _RECENCY_HALF_LIFE)  # type: ignore[no-any-return]
 
 
 def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[Ranked]:
@@ -153,7 +152,7 @@ def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[
             score,
             cosine if cosine == cosine else None,
             {name: float(values[place]) for name, values in parts.items()} if query.explain else {},
-            shortlist.kept[place],
+            shortlist.cached_rows[place],
         )
         for place, key, score, cosine in zip(
             order.tolist(),

@@ -11,11 +11,10 @@ import numpy.typing as npt
 from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Floats, Mask, Segment, Table
 from recalld_server.search.query import KEYWORD, SEMANTIC, Query
+from recalld_server.search.ranking.weights import BM25_B, BM25_K1
 
 Scores = npt.NDArray[np.float64]
 
-BM25_K1 = 1.2
-BM25_B = 0.5
 # How far a sketched cosine may be from the true one.
 SKETCH_ERROR = 0.01
 
@@ -25,6 +24,17 @@ class View:
     scope: str
     segment: Segment
     qualifies: Mask
+    # Each row's cosine with the query, if the source worked that out. NaN for no vector.
+    cosines: Floats | None = None
+
+    @property
+    def embedded(self) -> Mask:
+        return self.segment.embedded if self.cosines is None else ~np.isnan(self.cosines)
+
+    def similarities(self, query: Floats) -> Floats:
+        if self.cosines is None:
+            return self.segment.similarities(query)
+        return np.nan_to_num(self.cosines)
 
 
 @dataclass(slots=True)
@@ -37,6 +47,8 @@ class Population:
     term_rows: Ints
     cosine_mean: float = 0.0
     cosine_deviation: float = 0.0
+    # The rows that hold any of the query's terms, if the source counted them.
+    matches: int = 0
 
     @property
     def idf(self) -> Scores:
@@ -49,7 +61,7 @@ class Shortlist:
 
     scopes: list[str]
     rows: Table
-    kept: Table
+    cached_rows: Table
     # NaN where the query or the row has no vector.
     cosines: Scores
     bm25: Scores
@@ -60,12 +72,7 @@ class Shortlist:
 class Scan:
     """Every row of some views, end to end, scored against one query."""
 
-    def __init__(
-        self,
-        views: Sequence[View],
-        query: Query,
-        population: Population | None = None,
-    ) -> None:
+    def __init__(self, views: Sequence[View], query: Query, population: Population | None) -> None:
         self.views = views
         self.query = query
         self.starts = [0, *accumulate(len(view.segment) for view in views)]
@@ -80,8 +87,8 @@ class Scan:
 
         self.cosines: Floats | None = None
         if query.vector is not None:
-            self.cosines = _joined([view.segment.similarities(query.vector) for view in views])
-            self.embedded: Mask = _joined([view.segment.embedded for view in views])
+            self.cosines = _joined([view.similarities(query.vector) for view in views])
+            self.embedded: Mask = _joined([view.embedded for view in views])
         self.population = population or self._measure(which)
         # What one mention of each of the query's terms is worth.
         self.weights: Scores = self.population.idf * query.terms.weights
@@ -101,7 +108,7 @@ class Scan:
     @property
     def total(self) -> int:
         if self.query.mode == KEYWORD:
-            return int(np.count_nonzero(self.holds_term))
+            return self.population.matches or int(np.count_nonzero(self.holds_term))
         return self.population.size
 
     def eligible(self) -> Mask:
@@ -142,7 +149,7 @@ class Scan:
         return Shortlist(
             [scope for view, own in parts for scope in [view.scope] * len(own)],
             _joined([view.segment.rows.take(own) for view, own in parts]),
-            _joined([view.segment.kept[own] for view, own in parts]),
+            _joined([view.segment.cached_rows[own] for view, own in parts]),
             cosines,
             self.bm25[places],
             self._relevant(places, cosines),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recalld_server.search.index.segment import Mask, Table
+from recalld_server.search.ranking import weights
 from recalld_server.search.text import traits
 from recalld_server.search.text.periods import Period
 
@@ -56,7 +57,7 @@ class Evidence:
 
     @property
     def prior_weight(self) -> float:
-        """Among few messages even the best stands out little, and a hunch mustn't overrule it."""
+        """Scales the signals that ignore the match, so that they can't outweigh a weak best one."""
         return min(1.0, float(self.own.max()) / _CLEAR_BEST) ** 2
 
 
@@ -72,10 +73,10 @@ def neighbours(evidence: Evidence) -> Table:
     short messages and long answers.
     """
     score = np.zeros(len(evidence.own))
-    for direction, weights in ((1, (0.3, 0.2, 0.2)), (-1, (0.05, 0.35, 0.35))):
+    for direction, shares in ((1, weights.NEIGHBOURS_AFTER), (-1, weights.NEIGHBOURS_BEFORE)):
         between = np.zeros(len(evidence.own))
-        for step, weight in enumerate(weights, 1):
-            nearness = weight * np.exp(-between / _FADE_TERMS)
+        for step, share in enumerate(shares, 1):
+            nearness = share * np.exp(-between / _FADE_TERMS)
             score += nearness * evidence.beside(evidence.own, direction * step)
             between += evidence.beside(evidence.rows["length"], direction * step)
     return score
@@ -83,59 +84,62 @@ def neighbours(evidence: Evidence) -> Table:
 
 def reply(evidence: Evidence) -> Table:
     """An answer rarely repeats the words of its question."""
-    return 0.6 * evidence.beside(evidence.own * evidence.has(traits.ASKS), -1)
+    return weights.REPLY * evidence.beside(evidence.own * evidence.has(traits.ASKS), -1)
 
 
 def session(evidence: Evidence) -> Table:
-    """The best score of the same session on the same day. It at most doubles a message's own case:
+    """The best score of the same session on the same day. It at most doubles a message's own score:
     one strong match, such as the stored question itself, mustn't lift a whole day over the answer.
     """
     sessions, days = evidence.rows["slot"] >> 31, evidence.rows["time"] // DAY
     opens = np.concatenate(([True], (sessions[1:] != sessions[:-1]) | (days[1:] != days[:-1])))
     best = np.maximum.reduceat(evidence.own, opens.nonzero()[0])
-    case = evidence.own + evidence.signal(neighbours) + evidence.signal(reply)
-    return np.asarray(np.minimum(0.6 * best[opens.cumsum() - 1], case))
+    so_far = evidence.own + evidence.signal(neighbours) + evidence.signal(reply)
+    return np.asarray(np.minimum(weights.SESSION * best[opens.cumsum() - 1], so_far))
 
 
 def speaker(evidence: Evidence) -> Table:
     """The query names the speaker, or says "I" or "you" in a chat between two roles."""
     if evidence.named.any():
-        return 3.0 * evidence.named
-    return 2.0 * evidence.prior_weight * evidence.has(traits.role_asked_about(evidence.query))
+        return weights.NAMED_SPEAKER * evidence.named
+    by_role = evidence.has(traits.role_asked_about(evidence.query))
+    return weights.ROLE_ASKED_ABOUT * evidence.prior_weight * by_role
 
 
 def period(evidence: Evidence) -> Table:
     """Said in a period that the query names, or soon after it."""
     times, periods = evidence.rows["time"], evidence.periods
-    return 2.5 * in_periods(times, periods) + 3.5 * in_periods(times, periods, grace=TOLD_WITHIN)
+    soon = in_periods(times, periods, grace=TOLD_WITHIN)
+    return weights.IN_PERIOD * in_periods(times, periods) + weights.IN_OR_SOON_AFTER_PERIOD * soon
 
 
 def tells_when(evidence: Evidence) -> Table:
     """A message that dates something reports an event, and answers a query that asks when."""
-    weight = 3.0 if traits.asks_when(evidence.query) else 1.0
+    weight = weights.TELLS_WHEN_IF_ASKED if traits.asks_when(evidence.query) else weights.TELLS_WHEN
     return weight * evidence.prior_weight * evidence.has(traits.TELLS_WHEN)
 
 
 def substance(evidence: Evidence) -> Table:
     """Very short messages hold few facts. Beyond a few sentences, length earns nothing."""
     fullness = evidence.rows["length"].clip(4, _FULL_LENGTH) / _FULL_LENGTH
-    return np.asarray(1.4 * evidence.prior_weight * np.log(fullness))
+    return np.asarray(weights.SUBSTANCE * evidence.prior_weight * np.log(fullness))
 
 
 def statement(evidence: Evidence) -> Table:
     """People tell facts about themselves, more than they ask them."""
-    score = 1.2 * evidence.has(traits.FIRST_PERSON) - 0.9 * evidence.has(traits.ASKS)
-    return evidence.prior_weight * score
+    score = weights.FIRST_PERSON * evidence.has(traits.FIRST_PERSON)
+    return evidence.prior_weight * (score + weights.ASKS * evidence.has(traits.ASKS))
 
 
 def opening(evidence: Evidence) -> Table:
     """A session's first message says why it was begun."""
-    return np.asarray(1.5 * evidence.prior_weight * (evidence.rows["slot"] & 0xFFFFFFFF == 1))
+    is_first = evidence.rows["slot"] & 0xFFFFFFFF == 1
+    return np.asarray(weights.OPENING * evidence.prior_weight * is_first)
 
 
 def original(evidence: Evidence) -> Table:
     """A summary holds many messages' words, and shouldn't crowd out the one that was asked for."""
-    return -2.0 * evidence.prior_weight * evidence.is_summary
+    return weights.SUMMARY * evidence.prior_weight * evidence.is_summary
 
 
 SIGNALS: Sequence[Callable[[Evidence], Table]] = (

@@ -4,7 +4,6 @@ PostgreSQL works out each row's cosine, so no vector has to travel. Every qualif
 and the ranking is therefore the one that the index will give.
 """
 
-from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 
@@ -12,12 +11,15 @@ import numpy as np
 
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array
-from recalld_server.search.corpus import Corpus, Head, Selection
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.search.corpus import Corpus
+from recalld_server.search.index.cache import IndexCache
 from recalld_server.search.index.feed import ARRAY_HEADER, COSINE, TERM
 from recalld_server.search.index.postings import Postings
 from recalld_server.search.index.segment import ROW, Segment
 from recalld_server.search.query import Query
 from recalld_server.search.ranking.shortlist import View
+from recalld_server.search.sources.base import Candidates, Search
 from recalld_server.settings import KIB
 
 # Loading fewer rows is as quick as scanning them. So is loading any number, for a longer query:
@@ -46,16 +48,6 @@ _RECORD = np.dtype(
     [("", "V4"), *(part for field in _FIELDS.items() for part in (("", "V8"), field))]
 )
 
-# A row's vector becomes its cosine and a trace, which marks it as embedded. The query's picks the
-# cosine out again.
-_TRACE = 1e-12
-_PICKS_COSINE = np.array([1, 0], np.float32)
-
-
-def is_worth_scanning(cold: list[Head], heads: list[Head], query: Query) -> bool:
-    least = max(_MIN_ROWS, sum(head.size for head in heads) / 2)
-    return sum(head.size for head in cold) >= least and len(query.terms.ids) <= _MAX_QUERY_TERMS
-
 
 @lru_cache(maxsize=256)
 def _scan_sql(corpus: Corpus, qualifies: str) -> str:
@@ -80,38 +72,47 @@ def _scan_sql(corpus: Corpus, qualifies: str) -> str:
     """
 
 
-async def scan(
-    db: Database, selection: Selection, heads: list[Head], query: Query, *, now: float, epoch: int
-) -> tuple[list[View], Query]:
-    """Views that suit only this query, and the query to rank them with."""
-    rows = await db.rows(
-        _scan_sql(selection.corpus, selection.qualifies),
-        {
-            **selection.params(now),
-            "scopes": array(head.id for head in heads),
-            "epoch": epoch,
-            "vector": query.vector,
-            "terms": array(query.terms.ids),
-        },
-    )
-    views = []
-    for scope, pieces in groupby(sorted(rows), key=lambda row: row[0]):
-        _, _, records, terms = zip(*pieces, strict=True)
-        views.append(_to_view(scope, b"".join(records), b"".join(filter(None, terms)), query))
-    return views, query if query.vector is None else replace(query, vector=_PICKS_COSINE)
+class FirstScanSource:
+    def __init__(self, db: Database, embeddings: Embeddings, cache: IndexCache) -> None:
+        self._db = db
+        self._embeddings = embeddings
+        self._cache = cache
+
+    async def candidates(self, search: Search) -> Candidates | None:
+        selection, heads, query = search.selection, search.heads, search.query
+        cold = self._cache.cold(selection.org, heads)
+        if (
+            sum(head.size for head in cold) < max(_MIN_ROWS, sum(head.size for head in heads) / 2)
+            or len(query.terms.ids) > _MAX_QUERY_TERMS
+            or not self._cache.can_hold(heads)
+        ):
+            return None
+        async with self._cache.loading_afterwards(selection, cold) as still_cold:
+            if not still_cold:
+                return None
+            rows = await self._db.rows(
+                _scan_sql(selection.corpus, selection.qualifies),
+                search.params(
+                    epoch=self._embeddings.epoch, vector=query.vector, terms=array(query.terms.ids)
+                ),
+            )
+        views = []
+        for scope, pieces in groupby(sorted(rows), key=lambda row: row[0]):
+            _, _, records, terms = zip(*pieces, strict=True)
+            views.append(_to_view(scope, b"".join(records), b"".join(filter(None, terms)), query))
+        return Candidates(views)
 
 
 def _to_view(scope: str, packed_records: bytes, packed_terms: bytes, query: Query) -> View:
+    """A view that suits only this query: it has its terms' postings, and cosines but no vectors."""
     records = np.frombuffer(packed_records, _RECORD)
     rows = np.zeros(len(records), ROW)
     for name in _FEATURES:
         rows[name] = records[name]
-    vectors = np.full((len(rows), 2), _TRACE, np.float32)
-    vectors[:, 0] = records["cosine"]
-    vectors[np.isnan(vectors[:, 0])] = 0
     terms = np.frombuffer(packed_terms, TERM)["term"].astype(np.int64)
     owners = np.arange(len(rows), dtype=np.int32).repeat(records["term_count"])
     wanted = np.isin(terms, query.terms.ids)
     postings = Postings.of_occurrences(terms[wanted], owners[wanted])
+    vectors = np.empty((len(rows), 0), np.float32)
     segment = Segment(rows, vectors, vectors[:0], terms[:0], postings, np.empty(len(rows), object))
-    return View(scope, segment, np.ones(len(rows), bool))
+    return View(scope, segment, np.ones(len(rows), bool), records["cosine"].astype(np.float32))

@@ -32,7 +32,7 @@ FOR NO KEY UPDATE SKIP LOCKED
 _HEAD = (
     f"SELECT version FROM scopes WHERE org_id = %(org)s AND id = %(scope)s AND {EPOCH_IS_CURRENT}"
 )
-_DELETE_BURIED = """
+_APPLY_TOMBSTONES = """
 DELETE FROM large_rows c USING tombstones b
 WHERE c.org_id = %(org)s AND c.scope_id = %(scope)s AND c.key BETWEEN b.first_key AND b.last_key
 AND b.org_id = %(org)s AND b.scope_id = %(scope)s AND b.version > %(after)s
@@ -63,7 +63,7 @@ class LargeRowCopier:
             try:
                 await self._db.rows(_ENROL, params)
             except psycopg.errors.ForeignKeyViolation:
-                continue  # The scope was deleted meanwhile.
+                continue  # The scope has just been deleted.
             for _ in range(10):
                 async with self._db.transaction(timeout=_BATCH_TIMEOUT) as transaction:
                     await self._warn_of_old_pgvector(transaction)
@@ -94,7 +94,7 @@ async def _copy_batch(transaction: Transaction, corpus: Corpus, params: dict[str
     )
     if more := len(batch) == _BATCH_ROWS:
         params["through"] = batch[-1][1]
-    await transaction.rows(_DELETE_BURIED, params)
+    await transaction.rows(_APPLY_TOMBSTONES, params)
     await transaction.rows(
         "DELETE FROM large_rows WHERE org_id = %(org)s AND scope_id = %(scope)s"
         " AND key = ANY(%(keys)s::bigint[])",

@@ -4,8 +4,6 @@ Rows that `large_rows` has copied are found through HNSW and GIN. All others are
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +12,11 @@ from recalld_server.db.pool import Database
 from recalld_server.db.values import array
 from recalld_server.providers.embedders.record import MAX_HNSW_DIMENSIONS
 from recalld_server.providers.embedders.service import Embeddings
-from recalld_server.search.corpus import Head, Selection
 from recalld_server.search.index.feed import COSINE, indexed_columns, to_segment
-from recalld_server.search.query import HYBRID, KEYWORD, Query
-from recalld_server.search.ranking.shortlist import BM25_B, BM25_K1, Population, View
+from recalld_server.search.query import HYBRID, KEYWORD
+from recalld_server.search.ranking.shortlist import Population, View
+from recalld_server.search.ranking.weights import BM25_B, BM25_K1
+from recalld_server.search.sources.base import Candidates, Search
 
 Key = tuple[str, int]
 
@@ -32,47 +31,36 @@ WHERE org_id = %(org)s AND scope_id = ANY(%(scopes)s::text[])
 """
 
 
-@dataclass(slots=True)
-class Candidates:
-    views: list[View]
-    population: Population
-    # The rows that hold any of the query's terms.
-    matches: int
-
-
 class PostgresSource:
-    """One search's candidates."""
+    def __init__(self, db: Database, embeddings: Embeddings) -> None:
+        self._db = db
+        self._embeddings = embeddings
 
-    def __init__(
-        self,
-        db: Database,
-        embeddings: Embeddings,
-        selection: Selection,
-        heads: list[Head],
-        query: Query,
-        now: float,
-    ) -> None:
+    async def candidates(self, search: Search) -> Candidates:
+        return await _Statements(self._db, self._embeddings, search).candidates()
+
+
+class _Statements:
+    """The statements of one search."""
+
+    def __init__(self, db: Database, embeddings: Embeddings, search: Search) -> None:
         self._db = db
         self._dimensions = embeddings.dimensions
-        self._selection = selection
-        self._corpus = selection.corpus
-        self._heads = heads
-        self._query = query
-        self._seeds = self._corpus.ranker.seeds(query)
-        self._params: dict[str, Any] = {
-            **selection.params(now),
-            "scopes": array(head.id for head in heads),
-            "epoch": embeddings.epoch,
-            "vector": query.vector,
-            "terms": array(query.terms.ids),
-            "seeds": self._seeds,
-        }
+        self._selection, self._heads, self._query = search.selection, search.heads, search.query
+        self._corpus = search.selection.corpus
+        self._seeds = self._corpus.ranker.seeds(self._query)
+        self._params = search.params(
+            epoch=embeddings.epoch,
+            vector=self._query.vector,
+            terms=array(self._query.terms.ids),
+            seeds=self._seeds,
+        )
 
     async def candidates(self) -> Candidates:
         copied: dict[str, int] = dict(await self._rows(_COPIED))
         self._params["copied"] = array(copied.get(head.id, 0) for head in self._heads)
         population, first_time, last_time = await self._measure()
-        keys, matches = await self._by_keywords(population)
+        keys = await self._by_keywords(population)
         if self._query.vector is not None:
             keys |= await self._by_meaning(population.size, approximate=bool(copied))
         if self._query.mode == HYBRID and population.size:
@@ -81,7 +69,7 @@ class PostgresSource:
             keys |= set(
                 await self._rows(f"SELECT scope_id, key FROM {self._newest('%(seeds)s')} t")
             )
-        return Candidates(await self._load(keys), population, matches)
+        return Candidates(await self._load(keys), population)
 
     async def _rows(self, sql: str, **params: object) -> list[Row]:
         return await self._db.rows(sql, {**self._params, **params})
@@ -140,10 +128,10 @@ class PostgresSource:
         margin = 5 * 365 * 86_400 if count > _SAMPLE_ROWS else 0
         return population, (first or 0) - margin, last or 0
 
-    async def _by_keywords(self, population: Population) -> tuple[set[Key], int]:
-        """The best rows by BM25, and how many match. Fills in the population's `term_rows`."""
+    async def _by_keywords(self, population: Population) -> set[Key]:
+        """The best rows by BM25. Fills in the population's `term_rows` and `matches`."""
         if not self._query.terms.ids:
-            return set(), 0
+            return set()
         rows = await self._rows(
             f"""
             WITH matching AS (
@@ -176,7 +164,8 @@ class PostgresSource:
         )
         for place, holders in rows[0][3] if rows else ():
             population.term_rows[place - 1] = min(holders, population.size)
-        return {row[:2] for row in rows}, rows[0][2] if rows else 0
+        population.matches = rows[0][2] if rows else 0
+        return {row[:2] for row in rows}
 
     async def _by_meaning(self, qualifying: int, *, approximate: bool) -> set[Key]:
         if approximate and self._dimensions <= MAX_HNSW_DIMENSIONS:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 import regex
@@ -35,7 +36,7 @@ _SUFFIX_MARKS = re.compile(r"[™℠]|(?<=[^\W\d]{3})[¹²³⁰⁴-⁹]+")
 _ACCENTS = re.compile("[\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _LONGEST_WORD = 128
-_MAX_MEMO_WORDS = 50_000
+_MAX_CACHED_WORDS = 50_000
 # BM25 barely tells more repeats apart.
 _MAX_REPEATS = 12
 # A hint is part of a query word. It helps to rank, but doesn't make a row a keyword match.
@@ -72,19 +73,10 @@ def _tokens(text: str) -> list[tuple[str, str]]:
     return TOKEN.findall(unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED))
 
 
-class _Memo(dict[str, T]):
-    """A function's results for words. Unlike `lru_cache`, it can leave long ones out."""
-
-    def __init__(self, compute: Callable[[str], T]) -> None:
-        self._compute = compute
-
-    def __missing__(self, word: str) -> T:
-        result = self._compute(word)
-        if len(self) >= _MAX_MEMO_WORDS:
-            self.clear()
-        if len(word) <= _LONGEST_WORD:
-            self[word] = result
-        return result
+def _cached(compute: Callable[[str], T]) -> Callable[[str], T]:
+    """Long words are not cached, so that the cache's memory is bounded."""
+    cached = lru_cache(_MAX_CACHED_WORDS)(compute)
+    return lambda word: cached(word) if len(word) <= _LONGEST_WORD else compute(word)
 
 
 def _stem(word: str) -> str:
@@ -98,8 +90,8 @@ def hash_text(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-stem = _Memo(_stem).__getitem__
-term_id = _Memo(hash_text).__getitem__
+stem = _cached(_stem)
+term_id = _cached(hash_text)
 
 
 def _pairs(run: str) -> list[str]:

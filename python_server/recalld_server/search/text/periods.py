@@ -81,16 +81,16 @@ def _match(rules: Sequence[Rule], text: str, today: date) -> list[_Found]:
 
 def _believable(found: list[_Found], text: str, years: Sequence[int]) -> list[_Found]:
     """A doubtful word, such as "may", counts when it is listed with a date."""
-    kept: list[_Found] = []
+    accepted: list[_Found] = []
     for item, following in zip(found, [*found[1:], None], strict=False):
         if (
             not item.mention.doubtful
             or (item.mention.whole_year and item.mention.year in years)
-            or (kept and _listed(kept[-1], item, text))
+            or (accepted and _listed(accepted[-1], item, text))
             or (following and not following.mention.doubtful and _listed(item, following, text))
         ):
-            kept.append(item)
-    return kept
+            accepted.append(item)
+    return accepted
 
 
 def _listed(first: _Found, second: _Found, text: str) -> bool:
