@@ -66,6 +66,7 @@ class App:
         self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
         self.session_reads = SessionReads(db, settings)
         self.backlog = Backlog(db, embeddings, self.cache.note_write)
+        self.job_workers = [self.backlog.worker]
 
         self.search = ConversationSearch(embeddings, engine, settings)
         self.window = ContextWindow(db, count)
@@ -82,7 +83,7 @@ class App:
     def start_background_work(self) -> list[asyncio.Task[None]]:
         interval, cache = self.settings.upkeep_interval, self.cache
         work = [
-            self.backlog.run(),
+            *(worker.run() for worker in self.job_workers),
             *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
@@ -95,7 +96,7 @@ class App:
     def _after_append(self, session: SessionRef, appended: Appended) -> None:
         self.cache.note_write(session.scope)
         if appended.needs_embedding:
-            self.backlog.wake.set()
+            self.backlog.worker.wake.set()
         self.compactor.consider(session, appended.active_entries, appended.active_tokens)
 
 

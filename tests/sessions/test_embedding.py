@@ -27,7 +27,7 @@ def asked(provider):
     return [text for text in texts if text.startswith("Parcel")]
 
 
-def test_sessions_work_while_the_embedder_is_down(start, provider, session):
+def test_sessions_work_while_the_embedder_is_down(start, provider, session, empty_database):
     api = start().api
     other = session | {"session_id": "s2"}
     provider.behaviour = "down"
@@ -43,6 +43,7 @@ def test_sessions_work_while_the_embedder_is_down(start, provider, session):
     assert assembled.degraded and "Pico" in assembled.text
     with refused("UNAVAILABLE", "EMBEDDER_UNAVAILABLE"):
         api.Flush(session=session)
+    assert sql(empty_database, "SELECT max(failures) FROM embedding_queue") == [(0,)]
 
     provider.behaviour = "ok"
     eventually(lambda: not pending(api, session) and not pending(api, other))
@@ -78,7 +79,7 @@ def test_work_taken_by_a_killed_server_is_not_lost(start, provider, session, emp
     api.Flush(session=session)
     assert len(api.search(session, "parcel", mode=SEMANTIC)) == 10
     # Stands in for waiting until the dead server's lease ends.
-    sql(empty_database, "UPDATE embedding_queue SET due_at = now()")
+    sql(empty_database, "UPDATE embedding_queue SET due_at = now(), leased_until = now()")
     eventually(lambda: not pending(api, other))
     assert all(hit.HasField("relevance") for hit in api.search(other, "parcel"))
 
@@ -111,3 +112,46 @@ def test_a_slow_embedder_does_not_starve_the_pool(start, provider, session):
             assert not any(call.done() for call in waiting[:6])
         finally:
             server.kill()
+
+
+def test_a_text_that_the_provider_always_fails_on_is_set_aside(
+    start, provider, session, empty_database
+):
+    api = start().api
+    provider.reject_containing, provider.reject_status = "poison", 500
+    ingest(api, session, [user("poison"), user("An aardvark")])
+    eventually(lambda: pending(api, session) == 1)
+    assert api.search(session, "aardvark", mode=SEMANTIC)[0].entry.id == 2
+    with refused("UNAVAILABLE", "EMBEDDER_UNAVAILABLE"):
+        api.Flush(session=session)
+
+    # Stands in for the next few failures.
+    sql(empty_database, "UPDATE embedding_queue SET failures = 7, due_at = now()")
+    eventually(lambda: not pending(api, session))
+    api.Flush(session=session)
+
+    provider.reject_containing = None
+    sql(empty_database, "UPDATE embedding_queue SET due_at = now()")
+    eventually(lambda: not sql(empty_database, "SELECT 1 FROM embedding_queue"))
+    assert api.search(session, "poison", mode=SEMANTIC)[0].relevance > 0.99
+
+
+def test_one_orgs_backlog_does_not_hold_up_another(start, provider, session):
+    api = start().api
+    provider.delay = 0.1
+    crowd = [session | {"org_id": "crowd", "user_id": f"u{number}"} for number in range(12)]
+    for named in crowd:
+        ingest(api, named, chat(256))
+    ingest(api, session, [user("An aardvark")])
+    eventually(lambda: not pending(api, session))
+    assert sum(pending(api, named) for named in crowd) > 6 * 256
+
+
+def test_many_users_messages_share_calls_to_the_provider(start, provider, session):
+    api = start().api
+    provider.delay = 0.5
+    users = [session | {"user_id": f"u{number}"} for number in range(40)]
+    for number, named in enumerate(users):
+        ingest(api, named, chat(1, start=number))
+    eventually(lambda: not any(pending(api, named) for named in users))
+    assert max(len(request.body["input"]) for request in provider.requests) > 1

@@ -55,6 +55,7 @@ class FakeOpenAI:
         self.retry_after = "0"  # sent with a 429
         self.encoding = None  # "float" or "base64", whatever the request asks for
         self.reject_containing = None  # an input that holds this text gets a 400
+        self.reject_status = 400  # or this
         self.max_inputs = None  # a request with more inputs gets a 413
         self.requests = []
         self._lock = threading.Lock()
@@ -111,7 +112,7 @@ class FakeOpenAI:
         if not body.get("model") or not 1 <= len(texts) <= 2048 or not all(texts):
             return _error(400)
         if self.reject_containing and any(self.reject_containing in text for text in texts):
-            return _error(400)
+            return _error(self.reject_status)
         if self.max_inputs and len(texts) > self.max_inputs:
             return _error(413)
         rows = list(enumerate(self.vector(text, body.get("dimensions")) for text in texts))

@@ -33,7 +33,8 @@ _UNEMBED = """
 WITH e AS (
     UPDATE entries SET embedding = NULL, passages = NULL, embedder_epoch = NULL
     WHERE folded = 'once' RETURNING org_id, scope_id, key, version
-) INSERT INTO embedding_queue SELECT *, '2000-01-01' FROM e
+) INSERT INTO embedding_queue SELECT *, '2000-01-01' FROM e;
+INSERT INTO jobs SELECT org_id, id, 'of a newer server', 0, '2000-01-01' FROM scopes LIMIT 1
 """
 # Comments, commands for psql, and settings that would outlive the restore behind a pooler.
 _NOT_NEEDED = re.compile(rb"(?m)^(--|\\(un)?restrict |SET |SELECT pg_catalog.set_config).*\n|^\n")

@@ -54,6 +54,11 @@ def fill_every_table(cluster, org):
         " FROM scopes WHERE org_id = %s",
         [org],
     )
+    sql(
+        cluster.url,
+        "INSERT INTO jobs SELECT org_id, id, 'held', 0, now() FROM scopes WHERE org_id = %s",
+        [org],
+    )
     eventually(lambda: all(rows_by_table(cluster.url, org).values()))
 
 

@@ -34,6 +34,7 @@ TENANT_TABLES = (
     "turns",
     "entries",
     "embedding_queue",
+    "jobs",
     "large_scopes",
     "large_rows",
     "receipts",
@@ -111,6 +112,9 @@ async def _apply_next(transaction: Transaction) -> list[int]:
             raise StartupError(
                 f"{error.diag.message_primary}: give recalld a database or schema of its own"
             ) from error
+        if "orgs" in await _distributed_tables(transaction):
+            # A new table can't refer to distributed ones until it is distributed too.
+            await _distribute(transaction)
     return pending
 
 
@@ -140,23 +144,38 @@ async def distribute(connection: Connection) -> list[str]:
         raise StartupError(f"Citus distributed nothing: {error}") from error
 
 
-async def _distribute(transaction: Transaction) -> list[str]:
-    if not await transaction.rows("SELECT 1 FROM pg_extension WHERE extname = 'citus'"):
-        raise StartupError("--citus needs `CREATE EXTENSION citus` in this database, on every node")
+async def _has_citus(transaction: Transaction) -> bool:
+    return bool(await transaction.rows("SELECT 1 FROM pg_extension WHERE extname = 'citus'"))
+
+
+async def _distributed_tables(transaction: Transaction) -> set[str]:
+    if not await _has_citus(transaction):
+        return set()
     rows = await transaction.rows(
         "SELECT logicalrelid::text FROM pg_dist_partition WHERE partmethod = 'h' OR repmodel = 't'"
     )
-    done = {name for (name,) in rows}
+    return {name for (name,) in rows}
+
+
+async def _distribute(transaction: Transaction) -> list[str]:
+    if not await _has_citus(transaction):
+        raise StartupError("--citus needs `CREATE EXTENSION citus` in this database, on every node")
+    done = await _distributed_tables(transaction)
     await transaction.script("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
     if "embedder" not in done:
         await transaction.script("SELECT create_reference_table('embedder')")
-    tables = [table for table in TENANT_TABLES if table not in done]
+    # A table that a later migration makes is distributed with that migration.
+    rows = await transaction.rows(
+        "SELECT name FROM unnest(%(names)s::text[]) name WHERE to_regclass(name) IS NOT NULL",
+        {"names": [table for table in TENANT_TABLES if table not in done]},
+    )
+    tables = [name for (name,) in rows]
     for table in tables:
         beside = "none" if table == "orgs" else "orgs"
         await transaction.script(
             f"SELECT create_distributed_table('{table}', 'org_id', colocate_with => '{beside}')"
         )
-    if tables:
+    if "orgs" in tables:
         # The coordinator's own copies are never read again, and an erasure would miss them.
         await transaction.script("SELECT truncate_local_data_after_distributing_table('orgs')")
         for table in ("stores", "receipts", "api_keys"):

@@ -24,7 +24,7 @@ class Metrics(Collector):
     def __init__(self, app: App, calls_in_flight: Callable[[], int]) -> None:
         self._app = app
         self._calls_in_flight = calls_in_flight
-        self._backlog = 0
+        self._jobs = {worker.kind.name: (0, 0) for worker in app.job_workers}
         self._registry = CollectorRegistry()
         self._calls = Histogram(
             "recalld_call_seconds",
@@ -45,6 +45,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         cache, pool, folded = self._app.cache, self._app.db.pool_stats(), self._app.compactor.totals
+        backlog = self._jobs[self._app.backlog.kind.name][0]
         gauges = {
             "calls_in_flight": ("Calls being served.", self._calls_in_flight()),
             "pool_connections": ("Database connections.", pool["pool_size"]),
@@ -52,7 +53,7 @@ class Metrics(Collector):
             "pool_waiting_calls": ("Calls waiting for a connection.", pool["requests_waiting"]),
             "cache_bytes": ("Memory held by scope indexes.", cache.nbytes),
             "cache_scopes": ("Scopes held in memory.", len(cache)),
-            "embedding_backlog": ("Entries waiting for a vector, on any replica.", self._backlog),
+            "embedding_backlog": ("Entries waiting for a vector, on any replica.", backlog),
         }
         counters = {
             "pool_errors": ("Calls that got no connection.", pool.get("requests_errors", 0)),
@@ -66,6 +67,11 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"recalld_{name}", text, value)
         for name, (text, value) in counters.items():
             yield CounterMetricFamily(f"recalld_{name}", text, value)
+        jobs = GaugeMetricFamily("recalld_jobs", "Background jobs.", labels=["kind", "state"])
+        for kind, (waiting, failed) in self._jobs.items():
+            jobs.add_metric([kind, "waiting"], waiting)
+            jobs.add_metric([kind, "failed"], failed)
+        yield jobs
 
     @asynccontextmanager
     async def serving(self, worker: int) -> AsyncIterator[None]:
@@ -77,7 +83,7 @@ class Metrics(Collector):
             server, _ = start_http_server(port + worker, host, self._registry)
         except OSError as error:
             raise StartupError(f"can't serve metrics on {host}:{port + worker}: {error}") from error
-        counting = asyncio.create_task(repeat("counting", self._count_backlog, _BACKLOG_INTERVAL))
+        counting = asyncio.create_task(repeat("counting", self._count_jobs, _BACKLOG_INTERVAL))
         try:
             yield
         finally:
@@ -85,5 +91,6 @@ class Metrics(Collector):
             await asyncio.to_thread(server.shutdown)
             server.server_close()
 
-    async def _count_backlog(self) -> None:
-        self._backlog = await self._app.backlog.size()
+    async def _count_jobs(self) -> None:
+        for worker in self._app.job_workers:
+            self._jobs[worker.kind.name] = await worker.counts()

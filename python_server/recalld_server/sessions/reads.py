@@ -10,6 +10,7 @@ from recalld_server.db.values import to_timestamp
 from recalld_server.errors import CallError, invalid
 from recalld_server.requests.checks import check_not_negative, effective_limit
 from recalld_server.requests.cursors import make_cursor, read_cursor
+from recalld_server.runtime.jobs import NOT_SET_ASIDE
 from recalld_server.sessions.entries import Stored, pages_between, pages_of
 from recalld_server.sessions.session import (
     HEAD_COLUMNS,
@@ -45,7 +46,7 @@ _STATS = f"""
 SELECT (
     SELECT count(*) FROM embedding_queue
     WHERE org_id = %(org)s AND scope_id = %(scope)s
-    AND key > s.base AND key < s.base + {SESSION_KEYS}
+    AND key > s.base AND key < s.base + {SESSION_KEYS} AND {NOT_SET_ASIDE}
 ), {HEAD_COLUMNS} FROM sessions s WHERE {THIS_SESSION}
 """
 
