@@ -40,6 +40,7 @@ lint: .venv/.dev $(BUF)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 	$(BUF) breaking --against protos/released.binpb

@@ -10,7 +10,7 @@ class StartupError(Exception):
 
 
 class CallError(Exception):
-    """A call is refused. `rpc.statuses` picks the gRPC code from the reason."""
+    """A call is refused. `rpc.statuses` picks the status code from the reason."""
 
     def __init__(
         self,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from recalld_server.errors import StartupError
+
 T = TypeVar("T")
 KIB = 1024
 MIB = 1024 * KIB
@@ -15,6 +17,13 @@ def setting(
 ) -> T:
     about = {"help": text, "least": least, "choices": choices}
     return field(default=default, repr=not secret, metadata=about)
+
+
+def split_address(flag: str, address: str) -> tuple[str, int]:
+    host, colon, port = address.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and int(port) < 65536):
+        raise StartupError(f"{flag} must be HOST:PORT, such as 127.0.0.1:50051, got {address!r}")
+    return host.strip("[]") or "0.0.0.0", int(port)
 
 
 def default_data_dir() -> Path:

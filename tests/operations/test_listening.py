@@ -9,7 +9,7 @@ import pytest
 
 import recalld
 from recalld_server.errors import StartupError
-from recalld_server.rpc.listening import check_listening
+from recalld_server.rpc.grpc_adapter.listening import check_listening
 from recalld_server.settings import Settings
 from tests.support.api import Api, refused
 from tests.support.servers import run_recalld

@@ -1,4 +1,4 @@
-"""API keys. A secret names its org and key, so checking it reads one row; only its hash is kept."""
+"""API keys. A secret names its org and key, so checking it reads one row; its hash is stored."""
 
 import base64
 import hashlib
@@ -7,6 +7,8 @@ import re
 import secrets
 import time
 from datetime import UTC, datetime
+
+from cachetools import TLRUCache
 
 from recalld.v1 import admin_pb2 as api
 from recalld.v1 import errors_pb2 as reasons
@@ -68,11 +70,14 @@ class ApiKeys:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
         self._settings = settings
-        self._trusted: dict[bytes, tuple[Caller, float]] = {}
+        # By the hash of a secret: its caller, and when the entry expires.
+        self._trusted: TLRUCache[bytes, tuple[Caller, float]] = TLRUCache(
+            _MAX_TRUSTED, lambda _, entry, now: entry[1]
+        )
 
     async def authenticate(self, secret: str) -> Caller:
         now, hashed = time.monotonic(), _hash(secret)
-        if (trusted := self._trusted.get(hashed)) and now < trusted[1]:
+        if trusted := self._trusted.get(hashed):
             return trusted[0]
         if parts := _SECRET.fullmatch(secret):
             org = _decode_org(parts[1])
@@ -80,10 +85,9 @@ class ApiKeys:
                 _FIND, {"org": org, "id": f"key_{parts[2]}"}
             ):
                 if hmac.compare_digest(stored, hashed):
-                    if len(self._trusted) >= _MAX_TRUSTED:
-                        self._trusted.clear()
-                    self._trusted[hashed] = (Caller(org, user, role), now + _TRUST_SECONDS)
-                    return self._trusted[hashed][0]
+                    caller = Caller(org, user, role)
+                    self._trusted[hashed] = (caller, now + _TRUST_SECONDS)
+                    return caller
         raise unauthenticated("the API key is unknown or revoked")
 
     async def create(self, request: api.CreateApiKeyRequest) -> api.CreateApiKeyResponse:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import psycopg
+from cachetools import LRUCache
 
 from recalld.v1 import memory_store_pb2 as api
 from recalld.v1.memory_pb2 import Scope
@@ -24,7 +25,7 @@ from recalld_server.search.index.cache import IndexCache
 from recalld_server.settings import KIB, Settings
 
 _BULK_BYTES = 64 * KIB
-_MAX_REMEMBERED_ORGS = 10_000
+_MAX_CACHED_ORGS = 10_000
 
 _RENEW = f"""
 UPDATE memories t SET expires_at = to_timestamp(%(now)s + t.ttl_seconds),
@@ -43,8 +44,8 @@ class MemoryWrites:
         self._embeddings = embeddings
         self._cache = cache
         self._settings = settings
-        # Only a guess: the statement that uses it checks it.
-        self._default_stores: dict[str, str] = {}
+        # Each org's default store. It may be stale, so the statement that uses it checks it.
+        self._default_stores = LRUCache[str, str](_MAX_CACHED_ORGS)
 
     async def remember(self, request: api.RememberRequest) -> api.RememberResponse:
         expected = request.expected_revision if request.HasField("expected_revision") else None
@@ -184,8 +185,6 @@ class MemoryWrites:
         async def write(transaction: Transaction) -> Reply:
             store = await store_to_write(transaction, named.org_id, named.store_id)
             if not named.store_id:
-                if len(self._default_stores) >= _MAX_REMEMBERED_ORGS:
-                    self._default_stores.clear()
                 self._default_stores[named.org_id] = store.id
             scope = ScopeRef.of_store(named.org_id, store.id, named.user_id)
             await scope.create_and_lock(transaction)

@@ -5,18 +5,19 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 
-import grpc
+from google.rpc import code_pb2
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from recalld_server.app import App
 from recalld_server.errors import StartupError
-from recalld_server.rpc.listening import split_address
 from recalld_server.runtime.background import cancel_all, repeat
+from recalld_server.settings import split_address
 
 log = logging.getLogger(__name__)
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_CODE_NAMES: dict[int, str] = {code: name for name, code in code_pb2.Code.items()}
 _BACKLOG_INTERVAL = 2.0
 
 
@@ -36,12 +37,13 @@ class Metrics(Collector):
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
-    def observe_call(self, method: str, code: grpc.StatusCode, seconds: float) -> None:
+    def observe_call(self, method: str, code: int, seconds: float) -> None:
+        name = _CODE_NAMES[code]
         if self._app.settings.metrics_listen:
-            self._calls.labels(method, code.name).observe(seconds)
+            self._calls.labels(method, name).observe(seconds)
         if log.isEnabledFor(logging.DEBUG):
-            fields = {"method": method, "code": code.name, "seconds": round(seconds, 6)}
-            log.debug("%s %s", method, code.name, extra={"fields": fields})
+            fields = {"method": method, "code": name, "seconds": round(seconds, 6)}
+            log.debug("%s %s", method, name, extra={"fields": fields})
 
     def collect(self) -> Iterator[Metric]:
         cache, pool, folded = self._app.cache, self._app.db.pool_stats(), self._app.compactor.totals

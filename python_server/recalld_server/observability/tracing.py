@@ -3,16 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-import grpc
+from google.rpc import code_pb2
 
 from recalld_server.observability.logs import trace_id
 from recalld_server.settings import Settings
 
-_SERVER_FAULTS = (
-    grpc.StatusCode.INTERNAL,
-    grpc.StatusCode.UNAVAILABLE,
-    grpc.StatusCode.DEADLINE_EXCEEDED,
-)
+_SERVER_FAULTS = (code_pb2.INTERNAL, code_pb2.UNAVAILABLE, code_pb2.DEADLINE_EXCEEDED)
 
 
 class CallSpan:
@@ -20,10 +16,10 @@ class CallSpan:
         self._span = span
         trace_id.set(f"{span.get_span_context().trace_id:032x}")
 
-    def end(self, code: grpc.StatusCode) -> None:
+    def end(self, code: int) -> None:
         from opentelemetry.trace import StatusCode
 
-        self._span.set_attribute("rpc.grpc.status_code", code.value[0])
+        self._span.set_attribute("rpc.grpc.status_code", code)
         if code in _SERVER_FAULTS:
             self._span.set_status(StatusCode.ERROR)
         self._span.end()
@@ -46,13 +42,13 @@ class Tracing:
         self._provider.add_span_processor(BatchSpanProcessor(exporter))
         self._tracer = self._provider.get_tracer("recalld")
 
-    def start(self, name: str, metadata: Iterable[Any] | None) -> CallSpan:
+    def start(self, name: str, system: str, metadata: Iterable[Any]) -> CallSpan:
         from opentelemetry.propagate import extract
         from opentelemetry.trace import SpanKind
 
         service, method = name.split("/")
-        headers = {key: value for key, value in metadata or () if isinstance(value, str)}
-        attributes = {"rpc.system": "grpc", "rpc.service": service, "rpc.method": method}
+        headers = {key: value for key, value in metadata if isinstance(value, str)}
+        attributes = {"rpc.system": system, "rpc.service": service, "rpc.method": method}
         return CallSpan(
             self._tracer.start_span(name, extract(headers), SpanKind.SERVER, attributes)
         )

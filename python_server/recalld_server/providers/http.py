@@ -3,19 +3,19 @@
 import asyncio
 import email.utils
 import math
-import random
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import httpx
+import tenacity
 
 from recalld_server.errors import StartupError
 
 _CONNECT_SECONDS = 3.0
-_FIRST_PAUSE_SECONDS = 0.1
-_PASSING_STATUSES = {408, 409, 429}
+_BACKOFF = tenacity.wait_exponential(multiplier=0.075) + tenacity.wait_random(0, 0.05)
+_RETRYABLE_STATUSES = {408, 409, 429}
 _REJECTING_STATUSES = {400, 413, 422}
 _ADVICE = {401: "check the API key", 403: "check the API key", 404: "check the URL and the model"}
 
@@ -24,16 +24,21 @@ class ProviderError(Exception):
     """The message completes "the provider ...". It holds no URL, key, input or response body."""
 
     def __init__(
-        self, message: str, *, passing: bool = False, rejected: bool = False, pause: float = 0
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        rejected: bool = False,
+        retry_after: float = 0,
     ) -> None:
         super().__init__(message)
-        self.passing = passing
+        self.retryable = retryable
         self.rejected = rejected
-        self.pause = pause
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     """How long one attempt may take, how many there are, and when the last may start."""
 
     timeout: float
@@ -60,18 +65,17 @@ class ProviderEndpoint:
             timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
         )
 
-    async def post(self, body: Mapping[str, object], patience: Patience) -> dict[str, Any]:
-        last_start = time.monotonic() + patience.retry_seconds
-        for attempt in range(patience.attempts - 1):
-            try:
-                return await self._post_once(body, patience.timeout)
-            except ProviderError as error:
-                backoff = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.75, 1.25)
-                pause = max(error.pause, backoff)
-                if not error.passing or time.monotonic() + pause > last_start:
-                    raise
-            await asyncio.sleep(pause)
-        return await self._post_once(body, patience.timeout)
+    async def post(self, body: Mapping[str, object], policy: RetryPolicy) -> dict[str, Any]:
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, ProviderError) and error.retryable
+            ),
+            wait=_pause,
+            stop=tenacity.stop_after_attempt(policy.attempts)
+            | tenacity.stop_before_delay(policy.retry_seconds),
+            reraise=True,
+        )
+        return await retrying(self._post_once, body, policy.timeout)
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -82,11 +86,13 @@ class ProviderEndpoint:
             async with asyncio.timeout(timeout):
                 response = await self._client.post(self._url, json=body)
         except TimeoutError:
-            raise ProviderError(f"gave no answer in {timeout:.3g} s", passing=True) from None
+            raise ProviderError(f"gave no answer in {timeout:.3g} s", retryable=True) from None
         except (httpx.HTTPError, OSError) as error:
-            raise ProviderError(f"is unreachable ({type(error).__name__})", passing=True) from None
+            raise ProviderError(
+                f"is unreachable ({type(error).__name__})", retryable=True
+            ) from None
         if not response.is_success:
-            raise _refusal(response)
+            raise _status_error(response)
         try:
             reply = response.json()
         except (ValueError, RecursionError):
@@ -94,17 +100,22 @@ class ProviderEndpoint:
         if not isinstance(reply, dict):
             raise ProviderError("did not answer with a JSON object")
         if reply.get("error"):
-            raise ProviderError("answered with an error", passing=True)
+            raise ProviderError("answered with an error", retryable=True)
         return reply
 
 
-def _refusal(response: httpx.Response) -> ProviderError:
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    return max(_BACKOFF(state), error.retry_after if isinstance(error, ProviderError) else 0)
+
+
+def _status_error(response: httpx.Response) -> ProviderError:
     status = response.status_code
     return ProviderError(
         f"answered HTTP {status}" + (f": {_ADVICE[status]}" if status in _ADVICE else ""),
-        passing=status in _PASSING_STATUSES or status >= 500,
+        retryable=status in _RETRYABLE_STATUSES or status >= 500,
         rejected=status in _REJECTING_STATUSES,
-        pause=_seconds_to_wait(response.headers.get("Retry-After", "0")),
+        retry_after=_seconds_to_wait(response.headers.get("Retry-After", "0")),
     )
 
 

@@ -1,1 +1,1 @@
-"""The gRPC edge: servicers, and what happens around every call."""
+"""The servicers, the gate that every call passes, and the adapter for gRPC."""

@@ -2,6 +2,8 @@
 
 import time
 
+from cachetools import TLRUCache
+
 from recalld.v1 import errors_pb2 as reasons
 from recalld_server.errors import CallError
 from recalld_server.rpc.pacing import Pacer
@@ -22,8 +24,10 @@ class Admission:
         self.bytes_in_flight = 0
         self.pacer = Pacer(settings.max_calls)
         self._settings = settings
-        # For each org, when its bucket will be full again.
-        self._full_at: dict[str, float] = {}
+        # For each org, when its bucket will be full again. The entry expires at that time.
+        self._full_at: TLRUCache[str, float] = TLRUCache(
+            _MAX_BUCKETS, lambda _, full_at, now: full_at
+        )
 
     def check_load(self, size: int) -> None:
         """For a call that is already counted, with its request of `size` bytes."""
@@ -47,6 +51,4 @@ class Admission:
                 retry_after=wait,
                 limit=f"{rate:g}",
             )
-        if len(self._full_at) >= _MAX_BUCKETS:
-            self._full_at = {name: at for name, at in self._full_at.items() if at > now}
         self._full_at[org] = full_at

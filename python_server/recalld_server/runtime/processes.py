@@ -17,8 +17,8 @@ import uvloop
 from recalld_server.app import open_app
 from recalld_server.errors import StartupError
 from recalld_server.observability.logs import configure_logging
-from recalld_server.rpc.listening import check_listening
-from recalld_server.rpc.server import serve
+from recalld_server.rpc.grpc_adapter.listening import check_listening
+from recalld_server.rpc.grpc_adapter.server import serve
 from recalld_server.runtime.startup import database_url
 from recalld_server.settings import Settings
 
@@ -58,16 +58,16 @@ async def _serve(
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     if parent:
         # The pipe becomes readable when the parent closes it, or dies.
-        loop.add_reader(parent.fileno(), _orphaned, parent.fileno())
+        loop.add_reader(parent.fileno(), _stop_without_parent, parent.fileno())
     async with open_app(settings, url) as app:
-        # What is loaded by now stays. A full collection that walked it would stall calls.
+        # These objects live as long as the process, and scanning them would stall calls.
         gc.freeze()
         for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
         await serve(app, stop, on_serving, worker)
 
 
-def _orphaned(link: int) -> None:
+def _stop_without_parent(link: int) -> None:
     """A worker that serves drains. One that is still starting ends at once."""
     asyncio.get_running_loop().remove_reader(link)
     signal.raise_signal(signal.SIGTERM)
@@ -108,7 +108,7 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
             if problem := _startup_problem(process, link):
                 raise StartupError(problem)
         on_serving()
-        while ended := _until_ready([process.sentinel for process, _ in workers.values()]):
+        while ended := _wait_until_readable([process.sentinel for process, _ in workers.values()]):
             time.sleep(_RESTART_PAUSE)
             for number, (process, link) in list(workers.items()):
                 if process.sentinel in ended:
@@ -131,7 +131,7 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
                 process.join()
 
 
-def _until_ready(descriptors: list[int]) -> list[object]:
+def _wait_until_readable(descriptors: list[int]) -> list[object]:
     """Wakes often, since a signal that doesn't interrupt a wait is handled only after it."""
     while not (ready := wait(descriptors, _SIGNAL_CHECK_SECONDS)):
         pass
@@ -139,7 +139,7 @@ def _until_ready(descriptors: list[int]) -> list[object]:
 
 
 def _startup_problem(process: BaseProcess, link: Connection) -> str:
-    _until_ready([link.fileno()])
+    _wait_until_readable([link.fileno()])
     try:
         return str(link.recv())
     except (EOFError, OSError):

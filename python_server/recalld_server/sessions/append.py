@@ -1,10 +1,10 @@
 """Appending messages: their turns, their ties to tool calls, and the statement that does it."""
 
-import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from uuid_utils import uuid7
 
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
@@ -104,10 +104,7 @@ AND turn.key > %(base)s AND turn.key >= %(from_turn)s AND turn.key < %(end)s
 
 
 def new_turn_id() -> str:
-    """A UUIDv7."""
-    value = (time.time_ns() // 1_000_000) << 80 | int.from_bytes(os.urandom(10))
-    digits = f"{value & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62:032x}"
-    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+    return str(uuid7())
 
 
 class NewTurn(NamedTuple):

@@ -15,7 +15,7 @@ from recalld_server.providers.embedders.base import (
     checked,
     readable,
 )
-from recalld_server.providers.http import Patience, ProviderEndpoint, ProviderError
+from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
 from recalld_server.settings import Settings
 
 DEFAULT_MODEL = "text-embedding-3-small"
@@ -50,9 +50,9 @@ class OpenAIEmbedder:
         if not texts:
             return np.empty((0, self.dimensions), np.float32)
         inputs = [self._prefixes.of(input_type) + readable(text) for text in texts]
-        patience = self._patience(input_type, background)
+        policy = self._policy(input_type, background)
         batches = [
-            await self._request(inputs[start : start + self._batch], patience)
+            await self._request(inputs[start : start + self._batch], policy)
             for start in range(0, len(inputs), self._batch)
         ]
         return np.concatenate(batches)
@@ -60,17 +60,17 @@ class OpenAIEmbedder:
     async def close(self) -> None:
         await self._endpoint.close()
 
-    def _patience(self, input_type: InputType, background: bool) -> Patience:
+    def _policy(self, input_type: InputType, background: bool) -> RetryPolicy:
         if background:
-            return Patience(self._timeout, attempts=5, retry_seconds=30)
+            return RetryPolicy(self._timeout, attempts=5, retry_seconds=30)
         timeout = self._timeout
         if input_type is InputType.QUERY:  # A search can answer from keywords instead.
             timeout = min(timeout, max(_QUERY_SECONDS, timeout / 3))
-        return Patience(timeout, attempts=3, retry_seconds=2)
+        return RetryPolicy(timeout, attempts=3, retry_seconds=2)
 
-    async def _request(self, inputs: list[str], patience: Patience) -> Vectors:
+    async def _request(self, inputs: list[str], policy: RetryPolicy) -> Vectors:
         try:
-            reply = await self._endpoint.post({**self._options, "input": inputs}, patience)
+            reply = await self._endpoint.post({**self._options, "input": inputs}, policy)
         except ProviderError as error:
             kind = TextRejectedError if error.rejected else EmbedderError
             raise kind(f"the embedding provider {error}") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SummaryKind
-from recalld_server.providers.http import Patience, ProviderEndpoint, ProviderError
+from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
 from recalld_server.providers.summarizers.base import SummarizerError, day_of, excerpts, speaker_of
 from recalld_server.settings import Settings
 
@@ -35,7 +35,7 @@ class OpenAISummarizer:
     def __init__(self, settings: Settings) -> None:
         self.model = settings.summarizer_model
         seconds = settings.summarizer_timeout
-        self._patience = Patience(timeout=seconds, attempts=_ATTEMPTS, retry_seconds=seconds / 2)
+        self._policy = RetryPolicy(timeout=seconds, attempts=_ATTEMPTS, retry_seconds=seconds / 2)
         self._endpoint = ProviderEndpoint(
             settings.summarizer_url,
             "/chat/completions",
@@ -60,7 +60,7 @@ class OpenAISummarizer:
         ]
         try:
             reply = await self._endpoint.post(
-                {"model": self.model, "messages": messages}, self._patience
+                {"model": self.model, "messages": messages}, self._policy
             )
         except ProviderError as error:
             raise SummarizerError(f"the provider {error}") from None

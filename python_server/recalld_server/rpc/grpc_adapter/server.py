@@ -10,13 +10,12 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from recalld_server.app import App
 from recalld_server.db.probe import watch_database
-from recalld_server.observability.metrics import Metrics
-from recalld_server.observability.tracing import open_tracing
 from recalld_server.rpc.admission import Admission
-from recalld_server.rpc.calls import Gate, Method
-from recalld_server.rpc.endpoints import SERVICES, endpoints
-from recalld_server.rpc.listening import cannot_listen, server_credentials
-from recalld_server.rpc.reflection import add_reflection
+from recalld_server.rpc.gate import Gate
+from recalld_server.rpc.grpc_adapter.calls import method_handler
+from recalld_server.rpc.grpc_adapter.listening import cannot_listen, server_credentials
+from recalld_server.rpc.grpc_adapter.reflection import add_reflection
+from recalld_server.rpc.servicers import SERVICERS, SERVICES
 from recalld_server.runtime.background import cancel_all
 from recalld_server.settings import Settings
 
@@ -48,16 +47,12 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
 
 async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], worker: int) -> None:
     """Serves until `stop` is set, and then drains."""
-    settings = app.settings
-    admission = Admission(settings)
-    metrics = Metrics(app, lambda: admission.in_flight)
-    keys = app.keys if settings.auth == "keys" else None
-    gate = Gate(settings, admission, metrics, open_tracing(settings), keys)
-    server, table = grpc.aio.server(options=_options(settings)), endpoints(app)
-    for service in SERVICES:
-        methods = {m.name: Method(m, table[m.name], gate).handler for m in service.methods}
+    settings, gate = app.settings, Gate(app)
+    server = grpc.aio.server(options=_options(settings))
+    for servicer in SERVICERS:
+        methods = {m.descriptor.name: method_handler(m, gate) for m in servicer(app).methods()}
         server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(service.full_name, methods)]
+            [grpc.method_handlers_generic_handler(servicer.descriptor.full_name, methods)]
         )
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -71,7 +66,7 @@ async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], w
     await checks.set(LIVENESS, _STATUS.SERVING)
     await report(True)
     _bind(server, settings)
-    async with metrics.serving(worker):
+    async with gate.metrics.serving(worker):
         await server.start()
         probe = asyncio.create_task(watch_database(app.db.url, report))
         on_serving()
@@ -79,7 +74,7 @@ async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], w
         log.info("draining")
         await report(False)
         await asyncio.sleep(settings.drain_delay)
-        await _drain(server, admission, settings.drain_timeout)
+        await _drain(server, gate.admission, settings.drain_timeout)
         await cancel_all([probe])
     if gate.tracing:
         gate.tracing.close()

@@ -9,14 +9,7 @@ from pathlib import Path
 import grpc
 
 from recalld_server.errors import StartupError
-from recalld_server.settings import Settings
-
-
-def split_address(flag: str, address: str) -> tuple[str, int]:
-    host, colon, port = address.rpartition(":")
-    if not (colon and port.isascii() and port.isdigit() and int(port) < 65536):
-        raise StartupError(f"{flag} must be HOST:PORT, such as 127.0.0.1:50051, got {address!r}")
-    return host.strip("[]") or "0.0.0.0", int(port)
+from recalld_server.settings import Settings, split_address
 
 
 def join_address(host: str, port: int) -> str:

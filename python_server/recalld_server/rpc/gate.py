@@ -1,0 +1,160 @@
+"""The steps that every call passes on its way to a servicer, on any transport."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import aclosing
+from functools import partial
+from typing import Any, Protocol
+
+from google.protobuf.message import Message
+from google.rpc import code_pb2, status_pb2
+
+from recalld.v1.admin_pb2 import KeyRole
+from recalld_server.admin.keys import unauthenticated
+from recalld_server.app import App
+from recalld_server.errors import check_limit
+from recalld_server.observability.metrics import Metrics
+from recalld_server.observability.tracing import open_tracing
+from recalld_server.requests.caller import ANYONE, Caller, bind_request, denied
+from recalld_server.rpc.admission import Admission
+from recalld_server.rpc.methods import Method
+from recalld_server.rpc.statuses import to_status
+
+
+class Transport(Protocol):
+    """One call, as its adapter sees it. `system` is the transport's name in traces."""
+
+    system: str
+
+    def headers(self) -> Iterable[Any]: ...  # Pairs of a lower-case name and a value.
+    def decode(self, data: bytes, request_type: type[Message]) -> Message: ...
+    def encode(self, reply: Message) -> bytes: ...
+    async def send(self, data: bytes) -> None: ...
+    def client_left(self) -> bool: ...
+    def seconds_left(self) -> float | None: ...
+
+
+class Call:
+    def __init__(self, method: Method, transport: Transport, body: Any) -> None:
+        """`body` is bytes, or an async iterator of bytes if the client streams."""
+        self.method, self.transport, self.body = method, transport, body
+        self.caller: Caller
+        self.request: Message | AsyncIterator[Message]
+        # A call ends with one of these. Of a stream, `reply` is the last message, not yet sent.
+        self.reply: bytes | None = None
+        self.failure: status_pb2.Status | None = None
+
+
+Step = Callable[[Call], Awaitable[None]]
+
+
+class Gate:
+    def __init__(self, app: App) -> None:
+        self._settings = app.settings
+        self._keys = app.keys if app.settings.auth == "keys" else None
+        self.admission = Admission(app.settings)
+        self.metrics = Metrics(app, lambda: self.admission.in_flight)
+        self.tracing = open_tracing(app.settings)
+        # Outermost first. Measurement and errors lead, so that they see the others' refusals.
+        chain = (self._measure, self._map_errors, self._admit, self._check_key, self._bind_tenant)
+        self.serve: Step = self._run_handler
+        for step in reversed(chain):
+            self.serve = partial(step, self.serve)
+
+    async def _measure(self, proceed: Step, call: Call) -> None:
+        started, name, transport = time.perf_counter(), call.method.name, call.transport
+        span = self.tracing and self.tracing.start(name, transport.system, transport.headers())
+        try:
+            await proceed(call)
+        finally:
+            code = call.failure.code if call.failure else code_pb2.OK
+            self.metrics.observe_call(name, code, time.perf_counter() - started)
+            if span:
+                span.end(code)
+
+    async def _map_errors(self, proceed: Step, call: Call) -> None:
+        try:
+            await proceed(call)
+        except asyncio.CancelledError:
+            call.failure = _cancelled(call)
+            raise
+        except Exception as error:
+            # A failed write to a client that has left is not the server's fault.
+            left = call.transport.client_left()
+            call.failure = _cancelled(call) if left else to_status(error, call.method.name)
+
+    async def _admit(self, proceed: Step, call: Call) -> None:
+        admission, size = self.admission, len(call.body) if isinstance(call.body, bytes) else 0
+        admission.in_flight += 1
+        admission.bytes_in_flight += size
+        try:
+            must_wait = admission.pacer.arrive(time.perf_counter(), admission.in_flight)
+            admission.check_load(size)
+            if must_wait:
+                await admission.pacer.wait()
+            await proceed(call)
+        finally:
+            admission.in_flight -= 1
+            admission.bytes_in_flight -= size
+
+    async def _check_key(self, proceed: Step, call: Call) -> None:
+        call.caller = await self._authorize(call)
+        await proceed(call)
+
+    async def _bind_tenant(self, proceed: Step, call: Call) -> None:
+        if isinstance(call.body, bytes):
+            call.request = self._read_request(call, call.body)
+        else:
+            call.request = self._read_requests(call)
+        await proceed(call)
+
+    async def _run_handler(self, call: Call) -> None:
+        result, transport = call.method.handler(call.request, call.caller), call.transport
+        if not call.method.descriptor.server_streaming:
+            call.reply = transport.encode(await result)
+            return
+        async with aclosing(result) as replies:
+            batch = transport.encode(await anext(replies))
+            async for reply in replies:
+                await transport.send(batch)
+                batch = transport.encode(reply)
+                # A stream ends when its key is revoked.
+                await self._authorize(call)
+        call.reply = batch
+
+    async def _authorize(self, call: Call) -> Caller:
+        if self._keys is None:
+            return ANYONE
+        sent = [value for name, value in call.transport.headers() if name == "authorization"]
+        scheme, _, secret = str(sent[0]).partition(" ") if len(sent) == 1 else ("", "", "")
+        if scheme.lower() != "bearer":
+            raise unauthenticated("this server needs an API key")
+        caller, method = await self._keys.authenticate(secret.strip()), call.method
+        if caller.role < method.role:
+            needed = KeyRole.Name(method.role).removeprefix("KEY_ROLE_").lower()
+            raise denied(f"{method.descriptor.name} needs an API key with the {needed} role")
+        if method.org_wide and caller.user_id:
+            raise denied(f"{method.descriptor.name} needs an API key that is not bound to a user")
+        return caller
+
+    def _read_request(self, call: Call, data: bytes, *, first: bool = True) -> Message:
+        check_limit("the request", len(data), self._settings.max_request_bytes, "bytes")
+        request = call.transport.decode(data, call.method.request_type)
+        org = bind_request(request, call.caller)
+        if first:
+            self.admission.check_rate(org)
+        return request
+
+    async def _read_requests(self, call: Call) -> AsyncIterator[Message]:
+        first = True
+        async for data in call.body:
+            await self._authorize(call)
+            yield self._read_request(call, data, first=first)
+            first = False
+
+
+def _cancelled(call: Call) -> status_pb2.Status:
+    seconds = call.transport.seconds_left()
+    late = seconds is not None and seconds <= 0.005
+    return status_pb2.Status(code=code_pb2.DEADLINE_EXCEEDED if late else code_pb2.CANCELLED)

@@ -1,0 +1,1 @@
+"""Serves the gate over gRPC. No other part of `rpc` imports grpcio."""

@@ -1,0 +1,39 @@
+"""The RPCs for search of conversations, compaction and context."""
+
+from collections.abc import AsyncIterator
+
+from recalld.v1 import context_pb2 as api
+from recalld.v1.context_pb2_grpc import ContextServiceServicer
+from recalld_server.rpc.methods import READ, WRITE, Servicer, requires
+
+
+class ContextService(Servicer, ContextServiceServicer):
+    descriptor = api.DESCRIPTOR.services_by_name["ContextService"]
+
+    @requires(READ)
+    def Search(self, request: api.SearchRequest, _: object) -> AsyncIterator[api.SearchResponse]:
+        return self.app.search.search(request)
+
+    @requires(READ)
+    async def GetContext(self, request: api.GetContextRequest, _: object) -> api.GetContextResponse:
+        return await self.app.window.get_context(request)
+
+    @requires(READ)
+    def GetContextEntries(
+        self, request: api.GetContextEntriesRequest, _: object
+    ) -> AsyncIterator[api.GetContextEntriesResponse]:
+        return self.app.window.get_entries(request)
+
+    @requires(WRITE)
+    async def Compact(self, request: api.CompactRequest, _: object) -> api.CompactResponse:
+        return await self.app.compactor.compact(request)
+
+    @requires(READ)
+    def Expand(self, request: api.ExpandRequest, _: object) -> AsyncIterator[api.ExpandResponse]:
+        return self.app.window.expand(request)
+
+    @requires(READ)
+    async def AssembleContext(
+        self, request: api.AssembleContextRequest, _: object
+    ) -> api.AssembleContextResponse:
+        return await self.app.assembler.assemble(request)
