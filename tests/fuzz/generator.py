@@ -5,7 +5,7 @@ import json
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from recalld_server.requests.cursors import _seal
+from recalld_server.requests.cursors import _checksum
 from tests.fuzz import values, wire
 
 # An ordinary message nearly always has these, and has any other field now and then.
@@ -26,11 +26,11 @@ _POSITIONS = [
 
 
 def sealed(request, payload):
-    return _seal(request, payload) + payload
+    return _checksum(request, payload) + payload
 
 
 def forged_cursor(chance, request):
-    """Its seal is right for the request, whatever it holds."""
+    """Its checksum is right for the request, whatever it holds."""
     content = json.dumps(chance.choice(_POSITIONS)).encode()
     content = chance.choice([content] * 6 + [b"[" * 5000, b"9" * 5000, b"NaN", b"\xff\xfe", b""])
     payload = base64.urlsafe_b64encode(content).decode()

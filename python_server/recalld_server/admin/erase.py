@@ -24,7 +24,7 @@ _COUNTED = {
 }
 
 
-def owned(request: api.EraseRequest | api.ExportRequest) -> str:
+def owner_filter(request: api.EraseRequest | api.ExportRequest) -> str:
     """SQL for the rows of `scopes` or `receipts` that the request names."""
     if request.user_id and request.whole_org:
         raise invalid("user_id", "must be empty with whole_org", request.user_id)
@@ -39,7 +39,7 @@ class Eraser:
         self._cache = cache
 
     async def erase(self, request: api.EraseRequest) -> api.EraseResponse:
-        which, params = owned(request), {"org": request.org_id, "user": request.user_id}
+        which, params = owner_filter(request), {"org": request.org_id, "user": request.user_id}
 
         async def write(transaction: Transaction) -> api.EraseResponse:
             counts, now = RecordCounts(), time.time()

@@ -1,4 +1,4 @@
-"""Export: a walk over an org's or a user's data, a page at a time."""
+"""Export: reads an org's or a user's data, a page at a time."""
 
 import time
 from collections.abc import AsyncIterator
@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from recalld.v1 import admin_pb2 as api
 from recalld.v1 import export_pb2 as pb
 from recalld.v1.memory_pb2 import Image, Memory
-from recalld_server.admin.erase import owned
+from recalld_server.admin.erase import owner_filter
 from recalld_server.db.connection import Params
 from recalld_server.db.pages import PAGE_BYTES, PAGE_ROWS
 from recalld_server.db.pool import Database
@@ -58,7 +58,7 @@ class Exporter:
         yield batch
 
     async def _records(self, request: api.ExportRequest) -> Records:
-        which, params = owned(request), {"org": request.org_id, "user": request.user_id}
+        which, params = owner_filter(request), {"org": request.org_id, "user": request.user_id}
         yield pb.Record(
             header=pb.ExportHeader(
                 format_version=FORMAT_VERSION, org_id=request.org_id, user_id=request.user_id

@@ -113,7 +113,7 @@ class MemoryImport:
         images = sum(len(w.draft.images) for w in [*(v.write for v in versions), *self._revisions])
         seen = {"memories": len(versions), "revisions": len(self._revisions), "images": images}
         for name, count in seen.items():
-            tally(self.outcome, name, getattr(done.imported, name), count)
+            add_counts(self.outcome, name, getattr(done.imported, name), count)
         self._memories, self._revisions = {}, []
 
     async def _write(
@@ -121,7 +121,7 @@ class MemoryImport:
     ) -> api.ImportResponse:
         now, done = time.time(), api.ImportResponse()
         stored = await find_stored(transaction, self.scope, ids, now)
-        # An expired memory is gone, whether or not it has been swept yet.
+        # An expired memory counts as absent, even before its row is deleted.
         expired = {name for name, row in stored.items() if not row.unexpired}
         replaced = expired.intersection(version.write.stamp.id for version in new)
         await purge(transaction, self.scope, [stored.pop(name).key for name in replaced])
@@ -156,7 +156,7 @@ class MemoryImport:
         return done
 
 
-def tally(outcome: api.ImportResponse, name: str, imported: int, seen: int) -> None:
+def add_counts(outcome: api.ImportResponse, name: str, imported: int, seen: int) -> None:
     setattr(outcome.imported, name, getattr(outcome.imported, name) + imported)
     setattr(outcome.skipped, name, getattr(outcome.skipped, name) + seen - imported)
 

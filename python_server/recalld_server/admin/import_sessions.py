@@ -6,7 +6,7 @@ from datetime import UTC
 from recalld.v1 import admin_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.export_pb2 import SessionRecord, TurnRecord
-from recalld_server.admin.import_memories import conflict, tally
+from recalld_server.admin.import_memories import add_counts, conflict
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
@@ -89,9 +89,9 @@ class SessionImport:
 
         done = await write_once(self.db, Receipt(self.org, ""), api.ImportResponse, write)
         self._wrote |= bool(done.imported.ByteSize())
-        tally(self.outcome, "messages", done.imported.messages, len(self._messages))
-        tally(self.outcome, "summaries", done.imported.summaries, len(self._summaries))
-        tally(self.outcome, "sessions", last and self._wrote, last)
+        add_counts(self.outcome, "messages", done.imported.messages, len(self._messages))
+        add_counts(self.outcome, "summaries", done.imported.summaries, len(self._summaries))
+        add_counts(self.outcome, "sessions", last and self._wrote, last)
         self._messages, self._summaries, self._record_names = [], [], {}
 
     async def _stored(self, transaction: Transaction, keys: list[int]) -> dict[int, Entry]:

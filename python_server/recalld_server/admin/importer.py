@@ -8,7 +8,7 @@ from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import export_pb2 as pb
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Memory, Store
-from recalld_server.admin.import_memories import MemoryImport, import_store, tally
+from recalld_server.admin.import_memories import MemoryImport, add_counts, import_store
 from recalld_server.admin.import_sessions import SessionImport
 from recalld_server.admin.record_checks import RecordChecker, cap_for_import
 from recalld_server.db.pool import Database
@@ -104,7 +104,7 @@ class _Progress:
         self._caps[given.id] = cap_for_import(
             given.max_memories, store.max_memories, self.tools.settings
         )
-        tally(self.outcome, "stores", made, 1)
+        add_counts(self.outcome, "stores", made, 1)
 
     async def _memories_of(self, memory: Memory) -> MemoryImport:
         store, tools = self._stores[memory.store_id], self.tools

@@ -25,7 +25,7 @@ from recalld_server.settings import Settings
 
 _STORE_ID = re.compile(f"{STORE_PREFIX}[0-9a-f]{{32}}")
 _MAX_REVISION = 2**62
-# Leaves an imported session room to go on.
+# Leaves ids for the messages that an imported session gets later.
 _MAX_LAST_ID = MAX_ENTRY_ID // 2
 _MAX_DEPTH = 64
 _MAX_SOURCES = 100_000

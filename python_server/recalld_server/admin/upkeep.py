@@ -1,4 +1,4 @@
-"""Removes what has outlived its use: expired memories, old receipts and old tombstones."""
+"""Deletes expired memories, old receipts and old tombstones."""
 
 import time
 

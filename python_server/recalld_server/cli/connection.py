@@ -85,9 +85,9 @@ def with_connection(command: Command) -> Command:
         try:
             return command(connection, **given)
         except recalld.RecalldError as error:
-            raise fail(_explained(error)) from None
+            raise fail(_error_message(error)) from None
         except BrokenPipeError:
-            raise  # click ends quietly when a reader such as `head` has had enough.
+            raise  # click ends quietly when a reader such as `head` closes the pipe.
         except OSError as error:
             raise fail(str(error)) from None
 
@@ -105,7 +105,7 @@ def with_client(command: Command) -> Command:
     return with_connection(run)
 
 
-def _explained(error: "recalld.RecalldError") -> str:
+def _error_message(error: "recalld.RecalldError") -> str:
     if isinstance(error, recalld.UnauthenticatedError):
         return f"{error.message} (pass --api-key, or set RECALLD_API_KEY)"
     if isinstance(error, recalld.DeadlineExceededError):

@@ -9,7 +9,7 @@ import recalld
 from recalld_server.cli.connection import Connection, with_connection
 from recalld_server.cli.parameters import session_options, store_id, store_option
 
-# Rides out a restart, yet tells the model of an outage before its host gives up on the call.
+# Longer than a restart of the server, and shorter than an MCP host's timeout for a call.
 _RETRY_TIMEOUT = 5.0
 
 

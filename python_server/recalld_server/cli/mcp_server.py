@@ -226,7 +226,7 @@ def _zoned(moment: datetime | None) -> datetime | None:
 
 class _Server(MCPServer[None]):
     async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **more: Any) -> Any:
-        # The SDK would drop an unknown argument such as user_id, and the model think it obeyed.
+        # The SDK would ignore an unknown argument such as user_id, without telling the model.
         for tool in await self.list_tools():
             known = tool.input_schema["properties"]
             if tool.name == name and (unknown := arguments.keys() - known):

@@ -61,7 +61,7 @@ def with_settings(*prefixes: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def _begin(options: dict[str, Any]) -> Settings:
+def _settings_and_logging(options: dict[str, Any]) -> Settings:
     from recalld_server.observability.logs import configure_logging
 
     settings = Settings(**options)
@@ -80,7 +80,7 @@ def _begin(options: dict[str, Any]) -> Settings:
 @with_settings("")
 def serve(**options: Any) -> None:
     """Run the server. Every option is also a variable, such as RECALLD_LISTEN."""
-    settings = _begin(options)
+    settings = _settings_and_logging(options)
     from recalld_server.runtime.processes import run_server
 
     run_server(settings)
@@ -102,7 +102,7 @@ def migrate(citus: bool, **options: Any) -> None:
             if citus:
                 click.echo(f"Distributed {len(await schema.distribute(connection))} tables by org.")
 
-    with database_url(_begin(options), share=True) as url:
+    with database_url(_settings_and_logging(options), share=True) as url:
         asyncio.run(run(url))
 
 
@@ -118,7 +118,7 @@ def reindex(**options: Any) -> None:
     from recalld_server.providers.embedders.record import begin_reindex
     from recalld_server.runtime.startup import database_url, open_storage
 
-    settings = _begin(options | {"statement_timeout": BULK_TIMEOUT})
+    settings = _settings_and_logging(options | {"statement_timeout": BULK_TIMEOUT})
 
     async def run(url: str) -> None:
         async with open_storage(url, settings, begin_reindex) as (db, embeddings):

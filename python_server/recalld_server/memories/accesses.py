@@ -11,7 +11,7 @@ from recalld_server.db.values import array, micros
 from recalld_server.search.index.cache import IndexCache
 
 FLUSH_INTERVAL = 1.0
-# Times beyond this are dropped while the database is away: they are a hint, not data.
+# Times beyond this are dropped while the database is down: they only affect ranking.
 _MAX_WAITING = 100_000
 
 # What is being deleted is skipped rather than waited for, so this can't deadlock with a deletion.

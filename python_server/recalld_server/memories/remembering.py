@@ -125,7 +125,7 @@ class Remembering:
         if supersedes and supersedes not in stored:
             raise memory_not_found(supersedes, "supersedes")
         old = stored.get(supersedes)
-        (outcome,) = await self._store([draft], stored, never_twin=supersedes)
+        (outcome,) = await self._store([draft], stored, excluded_id=supersedes)
         if old:
             new = outcome.memory
             new.supersedes_id = old.id
@@ -145,22 +145,24 @@ class Remembering:
             await check_cap(self._transaction, self._scope, self._size, self._cap, self._now)
 
     async def _find(self, ids: list[str]) -> dict[str, Stored]:
-        """An expired memory is gone, whether or not it has been swept yet."""
+        """An expired memory counts as absent, even before its row is deleted."""
         stored = await find_stored(self._transaction, self._scope, ids, self._now)
         expired = [row.key for row in stored.values() if not row.unexpired]
         await table.purge(self._transaction, self._scope, expired)
         return {row.id: row for row in stored.values() if row.unexpired}
 
-    async def _find_twins(self, drafts: Sequence[Draft], never: str) -> dict[str, list[Memory]]:
+    async def _find_identical(self, drafts: Sequence[Draft], never: str) -> dict[str, list[Memory]]:
         """By fingerprint, the active memories that equal a draft without an id."""
-        twins: dict[str, list[Memory]] = {}
+        identical: dict[str, list[Memory]] = {}
         if hashes := {table.fingerprint(self._scope, draft) for draft in drafts if not draft.id}:
             params = {"org": self._scope.org, "now": self._now, "hashes": array(hashes)}
             found = [Stored(*row) for row in await self._transaction.rows(_BY_LIKENESS, params)]
             for row in sorted(found, key=lambda row: row.key):
                 if row.id != never:
-                    twins.setdefault(row.fingerprint.replace("-", ""), []).append(self._stamp(row))
-        return twins
+                    identical.setdefault(row.fingerprint.replace("-", ""), []).append(
+                        self._stamp(row)
+                    )
+        return identical
 
     def _stamp(self, row: Stored) -> Memory:
         stamp = Memory(
@@ -182,14 +184,14 @@ class Remembering:
         drafts: Sequence[Draft],
         stored: dict[str, Stored] | None = None,
         *,
-        never_twin: str = "",
+        excluded_id: str = "",
     ) -> list[RememberResponse]:
         if stored is None:
             stored = await self._find([draft.id for draft in drafts if draft.id])
-        twins = await self._find_twins(drafts, never_twin)
+        identical = await self._find_identical(drafts, excluded_id)
         outcomes, writes, growth = [], [], 0
         for draft in drafts:
-            equals = twins.setdefault(table.fingerprint(self._scope, draft), [])
+            equals = identical.setdefault(table.fingerprint(self._scope, draft), [])
             if not draft.id and equals:
                 outcomes.append(RememberResponse(memory=equals[0], created=False))
                 continue
@@ -198,8 +200,8 @@ class Remembering:
                 stamp.revision = old.revision + 1
                 stamp.created_at.FromDatetime(old.created_at)
                 stamp.supersedes_id = old.supersedes_id or ""
-                were_equal = twins.get(old.fingerprint.replace("-", ""), [])
-                were_equal[:] = [twin for twin in were_equal if twin.id != old.id]
+                were_equal = identical.get(old.fingerprint.replace("-", ""), [])
+                were_equal[:] = [memory for memory in were_equal if memory.id != old.id]
             equals.append(stamp)
             growth += not (old and old.active)
             writes.append(Write(draft, stamp, old.key if old else None))

@@ -27,7 +27,7 @@ def _without_reprs(record: logging.LogRecord) -> bool:
     return True
 
 
-def _not_a_hang_up(record: logging.LogRecord) -> bool:
+def _not_a_disconnect(record: logging.LogRecord) -> bool:
     """grpcio reports an error when a client leaves just as its reply is being sent."""
     return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
 
@@ -68,5 +68,5 @@ def configure_logging(settings: Settings) -> None:
     logging.getLogger("recalld_server").setLevel(settings.log_level.upper())
     logging.getLogger("psycopg").setLevel(logging.ERROR)
     logging.getLogger("asyncio").addFilter(_without_reprs)
-    logging.getLogger("grpc._cython.cygrpc").addFilter(_not_a_hang_up)
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_not_a_disconnect)
     logging.captureWarnings(True)

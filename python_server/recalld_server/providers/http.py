@@ -70,7 +70,7 @@ class ProviderEndpoint:
             retry=tenacity.retry_if_exception(
                 lambda error: isinstance(error, ProviderError) and error.retryable
             ),
-            wait=_pause,
+            wait=_retry_delay,
             stop=tenacity.stop_after_attempt(policy.attempts)
             | tenacity.stop_before_delay(policy.retry_seconds),
             reraise=True,
@@ -104,7 +104,7 @@ class ProviderEndpoint:
         return reply
 
 
-def _pause(state: tenacity.RetryCallState) -> float:
+def _retry_delay(state: tenacity.RetryCallState) -> float:
     error = state.outcome and state.outcome.exception()
     return max(_BACKOFF(state), error.retry_after if isinstance(error, ProviderError) else 0)
 

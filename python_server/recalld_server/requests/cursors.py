@@ -1,4 +1,4 @@
-"""Page cursors: a position, sealed with a hash of the request that it belongs to."""
+"""Page cursors: a position, with a checksum of the request that it belongs to."""
 
 import base64
 import json
@@ -9,25 +9,25 @@ from recalld_server.db.values import digest, to_json
 from recalld_server.errors import CallError, shown
 
 Position = TypeVar("Position", int, str, list[str])
-_SEAL_CHARS = 16
+_CHECKSUM_CHARS = 16
 
 
 def make_cursor(request: Any, position: Position) -> str:
     payload = base64.urlsafe_b64encode(to_json(position).encode()).decode()
-    return _seal(request, payload) + payload
+    return _checksum(request, payload) + payload
 
 
 def read_cursor(request: Any, start: Position) -> Position:
     """The position in `request.cursor`, or `start` without one.
 
-    The seal holds no secret. It needs none: a position only says where to go on within the
+    The checksum holds no secret. It needs none: a position only says where to go on within the
     caller's own scope. So a forged one is possible, and is checked like any input.
     """
     if not request.cursor:
         return start
-    seal, payload = request.cursor[:_SEAL_CHARS], request.cursor[_SEAL_CHARS:]
+    checksum, payload = request.cursor[:_CHECKSUM_CHARS], request.cursor[_CHECKSUM_CHARS:]
     try:
-        if seal == _seal(request, payload):
+        if checksum == _checksum(request, payload):
             position = json.loads(base64.urlsafe_b64decode(payload))
             if isinstance(position, type(start)) and _is_storable(position):
                 return position
@@ -48,10 +48,10 @@ def _is_storable(position: object) -> bool:
     return type(position) is int and 0 <= position < 2**63
 
 
-def _seal(request: Any, payload: str) -> str:
+def _checksum(request: Any, payload: str) -> str:
     unpaged = type(request)()
     unpaged.CopyFrom(request)
     unpaged.ClearField("cursor")
     unpaged.ClearField("limit")
     bound = unpaged.SerializeToString(deterministic=True)
-    return digest(request.DESCRIPTOR.name, bound, payload)[:_SEAL_CHARS]
+    return digest(request.DESCRIPTOR.name, bound, payload)[:_CHECKSUM_CHARS]

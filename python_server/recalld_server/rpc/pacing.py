@@ -1,10 +1,9 @@
-"""Brings calls that are queued inside gRPC into view, so that they can be counted and refused.
+"""Makes gRPC deliver the calls that it has queued, so that they can be counted and refused.
 
-grpcio hands over one call in every few turns of the event loop. When the loop is the bottleneck,
-calls therefore pile up in gRPC's core while only a few seem to be in flight. So, now and then, new
-calls are held in a line, and a few are started at each pause in arrivals. That lets gRPC hand over
-all that it has, and keeps the loop's turns short and the refusals quick. It ends as soon as the
-line has stayed short, with nothing refused.
+grpcio delivers one call in every few turns of the event loop. When the loop is the bottleneck,
+calls wait inside gRPC while only a few are counted as in flight. So, at intervals, new calls are
+put in a queue here, and a few are started whenever arrivals pause. gRPC can then deliver all that
+it holds, and refusals are quick. This ends once the queue has stayed short with nothing refused.
 """
 
 import asyncio
@@ -14,9 +13,9 @@ from time import perf_counter
 _SECONDS_BETWEEN_CHECKS = 0.25
 # Calls that never wait for anything don't overlap, however many are queued.
 _SECONDS_BETWEEN_CHECKS_ALONE = 2.0
-_SHORT_LINE = 64
+_SHORT_QUEUE = 64
 # More than one, because a busy machine can make a pause by holding up gRPC's threads.
-_PAUSES_WITH_A_SHORT_LINE = 3
+_PAUSES_WITH_A_SHORT_QUEUE = 3
 _PAUSE_TURNS = 8
 _PAUSE_SECONDS = 0.001
 # How many start at a pause is adjusted, so that the next pause comes within this range of seconds.
@@ -30,7 +29,7 @@ class Pacer:
     def __init__(self, max_calls: int) -> None:
         self._max_calls = max_calls
         self._refusing = False
-        self._line: deque[asyncio.Future[None]] = deque()
+        self._queue: deque[asyncio.Future[None]] = deque()
         self._pacing: asyncio.Task[None] | None = None
         self._checked_at = perf_counter()
         self._arrivals = 0
@@ -50,26 +49,26 @@ class Pacer:
         return False
 
     def wait(self) -> asyncio.Future[None]:
-        self._line.append(turn := asyncio.get_running_loop().create_future())
+        self._queue.append(turn := asyncio.get_running_loop().create_future())
         return turn
 
     async def _pace(self) -> None:
         try:
             short_for, batch = 0, _FIRST_BATCH
             await self._next_pause()
-            while short_for < _PAUSES_WITH_A_SHORT_LINE:
-                started, was_full = perf_counter(), len(self._line) > batch
+            while short_for < _PAUSES_WITH_A_SHORT_QUEUE:
+                started, was_full = perf_counter(), len(self._queue) > batch
                 self._start(batch)
                 await self._next_pause()
                 if (seconds := perf_counter() - started) > _LONG_ROUND:
                     batch = max(batch // 2, 1)
                 elif seconds < _SHORT_ROUND and was_full:
                     batch = min(batch * 2, _LARGEST_BATCH)
-                crowded = len(self._line) > _SHORT_LINE or self._refusing
+                crowded = len(self._queue) > _SHORT_QUEUE or self._refusing
                 short_for, self._refusing = 0 if crowded else short_for + 1, False
         finally:
             self._pacing, self._checked_at = None, perf_counter()
-            self._start(len(self._line))
+            self._start(len(self._queue))
 
     async def _next_pause(self) -> None:
         self._arrivals = quiet_turns = 0
@@ -83,7 +82,7 @@ class Pacer:
             quiet_turns = quiet_turns + 1 if self._arrivals == seen else 0
 
     def _start(self, count: int) -> None:
-        while count and self._line:
-            if not (turn := self._line.popleft()).cancelled():
+        while count and self._queue:
+            if not (turn := self._queue.popleft()).cancelled():
                 turn.set_result(None)
                 count -= 1

@@ -94,12 +94,12 @@ def _supervise(settings: Settings, url: str, on_serving: Callable[[], None]) -> 
     workers: dict[int, tuple[BaseProcess, Connection]] = {}
 
     def start(number: int) -> None:
-        ours, theirs = context.Pipe()
-        process = context.Process(target=_worker, args=(settings, url, number, theirs))
+        parent_end, child_end = context.Pipe()
+        process = context.Process(target=_worker, args=(settings, url, number, child_end))
         process.start()
-        theirs.close()
+        child_end.close()
         log.info("worker %d has pid %d", number, process.pid)
-        workers[number] = (process, ours)
+        workers[number] = (process, parent_end)
 
     try:
         for number in range(settings.workers):

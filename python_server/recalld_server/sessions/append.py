@@ -23,7 +23,7 @@ from recalld_server.sessions.session import (
     SessionRef,
     entry_id,
 )
-from recalld_server.sessions.summaries import dissolve_from
+from recalld_server.sessions.summaries import delete_summaries_from
 
 
 def _append_sql(guard: str) -> str:
@@ -169,12 +169,12 @@ class Batch:
         rows = self._rows(earlier)
         anchors = [row["anchor"] for row in rows if row.get("anchor")]
         if anchors and entry_id(min(anchors)) <= head.compacted_id:
-            # The call was given up on and summarized. Its result needs it back in the context.
-            await dissolve_from(transaction, self.session, head, min(anchors))
+            # The call was summarized before its result came. Both must be in the context.
+            await delete_summaries_from(transaction, self.session, head, min(anchors))
         if not (written := await transaction.rows(_APPEND, {**self._params(rows), **_NO_RECEIPT})):
             raise embedder_mismatch()
         if anchors or _crosses_turns(rows):
-            await count_reach(transaction, self.session, head, head.base + head.turn_count)
+            await update_reaches_back(transaction, self.session, head, head.base + head.turn_count)
         return Appended(*written[0])
 
     def _unknown_calls(self) -> set[int]:
@@ -240,7 +240,7 @@ def _crosses_turns(rows: list[dict[str, Any]]) -> bool:
     return any(turn_at[row["anchor_step"]] != row["turn"] for row in rows if "anchor_step" in row)
 
 
-async def count_reach(
+async def update_reaches_back(
     transaction: Transaction, session: SessionRef, head: SessionHead, from_turn: int
 ) -> None:
     """Sets `reaches_back` of the turns from that key on."""

@@ -106,7 +106,7 @@ async def add_summary(
     return True
 
 
-async def dissolve_from(
+async def delete_summaries_from(
     transaction: Transaction, session: SessionRef, head: SessionHead, message_key: int
 ) -> None:
     """Deletes the summaries over that message and later ones. What they covered is active again."""

@@ -11,7 +11,13 @@ from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, placed, write_once
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.requests.checks import check_identifier
-from recalld_server.sessions.append import Appended, Batch, NewTurn, count_reach, new_turn_id
+from recalld_server.sessions.append import (
+    Appended,
+    Batch,
+    NewTurn,
+    new_turn_id,
+    update_reaches_back,
+)
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between
 from recalld_server.sessions.session import (
@@ -21,7 +27,7 @@ from recalld_server.sessions.session import (
     SessionHead,
     SessionRef,
 )
-from recalld_server.sessions.summaries import dissolve_from
+from recalld_server.sessions.summaries import delete_summaries_from
 
 _POP = f"""
 WITH message AS (DELETE FROM entries t WHERE {IN_SCOPE} AND t.key = %(key)s),
@@ -142,11 +148,11 @@ class SessionWrites:
         self,
         batch: Batch,
         receipt: Receipt,
-        unplaced: Reply,
-        once_locked: Callable[[Transaction, SessionHead], Awaitable[Reply | None]],
+        relative_reply: Reply,
+        after_lock: Callable[[Transaction, SessionHead], Awaitable[Reply | None]],
     ) -> Reply:
-        """`unplaced` counts its ids from 1. `once_locked` may answer in place of the write."""
-        result = unplaced.SerializeToString()
+        """`relative_reply` counts its ids from 1. `after_lock` may answer in place of the write."""
+        result = relative_reply.SerializeToString()
         try:
             appended = await batch.append_if_plain(self._db, {**receipt.params, "result": result})
         except psycopg.errors.UniqueViolation:
@@ -155,15 +161,15 @@ class SessionWrites:
         async def write(transaction: Transaction) -> Reply:
             nonlocal appended
             head = await batch.session.create_and_lock(transaction)
-            if (earlier := await once_locked(transaction, head)) is not None:
+            if (earlier := await after_lock(transaction, head)) is not None:
                 return earlier
             appended = await batch.append(transaction, head)
-            return placed(type(unplaced).FromString(result), appended.last_id, appended.epoch)
+            return placed(type(relative_reply).FromString(result), appended.last_id, appended.epoch)
 
         if appended:
-            reply = placed(unplaced, appended.last_id, appended.epoch)
+            reply = placed(relative_reply, appended.last_id, appended.epoch)
         else:
-            reply = await write_once(self._db, receipt, type(unplaced), write)
+            reply = await write_once(self._db, receipt, type(relative_reply), write)
         if appended:
             self._after_append(batch.session, appended)
         return reply
@@ -208,11 +214,11 @@ async def _pop(transaction: Transaction, session: SessionRef, head: SessionHead)
     )
     (newest,) = await anext(pages)
     if newest.entry.id <= head.compacted_id:
-        await dissolve_from(transaction, session, head, newest.key)
+        await delete_summaries_from(transaction, session, head, newest.key)
     turn = head.base + head.turn_count
     changes = {"turns": int(newest.opens_turn), "tokens": newest.entry.token_count}
     await transaction.rows(_POP, {**session.params, **changes, "key": newest.key, "turn": turn})
     if newest.reaches_back:
-        await count_reach(transaction, session, head, turn)
+        await update_reaches_back(transaction, session, head, turn)
     await session.scope.bury(transaction, [(newest.key, newest.key)], growth=-1)
     return newest

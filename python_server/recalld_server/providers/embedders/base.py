@@ -22,11 +22,11 @@ class InputType(Enum):
 
 
 class EmbedderError(Exception):
-    """The embedder is down, timed out or answered garbage. A client may see the message."""
+    """The embedder is down, timed out or gave an invalid answer. A client may see the message."""
 
 
 class TextRejectedError(EmbedderError):
-    """The provider refused this input for good: sending the same texts again is useless."""
+    """The provider refused this input permanently: sending the same texts again is useless."""
 
 
 class Embedder(Protocol):
@@ -63,13 +63,13 @@ class Prefixes:
         return f":prefixes-{hashlib.sha256(both).hexdigest()[:12]}"
 
 
-def readable(text: str) -> str:
+def sanitized(text: str) -> str:
     """The text without what tokenizers and providers refuse: NUL, lone surrogates, emptiness."""
     text = _UNREADABLE.sub(" ", text)
     return text if text.strip() else "."
 
 
-def checked(vectors: Vectors) -> Vectors:
+def check_vectors(vectors: Vectors) -> Vectors:
     if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
         raise EmbedderError("the embedder gave a vector that is zero or not finite")
     return vectors

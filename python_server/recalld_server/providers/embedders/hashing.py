@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import regex
 
-from recalld_server.providers.embedders.base import InputType, Vectors, readable
+from recalld_server.providers.embedders.base import InputType, Vectors, sanitized
 
 DEFAULT_DIMENSIONS = 384
 
@@ -41,7 +41,7 @@ class HashEmbedder:
     def _embed(self, texts: Sequence[str]) -> Vectors:
         vectors = np.zeros((len(texts), self.dimensions), np.float32)
         for vector, raw in zip(vectors, texts, strict=True):
-            text = unicodedata.normalize("NFKC", readable(raw)).casefold()
+            text = unicodedata.normalize("NFKC", sanitized(raw)).casefold()
             for feature, count in Counter(_features(text)).items():
                 column, sign = self._slot(feature)
                 vector[column] += sign * (1 + math.log(count))

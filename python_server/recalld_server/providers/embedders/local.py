@@ -16,8 +16,8 @@ from recalld_server.providers.embedders.base import (
     InputType,
     Prefixes,
     Vectors,
-    checked,
-    readable,
+    check_vectors,
+    sanitized,
 )
 from recalld_server.providers.embedders.model_files import ModelFiles
 from recalld_server.providers.embedders.onnx_model import OnnxModel
@@ -26,7 +26,7 @@ from recalld_server.settings import Settings
 _MAX_THREADS = 8
 # Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
 _TEXTS_PER_JOB = 4
-# The event loop comes first, or an overloaded server would be slow even to refuse.
+# The event loop has priority, or an overloaded server would be slow even to refuse.
 _NICENESS, _BACKGROUND_NICENESS = 5, 15
 
 
@@ -87,10 +87,10 @@ class LocalEmbedder:
         # One text a run: a quantized model scales its numbers by the whole batch, so a text's
         # vector would depend on its neighbours. Padding would waste what batching saves.
         try:
-            vectors = [self._model.embed(prefix, readable(text)) for text in texts]
+            vectors = [self._model.embed(prefix, sanitized(text)) for text in texts]
         except Exception as error:
             raise EmbedderError(f"the embedding model failed ({type(error).__name__})") from error
-        return checked(np.stack(vectors))
+        return check_vectors(np.stack(vectors))
 
 
 def _cores() -> int:

@@ -12,8 +12,8 @@ from recalld_server.providers.embedders.base import (
     Prefixes,
     TextRejectedError,
     Vectors,
-    checked,
-    readable,
+    check_vectors,
+    sanitized,
 )
 from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
 from recalld_server.settings import Settings
@@ -49,7 +49,7 @@ class OpenAIEmbedder:
     ) -> Vectors:
         if not texts:
             return np.empty((0, self.dimensions), np.float32)
-        inputs = [self._prefixes.of(input_type) + readable(text) for text in texts]
+        inputs = [self._prefixes.of(input_type) + sanitized(text) for text in texts]
         policy = self._policy(input_type, background)
         batches = [
             await self._request(inputs[start : start + self._batch], policy)
@@ -83,7 +83,7 @@ class OpenAIEmbedder:
                 f"the embedding provider gave vectors {vectors.shape[1]} wide,"
                 f" not {self.dimensions}"
             )
-        return checked(vectors)
+        return check_vectors(vectors)
 
 
 def _ordered_vectors(rows: list[dict[str, Any]], count: int) -> Vectors:

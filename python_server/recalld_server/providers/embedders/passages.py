@@ -26,8 +26,8 @@ def split_passages(text: str, window: int) -> list[str]:
         passages.append(text[start:end])
         start = end
     passages = [passage for passage in passages if passage.strip()] or [" "]
-    kept = np.linspace(0, len(passages) - 1, min(len(passages), MAX_PASSAGES)).round()
-    return [passages[int(place)] for place in kept]
+    chosen = np.linspace(0, len(passages) - 1, min(len(passages), MAX_PASSAGES)).round()
+    return [passages[int(place)] for place in chosen]
 
 
 def _passage_end(text: str, start: int, width: int) -> int:

@@ -1,4 +1,4 @@
-"""Batches concurrent embedding requests, in lanes, so that a query never waits for bulk work."""
+"""Batches concurrent embedding requests. Queries have their own queue, apart from bulk work."""
 
 import asyncio
 from collections import deque
@@ -19,8 +19,8 @@ class _Job:
     vectors: asyncio.Future[Vectors]
 
 
-class Lane:
-    """Whatever arrives while a batch is under way goes out together in the next."""
+class BatchQueue:
+    """Texts that arrive while a batch is being embedded are sent together in the next batch."""
 
     def __init__(
         self, embedder: Embedder, input_type: InputType, batch_size: int, *, background: bool

@@ -16,7 +16,7 @@ from recalld_server.providers.embedders.base import (
     Vectors,
 )
 from recalld_server.providers.embedders.passages import split_passages
-from recalld_server.providers.embedders.queue import Lane
+from recalld_server.providers.embedders.queue import BatchQueue
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.settings import Settings
 
@@ -68,10 +68,10 @@ class Embeddings:
     def __post_init__(self) -> None:
         size = self.settings.embedder_batch
         self.dimensions = self.embedder.dimensions
-        self._queries = Lane(self.embedder, InputType.QUERY, size, background=False)
-        self._documents = Lane(self.embedder, InputType.DOCUMENT, size, background=False)
-        self._bulk = Lane(self.embedder, InputType.DOCUMENT, size, background=True)
-        self._backlog = Lane(self.embedder, InputType.DOCUMENT, size, background=True)
+        self._queries = BatchQueue(self.embedder, InputType.QUERY, size, background=False)
+        self._documents = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=False)
+        self._bulk = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=True)
+        self._backlog = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=True)
 
     async def query(self, text: str) -> Vectors:
         try:
@@ -86,8 +86,8 @@ class Embeddings:
             return []
         split = await off_loop_if(sum(map(len, texts)) > _HEAVY_CHARS, self._split, texts)
         flat = [passage for passages in split for passage in passages]
-        lane = self._bulk if len(flat) > _BULK_PASSAGES else self._documents
-        vectors = _unit(await (self._backlog if backlog else lane).embed(flat))
+        queue = self._bulk if len(flat) > _BULK_PASSAGES else self._documents
+        vectors = _unit(await (self._backlog if backlog else queue).embed(flat))
         documents = []
         for passages in split:
             own, vectors = vectors[: len(passages)], vectors[len(passages) :]
@@ -99,7 +99,7 @@ class Embeddings:
     async def checked_documents(
         self, texts: Sequence[str], *, backlog: bool = False
     ) -> list[Vectors]:
-        """As `documents`, but TextRejectedError means that the fault does lie with a text."""
+        """As `documents`, but TextRejectedError means that one of the texts is the cause."""
         try:
             return await self.documents(texts, backlog=backlog)
         except TextRejectedError:
@@ -110,8 +110,8 @@ class Embeddings:
             raise
 
     def close(self) -> None:
-        for lane in (self._queries, self._documents, self._bulk, self._backlog):
-            lane.close()
+        for queue in (self._queries, self._documents, self._bulk, self._backlog):
+            queue.close()
 
     def _split(self, texts: Sequence[str]) -> list[list[str]]:
         return [split_passages(text, self.settings.embedder_window) for text in texts]

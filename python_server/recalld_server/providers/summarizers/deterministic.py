@@ -1,4 +1,4 @@
-"""Summarizes without a model, by quoting the sentences that tell most.
+"""Summarizes without a model, by quoting the most informative sentences.
 
 [2023-05-08]
 Ada: I moved to Lisbon in March. The rent is 900 euros.
@@ -26,7 +26,7 @@ _SPEAKER = re.compile(r"([^:]{1,40}): ")
 _REPEAT_WORTH = 0.15
 # Added to each sentence's cost, so that a fragment does not beat a whole statement.
 _FRAGMENT_TOKENS = 8
-# A sentence that adds less than this is not worth its room, unless it is the best there is.
+# A sentence that adds less than this is left out, unless it is the best there is.
 _LEAST_GAIN = 0.7
 
 
@@ -58,7 +58,7 @@ class DeterministicSummarizer:
 def without_quotes_from(summary: str, texts: Sequence[str]) -> str:
     """The summary less its sentences that occur verbatim in any of the texts."""
     source = "\n".join(texts)
-    kept: list[str] = []
+    remaining: list[str] = []
     day_line: list[str] = []
     changed = False
     for line in summary.split("\n"):
@@ -68,24 +68,24 @@ def without_quotes_from(summary: str, texts: Sequence[str]) -> str:
         rest = _line_without(line, source)
         changed |= rest != line
         if rest or not line:
-            kept += [*day_line, rest]
+            remaining += [*day_line, rest]
             day_line = []
-    return "\n".join(kept).strip() if changed else summary
+    return "\n".join(remaining).strip() if changed else summary
 
 
 def _line_without(line: str, source: str) -> str:
     at = speaker.end() if (speaker := _SPEAKER.match(line)) else 0
-    label, kept, changed = line[:at], "", False
+    label, remaining, changed = line[:at], "", False
     for sentence in split_sentences(line[at:]):
         end = line.index(sentence, at) + len(sentence)
         if sentence in source:
             changed = True
         else:
-            kept += line[at:end]
+            remaining += line[at:end]
         at = end
     if not changed:
         return line
-    return label + kept.lstrip() if kept else ""
+    return label + remaining.lstrip() if remaining else ""
 
 
 def _quotes(entries: Sequence[Entry], kind: "SummaryKind.ValueType") -> Iterator[_Quote]:
@@ -133,7 +133,7 @@ class _Selection:
         self.best = self._queue[0][1]
 
     def choose(self, room: int) -> list[int]:
-        """Indexes of quotes, the most telling first."""
+        """Indexes of quotes, the most informative first."""
         chosen: list[int] = []
         days, texts = {""}, set()
         while self._queue:

@@ -55,7 +55,7 @@ class GrpcSummarizer:
                 request, timeout=self._timeout, metadata=self._metadata
             )
         except grpc.aio.AioRpcError as error:
-            # The status's details are the other server's words, and may quote the entries.
+            # The status's details come from the other server, and may quote the entries.
             raise SummarizerError(f"the call ended with {error.code().name}") from None
         # grpcio gives None for a reply that it can't parse.
         if response is None:

@@ -1,4 +1,4 @@
-"""How much a sentence tells, judged from its words alone."""
+"""How informative a sentence is, judged from its words alone."""
 
 from collections.abc import Container
 

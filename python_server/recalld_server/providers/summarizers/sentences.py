@@ -20,7 +20,7 @@ def split_sentences(line: str) -> Iterator[str]:
     start = 0
     for end in (*(found.end() for found in _END.finditer(line)), len(line)):
         while start < end:
-            stop = end if end - start <= _LONGEST else _pause(line, start)
+            stop = end if end - start <= _LONGEST else _cut_position(line, start)
             if sentence := line[start:stop].strip():
                 yield sentence
             start = stop
@@ -31,7 +31,7 @@ def is_closed(sentence: str) -> bool:
     return any(end.end() == len(sentence) for end in _END.finditer(sentence, len(sentence) - 4))
 
 
-def _pause(line: str, start: int) -> int:
+def _cut_position(line: str, start: int) -> int:
     """Where to cut a run without sentence ends, such as JSON."""
     for pause in _PAUSES:
         if (at := line.rfind(pause, start + _LONGEST // 3, start + _LONGEST)) >= 0:
