@@ -36,6 +36,45 @@ def contents(hits):
     return [hit.entry.content for hit in hits]
 
 
+def parts_of(hit):
+    return {part.name: part.value for part in hit.score_parts}
+
+
+def told(*messages):
+    return [*chatter(), *messages, *chatter()]
+
+
+SHED = say("The shed was repainted.")
+# For each signal, two sessions and the id of the message in each that it tells apart.
+PAIRS = {
+    "session": ((told(SHED) + told(say("Shed paint, shed paint.")), 9), (told(SHED), 9)),
+    "statement": ((told(say("My shed was repainted.")), 9), (told(SHED), 9)),
+    "opening": (([SHED, *chatter()], 1), (told(SHED), 9)),
+    "substance": (
+        ([*chatter(), say(f"Shed paint. {FILLER[0]}")], 9),
+        ([*chatter(), say("Shed paint.")], 9),
+    ),
+}
+
+
+@pytest.mark.parametrize("signal", PAIRS)
+def test_a_signal_favours_one_of_two_like_messages(rank, signal):
+    sessions, ids = zip(*PAIRS[signal], strict=True)
+    hits = rank("shed paint", *sessions, explain=True, limit=100)
+    found = {(hit.entry.session_id, hit.entry.id): hit for hit in hits}
+    favoured, other = found["s0", ids[0]], found["s1", ids[1]]
+    assert parts_of(favoured)[signal] > parts_of(other)[signal] + 0.05
+
+
+def test_a_message_comes_before_the_summary_that_repeats_it(rank, any_path, session):
+    any_path.Ingest(session=session, messages=[SHED, *chatter() * 4])
+    any_path.Compact(session=session)
+    hits = rank("shed repainted", explain=True, limit=100)
+    summary = next(hit for hit in hits if hit.entry.depth and "shed" in hit.entry.content)
+    assert hits[0].entry.content == SHED["content"]
+    assert parts_of(summary)["original"] < parts_of(hits[0])["original"]
+
+
 def test_an_answer_is_found_through_its_question(rank):
     exchange = [say("Which harbour is the boat moored in?"), say("Falmouth, since spring.")]
     hits = rank("harbour boat moored", chatter() + exchange + chatter(), limit=2)
@@ -53,7 +92,7 @@ def test_neighbours_end_with_the_session(rank):
         "harbour boat", [*chatter(), say("Which harbour has the boat?")], chatter(), explain=True
     )
     for hit in hits:
-        parts = {part.name: part.value for part in hit.score_parts}
+        parts = parts_of(hit)
         assert hit.entry.session_id == "s0" or parts["reply"] + parts["neighbours"] < 1
         assert sum(parts.values()) == pytest.approx(hit.score)
 

@@ -1,8 +1,9 @@
-"""The search that finds a scope cold gives the answer that its index gives afterwards."""
+"""The first scan, the cached index and PostgreSQL give the same answers."""
 
 import random
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from tests.memories.helpers import (
@@ -42,6 +43,23 @@ def fill(api, scope, size, seed):
     api.Forget(scope=scope, id=memories[1]["id"])
 
 
+@pytest.fixture
+def on_every_path(api, uncached_server, database_url):
+    """Asks a cold scope the same thing through each source of candidates."""
+
+    def ask(rpc, name, **request):
+        with psycopg.connect(database_url) as connection:
+            # Loading an index reads this table, so only a first scan can answer while it is locked.
+            connection.execute("LOCK TABLE tombstones")
+            scanned = getattr(api, rpc)(timeout=20, **request)
+        # The cache serves a query that has too many terms for a first scan, so this waits for it.
+        getattr(api, rpc)(**request | {"query": " ".join(WORDS), "mode": KEYWORD})
+        assert_same(scanned, getattr(api, rpc)(**request), name)
+        return assert_same(scanned, getattr(uncached_server.api, rpc)(**request), name)
+
+    return ask
+
+
 def assert_same(first, second, name):
     assert [batch.total for batch in first] == [batch.total for batch in second]
     first, second = ([hit for batch in found for hit in batch.hits] for found in (first, second))
@@ -66,15 +84,21 @@ def assert_same(first, second, name):
         {"min_relevance": 0.2, "limit": 400},
         {"include_org_wide": True},
         {"query": "", "query_embedding": vector(1.0), "limit": 1000},
-        {"query": "unheard"},
     ],
     ids=lambda fields: "-".join(fields),
 )
-def test_the_first_recall_agrees_with_the_second(api, scope, fields):
+def test_recall_is_the_same_on_every_path(api, on_every_path, scope, fields):
     fill(api, scope, 300, seed=1)
     fill(api, {**scope, "user_id": ""}, 50, seed=2)
-    first, second = (api.Recall(scope=scope, **{"query": QUERY, **fields}) for _ in range(2))
-    assert len(assert_same(first, second, lambda hit: hit.memory.id)) >= 10
+    request = {"scope": scope, "query": QUERY, **fields}
+    assert len(on_every_path("Recall", lambda hit: hit.memory.id, **request)) >= 10
+
+
+def test_the_first_recall_agrees_with_the_second_when_nothing_matches(api, scope):
+    """Hundreds of rows tie, and PostgreSQL's own search would give the ranker only some of them."""
+    fill(api, scope, 300, seed=1)
+    first, second = (api.Recall(scope=scope, query="unheard") for _ in range(2))
+    assert len(assert_same(first, second, lambda hit: hit.memory.id)) == 10
 
 
 def test_the_first_recall_of_a_sketched_scope_agrees_with_the_second(api, scope):
@@ -96,8 +120,12 @@ def test_searches_that_find_a_scope_cold_together_agree(api, scope):
     assert others == [first] * 5
 
 
+@pytest.mark.parametrize(
+    "query",
+    [f"When did Byron say {QUERY} in February 2020?", "What did you suggest about bam?", "my cot"],
+)
 @pytest.mark.parametrize("session_id", ["", "s1"], ids=["all sessions", "one session"])
-def test_the_first_search_of_sessions_agrees_with_the_second(api, session, session_id):
+def test_search_is_the_same_on_every_path(api, on_every_path, session, session_id, query):
     source = random.Random(6)
     for number in range(3):
         messages = [
@@ -111,10 +139,6 @@ def test_the_first_search_of_sessions_agrees_with_the_second(api, session, sessi
         ]
         api.Ingest(session={**session, "session_id": f"s{number}"}, messages=messages)
     api.Flush(session={**session, "session_id": ""})
-    request = {
-        "session": {**session, "session_id": session_id},
-        "query": f"When did Byron say {QUERY} in February 2020?",
-    }
-    first, second = (api.Search(**request) for _ in range(2))
-    hits = assert_same(first, second, lambda hit: (hit.entry.session_id, hit.entry.id))
+    request = {"session": {**session, "session_id": session_id}, "query": query}
+    hits = on_every_path("Search", lambda hit: (hit.entry.session_id, hit.entry.id), **request)
     assert len(hits) == 10
