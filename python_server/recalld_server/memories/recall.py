@@ -31,7 +31,7 @@ MEMORIES = Corpus(
     table="memories",
     live="t.active",
     expires="t.expires_at",
-    features="t.key AS slot, date_part('epoch', t.updated_at) AS time, 0 AS speaker,"
+    features="t.key AS slot, date_part('epoch', t.dated_at) AS time, 0 AS speaker,"
     " 0 AS speaker_last, t.importance, 0 AS traits",
     listing_score="t.importance",
     listing_order="t.importance DESC, t.updated_at DESC",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from recalld.v1 import common_pb2 as common
@@ -13,6 +14,7 @@ from recalld_server.providers.embedders.service import (
     embedder_unavailable,
 )
 from recalld_server.requests.checks import check_enum, check_range, effective_limit, unit_vector
+from recalld_server.requests.clock import read_clock
 from recalld_server.search.text.analysis import QueryTerms, analyze_query
 from recalld_server.settings import Settings
 
@@ -29,12 +31,16 @@ class Query:
     vector: Vectors | None
     terms: QueryTerms
     limit: int
+    # The caller's present, in the caller's time zone. The query's dates are read from it.
+    now: datetime
     offset: int = 0
     min_relevance: float | None = None
     explain: bool = False
     degraded: bool = False
     # Keys to rank as if their rows did not exist.
     unwanted: Sequence[int] = ()
+    # Whether to fill each hit's `length`, `traits`, `terms_held` and `term_share`.
+    describe_hits: bool = False
 
     @property
     def wanted(self) -> int:
@@ -62,7 +68,7 @@ async def read_query(request: Any, embeddings: Embeddings, settings: Settings) -
 async def prepare_query(
     request: Any, mode: int, limit: int, embeddings: Embeddings, settings: Settings
 ) -> Query:
-    """From any request that has `query`, `query_embedding` and `min_relevance`."""
+    """From any request that has `query`, `query_embedding`, `min_relevance` and a clock."""
     text = request.query
     check_limit("query", len(text), settings.max_query_chars, "characters")
     vector = unit_vector("query_embedding", request.query_embedding, embeddings.dimensions)
@@ -71,7 +77,7 @@ async def prepare_query(
     if not text.strip() and vector is None:
         mode = MATCH
     terms = analyze_query(text if mode in (HYBRID, KEYWORD) else "", hints=mode == HYBRID)
-    query = Query(text, mode, vector, terms, limit)
+    query = Query(text, mode, vector, terms, limit, read_clock(request))
     if request.HasField("min_relevance"):
         check_range("min_relevance", request.min_relevance, -1, 1)
         query.min_relevance = request.min_relevance

@@ -20,7 +20,8 @@ from recalld_server.search.ranking.shortlist import (
     View,
     best_places,
 )
-from recalld_server.search.text.periods import Period
+from recalld_server.search.ranking.times import named_periods, period_scores
+from recalld_server.search.text.periods import may_name_period
 
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
 _USUAL_DEVIATION = 0.1
@@ -39,6 +40,14 @@ class Ranked(NamedTuple):
     parts: Mapping[str, float] = {}
     # Its row, if the cache holds that.
     cached_row: Row | None = None
+    # The rest is filled only for a query with `describe_hits`, and not in match mode.
+    # The row's length in terms, and its bits from `text.traits`.
+    length: int = 0
+    traits: int = 0
+    # How many of the query's distinct terms the row holds, hints aside, and their share of the
+    # terms' total idf.
+    terms_held: int = 0
+    term_share: float = 0.0
 
 
 @dataclass(slots=True)
@@ -90,10 +99,6 @@ class Ranker:
         """How many rows a source should give by meaning, and as many by keywords."""
         return max(2 * query.wanted, 40)
 
-    def periods(self, query: Query, first_time: float, last_time: float) -> list[Period]:
-        """The times from which a source should give rows as well."""
-        return []
-
     def rank(
         self, views: Sequence[View], query: Query, population: Population | None = None
     ) -> tuple[list[Ranked], int]:
@@ -112,32 +117,43 @@ class Ranker:
             places = best_places(cosines, scan.eligible(), query.wanted, 2 * SKETCH_ERROR)
             shortlist = scan.shortlist(places)
             parts = {"meaning": np.nan_to_num(shortlist.cosines, nan=_UNEMBEDDED)}
-        return _best(shortlist, parts, query), scan.total
+        return _best(scan, shortlist, parts), scan.total
 
     def hybrid(self, scan: Scan, fusion: Fusion) -> tuple[Shortlist, dict[str, Scores]]:
         # No row further behind than importance, recency and the sketch's error can overtake a hit.
         slack = (
             9 * weights.IMPORTANCE_PER_POINT + weights.RECENCY + SKETCH_ERROR * fusion.per_cosine
         )
-        shortlist = scan.shortlist(
-            best_places(fusion.scanned(scan), scan.eligible(), scan.query.wanted, slack)
-        )
-        small = {"importance": importance(shortlist), "recency": recency(shortlist)}
-        return shortlist, fusion.parts(shortlist) | small
+        query, scores, periods = scan.query, fusion.scanned(scan), []
+        if may_name_period(query.text):
+            times = scan.column("time")
+            periods = named_periods(query, times.min(), times.max())
+            scores = scores + period_scores(times, periods)
+        shortlist = scan.shortlist(best_places(scores, scan.eligible(), query.wanted, slack))
+        parts = fusion.parts(shortlist)
+        parts["importance"] = importance(shortlist)
+        parts["recency"] = recency(shortlist, query.now.timestamp())
+        if periods:
+            parts["period"] = period_scores(shortlist.rows["time"], periods)
+        return shortlist, parts
 
 
 def importance(shortlist: Shortlist) -> Scores:
     return (shortlist.rows["importance"] - 5.0) * weights.IMPORTANCE_PER_POINT  # type: ignore[no-any-return]
 
 
-def recency(shortlist: Shortlist) -> Scores:
-    """Age is counted from the newest candidate, so that a score doesn't drift with the clock."""
+def recency(shortlist: Shortlist, now: float) -> Scores:
+    """Age is counted from the newest candidate, so that a score doesn't drift with the clock.
+
+    A memory of something that is yet to occur has age 0, and doesn't make the others older.
+    """
     times = shortlist.rows["time"]
-    ages = times.max(initial=-np.inf) - times
+    ages = (times.max(initial=-np.inf, where=times <= now) - times).clip(0)
     return weights.RECENCY * np.exp2(-ages / _RECENCY_HALF_LIFE)  # type: ignore[no-any-return]
 
 
-def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[Ranked]:
+def _best(scan: Scan, shortlist: Shortlist, parts: dict[str, Scores]) -> list[Ranked]:
+    query = scan.query
     scores = sum(parts.values(), np.zeros(len(shortlist.rows)))
     keys = shortlist.rows["key"]
     # Ties go to the newer key. The sort is stable and scopes come in order, which settles the rest.
@@ -145,7 +161,7 @@ def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[
     if shortlist.relevant is not None:
         order = order[shortlist.relevant[order]]
     order = order[: query.wanted]
-    return [
+    hits = [
         Ranked(
             shortlist.scopes[place],
             key,
@@ -160,5 +176,14 @@ def _best(shortlist: Shortlist, parts: dict[str, Scores], query: Query) -> list[
             scores[order].tolist(),
             shortlist.cosines[order].tolist(),
             strict=True,
+        )
+    ]
+    if not query.describe_hits:
+        return hits
+    rows, (held, shares) = shortlist.rows[order], scan.term_coverage(shortlist.places[order])
+    return [
+        hit._replace(length=int(length), traits=traits, terms_held=count, term_share=share)
+        for hit, (length, traits), count, share in zip(
+            hits, rows[["length", "traits"]].tolist(), held.tolist(), shares.tolist(), strict=True
         )
     ]

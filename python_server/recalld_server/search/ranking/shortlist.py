@@ -59,6 +59,8 @@ class Population:
 class Shortlist:
     """Rows in the order of their segments, with what is known of each."""
 
+    # Where the rows are in the scan.
+    places: Ints
     scopes: list[str]
     rows: Table
     cached_rows: Table
@@ -120,6 +122,14 @@ class Scan:
         close = self.embedded & (self.cosines >= self.query.min_relevance - SKETCH_ERROR)
         return self.qualifies & (close | self.holds_term)
 
+    def term_coverage(self, places: Ints) -> tuple[Ints, Scores]:
+        """How many of the query's terms each row holds, hints aside, and their share of the idf."""
+        count = self.query.terms.term_count
+        is_term, size = self._which < count, len(self.qualifies)
+        rows, idf = self._rows[is_term], self.population.idf[:count]
+        shares = np.bincount(rows, (idf / idf.sum())[self._which[is_term]], size)
+        return np.bincount(rows, minlength=size)[places], shares[places].clip(0, 1).astype(float)
+
     def column(self, name: str) -> Table:
         return _joined([view.segment.rows[name] for view in self.views])
 
@@ -147,6 +157,7 @@ class Scan:
             cosines = np.rint(np.minimum(np.maximum(exact, -1), 1).astype(float) * 1e6) / 1e6
             cosines[~self.embedded[places]] = np.nan
         return Shortlist(
+            places,
             [scope for view, own in parts for scope in [view.scope] * len(own)],
             _joined([view.segment.rows.take(own) for view, own in parts]),
             _joined([view.segment.cached_rows[own] for view, own in parts]),

@@ -10,14 +10,12 @@ import numpy as np
 
 from recalld_server.search.index.segment import Mask, Table
 from recalld_server.search.ranking import weights
+from recalld_server.search.ranking.times import DAY, period_scores
 from recalld_server.search.text import traits
 from recalld_server.search.text.periods import Period
 
 REACH = 3
 SUMMARY_BIT = 1 << 31
-DAY = 86_400
-# Events are often told some days after they happen.
-TOLD_WITHIN = 7 * DAY
 _CLEAR_BEST = 7.0
 _FULL_LENGTH = 40
 _FADE_TERMS = 35
@@ -61,13 +59,6 @@ class Evidence:
         return min(1.0, float(self.own.max()) / _CLEAR_BEST) ** 2
 
 
-def in_periods(times: Table, periods: Sequence[Period], *, grace: float = 0) -> Mask:
-    inside = np.zeros(len(times), bool)
-    for period in periods:
-        inside |= (times >= period.start) & (times < period.end + grace)
-    return inside
-
-
 def neighbours(evidence: Evidence) -> Table:
     """Nearby messages share a topic. Distance counts in words, so that it suits both bursts of
     short messages and long answers.
@@ -108,9 +99,7 @@ def speaker(evidence: Evidence) -> Table:
 
 def period(evidence: Evidence) -> Table:
     """Said in a period that the query names, or soon after it."""
-    times, periods = evidence.rows["time"], evidence.periods
-    soon = in_periods(times, periods, grace=TOLD_WITHIN)
-    return weights.IN_PERIOD * in_periods(times, periods) + weights.IN_OR_SOON_AFTER_PERIOD * soon
+    return period_scores(evidence.rows["time"], evidence.periods)
 
 
 def tells_when(evidence: Evidence) -> Table:

@@ -15,6 +15,7 @@ from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.search.index.feed import COSINE, indexed_columns, to_segment
 from recalld_server.search.query import HYBRID, KEYWORD
 from recalld_server.search.ranking.shortlist import Population, View
+from recalld_server.search.ranking.times import TOLD_WITHIN, named_periods
 from recalld_server.search.ranking.weights import BM25_B, BM25_K1
 from recalld_server.search.sources.base import Candidates, Search
 
@@ -202,11 +203,14 @@ class _Statements:
         return set(rows)
 
     async def _from_periods(self, first_time: float, last_time: float) -> set[Key]:
-        if not (periods := self._corpus.ranker.periods(self._query, first_time, last_time)):
+        if not (periods := named_periods(self._query, first_time, last_time)):
             return set()
-        spans = array(f"[{period.start},{period.end})" for period in periods)
         within = "date_part('epoch', t.dated_at)::numeric <@ %(spans)s::nummultirange"
-        return await self._nearest("0", within, spans=spans)
+        keys: set[Key] = set()
+        for grace in (0, TOLD_WITHIN):
+            spans = array(f"[{period.start},{period.end + grace})" for period in periods)
+            keys |= await self._nearest("0", within, spans=spans)
+        return keys
 
     async def _load(self, keys: set[Key]) -> list[View]:
         reach = self._corpus.ranker.reach if self._query.mode == HYBRID else 0

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timedelta
 from itertools import islice
 
 from recalld_server.search.text.dates import cjk, english
@@ -24,7 +23,7 @@ _BETWEEN = re.compile(r"between (?:the )?$", re.I)
 
 @dataclass(frozen=True)
 class Period:
-    """Seconds since the epoch, in UTC. The end is not part of it."""
+    """Seconds since the epoch. The end is not part of it."""
 
     start: float
     end: float
@@ -38,24 +37,42 @@ class _Found:
 
 
 def find_periods(query: str, now: datetime, years: Sequence[int]) -> list[Period]:
-    """At most 16 periods. A date is looked for in each of `years` if the query names no year."""
-    text = " ".join(query.split())
-    if not text.isascii():
-        text = re.sub(r"[^\x00-\x7f]", lambda char: _plain(char[0]), text)
-    rules = (cjk.RULES if cjk.HINT.search(text) else ()) + (
-        english.RULES if english.has_hint(text) else ()
-    )
+    """At most 16 periods, whose days are those of the time zone of `now`.
+
+    A date is looked for in each of `years` if the query names no year.
+    """
+    text, rules = _rules_for(query)
     if not rules:
         return []
-    with suppress(OverflowError):
-        now = now.astimezone(UTC) if now.tzinfo else now
     found = _believable(_match(rules, text, now.date()), text, years)
     spanned = sorted(set(years), reverse=True)[:_MAX_PERIODS] or [now.year]
     periods = dict.fromkeys(_resolve(found, text, spanned))
     return [
-        Period((first - _EPOCH_DAY) * _DAY_SECONDS, (after - _EPOCH_DAY) * _DAY_SECONDS)
+        Period(_midnight(first, now), _midnight(after, now))
         for first, after in islice(periods, _MAX_PERIODS)
     ]
+
+
+def may_name_period(query: str) -> bool:
+    """A quick test that passes every query in which `find_periods` finds something."""
+    return bool(_rules_for(query)[1])
+
+
+def _rules_for(query: str) -> tuple[str, Sequence[Rule]]:
+    """The query as the rules read it, and the rules of the languages that it has date words of."""
+    text = " ".join(query.split())
+    if not text.isascii():
+        text = re.sub(r"[^\x00-\x7f]", lambda char: _plain(char[0]), text)
+    return text, (cjk.RULES if cjk.HINT.search(text) else ()) + (
+        english.RULES if english.has_hint(text) else ()
+    )
+
+
+def _midnight(day: int, now: datetime) -> float:
+    """When the day with this ordinal starts in the time zone of `now`."""
+    nearest = datetime.fromordinal(min(max(day, 1), date.max.toordinal()))
+    offset = nearest.replace(tzinfo=now.tzinfo).utcoffset() or timedelta()
+    return (day - _EPOCH_DAY) * _DAY_SECONDS - offset.total_seconds()
 
 
 def _plain(char: str) -> str:
