@@ -8,3 +8,6 @@ lint:
 breaking:
   use:
     - FILE
+  except:
+    # released.binpb lacks this option, although the released Java classes have these names.
+    - FILE_SAME_JAVA_OUTER_CLASSNAME

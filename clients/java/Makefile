@@ -1,14 +1,8 @@
-ROOT := ../..
-BUF := $(ROOT)/.tools/bin/buf
 # A build is too short for the optimizing JIT compiler to pay off.
 export MAVEN_OPTS ?= -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 MVN := mvn --batch-mode --quiet
-PLATFORM := $(subst Darwin,osx,$(subst Linux,linux,$(shell uname -s)))-$(patsubst a%64,aarch_64,$(shell uname -m))
 
-.PHONY: generate build lint format test
-
-generate: $(BUF) target/generators/protoc
-	$(BUF) generate
+.PHONY: build lint format test
 
 build: target/classpath
 
@@ -23,15 +17,6 @@ format:
 test:
 	$(MVN) test
 
-target/classpath: pom.xml $(shell find src generated examples)
+target/classpath: pom.xml $(shell find src examples ../../protos/recalld)
 	$(MVN) test-compile dependency:build-classpath -Dmdep.outputFile=$@
 	touch $@
-
-target/generators/protoc: pom.xml
-	rm -rf $(@D)
-	$(MVN) dependency:copy@generators -Dplatform=$(PLATFORM)
-	chmod +x $(@D)/*
-	touch $@
-
-$(BUF):
-	$(MAKE) -C $(ROOT) .tools/bin/buf

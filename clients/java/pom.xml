@@ -49,21 +49,36 @@
   <build>
     <plugins>
       <plugin>
+        <groupId>io.github.ascopes</groupId>
+        <artifactId>protobuf-maven-plugin</artifactId>
+        <version>3.10.2</version>
+        <configuration>
+          <protocVersion>${protobuf.version}</protocVersion>
+          <sourceDirectories>
+            <sourceDirectory>${project.basedir}/../../protos</sourceDirectory>
+          </sourceDirectories>
+          <binaryMavenPlugins>
+            <binaryMavenPlugin>
+              <groupId>io.grpc</groupId>
+              <artifactId>protoc-gen-grpc-java</artifactId>
+              <version>${grpc.version}</version>
+              <options>@generated=omit</options>
+            </binaryMavenPlugin>
+          </binaryMavenPlugins>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>generate</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>build-helper-maven-plugin</artifactId>
         <version>3.6.1</version>
         <executions>
-          <execution>
-            <id>generated</id>
-            <goals>
-              <goal>add-source</goal>
-            </goals>
-            <configuration>
-              <sources>
-                <source>generated</source>
-              </sources>
-            </configuration>
-          </execution>
           <execution>
             <id>examples</id>
             <goals>
@@ -110,33 +125,6 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.11.0</version>
-        <executions>
-          <!-- The Makefile runs this, and sets the platform. -->
-          <execution>
-            <id>generators</id>
-            <configuration>
-              <artifactItems>
-                <artifactItem>
-                  <groupId>com.google.protobuf</groupId>
-                  <artifactId>protoc</artifactId>
-                  <version>${protobuf.version}</version>
-                  <classifier>${platform}</classifier>
-                  <type>exe</type>
-                  <destFileName>protoc</destFileName>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>io.grpc</groupId>
-                  <artifactId>protoc-gen-grpc-java</artifactId>
-                  <version>${grpc.version}</version>
-                  <classifier>${platform}</classifier>
-                  <type>exe</type>
-                  <destFileName>protoc-gen-grpc-java</destFileName>
-                </artifactItem>
-              </artifactItems>
-              <outputDirectory>${project.build.directory}/generators</outputDirectory>
-            </configuration>
-          </execution>
-        </executions>
       </plugin>
       <plugin>
         <groupId>com.diffplug.spotless</groupId>

@@ -25,14 +25,14 @@ _sym_db = _symbol_database.Default()
 from recalld.v1 import common_pb2 as recalld_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1brecalld/v1/summarizer.proto\x12\nrecalld.v1\x1a\x17recalld/v1/common.proto\"\x8b\x01\n\x10SummarizeRequest\x12+\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07\x65ntries\x12+\n\x04kind\x18\x02 \x01(\x0e\x32\x17.recalld.v1.SummaryKindR\x04kind\x12\x1d\n\nmax_tokens\x18\x03 \x01(\x05R\tmaxTokens\"M\n\x11SummarizeResponse\x12\x18\n\x07summary\x18\x01 \x01(\tR\x07summary\x12\x1e\n\nsummarizer\x18\x02 \x01(\tR\nsummarizer\"\x1a\n\x18GetSummarizerInfoRequest\"E\n\x19GetSummarizerInfoResponse\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05model\x18\x02 \x01(\tR\x05model*^\n\x0bSummaryKind\x12\x1c\n\x18SUMMARY_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11SUMMARY_KIND_LEAF\x10\x01\x12\x1a\n\x16SUMMARY_KIND_CONDENSED\x10\x02\x32\xbf\x01\n\x11SummarizerService\x12H\n\tSummarize\x12\x1c.recalld.v1.SummarizeRequest\x1a\x1d.recalld.v1.SummarizeResponse\x12`\n\x11GetSummarizerInfo\x12$.recalld.v1.GetSummarizerInfoRequest\x1a%.recalld.v1.GetSummarizerInfoResponseB\x12\n\x0e\x64\x65v.recalld.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1brecalld/v1/summarizer.proto\x12\nrecalld.v1\x1a\x17recalld/v1/common.proto\"\x8b\x01\n\x10SummarizeRequest\x12+\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x11.recalld.v1.EntryR\x07\x65ntries\x12+\n\x04kind\x18\x02 \x01(\x0e\x32\x17.recalld.v1.SummaryKindR\x04kind\x12\x1d\n\nmax_tokens\x18\x03 \x01(\x05R\tmaxTokens\"M\n\x11SummarizeResponse\x12\x18\n\x07summary\x18\x01 \x01(\tR\x07summary\x12\x1e\n\nsummarizer\x18\x02 \x01(\tR\nsummarizer\"\x1a\n\x18GetSummarizerInfoRequest\"E\n\x19GetSummarizerInfoResponse\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05model\x18\x02 \x01(\tR\x05model*^\n\x0bSummaryKind\x12\x1c\n\x18SUMMARY_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11SUMMARY_KIND_LEAF\x10\x01\x12\x1a\n\x16SUMMARY_KIND_CONDENSED\x10\x02\x32\xbf\x01\n\x11SummarizerService\x12H\n\tSummarize\x12\x1c.recalld.v1.SummarizeRequest\x1a\x1d.recalld.v1.SummarizeResponse\x12`\n\x11GetSummarizerInfo\x12$.recalld.v1.GetSummarizerInfoRequest\x1a%.recalld.v1.GetSummarizerInfoResponseB#\n\x0e\x64\x65v.recalld.v1B\x0fSummarizerProtoP\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'recalld.v1.summarizer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
-  _globals['DESCRIPTOR']._serialized_options = b'\n\016dev.recalld.v1P\001'
+  _globals['DESCRIPTOR']._serialized_options = b'\n\016dev.recalld.v1B\017SummarizerProtoP\001'
   _globals['_SUMMARYKIND']._serialized_start=388
   _globals['_SUMMARYKIND']._serialized_end=482
   _globals['_SUMMARIZEREQUEST']._serialized_start=69
