@@ -5,11 +5,13 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
+from uuid_utils import uuid7
+
 from recalld._async_client import AsyncClient
 from recalld._client import Client
 from recalld._models.sessions import Entry, MessageLike, Turn
 from recalld._transport.calls import Steps
-from recalld._turn_cache import TurnCache, uuid7
+from recalld._turn_cache import TurnCache
 
 T = TypeVar("T")
 AnyClient = TypeVar("AnyClient", Client, AsyncClient)
@@ -35,7 +37,7 @@ class _CachedSession(Generic[AnyClient]):
                 they answer. Turns that leave the window stay stored. None: all.
             invocation_id: Recorded on every turn that this object pushes. Empty: a new UUIDv7.
         """
-        self.invocation_id = invocation_id or uuid7()
+        self.invocation_id = invocation_id or str(uuid7())
         self._client: AnyClient = client
         self._cache = TurnCache(client._tenant, session_id, user_id, app_name, max_turns)
         self._lock = type(self)._new_lock()

@@ -1,14 +1,13 @@
-"""The cached turns of one session, and the calls that keep them true. It does no I/O itself."""
+"""The cached turns of one session, and the calls that update them. It does no I/O itself."""
 
-import os
-import time
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
+
+from uuid_utils import uuid7
 
 from recalld._models.sessions import MessageLike, PushResult, Turn
 from recalld._operations import sessions
@@ -20,12 +19,6 @@ from recalld._wire.values import invalid
 from recalld.errors import AbortedError, RecalldError
 
 _LOAD_ATTEMPTS = 3
-
-
-def uuid7() -> str:
-    bits = time.time_ns() // 1_000_000 << 80 | int.from_bytes(os.urandom(10))
-    version_and_variant = 0xF << 76 | 0x3 << 62
-    return str(uuid.UUID(int=bits & ~version_and_variant | 0x7 << 76 | 0x2 << 62))
 
 
 class TurnCache:
@@ -48,8 +41,8 @@ class TurnCache:
     def clear(self) -> None:
         self.turns: tuple[Turn, ...] = ()
         self._loaded = False
-        # What the last load or refresh saw. Own pushes stay out of it: another writer's turn may
-        # lie before them, unseen.
+        # What the last load or refresh saw. It excludes this object's pushes, because another
+        # writer may have added an unread turn before them.
         self._seen: tuple[Turn, ...] = ()
 
     def hydrate(self) -> Steps[None]:
@@ -96,7 +89,7 @@ class TurnCache:
             self._tenant,
             **self._session,
             messages=messages,
-            turn_id=turn_id or uuid7(),
+            turn_id=turn_id or str(uuid7()),
             invocation_id=invocation_id,
         )
         pushed: PushResult = yield call

@@ -35,13 +35,12 @@ def _with_client_or_database(command: Command) -> Command:
         if database_url and data_dir:
             raise click.UsageError("give --database-url or --data-dir, not both")
         if database_url or data_dir:
-            from recalld_server.cli.offline_client import open_offline
+            from recalld_server.cli.offline_client import OfflineKeys
 
-            client = open_offline(connection.org, database_url, data_dir)
+            command(OfflineKeys(connection.org, database_url, data_dir), **given)
         else:
-            client = connection.open()
-        with client:
-            command(client, **given)
+            with connection.open() as client:
+                command(client, **given)
 
     # Flags only: the server's variables of these names must not silently override --address.
     return options(

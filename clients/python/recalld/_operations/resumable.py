@@ -1,4 +1,4 @@
-"""Long streams that carry on after a break without giving anything twice."""
+"""Long streams that resume after a failure and yield no item twice."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,13 +7,10 @@ from dataclasses import replace
 from recalld._models.sessions import Turn
 from recalld._transport.calls import Reader
 from recalld._wire.sessions import from_entry
-from recalld._wire.values import quick_constructor
 from recalld.errors import AbortedError
 from recalld.v1.admin_pb2 import ExportRequest, ExportResponse
 from recalld.v1.export_pb2 import Record
 from recalld.v1.persistent_memory_pb2 import HydrateRequest, HydrateResponse
-
-_turn = quick_constructor(Turn)
 
 
 def _changed(what: str) -> AbortedError:
@@ -38,7 +35,7 @@ class TurnReader(Reader[Turn]):
 
     def next_request(self) -> HydrateRequest:
         if self.position:
-            # The window's start is settled. Counting back from a newer end could leave a gap.
+            # If turns were added since, the last `max_turns` could skip some that are unread.
             self._request.ClearField("max_turns")
             self._request.after_id = self.position
         return self._request
@@ -51,7 +48,7 @@ class TurnReader(Reader[Turn]):
         turns = self._held
         for sent in reply.turns:
             messages = tuple([from_entry(message) for message in sent.messages[:]])
-            turn = _turn(
+            turn = Turn(
                 sent.id, sent.invocation_id, messages, sent.continued, sent.reaches_back, epoch
             )
             if turn.continued and turns and turns[-1].id == turn.id:

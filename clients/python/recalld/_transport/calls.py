@@ -23,7 +23,7 @@ Steps: TypeAlias = Generator["Call[Any] | Reader[Any]", Any, T]
 
 
 class Reader(ABC, Generic[T]):
-    """Items that arrive bit by bit, and the request that carries on from the last of them."""
+    """Decodes a stream or a paged list, and makes the request that resumes after its last item."""
 
     #: Whether the client's timeout bounds the wait for each further batch.
     has_deadline = True

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import grpc
+from grpc.experimental import ChannelOptions
 
 from recalld._wire.values import invalid
 from recalld.v1 import (
@@ -132,9 +133,11 @@ class Endpoint:
             options["grpc.ssl_target_name_override"] = tls.server_name
         self._options = list({**options, **overrides}.items())
 
-    def open(self) -> grpc.Channel:
-        # Reads streams on the caller's thread, rather than starting a thread for each call.
-        options = [*self._options, ("SingleThreadedUnaryStream", 1)]
+    def open(self, single_threaded: bool) -> grpc.Channel:
+        """`single_threaded` reads streams on the caller's thread instead of a new one for each."""
+        options = self._options
+        if single_threaded:
+            options = [*options, (ChannelOptions.SingleThreadedUnaryStream, 1)]
         if self._credentials:
             return grpc.secure_channel(self.address, self._credentials, options)
         return grpc.insecure_channel(self.address, options)

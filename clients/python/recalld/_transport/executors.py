@@ -1,16 +1,17 @@
 """Runs calls, readers and steps: on the caller's thread, or on an event loop."""
 
 import asyncio
-import time
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, Sequence
+from contextlib import aclosing, closing
 from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import Message
+from tenacity import AsyncRetrying, Retrying
 
 from recalld._transport.calls import Call, Reader, Steps
 from recalld._transport.channel import Endpoint, Stubs, methods_by_request
-from recalld._transport.retry import Attempts, CallOptions, typed_error
+from recalld._transport.retry import CLOSED, CallOptions, Deadline, can_resume, typed_error
 from recalld.errors import CancelledError, RecalldError
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ class _Executor:
 
     def check_open(self) -> None:
         if self._closed:
-            raise CancelledError("the client is closed")
+            raise CancelledError(CLOSED)
 
     def error(self, failure: grpc.RpcError) -> RecalldError:
         self.check_open()
@@ -37,65 +38,86 @@ def _advance(steps: Steps[T], outcome: Any) -> Call[Any] | Reader[Any] | StopIte
         return end
 
 
-def _abandon(stream: Any) -> None:
-    """grpcio frees a single-threaded stream only once its last event has been read.
-
-    It has no public way to read on after `cancel`, and each such stream would leak about 15 KB.
-    """
-    if stream.cancel() and hasattr(stream, "_consume_next_event"):
-        while stream._state.due:
-            stream._consume_next_event()
-
-
 class BlockingExecutor(_Executor):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self.stubs = Stubs(endpoint.open())
+        self.stubs = Stubs(endpoint.open(single_threaded=True))
         self._methods = methods_by_request(self.stubs)
+        # grpcio leaks about 15 KB for a single-threaded stream that is cancelled. Streams that a
+        # caller may stop reading therefore use a second channel, which connects on first use.
+        self._stream_stubs = Stubs(endpoint.open(single_threaded=False))
+        self._stream_methods = methods_by_request(self._stream_stubs)
 
     def close(self) -> None:
         self._closed = True
         self.stubs.channel.close()
-
-    def start(self, request: Message, attempts: Attempts, options: CallOptions) -> tuple[Any, bool]:
-        """One attempt: its reply or stream, and whether it is a stream."""
-        self.check_open()
-        method, streams = self._methods[type(request)]
-        return method(request, timeout=attempts.time_left(), metadata=options.metadata), streams
+        self._stream_stubs.channel.close()
 
     def run(self, work: Call[T] | Steps[T], options: CallOptions) -> T:
         if not isinstance(work, Call):
             return self._run_steps(work, options)
-        attempts = Attempts(options)
-        while True:
-            try:
-                reply, streams = self.start(work.request, attempts, options)
-                return work.decode(list(reply) if streams else reply)
-            except grpc.RpcError as failure:
-                time.sleep(attempts.pause_after(self.error(failure)))
+        deadline = Deadline(options)
+        result: T = Retrying(**deadline.retry_policy())(self._attempt, work, deadline, options)
+        return result
+
+    def _attempt(self, call: Call[T], deadline: Deadline, options: CallOptions) -> T:
+        self.check_open()
+        method, streams = self._methods[type(call.request)]
+        try:
+            reply = method(call.request, timeout=deadline.time_left(), metadata=options.metadata)
+            return call.decode(list(reply) if streams else reply)
+        except grpc.RpcError as failure:
+            raise self.error(failure) from None
 
     def read(self, reader: Reader[T], options: CallOptions) -> Generator[T, None, None]:
-        attempts = Attempts(options, reader.has_deadline)
+        deadline = Deadline(options, reader.has_deadline)
         while True:
-            reply: Any = None
-            streams = False
-            try:
-                reply, streams = self.start(reader.next_request(), attempts, options)
-                for batch in reply if streams else (reply,):
-                    position = reader.position
-                    yield from reader.feed(batch)
-                    if reader.position != position:
-                        attempts.progressed()
-            except grpc.RpcError as failure:
-                time.sleep(attempts.pause_after(self.error(failure)))
-                continue
-            except (GeneratorExit, RecalldError):
-                if streams:
-                    _abandon(reply)
-                raise
-            if (last := reader.finish()) is not None:
+            retrying = Retrying(**deadline.retry_policy())
+            items, batches = retrying(self._start_reading, reader, deadline, options)
+            with closing(batches):
+                while items is not None:
+                    yield from items
+                    deadline = Deadline(options, reader.has_deadline)
+                    try:
+                        items = next(batches, None)
+                    except RecalldError as error:
+                        if not can_resume(error, options):
+                            raise
+                        break
+            if items is None and (last := reader.finish()) is not None:
                 yield from last
                 return
+
+    def _start_reading(
+        self, reader: Reader[T], deadline: Deadline, options: CallOptions
+    ) -> tuple[Sequence[T] | None, Generator[Sequence[T], None, None]]:
+        """One attempt: the first batch that is new, or None if there is none, and the others."""
+        batches = self._new_batches(reader, deadline, options)
+        return next(batches, None), batches
+
+    def _new_batches(
+        self, reader: Reader[T], deadline: Deadline, options: CallOptions
+    ) -> Generator[Sequence[T], None, None]:
+        """The items of each reply to one request, but for replies that were read before."""
+        self.check_open()
+        request = reader.next_request()
+        method, streams = self._methods[type(request)]
+        arguments = {"timeout": deadline.time_left(), "metadata": options.metadata}
+        try:
+            if not streams:
+                yield reader.feed(method(request, **arguments))
+                return
+            stream = self._stream_methods[type(request)][0](request, **arguments)
+            try:
+                for reply in stream:
+                    position = reader.position
+                    items = reader.feed(reply)
+                    if reader.position != position:
+                        yield items
+            finally:
+                stream.cancel()
+        except grpc.RpcError as failure:
+            raise self.error(failure) from None
 
     def _run_steps(self, steps: Steps[T], options: CallOptions) -> T:
         outcome: Any = None
@@ -138,43 +160,72 @@ class AsyncExecutor(_Executor):
             await self._stubs.channel.close()
 
     def _start(
-        self, request: Message, attempts: Attempts, options: CallOptions
+        self, request: Message, deadline: Deadline, options: CallOptions
     ) -> tuple[Any, bool]:
         self._connect()
         method, streams = self._methods[type(request)]
-        return method(request, timeout=attempts.time_left(), metadata=options.metadata), streams
+        return method(request, timeout=deadline.time_left(), metadata=options.metadata), streams
 
     async def run(self, work: Call[T] | Steps[T], options: CallOptions) -> T:
         if not isinstance(work, Call):
             return await self._run_steps(work, options)
-        attempts = Attempts(options)
-        while True:
-            try:
-                rpc, streams = self._start(work.request, attempts, options)
-                return work.decode([batch async for batch in rpc] if streams else await rpc)
-            except grpc.RpcError as failure:
-                await asyncio.sleep(attempts.pause_after(self.error(failure)))
+        deadline = Deadline(options)
+        return await AsyncRetrying(**deadline.retry_policy())(
+            self._attempt, work, deadline, options
+        )
+
+    async def _attempt(self, call: Call[T], deadline: Deadline, options: CallOptions) -> T:
+        try:
+            rpc, streams = self._start(call.request, deadline, options)
+            return call.decode([batch async for batch in rpc] if streams else await rpc)
+        except grpc.RpcError as failure:
+            raise self.error(failure) from None
 
     async def read(self, reader: Reader[T], options: CallOptions) -> AsyncGenerator[T, None]:
-        attempts = Attempts(options, reader.has_deadline)
+        deadline = Deadline(options, reader.has_deadline)
         while True:
-            rpc, streams = self._start(reader.next_request(), attempts, options)
-            try:
-                async for batch in rpc if streams else _only_reply(rpc):
-                    position = reader.position
-                    for item in reader.feed(batch):
+            retrying = AsyncRetrying(**deadline.retry_policy())
+            started: Any = await retrying(self._start_reading, reader, deadline, options)
+            items, batches = started
+            async with aclosing(batches):
+                while items is not None:
+                    for item in items:
                         yield item
-                    if reader.position != position:
-                        attempts.progressed()
-            except grpc.RpcError as failure:
-                await asyncio.sleep(attempts.pause_after(self.error(failure)))
-                continue
-            finally:
-                rpc.cancel()
-            if (last := reader.finish()) is not None:
+                    deadline = Deadline(options, reader.has_deadline)
+                    try:
+                        items = await anext(batches, None)
+                    except RecalldError as error:
+                        if not can_resume(error, options):
+                            raise
+                        break
+            if items is None and (last := reader.finish()) is not None:
                 for item in last:
                     yield item
                 return
+
+    async def _start_reading(
+        self, reader: Reader[T], deadline: Deadline, options: CallOptions
+    ) -> tuple[Sequence[T] | None, AsyncGenerator[Sequence[T], None]]:
+        batches = self._new_batches(reader, deadline, options)
+        return await anext(batches, None), batches
+
+    async def _new_batches(
+        self, reader: Reader[T], deadline: Deadline, options: CallOptions
+    ) -> AsyncGenerator[Sequence[T], None]:
+        rpc, streams = self._start(reader.next_request(), deadline, options)
+        try:
+            if not streams:
+                yield reader.feed(await rpc)
+                return
+            async for reply in rpc:
+                position = reader.position
+                items = reader.feed(reply)
+                if reader.position != position:
+                    yield items
+        except grpc.RpcError as failure:
+            raise self.error(failure) from None
+        finally:
+            rpc.cancel()
 
     async def _run_steps(self, steps: Steps[T], options: CallOptions) -> T:
         outcome: Any = None
@@ -188,7 +239,3 @@ class AsyncExecutor(_Executor):
                 outcome = error
         result: T = step.value
         return result
-
-
-async def _only_reply(rpc: Any) -> AsyncGenerator[Any, None]:
-    yield await rpc

@@ -1,20 +1,21 @@
 """Turns gRPC's failures into typed errors, and decides whether and when to try again."""
 
-import random
+import math
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
 from grpc import StatusCode
+from tenacity import RetryCallState, retry_if_exception, wait_random_exponential
 
 from recalld import errors
 from recalld._transport.channel import Metadata
 from recalld._wire.values import invalid
 
-_FIRST_BACKOFF = 0.025
-_LONGEST_BACKOFF = 1.0
+CLOSED = "the client is closed"
+_BACKOFF = wait_random_exponential(multiplier=0.025, min=0.0125, max=1)
 _SHORTEST_ATTEMPT = 0.05
 _CLASSES = {kind.code: kind for kind in errors.RecalldError.__subclasses__()}
 # What gRPC says when a stopping server or a proxy resets a stream, or ends it without a status.
@@ -23,7 +24,6 @@ _CUT_OFF = {
     StatusCode.INTERNAL: "RST_STREAM",
     StatusCode.UNKNOWN: "Stream removed",
 }
-_jitter = random.SystemRandom()  # Leaves the application's seeded sequence alone.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,9 @@ def _add_details(error: errors.RecalldError, status: bytes) -> None:
         pass  # A proxy's own trailer must not hide the code and the message.
 
 
-def _is_transient(error: errors.RecalldError) -> bool:
+def _is_transient(error: BaseException) -> bool:
+    if not isinstance(error, errors.RecalldError) or error.message == CLOSED:
+        return False
     if error.code is StatusCode.RESOURCE_EXHAUSTED:
         return error.retry_after is not None or error.reason == "ERROR_REASON_RATE_LIMITED"
     if error.code in _CUT_OFF and not error.reason:
@@ -73,49 +75,42 @@ def _is_transient(error: errors.RecalldError) -> bool:
     return error.code is StatusCode.UNAVAILABLE
 
 
-class Attempts:
-    """The time that one call has left, and the pauses between its attempts."""
+_IF_TRANSIENT = retry_if_exception(_is_transient)
 
-    __slots__ = ("_backoff", "_deadline", "_options", "_progressed", "_retry_until")
 
-    def __init__(self, options: CallOptions, has_deadline: bool = True) -> None:
-        self._options = options
-        self._deadline = monotonic() + options.timeout if has_deadline else None
+def _pause(state: RetryCallState) -> float:
+    """The backoff, plus the delay that the server asked for."""
+    assert state.outcome
+    delay = cast(errors.RecalldError, state.outcome.exception()).retry_after
+    return _BACKOFF(state) + (delay.total_seconds() if delay else 0)
+
+
+class Deadline:
+    """The time that one call, or one batch of a long read, has for all its attempts."""
+
+    def __init__(self, options: CallOptions, bounded: bool = True) -> None:
+        self._retry_timeout = options.retry_timeout
+        self._end = monotonic() + options.timeout if bounded else math.inf
         self._retry_until: float | None = None
-        self._backoff = _FIRST_BACKOFF
-        self._progressed = False
 
     def time_left(self) -> float | None:
         """The timeout of an attempt that starts now."""
-        self._progressed = False
-        if self._deadline is None:
-            return None
-        left = self._deadline - monotonic()
-        return left if left < 1e8 else None  # gRPC takes a far deadline for one that has passed.
+        left = self._end - monotonic()
+        return left if left < 1e8 else None  # gRPC treats a very distant deadline as passed.
 
-    def progressed(self) -> None:
-        """A long read got further, so its time starts afresh."""
-        if self._deadline is not None:
-            self._deadline = monotonic() + self._options.timeout
-        self._retry_until = None
-        self._backoff = _FIRST_BACKOFF
-        self._progressed = True
+    def retry_policy(self) -> dict[str, Any]:
+        """The arguments for tenacity's `Retrying` or `AsyncRetrying`."""
+        return {"retry": _IF_TRANSIENT, "wait": _pause, "stop": self._is_too_late, "reraise": True}
 
-    def pause_after(self, error: errors.RecalldError) -> float:
-        """Seconds to wait before the next attempt. Raises the error if there is to be none."""
-        if self._progressed and error.code is StatusCode.DEADLINE_EXCEEDED:
-            return 0  # The stream outlived one RPC's deadline, perhaps through a slow consumer.
-        if not _is_transient(error):
-            raise error from None
+    def _is_too_late(self, state: RetryCallState) -> bool:
         now = monotonic()
         if self._retry_until is None:
-            self._retry_until = now + self._options.retry_timeout
-            if self._deadline is not None:
-                self._retry_until = min(self._retry_until, self._deadline - _SHORTEST_ATTEMPT)
-        pause = self._backoff * _jitter.uniform(0.5, 1)
-        if error.retry_after:
-            pause += error.retry_after.total_seconds()
-        if now + pause >= self._retry_until:
-            raise error from None
-        self._backoff = min(self._backoff * 2, _LONGEST_BACKOFF)
-        return pause
+            self._retry_until = min(now + self._retry_timeout, self._end - _SHORTEST_ATTEMPT)
+        return now + state.upcoming_sleep >= self._retry_until
+
+
+def can_resume(error: errors.RecalldError, options: CallOptions) -> bool:
+    """Whether to reopen a stream that failed after it had yielded something new."""
+    if error.code is StatusCode.DEADLINE_EXCEEDED:
+        return True  # The timeout is for each batch, but gRPC applies it to the whole stream.
+    return options.retry_timeout > 0 and _is_transient(error)

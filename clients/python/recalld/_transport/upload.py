@@ -1,17 +1,15 @@
 """Import, the one RPC that streams from the client."""
 
-import asyncio
-import time
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from typing import Any
 
 import grpc
+from tenacity import AsyncRetrying, Retrying, retry_never
 
 from recalld._models.admin import ImportResult, RecordCounts
 from recalld._transport.executors import AsyncExecutor, BlockingExecutor
-from recalld._transport.retry import Attempts, CallOptions
+from recalld._transport.retry import CallOptions, Deadline
 from recalld._wire.values import build, copy_fields, invalid
-from recalld.errors import RecalldError
 from recalld.v1.admin_pb2 import ImportRequest, ImportResponse
 from recalld.v1.export_pb2 import Record
 
@@ -57,35 +55,39 @@ class _Upload:
         self._batch.records.append(record)
         self._bytes += size
 
-    def result(self, reply: ImportResponse) -> ImportResult:
-        if self._failure:
-            raise self._failure
-        return ImportResult(
-            copy_fields(RecordCounts, reply.imported), copy_fields(RecordCounts, reply.skipped)
-        )
-
-    def pause_after(self, error: RecalldError, records: object, attempts: Attempts) -> float:
+    def raise_failure(self) -> None:
         if self._failure:
             raise self._failure from None
-        if isinstance(records, (Iterator, AsyncIterator)):
-            raise error from None  # What was consumed can't be sent again.
-        return attempts.pause_after(error)
+
+
+def _result(reply: ImportResponse) -> ImportResult:
+    return ImportResult(
+        copy_fields(RecordCounts, reply.imported), copy_fields(RecordCounts, reply.skipped)
+    )
+
+
+def _retry_policy(records: object, options: CallOptions) -> dict[str, Any]:
+    policy = Deadline(options, bounded=False).retry_policy()
+    if isinstance(records, (Iterator, AsyncIterator)):
+        policy["retry"] = retry_never  # What was consumed can't be sent again.
+    return policy
 
 
 def upload(
     executor: BlockingExecutor, org_id: str, records: Iterable[Record], options: CallOptions
 ) -> ImportResult:
-    attempts = Attempts(options, has_deadline=False)
-    while True:
+    def attempt() -> ImportResult:
         executor.check_open()
-        attempt = _Upload(org_id)
+        source = _Upload(org_id)
         try:
-            batches = attempt.batches(records)
-            reply = executor.stubs.admin.Import(batches, metadata=options.metadata)
+            reply = executor.stubs.admin.Import(source.batches(records), metadata=options.metadata)
         except grpc.RpcError as failure:
-            time.sleep(attempt.pause_after(executor.error(failure), records, attempts))
-        else:
-            return attempt.result(reply)
+            raise executor.error(failure) from None
+        finally:
+            source.raise_failure()
+        return _result(reply)
+
+    return Retrying(**_retry_policy(records, options))(attempt)
 
 
 async def upload_async(
@@ -94,18 +96,20 @@ async def upload_async(
     records: Iterable[Record] | AsyncIterable[Record],
     options: CallOptions,
 ) -> ImportResult:
-    attempts = Attempts(options, has_deadline=False)
-    while True:
-        attempt = _Upload(org_id)
+    async def attempt() -> ImportResult:
+        source = _Upload(org_id)
         admin: Any = executor.stubs.admin
         batches = (
-            attempt.async_batches(records)
+            source.async_batches(records)
             if isinstance(records, AsyncIterable)
-            else attempt.batches(records)
+            else source.batches(records)
         )
         try:
             reply = await admin.Import(batches, metadata=options.metadata)
         except grpc.RpcError as failure:
-            await asyncio.sleep(attempt.pause_after(executor.error(failure), records, attempts))
-        else:
-            return attempt.result(reply)
+            raise executor.error(failure) from None
+        finally:
+            source.raise_failure()
+        return _result(reply)
+
+    return await AsyncRetrying(**_retry_policy(records, options))(attempt)

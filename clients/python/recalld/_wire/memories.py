@@ -19,7 +19,6 @@ from recalld._wire.values import (
     copy_fields,
     from_timestamp,
     invalid,
-    quick_constructor,
     set_vector,
     several,
     to_duration,
@@ -40,8 +39,6 @@ _COMPARISONS = {
     ">": pb.COMPARISON_GREATER,
     ">=": pb.COMPARISON_GREATER_OR_EQUAL,
 }
-_memory = quick_constructor(Memory)
-_hit = quick_constructor(MemoryHit)
 
 
 def to_memory(new: NewMemory | str) -> pb.Memory:
@@ -116,10 +113,10 @@ def _to_condition(field: str, test: Any) -> pb.MetadataCondition:
 
 
 def from_memory(memory: pb.Memory) -> Memory:
-    # The hottest decoder: positional arguments, and no wrapper made for what is unset.
+    # This runs for every hit, so it passes arguments by position and skips unset fields.
     has = memory.HasField
     parts = memory.parts
-    return _memory(
+    return Memory(
         memory.id,
         memory.content,
         _KINDS.name(memory.kind),
@@ -156,4 +153,4 @@ def from_score_parts(hit: Any) -> dict[str, float]:
 
 def from_memory_hit(hit: memory_store_pb2.MemoryHit) -> MemoryHit:
     relevance = hit.relevance if hit.HasField("relevance") else None
-    return _hit(from_memory(hit.memory), hit.score, relevance, from_score_parts(hit))
+    return MemoryHit(from_memory(hit.memory), hit.score, relevance, from_score_parts(hit))

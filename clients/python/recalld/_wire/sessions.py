@@ -10,15 +10,12 @@ from recalld._wire.values import (
     copy_fields,
     from_timestamp,
     invalid,
-    quick_constructor,
     set_vector,
     several,
     to_timestamp,
 )
 from recalld.v1 import common_pb2 as pb
 from recalld.v1 import context_pb2
-
-_entry = quick_constructor(Entry)
 
 
 def to_entries(field: str, messages: Iterable[MessageLike]) -> list[pb.Entry]:
@@ -49,7 +46,7 @@ def _to_entry(field: str, message: MessageLike) -> pb.Entry:
 
 
 def from_entry(entry: pb.Entry) -> Entry:
-    return _entry(
+    return Entry(
         entry.id,
         entry.session_id,
         entry.turn_id,

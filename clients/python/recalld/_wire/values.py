@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import struct
-import sys
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -20,7 +19,6 @@ Name = TypeVar("Name", bound=str)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SHOWN_CHARS = 60
-_LITTLE_ENDIAN = sys.byteorder == "little"
 
 
 def invalid(field: str, problem: str, value: object = None) -> InvalidArgumentError:
@@ -61,7 +59,7 @@ def request_id_or_new(given: str) -> str:
 
 
 def several(field: str, values: Iterable[T] | None) -> list[T] | None:
-    """A list of the values, or None for none. A lone string would pass for its characters."""
+    """A list of the values, or None for none. A string is refused, not split up."""
     if values is None:
         return None
     if isinstance(values, (str, bytes, dict)) or not hasattr(values, "__iter__"):
@@ -117,31 +115,15 @@ def to_duration(field: str, span: timedelta | None) -> Duration | None:
 
 
 def set_vector(message: Message, field: str, vector: Any) -> None:
-    """Merges the vector in as packed bytes, which is many times quicker than float by float."""
     if vector is None:
         return
-    data = _packed(field, vector)
-    header = bytearray([message.DESCRIPTOR.fields_by_name[field].number << 3 | 2])
-    size = len(data)
-    while size > 127:
-        header.append(size & 127 | 128)
-        size >>= 7
-    header.append(size)
-    message.MergeFromString(bytes(header) + data)
-
-
-def _packed(field: str, vector: Any) -> bytes:
     if hasattr(vector, "tolist"):
-        try:
-            view = memoryview(vector)
-            if _LITTLE_ENDIAN and view.format == "f" and view.ndim == 1 and len(view):
-                return view.tobytes()
-        except (TypeError, ValueError):
-            pass  # Tensors have `tolist` but no buffer.
         vector = vector.tolist()
     try:
         if len(vector) and not isinstance(vector, (bytes, bytearray, dict, set)):
-            return struct.pack(f"<{len(vector)}f", *vector)
+            struct.pack(f"<{len(vector)}f", *vector)  # protobuf would turn 1e39 into infinity.
+            getattr(message, field).extend(vector)
+            return
     except (TypeError, OverflowError, struct.error):
         pass
     raise invalid(field, "must be a flat, non-empty list or array of 32-bit floats", vector)
@@ -160,25 +142,3 @@ def copy_fields(model: type[T], message: Message, **given: Any) -> T:
                 value = tuple(value)
             given[field.name] = value
     return model(**given)
-
-
-def quick_constructor(model: Callable[P, T]) -> Callable[P, T]:
-    """A constructor for a frozen, slotted dataclass that takes a fifth of the time.
-
-    Frozen classes set each field through `object.__setattr__`. This fills a mutable class of the
-    same layout instead, and then gives the instance its real class.
-    """
-    frozen = cast(Any, model)
-
-    def freeze(instance: Any) -> None:
-        instance.__class__ = frozen
-
-    return dataclasses.make_dataclass(
-        frozen.__name__,
-        [field.name for field in dataclasses.fields(frozen)],
-        bases=frozen.__bases__,
-        namespace={"__post_init__": freeze},
-        slots=True,
-        repr=False,
-        eq=False,
-    )
