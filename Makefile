@@ -4,7 +4,7 @@ BUF := .tools/bin/buf
 
 CLIENTS := go typescript java rust
 
-.PHONY: install run test test-clients test-mesh soak bench lint lint-clients generate generate-python check-generated release-api update-pins
+.PHONY: install run test test-clients test-released test-mesh soak bench lint lint-clients generate generate-python check-generated release-api update-pins
 
 install: .venv/.installed
 
@@ -18,6 +18,10 @@ test: .venv/.dev
 test-clients: .venv/.dev
 	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client build test; done
 	$(BIN)/pytest -n 2 clients/conformance clients/python
+
+# The released Python client against this server, and its tests against this SDK. Needs git.
+test-released: .venv/.dev
+	$(BIN)/pytest clients/released
 
 # Needs haproxy and pgbouncer.
 test-mesh: .venv/.dev
@@ -47,8 +51,9 @@ lint: .venv/.dev $(BUF)
 lint-clients:
 	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client lint; done
 
+# Maven generates the Java stubs in every build.
 generate: generate-python
-	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client generate; done
+	set -e; for client in $(filter-out java,$(CLIENTS)); do $(MAKE) -C clients/$$client generate; done
 
 check-generated: generate
 	@test -z "$$(git status --porcelain -- clients)" || { git status --short -- clients; echo "Generated code has drifted: run make generate, and commit." >&2; exit 1; }
@@ -76,7 +81,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]' -c constraints.txt
 	@touch $@ .venv/.installed
 
-# Stubs refuse a protobuf runtime older than their generator, so the generator stays at 5.29.
+# pip reads dependency groups since 25.1.
 $(BUF):
 	$(PYTHON) -m venv .tools
-	.tools/bin/python -m pip install --quiet --disable-pip-version-check buf-bin==1.75.0 grpcio-tools==1.70.0 mypy-protobuf==3.7.0
+	.tools/bin/python -m pip install --quiet --disable-pip-version-check 'pip>=25.1'
+	.tools/bin/python -m pip install --quiet --disable-pip-version-check --group generate
