@@ -1,6 +1,5 @@
 import asyncio
-from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -16,8 +15,8 @@ async def test_the_server_does_not_start_with_an_rpc_that_has_no_role(monkeypatc
         monkeypatch.setattr(AdminService, "Erase", lambda self, request, caller: None)
     else:
         monkeypatch.delattr(AdminService, "Erase")
-    app = SimpleNamespace(settings=Settings(listen="127.0.0.1:0"))
-    on_serving = Mock()
+    app = MagicMock(settings=Settings(listen="127.0.0.1:0"))
+    on_serving = MagicMock()
     with pytest.raises(StartupError, match=r"recalld\.v1\.AdminService/Erase has no role"):
         await serve(app, asyncio.Event(), on_serving, 0)
     on_serving.assert_not_called()
