@@ -25,7 +25,10 @@ def test_recall_reads_yesterday(any_path, scope, clock):
 
 
 def test_a_named_day_is_found_among_many_closer_memories(any_path, scope):
-    others = [{"content": f"I eat dish{n}", "occurred_at": NOW + timedelta(30)} for n in range(120)]
+    others = [
+        {"id": f"m{n}", "content": "I eat soup", "occurred_at": NOW + timedelta(30)}
+        for n in range(120)
+    ]
     remember_all(any_path, scope, [lunch(3, NOW) | {"content": "I eat green curry"}, *others])
     assert recalled(any_path, scope, "What did I eat on 11 March 2024?")[0] == "curry"
 
