@@ -244,6 +244,7 @@ def test_users_are_merged_only_on_request(cli, api, scope):
         ({"content": "\ud83d"}, "surrogate"),
         ({"content": "x", "tags": list("abcdefghijk")}, "limited to 10 tags"),
         ({"content": "x", "metadata": {"k": "a\0"}}, "NUL"),
+        ({"content": "x", "metadata": json.loads('{"k":' * 40 + "1" + "}" * 40)}, "too deeply"),
         ({"content": "x", "user_id": "u" * 257}, "256"),
         ({"content": "x", "id": "first"}, "another memory at"),
         ({"messages": [said("user", "a" * (1 << 20))]}, "limited to 1048576 bytes"),

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recalld_server.cli.readers import text as text_module
-from recalld_server.cli.readers.chats import essence
+from recalld_server.cli.readers.chats import message_digest
 from recalld_server.cli.readers.contents import read_contents
 from recalld_server.cli.readers.dates import Dates
 from recalld_server.cli.readers.export_file import read_records
@@ -51,7 +51,7 @@ def read(save):
             if isinstance(each, MemoryRow)
             else (
                 each.session_id,
-                [(essence(s.message), s.message.timestamp) for s in each.messages],
+                [(message_digest(s.message), s.message.timestamp) for s in each.messages],
             )
             for each in read_contents(save(name, data, encoding), Options(**options), Counter())
         ]
@@ -66,7 +66,9 @@ def read(save):
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.encode("utf-16"),
         lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode("utf-16-le"),
         lambda text: text.encode("utf-32"),
+        lambda text: text.encode("utf-32-be"),
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
         lambda text: "\n \n" + text.replace("\n", "\n\n"),
@@ -133,11 +135,46 @@ def test_a_derived_id_ignores_how_accents_are_stored(read):
         *("2024/3/5 14:30", "5.3.2024 14:30:00", "5 March 2024 2:30 pm", "20240305T143000Z"),
         *("Mar 5, 2024, 2:30 PM", "March 5th, 2024 at 14:30 UTC", "05-Mar-24 14:30"),
         *("Tue, 05 Mar 2024 14:30:00 GMT", "Tue Mar  5 14:30:00 2024", "2024年3月5日 14:30"),
+        *("2024-03-05 15:30 GMT+1", "Tues. 5 Mar 2024 2:30 p.m. UTC", "2024-Mar-05 9:30 AM -0500"),
         *("1709649000", "1709649000000", "1709649000.0", "45356.6041666667"),
     ],
 )
 def test_spellings_of_a_time(text):
     assert Dates(None, UTC).read("date", text) == datetime(2024, 3, 5, 14, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("March 2024", "March 5", "14:30", "Tuesday", "2024-03", "5 3 2024", "2024-13-05"),
+        *("2024-03-05 -0500", "2024-03-05+01:00", "2024-03-05 14.30", "2024-03-05 14:30 7"),
+    ],
+)
+def test_no_part_of_a_time_is_guessed(text):
+    with pytest.raises(ValueError, match="not a time"):
+        Dates(None, UTC).read("date", text)
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("é", "cp1252"), ("東京", "shift_jis"), ("Ж", "cp1251")]
+)
+def test_a_legacy_encoding_is_never_guessed(read, word, encoding):
+    text = f"content\n{word}\n"
+    with pytest.raises(FileError, match=r"line 2.*--encoding"):
+        read("a.csv", text.encode(encoding))
+    assert read("a.csv", text.encode(encoding), encoding) == read("a.csv", text)
+
+
+@pytest.mark.parametrize("marked", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_overrides_the_option(read, marked):
+    text = "id,content\n1,Café\n"
+    assert read("a.csv", text.encode(marked), "cp1252") == read("a.csv", text)
+
+
+def test_json_values_arrive_unchanged(save):
+    text = r'[{"a": NaN, "b": "NaN ]} \\u \udc00\ud83d", "c": 18446744073709551617}]'
+    (item,) = read_items(save("a.json", text))
+    assert item.value == {"a": None, "b": "NaN ]} \\u \udc00\ud83d", "c": 2**64 + 1}
 
 
 @pytest.mark.parametrize("title", ["Team export,Memory", "Note: exported from CRM, Text"])
@@ -193,8 +230,13 @@ def tree(mapping, current):
         ("a.csv", "id,kind,body\nm1,fact,x\n", 1, "--column content=NAME"),
         ("a.csv", "role,content\nuser,hi\n", 1, "suggests a chat"),
         ("a.csv", "content\nx\nCafé\n".encode("cp1252"), 3, "--encoding"),
+        ("a.csv", "content\n\x01\x02\x03".encode("utf-16-le"), 1, "--encoding utf-16-le"),
         ("a.xlsx", b"PK\x03\x04", 1, "save the sheet as CSV"),
-        ("a.jsonl", '{"content": "x"}\n\n{"content": "y', 3, "unterminated string"),
+        ("a.jsonl", '{"content": "x"}\n\n{"content": "y', 3, "cut short"),
+        ("a.jsonl", '{"content": "x"}\n"a {}', 2, "not JSON"),
+        ("a.json", '[{"content": "x"}\n{"content": "y"}]', 2, "not JSON"),
+        ("a.json", '[\n// mine\n{"content": "x"}]', 2, "no comments"),
+        ("a.json", '[\n{"content": "\\u00zz"}]', 2, "Invalid"),
         ("a.json", '[\n{"content": "x"}\n', 3, "cut short"),
         ("a.json", "{'results': []}", 1, "json.dump"),
         ("a.json", '{"content": "x", "content": "y"}', 1, "twice"),

@@ -31,7 +31,7 @@ _SINGULAR = {
 
 
 @contextmanager
-def _patient_client(connection: Connection) -> Iterator["recalld.Client"]:
+def _retrying_client(connection: Connection) -> Iterator["recalld.Client"]:
     """Reports at once a server that is down, but waits for one that restarts during the work."""
     with connection.open() as client:
         client.get_server_info()
@@ -57,7 +57,7 @@ def _in_words(counts: Mapping[str, int]) -> str:
 @with_connection
 def export(connection: Connection, file: str, user_id: str, whole_org: bool, as_json: bool) -> None:
     """Write all that a user, or the whole org, has stored to FILE (- for standard output)."""
-    from recalld_server.cli.readers.export_file import to_line, written_whole
+    from recalld_server.cli.readers.export_file import atomic_file, to_line
 
     if bool(user_id) == whole_org:
         raise click.UsageError("give either --user or --whole-org")
@@ -66,8 +66,8 @@ def export(connection: Connection, file: str, user_id: str, whole_org: bool, as_
     if not Path(file).parent.is_dir():
         raise output.fail(f"there is no folder {Path(file).parent}")
     with (
-        _patient_client(connection) as client,
-        nullcontext(sys.stdout.buffer) if file == "-" else written_whole(Path(file)) as stream,
+        _retrying_client(connection) as client,
+        nullcontext(sys.stdout.buffer) if file == "-" else atomic_file(Path(file)) as stream,
         output.progress("Exporting") as advance,
     ):
         for record in client.export_records(user_id=user_id, whole_org=whole_org):
@@ -172,7 +172,7 @@ def import_(
     options = Options(columns=dict(given.pop("columns")), **given)
     if options.override_user and not options.user_id:
         raise click.UsageError("--override-user needs --user")
-    with _patient_client(connection) as client, ExitStack() as stack:
+    with _retrying_client(connection) as client, ExitStack() as stack:
         texts = [
             TextFile(_rereadable(name, stack), "stdin" if name == "-" else name, options.encoding)
             for name in files

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from recalld._wire.sessions import to_entries
-from recalld_server.cli.readers.chats import Conversation, Said, essence
+from recalld.v1.common_pb2 import Entry
+from recalld_server.cli.readers.chats import ChatMessage, Conversation, message_digest
 from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import at
 from recalld_server.cli.readers.target import ITEM_OVERHEAD, Advance, Tally, Target
@@ -19,15 +19,15 @@ from recalld_server.errors import check_limit
 from recalld_server.requests.checks import check_identifier
 
 _INVOCATION = "import"
-# By turn id, the essence of each of its messages.
+# By turn id, the digest of each of its messages.
 _Turns = dict[str, list[bytes]]
 
 
-def _running_hashes(messages: list[Said], essences: list[bytes]) -> Iterator[bytes]:
+def _running_hashes(messages: list[ChatMessage], digests: list[bytes]) -> Iterator[bytes]:
     state = hashlib.sha256()
-    for said, digest in zip(messages, essences, strict=True):
+    for each, digest in zip(messages, digests, strict=True):
         # The same words on another day are another message.
-        when = said.message.timestamp
+        when = each.message.timestamp
         state.update(digest + (when.isoformat(timespec="seconds") if when else "").encode())
         yield state.digest()
 
@@ -49,22 +49,22 @@ class ChatLoader:
         if not (messages := conversation.messages):
             self._tally.left_out["conversations without messages"] += 1
             return
-        sizes = [self._measure(said) for said in messages]
-        essences = [essence(said.message) for said in messages]
-        hashes = list(_running_hashes(messages, essences))
+        sizes = [self._measure(each) for each in messages]
+        digests = [message_digest(each.message) for each in messages]
+        hashes = list(_running_hashes(messages, digests))
         with at(conversation.place):
             user_id, session_id = self._names(conversation, hashes[-1])
         turns = self._planned.setdefault((user_id, session_id), {}) if not self._writes else {}
         for turn in self._client.hydrate(session_id, user_id=user_id):
-            turns[turn.id] = [essence(message) for message in turn.messages]
+            turns[turn.id] = [message_digest(message) for message in turn.messages]
         new = 0
         ids = [str(uuid.UUID(bytes=digest[:16], version=5)) for digest in hashes]
-        for start, end in self._missing(messages, sizes, essences, ids, turns):
-            turns[ids[start]] = essences[start:end]
+        for start, end in self._missing(messages, sizes, digests, ids, turns):
+            turns[ids[start]] = digests[start:end]
             if self._writes:
                 self._client.push_turn(
                     session_id,
-                    [said.message for said in messages[start:end]],
+                    [each.message for each in messages[start:end]],
                     user_id=user_id,
                     turn_id=ids[start],
                     invocation_id=_INVOCATION,
@@ -76,9 +76,10 @@ class ChatLoader:
         self._tally.skipped.update(sessions=int(new == 0), messages=len(messages) - new)
         self._tally.session_ids[session_id] = None
 
-    def _measure(self, said: Said) -> int:
-        with at(said.place):
-            (entry,) = to_entries("message", [said.message])
+    def _measure(self, chat: ChatMessage) -> int:
+        with at(chat.place):
+            fields = ("role", "name", "content", "timestamp", "payload_json")
+            entry = Entry(**{name: getattr(chat.message, name) for name in fields})
             size = entry.ByteSize() + ITEM_OVERHEAD
             if not self._writes:
                 self._target.reader.read("message", entry, Timestamp())
@@ -100,9 +101,9 @@ class ChatLoader:
 
     def _missing(
         self,
-        messages: list[Said],
+        messages: list[ChatMessage],
         sizes: list[int],
-        essences: list[bytes],
+        digests: list[bytes],
         ids: list[str],
         stored: _Turns,
     ) -> Iterator[tuple[int, int]]:
@@ -112,7 +113,7 @@ class ChatLoader:
             end = start + 1
             if (there := stored.get(ids[start])) is not None:
                 stop = min(len(messages), start + len(there))
-                while end < stop and essences[end] == there[end - start]:
+                while end < stop and digests[end] == there[end - start]:
                     end += 1
             else:
                 room = self._target.request_bytes - sizes[start]

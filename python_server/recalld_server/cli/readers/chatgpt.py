@@ -4,14 +4,14 @@ from collections import Counter
 from typing import Any
 
 from recalld import Message
-from recalld_server.cli.readers.chats import Conversation, Said, names_of
+from recalld_server.cli.readers.chats import ChatMessage, Conversation, names_of
 from recalld_server.cli.readers.dates import Dates
 from recalld_server.cli.readers.json_items import Item
 from recalld_server.cli.readers.names import as_text
 from recalld_server.cli.readers.problems import at
 from recalld_server.requests.json_text import without_surrogates
 
-_NOT_SAID = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")
+_HIDDEN_TYPES = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")
 _TEXT_KEYS = ("title", "url", "text", "result", "summary")
 
 
@@ -41,8 +41,8 @@ def read_tree(item: Item, dates: Dates, left_out: Counter[str]) -> Conversation:
             author = _object(message, "author")
             role, name = (as_text(key, author.get(key)) for key in ("role", "name"))
             timestamp = dates.read("create_time", when) if when else None
-        said = Message(role, without_surrogates(text), name=name, timestamp=timestamp)
-        conversation.messages.append(Said(place, said, role == "user"))
+        shown = Message(role, without_surrogates(text), name=name, timestamp=timestamp)
+        conversation.messages.append(ChatMessage(place, shown, role == "user"))
     left_out["messages on abandoned branches"] += written
     return conversation
 
@@ -86,7 +86,7 @@ def _time_of(node: dict[str, Any]) -> float:
 def _shown_text(message: dict[str, Any]) -> str:
     content = _object(message, "content")
     hidden = _object(message, "metadata").get("is_visually_hidden_from_conversation")
-    if hidden or content.get("content_type") in _NOT_SAID:
+    if hidden or content.get("content_type") in _HIDDEN_TYPES:
         return ""
     parts = content.get("parts")
     texts = map(_part_text, parts if isinstance(parts, list) else [parts or content])

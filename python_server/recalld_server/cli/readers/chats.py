@@ -24,7 +24,7 @@ _ROLES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class ChatMessage:
     place: Place
     message: Message
     opens_turn: bool
@@ -36,11 +36,11 @@ class Conversation:
     # Empty where the file names none.
     user_id: str
     session_id: str
-    messages: list[Said] = field(default_factory=list)
+    messages: list[ChatMessage] = field(default_factory=list)
 
 
-def essence(message: Message | Entry) -> bytes:
-    """Equal for a message in a file and as it was stored, however the JSON was laid out."""
+def message_digest(message: Message | Entry) -> bytes:
+    """A hash that is the same in a file and once stored, however the JSON is laid out."""
     if not message.payload_json:
         return fingerprint([message.role, message.name, message.content])
     try:
@@ -49,7 +49,7 @@ def essence(message: Message | Entry) -> bytes:
         rest = {key: value for key, value in payload.items() if folded(key) not in _RESPELLED}
         return fingerprint([message.role, rest])
     except (ValueError, RecursionError, AttributeError):
-        return fingerprint(message.payload_json)  # Another writer's, unlike any that is read here.
+        return fingerprint(message.payload_json)  # Not written by an import.
 
 
 def is_message(value: dict[str, Any]) -> bool:
@@ -59,7 +59,7 @@ def is_message(value: dict[str, Any]) -> bool:
     return bool(find_key(value, "role") or ("type" in value and read_payload(to_text(value)).role))
 
 
-def read_message(item: Item, dates: Dates) -> Said:
+def read_message(item: Item, dates: Dates) -> ChatMessage:
     with at(item.place):
         value = item.value
         if not (isinstance(value, dict) and is_message(value)):
@@ -85,7 +85,7 @@ def read_message(item: Item, dates: Dates) -> Said:
             timestamp=dates.read("timestamp", when) if when else None,
             payload_json=payload,
         )
-    return Said(item.place, message, role == "user" and not facts.answers)
+    return ChatMessage(item.place, message, role == "user" and not facts.answers)
 
 
 def names_of(value: dict[str, Any], *, of_message: bool = False) -> tuple[str, str]:
@@ -95,7 +95,7 @@ def names_of(value: dict[str, Any], *, of_message: bool = False) -> tuple[str, s
     return as_text("user_id", user), as_text("session_id", session)
 
 
-def _check_plainly_a_message(value: dict[str, Any], *, has_owner: bool) -> None:
+def _check_unambiguous(value: dict[str, Any], *, has_owner: bool) -> None:
     role = folded(as_text("role", find_value(value, "role")))
     if role not in _ROLES and (key := find_key(value, "importance", "tags", "memory_type")):
         raise ValueError(
@@ -114,16 +114,16 @@ def read_loose_messages(items: Iterable[Item], dates: Dates, owner: str) -> Iter
     found: dict[tuple[str, str], Conversation] = {}
     last = ("", "")
     for item in items:
-        said = read_message(item, dates)
+        message = read_message(item, dates)
         with at(item.place):
             user, session = names_of(item.value, of_message=True)
-            _check_plainly_a_message(item.value, has_owner=bool(user or owner))
-        # A reply often names less than the question did.
+            _check_unambiguous(item.value, has_owner=bool(user or owner))
+        # A reply often leaves out the user or the session that the question named.
         session = session or (last[1] if user in ("", last[0]) else "")
         if not user:
             user = next((u for u, s in chain([last], reversed(found)) if s == session), "")
         last = (user, session)
-        found.setdefault(last, Conversation(item.place, user, session)).messages.append(said)
+        found.setdefault(last, Conversation(item.place, user, session)).messages.append(message)
     yield from found.values()
 
 

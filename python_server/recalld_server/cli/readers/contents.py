@@ -26,16 +26,16 @@ def is_json(file: TextFile) -> bool:
     suffix = PurePath(file.name).suffix.lower()
     if suffix in (".csv", ".tsv"):
         return False
-    starts = (chunk.lstrip("\ufeff \t\n") for chunk in file.chunks())
+    starts = (piece.lstrip("\ufeff \t\n") for piece in file.pieces("[{\n"))
     first = next(filter(None, starts), "")
     return suffix in (".json", ".jsonl", ".ndjson") or first.startswith(("[", "{", "```json"))
 
 
 def read_contents(file: TextFile, options: Options, left_out: Counter[str]) -> Iterator[Content]:
-    """`left_out` counts, by what it is, all that is passed over."""
+    """`left_out` counts, by what it is, everything that is not imported."""
 
     def survey(dates: Dates) -> None:
-        # The reading proper will come to the same fault, and report it.
+        # The main reading reaches the same fault and reports it.
         with suppress(FileError):
             for _ in _Reader(options, dates, Counter()).read(file):
                 pass

@@ -2,24 +2,20 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import Any
 
+from dateutil import parser
+
 ORDERS = ("dmy", "mdy", "ymd")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-_TIME = re.compile(
-    r"(?:(?<=\d)t|,? (?:at )?)(?P<hour>\d\d?)"
-    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]\.?m))"
-    r"(?: ?(?P<half>[ap])\.?m\.?)?"
-    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?= \d{4}$|$)"
-)
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:.*)?|\d{8}T.*")
+_WEEKDAY = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? ")
+# The time of day and its zone. Only a year may follow.
+_CLOCK = re.compile(r"(?:(?<=\d)T|,? (?:AT )?)(\d\d?(?::\d\d| ?[AP]\.?M).*?)(?= \d{4}$|$)")
 _NUMERIC_DATE = re.compile(r"(\d{1,4}) ?([-/.年]) ?(\d\d?) ?[-/.月] ?(\d{1,4})[.日]?")
-_TOKEN = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]+)")
+_MONTHS = parser.parserinfo()
 # Spreadsheets count days from here. These serial numbers are the years 1954 to 2118.
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _SERIALS = range(20_000, 80_000)
@@ -46,7 +42,7 @@ class Dates:
             moment = self._read(str(value).strip())
             zoned = moment if moment.tzinfo else moment.replace(tzinfo=self._zone)
             return zoned.astimezone(UTC)
-        except _UnsettledError as error:
+        except _DateOrderError as error:
             raise ValueError(f"{field} {value!r} {error}") from None
         except (ValueError, OverflowError):
             raise ValueError(
@@ -57,13 +53,20 @@ class Dates:
     def _read(self, text: str) -> datetime:
         if _NUMBER.fullmatch(text):
             return _from_number(text)
-        text = _WEEKDAY.sub("", " ".join(text.lower().split()))
-        if re.fullmatch(r"\d{8}t[\d.z+-]+", text):
-            return datetime.fromisoformat(text.upper())
-        if found := _TIME.search(text):
-            day = self._day(text[: found.start()] + text[found.end() :])
-            return datetime.combine(day, _time_of_day(found))
-        return datetime.combine(self._day(text), time())
+        text = _WEEKDAY.sub("", " ".join(text.upper().split()))
+        if _ISO.fullmatch(text):
+            with suppress(ValueError):
+                return datetime.fromisoformat(text)
+        day = datetime.combine(self._day(_CLOCK.sub("", text, count=1)), time())
+        if not (found := _CLOCK.search(text)):
+            return day
+        # dateutil would read GMT+1 as an hour behind, and the M of P.M. as a zone.
+        clock = re.sub(r"(UTC|GMT|Z) ?(?=[+-])", "", found[1])
+        clock = re.sub(r"([AP])\.?M\.?", r"\1M ", clock)
+        moment = parser.parse(clock, default=day, tzinfos=_zone)
+        if moment.date() != day.date():
+            raise ValueError
+        return moment
 
     def _day(self, text: str) -> date:
         if not (found := _NUMERIC_DATE.fullmatch(text)):
@@ -78,7 +81,7 @@ class Dates:
             raise ValueError
         if self._order:
             if self._order not in readings:
-                raise _UnsettledError(f"is no date in --date-order {self._order}")
+                raise _DateOrderError(f"is no date in --date-order {self._order}")
             return readings[self._order]
         # The day comes first in 1.2.2024, unless the file's other dates say otherwise.
         return self._settle(readings, usual="dmy" if separator == "." else "")
@@ -98,18 +101,16 @@ class Dates:
         if len(days := {day for order, day in readings.items() if order in self._possible}) == 1:
             return days.pop()
         choices = " or ".join(f"{order} for {day}" for order, day in readings.items())
-        raise _UnsettledError(f"is ambiguous: add --date-order {choices}")
+        raise _DateOrderError(f"is ambiguous: add --date-order {choices}")
 
 
-class _UnsettledError(Exception):
-    """The value is a date in some order, but not plainly in one."""
+class _DateOrderError(Exception):
+    """The order of day, month and year is ambiguous, or is not the one given."""
 
 
 def _from_number(text: str) -> datetime:
-    if len(text) == 8 and text.isdigit():
-        return datetime.strptime(text, "%Y%m%d")
-    if len(text) == 14 and text.isdigit():
-        return datetime.strptime(text, "%Y%m%d%H%M%S")
+    if len(text) in (8, 14) and text.isdigit():
+        return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S")
     number = float(text.replace(",", "."))
     if int(number) in _SERIALS:
         return _SERIAL_ZERO + timedelta(seconds=round(number * 86_400))
@@ -119,39 +120,28 @@ def _from_number(text: str) -> datetime:
     raise ValueError
 
 
-def _time_of_day(found: re.Match[str]) -> time:
-    hour, zone = int(found["hour"]), UTC if found["utc"] else None
-    if found["half"]:
-        if not 1 <= hour <= 12:
-            raise ValueError
-        hour = hour % 12 + (12 if found["half"] == "p" else 0)
-    if found["sign"]:
-        offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
-        zone = timezone(-offset if found["sign"] == "-" else offset)
-    microsecond = int((found["fraction"] or "").ljust(6, "0")[:6])
-    return time(hour, int(found["minute"] or 0), int(found["second"] or 0), microsecond, zone)
-
-
-def _year(text: str) -> int:
-    if len(text) not in (2, 4):
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+    """A name such as IST stands for several zones, so it is refused."""
+    if name and offset is None:
         raise ValueError
-    return int(text) if len(text) == 4 else int(text) + (1900 if int(text) >= 50 else 2000)
+    return None if offset is None else timezone(timedelta(seconds=offset))
 
 
 def _in_order(order: str, *numbers: str) -> date | None:
     part = dict(zip(order, numbers, strict=True))
-    try:
-        day = date(_year(part["y"]), int(part["m"]), int(part["d"]))
-    except ValueError:
-        return None
-    return day if len(part["d"]) <= 2 else None
+    # Two digits are 1950 to 2049. dateutil's own range moves with today's date.
+    year = int(part["y"]) if len(part["y"]) == 4 else 1950 + (int(part["y"]) + 50) % 100
+    if len(part["y"]) in (2, 4) and len(part["d"]) <= 2:
+        with suppress(ValueError):
+            return date(year, int(part["m"]), int(part["d"]))
+    return None
 
 
 def _with_month_name(text: str) -> date:
-    tokens = _TOKEN.findall(text)
-    (word,) = (word for _, word in tokens if word and word != "of")
-    (month,) = (n for n, name in enumerate(_MONTHS, 1) if len(word) > 2 and name.startswith(word))
-    day, year = (number for number, _ in tokens if number)
-    if len(day) == 4:
-        day, year = year, day
-    return date(_year(year), month, int(day))
+    """Needs a day, a month and a year. dateutil's `parse` would fill in whichever is missing."""
+    (word,) = re.findall(r"[^\W\d]+", re.sub(r"(?<=\d)(ST|ND|RD|TH)| OF ", " ", text))
+    first, last = re.findall(r"\d+", text)
+    month = str(_MONTHS.month(word) or 0)
+    if not (day := _in_order("ymd" if len(first) == 4 else "dmy", first, month, last)):
+        raise ValueError
+    return day

@@ -24,7 +24,7 @@ def to_line(record: Record) -> bytes:
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[IO[bytes]]:
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """A file, readable by its owner alone, that takes the place of `path` once it is on disk."""
     if path.exists() and not path.is_file():
         with path.open("wb") as stream:  # A pipe or a device can't be replaced.

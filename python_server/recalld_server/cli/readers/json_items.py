@@ -6,22 +6,24 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+import ijson
 
 from recalld_server.cli.readers.problems import FileError, Place, at
 from recalld_server.cli.readers.text import TextFile
 
-# With what comes along when files are joined, or copied from Markdown.
-_SPACE = re.compile(r"(?:[\s\ufeff\x1a]+|```[a-z]*\n|```$)*")
+# Between items: what comes along when files are joined, or copied from Markdown.
+_NOISE = re.compile(r"[^\S\n]|[\ufeff\x1a]|```[a-z]*$")
 _SEPARATORS = re.compile(r"[\s,:]*")
-# A fault this close to the end of what has been read may be a token that goes on.
-_LONGEST_TOKEN = 16
+_DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_MAX_DEPTH = 1000
 _HINTS = {
     "'": ": this looks like printed Python, so write it with json.dump",
     "/": ": JSON has no comments",
     "#": ": JSON has no comments",
-    "": ": the file is cut short",
 }
 
 
@@ -71,7 +73,7 @@ class Item:
                 yield Item(value, self.place if keyed else self.place.inside(f"item {number}"), "")
                 continue
             for _ in range(1 + keyed):
-                start = _end_of(_SEPARATORS, self.text, end)
+                start = next(_SEPARATORS.finditer(self.text, end)).end()
                 end = DECODER.raw_decode(self.text, start)[1]
             line, counted = line + self.text.count("\n", counted, start), start
             yield Item(value, Place(self.place.file, line), self.text[start:end])
@@ -81,89 +83,53 @@ class Item:
 
 
 def read_items(file: TextFile) -> Generator[Item, None, None]:
-    """Each outermost value. For an array, each of its values instead."""
-    scanner, arrays = _Scanner(file), 0
-    while first := scanner.peek():
-        if first != "[":
-            yield scanner.item()
-            continue
-        scanner.take("[")
-        arrays, number, opened_on = arrays + 1, 0, scanner.line
-        while scanner.peek() != "]":
-            if number:
-                scanner.take(",")
-            number += 1
-            yield scanner.item(arrays, number if scanner.line == opened_on else 0)
-        scanner.take("]")
+    """Each outermost value. For an array, each of its values instead.
 
-
-def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
-    found = pattern.match(text, start)
-    return found.end() if found else start
-
-
-class _Scanner:
-    def __init__(self, file: TextFile) -> None:
-        self.line = 1
-        self._file = file
-        self._chunks = file.chunks()
-        self._text = ""
-        self._at = 0
-
-    def peek(self) -> str:
-        """The next character that isn't space. Empty at the end."""
-        while True:
-            self._move(_end_of(_SPACE, self._text, self._at))
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def take(self, expected: str) -> None:
-        if self.peek() != expected:
-            raise self._fault(f"expecting '{expected}' or ']'", self._at)
-        self._at += 1
-
-    def item(self, array: int = 0, number: int = 0) -> Item:
-        line = self.line
-        self.peek()
-        place = self._file.place(self.line)
-        if number and self.line == line:
-            place = place.inside(f"item {number}")
-        with at(place):
-            value, end = self._decode()
-        item = Item(value, place, self._text[self._at : end], array)
-        self._move(end)
-        return item
-
-    def _decode(self) -> tuple[Any, int]:
-        while True:
-            try:
-                return DECODER.raw_decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                open_string = error.msg.startswith("Unterminated")
-                unfinished = open_string or len(self._text) - error.pos < _LONGEST_TOKEN
-                if not (unfinished and self._read_more()):
-                    cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-                    raise self._fault(cause.removesuffix(" starting"), error.pos) from None
-
-    def _read_more(self) -> bool:
-        """Doubles what is held, so that a long value is parsed only a few times."""
-        parts, wanted = [self._text[self._at :]], len(self._text) - self._at
-        for chunk in self._chunks:
-            parts.append(chunk)
-            if (wanted := wanted - len(chunk)) < 0:
-                break
-        if len(parts) > 1:
-            self._text, self._at = "".join(parts), 0
-        return len(parts) > 1
-
-    def _move(self, to: int) -> None:
-        self.line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _fault(self, cause: str, position: int) -> FileError:
-        line = self.line + self._text.count("\n", self._at, position)
-        found = self._text[position : position + 20].split("\n")[0]
-        hint = _HINTS.get(self._text[position : position + 1], "")
-        begun = f", in the value that starts on line {self.line}" if line > self.line else ""
-        near = f" at {found!r}" if found else ""
-        return FileError(self._file.place(line), f"not JSON ({cause}{near}{begun}){hint}")
+    ijson finds where an item ends, and `DECODER` reads its text, because ijson would refuse NaN,
+    accept a repeated key, and turn half of a surrogate pair into "?".
+    """
+    events = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
+    line, depth, place, held = 1, 0, file.place(1), list[str]()
+    arrays = array = array_line = number = 0
+    try:
+        # A piece has at most one bracket, at its end.
+        for piece in file.pieces("[]{}\n"):
+            if depth:
+                held.append(piece)
+            # ijson's values are not used, so it gets a copy without what it would refuse.
+            if text := piece if depth else _NOISE.sub("", piece):
+                parser.send(text.replace("NaN", "0").replace("\\u", "\\n").encode())
+            for event, value in events:
+                if depth:
+                    depth += _DEPTH_CHANGE.get(event, 0)
+                    if not depth or depth > _MAX_DEPTH:
+                        with at(place):
+                            value = DECODER.decode(source := "".join(held))
+                        yield Item(value, place, source, array)
+                elif event == "start_array" and not array:
+                    array = arrays = arrays + 1
+                    array_line, number = line, 0
+                elif event == "end_array":
+                    array = array_line = 0
+                else:
+                    number, place = number + 1, file.place(line)
+                    if line == array_line:
+                        place = place.inside(f"item {number}")
+                    if event in _DEPTH_CHANGE:
+                        depth, held = 1, [piece[-1]]
+                    else:
+                        yield Item(str(value), place, "", array)
+            events.clear()
+            line += piece.endswith("\n")
+        if depth or array or text.strip():
+            raise FileError(file.place(line), "not JSON: the file is cut short")
+        parser.send(b"\n")  # Fails inside a string that was never closed.
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        cause, found = str(error).split("\n")[0].split("error: ")[-1].rstrip("."), piece.strip()
+        raise FileError(
+            file.place(line), f"not JSON ({cause} near {found[-60:]!r}){_HINTS.get(found[:1], '')}"
+        ) from None
+    finally:
+        with suppress(ijson.JSONError):
+            parser.close()

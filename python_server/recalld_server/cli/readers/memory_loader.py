@@ -1,11 +1,15 @@
 """Stores the memories of a file, but none that is there already."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
-from recalld._wire.memories import to_memory
-from recalld_server.cli.readers.memory_rows import MemoryRow, likeness
+from google.protobuf.message import DecodeError
+
+from recalld import NewMemory
+from recalld.v1.memory_pb2 import Memory
+from recalld.v1.memory_store_pb2 import BatchRememberRequest
+from recalld_server.cli.readers.memory_rows import MemoryRow, memory_digest
 from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import Place, at, at_refused_item
 from recalld_server.cli.readers.target import ITEM_OVERHEAD, Tally, Target
@@ -19,12 +23,26 @@ _BATCH_MEMORIES = 100
 
 @dataclass
 class _Namespace:
-    # By id, the likeness of each stored memory.
+    # By id, the digest of each stored memory.
     stored: dict[str, str] = field(default_factory=dict)
     active: set[str] = field(default_factory=set)
     # By id, the rows that were read.
     read: dict[str, tuple[str, Place]] = field(default_factory=dict)
-    likenesses: set[str] = field(default_factory=set)
+    digests: set[str] = field(default_factory=set)
+
+
+def _as_sent(memory: NewMemory) -> Memory:
+    """As the server will get it, so that the server's checks can run on it."""
+    fields = {name: value for name, value in asdict(memory).items() if value}
+    for name, prefix in (("kind", "MEMORY_KIND_"), ("memory_type", "MEMORY_TYPE_")):
+        fields[name] = prefix + fields.get(name, "unspecified").upper()
+    try:
+        # Parsing finds metadata that is nested more deeply than a request can carry.
+        return BatchRememberRequest.FromString(
+            BatchRememberRequest(memories=[Memory(**fields)]).SerializeToString()
+        ).memories[0]
+    except DecodeError:
+        raise ValueError("metadata is nested too deeply") from None
 
 
 class MemoryLoader:
@@ -46,7 +64,7 @@ class MemoryLoader:
             return
         with at(row.place):
             check_identifier("user_id", row.user_id)
-            sent = to_memory(memory)
+            sent = _as_sent(memory)
             size = sent.ByteSize() + ITEM_OVERHEAD
             if not self._writes:
                 read_draft("memory", sent, target.settings, target.dimensions)
@@ -76,24 +94,24 @@ class MemoryLoader:
     def _is_new(self, row: MemoryRow) -> bool:
         space, memory_id = self._namespace(row.user_id), row.memory.id
         if earlier := space.read.get(memory_id):
-            if earlier[0] != row.likeness:
+            if earlier[0] != row.digest:
                 raise ValueError(
                     f"id {memory_id!r} is given to another memory at {earlier[1]}: correct it, or"
                     " add --column id= to derive the ids from the memories"
                 )
             return False
-        space.read[memory_id] = (row.likeness, row.place)
+        space.read[memory_id] = (row.digest, row.place)
         stored = space.stored.get(memory_id)
-        if not row.has_id and (stored or row.likeness in space.likenesses):
+        if not row.has_id and (stored or row.digest in space.digests):
             return False
-        if stored and (stored == row.likeness or self._options.on_conflict == "keep"):
+        if stored and (stored == row.digest or self._options.on_conflict == "keep"):
             return False
         if stored and self._options.on_conflict != "replace":
             raise ValueError(
                 f"memory {memory_id!r} is stored already, with other data: add --on-conflict keep"
                 " or --on-conflict replace, or --column id= to derive the ids from the memories"
             )
-        space.likenesses.add(row.likeness)
+        space.digests.add(row.digest)
         if memory_id not in space.active:
             space.active.add(memory_id)
             self._target.check_room(len(space.active), self._store()[1], row.user_id)
@@ -113,8 +131,8 @@ class MemoryLoader:
             for memory in self._target.client.list_memories(
                 user_id=user_id, store_id=self._store()[0], include_inactive=True
             ):
-                space.stored[memory.id] = likeness(memory)
+                space.stored[memory.id] = memory_digest(memory)
                 if memory.active:
                     space.active.add(memory.id)
-                    space.likenesses.add(space.stored[memory.id])
+                    space.digests.add(space.stored[memory.id])
         return self._namespaces[user_id]

@@ -30,15 +30,15 @@ class MemoryRow:
     place: Place
     user_id: str
     memory: NewMemory
-    likeness: str
+    digest: str
     # Whether the file gave the id.
     has_id: bool
     active: bool
 
 
-def likeness(memory: NewMemory | Memory) -> str:
-    """Equal for memories that a file would describe alike, before and after they are stored."""
-    said = [
+def memory_digest(memory: NewMemory | Memory) -> str:
+    """A hash of the fields that a file can give. Storing the memory does not change it."""
+    values = [
         memory.content,
         memory.kind or "fact",
         memory.memory_type or "long_term",
@@ -50,7 +50,7 @@ def likeness(memory: NewMemory | Memory) -> str:
         memory.occurred_at and memory.occurred_at.isoformat(),
     ]
     # Metadata holds every number as a float.
-    return fingerprint(json.loads(to_text(said), parse_int=float)).hex()[:32]
+    return fingerprint(json.loads(to_text(values), parse_int=float)).hex()[:32]
 
 
 def read_memory(place: Place, row: dict[str, Any], options: Options, dates: Dates) -> MemoryRow:
@@ -83,9 +83,9 @@ def read_memory(place: Place, row: dict[str, Any], options: Options, dates: Date
     )
     if (active := _BOOLEANS.get(str(given.get("active", True)).lower())) is None:
         raise _not_the_field("active", "true or false", given["active"])
-    user_id, alike = options.owner(as_text("user_id", given.get("user_id"))), likeness(memory)
-    named = replace(memory, id=memory.id or f"mem_{alike}")
-    return MemoryRow(place, user_id, named, alike, bool(memory.id), active)
+    user_id, digest = options.owner(as_text("user_id", given.get("user_id"))), memory_digest(memory)
+    named = replace(memory, id=memory.id or f"mem_{digest}")
+    return MemoryRow(place, user_id, named, digest, bool(memory.id), active)
 
 
 def _not_the_field(field: str, expected: str, value: Any) -> ValueError:

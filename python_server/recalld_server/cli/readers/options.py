@@ -1,4 +1,4 @@
-"""What the person who imports says about the files."""
+"""The options of `recalld import`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -3,7 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from recalld_server.cli.readers.names import MEMORY_FIELDS, find_key, folded, memory_keys
@@ -36,59 +36,35 @@ def read_rows(
     """Each row's cells without the space around them, by the header's names in snake case."""
     csv.field_size_limit(_MAX_CELL_CHARS)
     header = _find_header(file, columns)
-    lines = file.lines()
+    lines = _lines(file)
     for line in islice(lines, header.line - 1):
         left_out["lines above a header"] += bool(line.strip(_DELIMITERS + ' "\n'))
-    next(lines)
-    reader = _Rows(lines, header.delimiter)
+    # A stray quote would join rows. Strict reading finds it, but allows no spaces around quotes,
+    # so it reads a copy without them.
+    lines, copy = tee(islice(lines, 1, None))
+    unpadded = (line.replace(" ", "").replace("\t\n", "\n") for line in copy)
+    strict = csv.reader(unpadded, delimiter=header.delimiter, strict=True)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     while True:
-        place = file.place(header.line + reader.lines_read + 1)
-        with at(place):
-            if (cells := reader.next()) is None:
-                return
+        with at(place := file.place(header.line + reader.line_num + 1)):
+            try:
+                if next(strict, None) is None:
+                    return
+                cells = [cell.strip() for cell in next(reader, [])]
+            except csv.Error as error:
+                raise ValueError(
+                    f"a quoted cell isn't closed where it ends ({error}): put the whole cell in"
+                    ' quotes, and write each quote inside it as ""'
+                ) from None
             if list(map(folded, cells)) == list(map(folded, header.names)):
                 left_out["repeats of the header"] += 1
-                continue
-            if not any(cells) or cells == [_FENCE]:
-                continue
-            row = _named(cells, header)
-        yield place, row
+            elif any(cells) and cells != [_FENCE]:
+                yield place, _named(cells, header)
 
 
-class _Rows:
-    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
-        self.lines_read = 0
-        self._lines = lines
-        self._dialect = type("Dialect", (csv.excel,), {"delimiter": delimiter})
-        self._taken: list[str] = []
-        self._reader = csv.reader(self._counted(), self._dialect, skipinitialspace=True)
-
-    def next(self) -> list[str] | None:
-        self._taken.clear()
-        try:
-            cells = next(self._reader, None)
-        except csv.Error as error:
-            raise ValueError(f"not CSV ({error})") from None
-        if cells is not None and self._taken[0].count('"'):
-            self._check_quotes()
-        return None if cells is None else [cell.strip() for cell in cells]
-
-    def _counted(self) -> Iterator[str]:
-        for line in self._lines:
-            self.lines_read += 1
-            self._taken.append(line)
-            yield line
-
-    def _check_quotes(self) -> None:
-        """A stray quote would swallow rows. Strict reading finds it, but allows no padding."""
-        unpadded = (line.replace(" ", "").replace("\t\n", "\n") for line in self._taken)
-        try:
-            next(csv.reader(unpadded, self._dialect, strict=True))
-        except csv.Error:
-            raise ValueError(
-                "a quoted cell isn't closed where it ends: put the whole cell in quotes, and write"
-                ' each quote inside it as ""'
-            ) from None
+def _lines(file: TextFile) -> Iterator[str]:
+    # Files that were joined have a byte-order mark where each one starts.
+    return (line.lstrip("\ufeff") for line in file.pieces())
 
 
 def _named(cells: list[str], header: _Header) -> dict[str, str]:
@@ -113,26 +89,27 @@ def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
     """The first line that names a content column, unless that is a title over a better one."""
     wanted = [columns["content"]] if "content" in columns else MEMORY_FIELDS["content"]
     known = {folded(n) for names in (*MEMORY_FIELDS.values(), columns.values()) for n in names}
-    best, to_beat = None, 0
-    for number, line in enumerate(islice(file.lines(), _HEADER_WITHIN_LINES), 1):
+    best, most_fields = None, 0
+    for number, line in enumerate(islice(_lines(file), _HEADER_WITHIN_LINES), 1):
         if best and len(best.words) > 1 and number > best.line + _TITLE_LINES:
             break
+        # The delimiter is the one that gives the most known names.
         splits = [_split(number, line, delimiter) for delimiter in _DELIMITERS]
         header = max(splits, key=lambda s: (len(s.words & known), len(s.words), len(s.names)))
         fields, alone = len(header.words & known), len(header.words) == 1
-        if not header.words.isdisjoint(map(folded, wanted)) and fields > to_beat:
+        if not header.words.isdisjoint(map(folded, wanted)) and fields > most_fields:
             if not alone:
-                # "Team export,Memory" names one field, and may yet prove to be a title.
-                best, to_beat = header, fields
+                # "Team export,Memory" names one field, and may be a title.
+                best, most_fields = header, fields
                 if fields > 1:
                     break
             best = best or header
         elif not alone:
             # Under a header that lacks the column, a cell that says "note" is only data.
-            to_beat = max(to_beat, fields)
+            most_fields = max(most_fields, fields)
         if best and all(best.names):
-            # Under a header of one column, so is "Call back, note".
-            to_beat = max(to_beat, 1)
+            # Under a header of one column, "Call back, note" is data too.
+            most_fields = max(most_fields, 1)
     if best is None:
         raise FileError(
             file.place(1),
@@ -152,6 +129,8 @@ def _split(number: int, line: str, delimiter: str) -> _Header:
 
 
 def _check_names(names: list[str], columns: Mapping[str, str]) -> None:
+    if "\0" in "".join(names):
+        raise ValueError("the header holds NUL: name the encoding, such as --encoding utf-16-le")
     for name in names:
         find_key(names, name)
     keys = memory_keys(names, columns)

@@ -1,25 +1,23 @@
 """A file's text, whatever its encoding and line ends."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import chardet
+
 from recalld_server.cli.readers.problems import FileError, Place
 
 _CHUNK_CHARS = 1 << 18
-# No decoder gives a lone surrogate, so one can mark the bytes that it refused.
-_UNDECODED = "\udfff"
-_MARK_UNDECODED = "recalld-mark-undecoded"
-codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, getattr(error, "end", 0)))
-
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+# A file starts with a header or keys, whose ASCII shows the width of a character.
+_SAMPLE_BYTES = 64
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+# Short files fit many legacy encodings equally well, so those are never guessed.
+_UNICODE = (*_MARKED, "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# What `surrogateescape` puts in place of a byte that it can't decode.
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_TEXT = {
     b"PK\x03\x04": "this is a ZIP archive or a workbook: unpack it, or save the sheet as CSV",
     b"\x1f\x8b": "this is compressed with gzip: unpack it first",
@@ -32,51 +30,41 @@ class TextFile:
     """Can be read any number of times."""
 
     path: Path
-    # As the person named it.
+    # The name on the command line.
     name: str
-    # For a file without a byte-order mark.
+    # `--encoding`. A byte-order mark overrides it.
     encoding: str = ""
 
     def place(self, line: int) -> Place:
         return Place(self.name, line)
 
-    def chunks(self) -> Iterator[str]:
-        """The text, with every line end as a newline."""
-        encoding, line = self._find_encoding(), 1
-        with self.path.open(encoding=encoding, errors=_MARK_UNDECODED) as file:
-            while chunk := file.read(_CHUNK_CHARS):
-                if (bad := chunk.find(_UNDECODED)) >= 0:
-                    raise FileError(
-                        self.place(line + chunk.count("\n", 0, bad)),
-                        f"this is not {encoding.removesuffix('-sig').upper()} text: name its"
-                        " encoding, such as --encoding cp1252 for Excel in Western Europe",
-                    )
-                line += chunk.count("\n")
-                yield chunk
-
-    def lines(self) -> Iterator[str]:
-        rest = ""
-        for chunk in self.chunks():
-            *whole, rest = (rest + chunk).split("\n")
-            # Files that were joined have a byte-order mark at each seam.
-            yield from (line.lstrip("\ufeff") + "\n" for line in whole)
-        if rest := rest.lstrip("\ufeff").removesuffix("\x1a"):
-            yield rest
-
-    def _find_encoding(self) -> str:
-        with self.path.open("rb") as file:
-            start = file.read(256)
+    def pieces(self, ends: str = "\n") -> Iterator[str]:
+        """The text, cut after each of the characters in `ends`. Every line end is a newline."""
+        with self.path.open("rb") as binary:
+            start = binary.read(_SAMPLE_BYTES)
         for signature, cause in _NOT_TEXT.items():
             if start.startswith(signature):
                 raise FileError(self.place(1), cause)
-        for mark, encoding in _MARKS.items():
-            if start.startswith(mark):
-                return encoding
-        even, odd = start[::2].count(0), start[1::2].count(0)
-        guess = "utf-8"
-        if abs(even - odd) > len(start) // 8:
-            guess = "utf-16-be" if even > odd else "utf-16-le"
-        # These two codecs refuse text without a mark.
-        unmarked = {"utf-16": guess if guess != "utf-8" else "utf-16-le", "utf-32": "utf-32-le"}
-        named = self.encoding and codecs.lookup(self.encoding).name
-        return unmarked.get(named, named) or guess
+        found = chardet.detect(
+            start, include_encodings=_UNICODE, no_match_encoding="utf-8", compat_names=False
+        )
+        encoding = found["encoding"] or "utf-8"
+        if self.encoding and {encoding, codecs.lookup(self.encoding).name}.isdisjoint(_MARKED):
+            encoding = self.encoding
+        line, rest, cut = 1, "", re.compile(f"(?<=[{re.escape(ends)}])")
+        try:
+            with self.path.open(encoding=encoding, errors="surrogateescape") as file:
+                while chunk := file.read(_CHUNK_CHARS):
+                    bad = _UNDECODED.search(chunk)
+                    line += chunk.count("\n", 0, bad.start() if bad else None)
+                    if bad:
+                        raise UnicodeError
+                    *whole, rest = cut.split(rest + chunk)
+                    yield from whole
+        except UnicodeError:
+            raise FileError(
+                self.place(line),
+                f"this is not {encoding.upper().removesuffix('-SIG')} text: name its encoding, such"
+                " as --encoding cp1252 for Excel in Western Europe",
+            ) from None
+        yield rest.removesuffix("\x1a")
