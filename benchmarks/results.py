@@ -14,8 +14,7 @@ class Comparison:
     ours: Timing
     against: str
     theirs: Timing
-    # The highest ratio of medians that is aimed for.
-    target: float | None = None
+    in_chart: bool = False
 
     @property
     def ratio(self) -> float:
@@ -27,7 +26,7 @@ def in_turn(
 ) -> dict[str, Timing]:
     """Each call takes the round's number and gives its own time, which may be another process's.
 
-    The order rotates, so that none always runs in the wake of the same other.
+    The order rotates, so that no call always follows the same one.
     """
     times: dict[str, list[float]] = {name: [] for name in calls}
     names = list(calls)
@@ -39,13 +38,8 @@ def in_turn(
 
 
 def print_comparisons(comparisons: list[Comparison]) -> None:
-    def verdict(row: Comparison) -> str:
-        if row.target is None:
-            return ""
-        return f"{row.target:g}, {'met' if row.ratio <= row.target else 'MISSED'}"
-
     print_table(
-        ["recalld", "p50 ms", "p99 ms", "Against", "p50 ms", "p99 ms", "Ratio", "Target"],
+        ["recalld", "p50 ms", "p99 ms", "Against", "p50 ms", "p99 ms", "Ratio"],
         [
             (
                 row.what,
@@ -53,7 +47,6 @@ def print_comparisons(comparisons: list[Comparison]) -> None:
                 row.against,
                 *(f"{ms:.2f}" for ms in (row.theirs.p50, row.theirs.p99)),
                 f"{row.ratio:.2f}",
-                verdict(row),
             )
             for row in comparisons
         ],

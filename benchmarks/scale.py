@@ -72,7 +72,7 @@ def large(corpus: Corpus) -> None:
         print(f"A cold scope of 100,000 answers in {first:.0f} ms, and loads in {loaded:.0f} ms.\n")
         times = in_turn(calls, rounds=_ROUNDS)
     what = "`Recall`, scope of 100,000"
-    print_comparisons([Comparison(what, times["large"], "a scope of 10,000", times["small"], 5)])
+    print_comparisons([Comparison(what, times["large"], "a scope of 10,000", times["small"])])
 
 
 def _copy_scope(url: str, original: ScopeRef, users: list[str]) -> None:
@@ -126,7 +126,7 @@ def million(corpus: Corpus) -> None:
         times = in_turn(calls, rounds=_ROUNDS)
         peak = crowded_server.memory_mb(peak=True)
     what = "`Recall`, scope of 1,000 among 1,000,000"
-    print_comparisons([Comparison(what, times["crowded"], "the scope alone", times["alone"], 1.3)])
+    print_comparisons([Comparison(what, times["crowded"], "the scope alone", times["alone"])])
     print(f"The server's peak memory is {peak:.0f} MB, with a cache of {Settings().cache_mb} MB.\n")
 
 

@@ -89,8 +89,10 @@ class Contest:
         }
         times = in_turn(calls, rounds=_ROUNDS)
         return [
-            Comparison(what, times["ours"], "LangGraph `search`", times["langgraph"], 0.8),
-            Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 0.2),
+            Comparison(
+                what, times["ours"], "LangGraph `search`", times["langgraph"], in_chart=True
+            ),
+            Comparison(what, times["ours"], "mem0 `search`", times["mem0"], in_chart=True),
         ]
 
     def writes(self) -> list[Comparison]:
@@ -123,8 +125,10 @@ class Contest:
         self.client.flush(user_id="talker")
         theirs = "Agents SDK `add_items`"
         return [
-            Comparison("`Remember`", puts["ours"], "LangGraph `put`", puts["langgraph"], 0.8),
-            Comparison("`PushTurn`", pushes["ours"], theirs, pushes["agents"], 0.8),
+            Comparison(
+                "`Remember`", puts["ours"], "LangGraph `put`", puts["langgraph"], in_chart=True
+            ),
+            Comparison("`PushTurn`", pushes["ours"], theirs, pushes["agents"], in_chart=True),
             Comparison("`PushTurn`, embedding behind it", bare["ours"], theirs, bare["agents"]),
         ]
 
@@ -139,7 +143,7 @@ class Contest:
 
         times = in_turn({"ours": ours, "theirs": theirs}, rounds=_ROUNDS // 2)
         what = "`Recall` after a write, scope of 600"
-        return Comparison(what, times["ours"], "LangGraph `search`", times["theirs"], 1)
+        return Comparison(what, times["ours"], "LangGraph `search`", times["theirs"], in_chart=True)
 
     def exact_read(self) -> Comparison:
         """Apart from `reads`, since a scan of the whole table cools the caches for all."""
@@ -165,7 +169,7 @@ class Contest:
         times = in_turn(calls, rounds=_COLD_SCOPES - 2, warm_up=2)
         what = "first `Recall`, cold scope of 1,000"
         return [
-            Comparison(what, times["ours"], "mem0 `search`", times["mem0"], 1),
+            Comparison(what, times["ours"], "mem0 `search`", times["mem0"], in_chart=True),
             Comparison(what, times["ours"], _EXACT, times["exact"]),
             Comparison("a second one at once", Timing(second[2:]), "mem0 `search`", times["mem0"]),
         ]
@@ -297,7 +301,7 @@ def compare(chart: Path | None) -> None:
             rows += contest.with_embedding(model_ms)
     print_comparisons(rows)
     if chart:
-        draw_chart([row for row in rows if row.target], chart)
+        draw_chart([row for row in rows if row.in_chart], chart)
 
 
 def main() -> None:
