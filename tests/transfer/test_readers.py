@@ -230,7 +230,7 @@ def tree(mapping, current):
         ("a.csv", "id,kind,body\nm1,fact,x\n", 1, "--column content=NAME"),
         ("a.csv", "role,content\nuser,hi\n", 1, "suggests a chat"),
         ("a.csv", "content\nx\nCafé\n".encode("cp1252"), 3, "--encoding"),
-        ("a.csv", "content\n\x01\x02\x03".encode("utf-16-le"), 1, "--encoding utf-16-le"),
+        ("a.csv", ("content\n" + "😀" * 99).encode("utf-32-le"), 1, "holds NUL"),
         ("a.xlsx", b"PK\x03\x04", 1, "save the sheet as CSV"),
         ("a.jsonl", '{"content": "x"}\n\n{"content": "y', 3, "cut short"),
         ("a.jsonl", '{"content": "x"}\n"a {}', 2, "not JSON"),

@@ -1,10 +1,10 @@
 """Appending messages: their turns, their ties to tool calls, and the statement that does it."""
 
-import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from uuid_utils import uuid7
 
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
@@ -23,7 +23,7 @@ from recalld_server.sessions.session import (
     SessionRef,
     entry_id,
 )
-from recalld_server.sessions.summaries import dissolve_from
+from recalld_server.sessions.summaries import delete_summaries_from
 
 
 def _append_sql(guard: str) -> str:
@@ -104,10 +104,7 @@ AND turn.key > %(base)s AND turn.key >= %(from_turn)s AND turn.key < %(end)s
 
 
 def new_turn_id() -> str:
-    """A UUIDv7."""
-    value = (time.time_ns() // 1_000_000) << 80 | int.from_bytes(os.urandom(10))
-    digits = f"{value & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62:032x}"
-    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+    return str(uuid7())
 
 
 class NewTurn(NamedTuple):
@@ -172,12 +169,12 @@ class Batch:
         rows = self._rows(earlier)
         anchors = [row["anchor"] for row in rows if row.get("anchor")]
         if anchors and entry_id(min(anchors)) <= head.compacted_id:
-            # The call was given up on and summarized. Its result needs it back in the context.
-            await dissolve_from(transaction, self.session, head, min(anchors))
+            # The call was summarized before its result came. Both must be in the context.
+            await delete_summaries_from(transaction, self.session, head, min(anchors))
         if not (written := await transaction.rows(_APPEND, {**self._params(rows), **_NO_RECEIPT})):
             raise embedder_mismatch()
         if anchors or _crosses_turns(rows):
-            await count_reach(transaction, self.session, head, head.base + head.turn_count)
+            await update_reaches_back(transaction, self.session, head, head.base + head.turn_count)
         return Appended(*written[0])
 
     def _unknown_calls(self) -> set[int]:
@@ -243,7 +240,7 @@ def _crosses_turns(rows: list[dict[str, Any]]) -> bool:
     return any(turn_at[row["anchor_step"]] != row["turn"] for row in rows if "anchor_step" in row)
 
 
-async def count_reach(
+async def update_reaches_back(
     transaction: Transaction, session: SessionRef, head: SessionHead, from_turn: int
 ) -> None:
     """Sets `reaches_back` of the turns from that key on."""
