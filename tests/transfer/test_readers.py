@@ -171,6 +171,11 @@ def test_a_byte_order_mark_overrides_the_option(read, marked):
     assert read("a.csv", text.encode(marked), "cp1252") == read("a.csv", text)
 
 
+def test_wide_text_is_not_read_a_byte_at_a_time(read):
+    with pytest.raises(FileError, match=r"line 1.*--encoding utf-16-le"):
+        read("a.csv", "content\nTea\n".encode("utf-16-le"), "cp1252")
+
+
 def test_json_values_arrive_unchanged(save):
     text = r'[{"a": NaN, "b": "NaN ]} \\u \udc00\ud83d", "c": 18446744073709551617}]'
     (item,) = read_items(save("a.json", text))
@@ -230,7 +235,6 @@ def tree(mapping, current):
         ("a.csv", "id,kind,body\nm1,fact,x\n", 1, "--column content=NAME"),
         ("a.csv", "role,content\nuser,hi\n", 1, "suggests a chat"),
         ("a.csv", "content\nx\nCafé\n".encode("cp1252"), 3, "--encoding"),
-        ("a.csv", ("content\n" + "😀" * 99).encode("utf-32-le"), 1, "holds NUL"),
         ("a.xlsx", b"PK\x03\x04", 1, "save the sheet as CSV"),
         ("a.jsonl", '{"content": "x"}\n\n{"content": "y', 3, "cut short"),
         ("a.jsonl", '{"content": "x"}\n"a {}', 2, "not JSON"),
