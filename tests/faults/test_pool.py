@@ -98,13 +98,6 @@ async def test_prepared_statements_do_not_pile_up(url):
     assert 100 < max(counts) <= 201
 
 
-async def test_a_failure_during_a_statement_leaves_no_answer_for_the_next(url):
-    async with opened(url) as db:
-        with pytest.raises(ZeroDivisionError):
-            await db.rows("SELECT 1", meanwhile=lambda: 1 / 0)
-        assert [await db.rows("SELECT 2") for _ in range(3)] == [[(2,)]] * 3
-
-
 async def test_more_callers_than_connections_all_get_a_turn(url):
     async with opened(url, pool_size=2) as db:
         calls = (db.rows("SELECT %(n)s, pg_sleep(0.001)", {"n": n}) for n in range(50))

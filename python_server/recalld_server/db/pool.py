@@ -1,4 +1,4 @@
-"""Pooled connections that notice a dead or silent database, and the one edge for its errors."""
+"""Pooled connections. A database that is down or doesn't answer becomes a CallError here."""
 
 import asyncio
 import logging
@@ -10,12 +10,12 @@ from itertools import count
 from typing import Protocol
 
 import psycopg
-from psycopg.adapt import AdaptersMap
+from pgvector.psycopg import register_vector_async
+from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 from psycopg_pool import AsyncConnectionPool, PoolTimeout, TooManyRequests
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.db.connection import Connection, Params, Row, connect, connection_options
-from recalld_server.db.values import register_adapters
+from recalld_server.db.connection import Connection, Params, Row, connect, connection_options, shut_down_socket
 from recalld_server.errors import CallError
 from recalld_server.settings import Settings
 
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 BULK_TIMEOUT = 3600.0
 _PING_AFTER_IDLE = 1.0
 _PING_TIMEOUT = 2.0
-_TICKS_WITH_ONE_SPARE = 60
+_CHECKS_BEFORE_RELEASING_SPARE = 60
 _IDLE = psycopg.pq.TransactionStatus.IDLE
-# Filters make statements without end. A connection that has prepared this many is replaced.
+# Each shape of filter is a new statement. A connection that has prepared this many is replaced.
 _MAX_PREPARED = 200
 _UNREACHABLE = (
     psycopg.OperationalError,
@@ -38,7 +38,7 @@ _UNREACHABLE = (
 
 
 class CollisionError(CallError):
-    """A transaction lost to another, and can be run again."""
+    """A transaction conflicted with another, and can be run again."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -63,10 +63,10 @@ class Database:
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
         self._timeout = settings.statement_timeout
-        self._adapters = AdaptersMap(psycopg.adapters)
+        self._options = connection_options(url)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             connection_class=Connection,
-            kwargs={**connection_options(url), "context": self._adapters},
+            kwargs=lambda: self._options,
             configure=_start_preparing if settings.prepared_statements else None,
             min_size=2,
             max_size=settings.pool_size,
@@ -76,23 +76,28 @@ class Database:
             reconnect_timeout=1.5,
             open=False,
         )
-        # The last one used. Its backend's caches are warm, and it costs no trip through the pool.
+        # The last connection used is held outside the pool: taking it is cheaper, and its
+        # backend's caches are warm.
         self._spare: Connection | None = None
         self._borrowers = 0
         self._deadlines: dict[Connection, float] = {}
         self._returned_at: dict[int, float] = {}
-        self._watchdog: asyncio.Task[None] | None = None
+        self._deadline_task: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         async with await connect(self.url) as connection:
-            ((vector_oid,),) = await connection.rows("SELECT 'vector'::regtype::oid")
-        register_adapters(self._adapters, vector_oid)
+            await register_vector_async(connection)
+        adapters = self._options["context"] = connection.adapters
+        # By default an int's type follows its size, and each size would be prepared separately.
+        # The text form is for lists, which would otherwise take the size of a connection's first.
+        adapters.register_dumper(int, Int8Dumper)
+        adapters.register_dumper(int, Int8BinaryDumper)
         await self._pool.open()
-        self._watchdog = asyncio.create_task(self._watch())
+        self._deadline_task = asyncio.create_task(self._enforce_deadlines())
 
     async def close(self) -> None:
-        if self._watchdog:
-            self._watchdog.cancel()
+        if self._deadline_task:
+            self._deadline_task.cancel()
         await self._release_spare()
         await self._pool.close(timeout=1)
 
@@ -101,13 +106,11 @@ class Database:
         stats["pool_available"] += self._spare is not None
         return stats
 
-    async def rows(
-        self, sql: str, params: Params | None = None, meanwhile: Callable[[], None] | None = None
-    ) -> list[Row]:
-        """Runs one statement, committed on its own. `meanwhile` is called while it runs."""
+    async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
+        """Runs one statement, committed on its own."""
         connection = await self._borrow(self._timeout)
         try:
-            return await connection.rows(sql, params, meanwhile)
+            return await connection.rows(sql, params)
         except _UNREACHABLE as error:
             raise _unavailable(error) from error
         finally:
@@ -118,7 +121,7 @@ class Database:
         connection = await self._borrow(timeout or self._timeout)
         transaction = Transaction(connection)
         try:
-            # If this server is cut off, the database frees its locks by itself.
+            # If this server loses its network, the database frees its locks by itself.
             await transaction.script(
                 "BEGIN ISOLATION LEVEL READ COMMITTED;"
                 f" SET LOCAL idle_in_transaction_session_timeout = {int(self._timeout * 1000)}"
@@ -173,11 +176,14 @@ class Database:
         return connection
 
     async def _is_alive(self, connection: Connection) -> bool:
-        """An idle connection speaks only to say goodbye. One long idle is asked outright."""
-        now, link = time.monotonic(), connection.pgconn.socket
+        """An idle connection is readable only when the server has closed it.
+
+        One that has been idle for long is tested with an empty statement.
+        """
+        now, descriptor = time.monotonic(), connection.fileno()
         poller = select.poll()
-        poller.register(link, select.POLLIN)
-        idle = now - self._returned_at.get(link, now)
+        poller.register(descriptor, select.POLLIN)
+        idle = now - self._returned_at.get(descriptor, now)
         if idle < _PING_AFTER_IDLE and not poller.poll(0):
             return True
         self._deadlines[connection] = now + _PING_TIMEOUT
@@ -185,23 +191,23 @@ class Database:
             await connection.script("")
         except psycopg.Error:
             if connection not in self._deadlines:
-                # It was cut for its silence. The others would each take as long to find out.
+                # The test timed out. Testing the other idle connections would take as long each.
                 await self._release_spare()
                 await self._pool.drain()
             return False
         return True
 
     async def _give_back(self, connection: Connection) -> None:
-        link = connection.pgconn
+        info = connection.info
         try:
-            if link.transaction_status != _IDLE:
+            if info.transaction_status != _IDLE:
                 await _roll_back(connection)
             if len(connection.prepared or ()) > _MAX_PREPARED:
                 await connection.close()
         finally:
             self._deadlines.pop(connection, None)
-            if usable := link.transaction_status == _IDLE:
-                self._returned_at[link.socket] = time.monotonic()
+            if usable := info.transaction_status == _IDLE:
+                self._returned_at[connection.fileno()] = time.monotonic()
             if usable and not (self._spare or self._borrowers or self._pool.closed):
                 self._spare = connection
             else:
@@ -216,17 +222,17 @@ class Database:
         # A call that was cancelled while this waits for the pool's lock would lose the connection.
         await asyncio.shield(self._pool.putconn(connection))
 
-    async def _watch(self) -> None:
-        for tick in count(1):
+    async def _enforce_deadlines(self) -> None:
+        for check in count(1):
             await asyncio.sleep(0.5)
             now = time.monotonic()
             for connection, deadline in list(self._deadlines.items()):
                 if now > deadline:
                     log.warning("closing a database connection that has gone silent")
                     del self._deadlines[connection]
-                    connection.cut()
-            # Only the pool retires a connection for its age.
-            if tick % _TICKS_WITH_ONE_SPARE == 0:
+                    shut_down_socket(connection)
+            # The pool replaces old connections, but only those that are returned to it.
+            if check % _CHECKS_BEFORE_RELEASING_SPARE == 0:
                 await self._release_spare()
 
 

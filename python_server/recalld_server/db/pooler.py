@@ -1,4 +1,4 @@
-"""What is safe on the way to the database, which may lead through a pooler."""
+"""Finds out whether a pooler such as PgBouncer is in front of the database, and what it allows."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 async def is_direct(connection: Connection) -> bool:
-    """A pooler makes up the process id that it announces."""
+    """A pooler reports a process id that is not the backend's."""
     ((backend,),) = await (await connection.execute("SELECT pg_backend_pid()")).fetchall()
     return bool(backend == connection.info.backend_pid)
 

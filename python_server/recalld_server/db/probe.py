@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import psycopg
 
-from recalld_server.db.connection import Connection, connect
+from recalld_server.db.connection import Connection, connect, shut_down_socket
 from recalld_server.errors import StartupError
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ async def watch_database(url: str, report: Callable[[bool], Awaitable[None]]) ->
     try:
         while True:
             await asyncio.sleep(_INTERVAL)
-            # A connection that was merely dropped gets a second chance as a new one.
+            # If the old connection fails, a new one decides: it may only have been closed.
             connection = (connection and await _ping(url, connection)) or await _ping(url, None)
             if reachable != (connection is not None):
                 reachable = not reachable
@@ -36,7 +36,7 @@ async def _ping(url: str, connection: Connection | None) -> Connection | None:
         connection = connection or await connect(url)
     except StartupError:
         return None
-    timer = asyncio.get_running_loop().call_later(_TIMEOUT, connection.cut)
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT, shut_down_socket, connection)
     try:
         await connection.execute("SELECT 1")
     except psycopg.Error:

@@ -60,7 +60,7 @@ class Receipt:
                 field="request_id",
             )
         reply = reply_type.FromString(result)
-        return reply if last_id is None else placed(reply, last_id, epoch)
+        return reply if last_id is None else with_final_ids(reply, last_id, epoch)
 
     async def save(self, db: Executor, reply: Message, *, session: str | None = None) -> None:
         if self.id is not None and not self.saved:
@@ -69,8 +69,8 @@ class Receipt:
             self.saved = True
 
 
-def placed(reply: Reply, last_id: int, epoch: int) -> Reply:
-    """An append's reply, its ids counted from 1 so far, with the ids that the session gave."""
+def with_final_ids(reply: Reply, last_id: int, epoch: int) -> Reply:
+    """An append's reply is saved with ids that count from 1. This moves them past `last_id`."""
     appended: Any = reply
     appended.ids[:] = [last_id + number for number in appended.ids]
     appended.epoch = epoch
@@ -96,7 +96,7 @@ async def write_once(
                 await receipt.save(transaction, reply)
                 return reply
         except (psycopg.errors.UniqueViolation, psycopg.errors.ForeignKeyViolation, CollisionError):
-            # A twin of this request, or a deletion, got there first. The next round sees it.
+            # A repeat of this request, or a deletion, committed first. The next attempt sees it.
             continue
         except CallError as error:
             return await first_result_or_raise(db, receipt, reply_type, error)
@@ -106,7 +106,7 @@ async def write_once(
 async def first_result_or_raise(
     db: Database, receipt: Receipt, reply_type: type[Reply], error: CallError
 ) -> Reply:
-    """A request can fail only because its twin succeeded, as on a stale `expected_revision`."""
+    """A request may have failed because its repeat succeeded, as with `expected_revision`."""
     busy = (reasons.ERROR_REASON_DATABASE_UNAVAILABLE, reasons.ERROR_REASON_OVERLOADED)
     if error.reason in busy or (first := await receipt.find(db, reply_type)) is None:
         raise error

@@ -14,8 +14,8 @@ STORE_PREFIX = "mst_"
 # waited for the lock still reads its old snapshot, so its other guards hold only under this one.
 UNCHANGED = "version = (SELECT version FROM scopes WHERE org_id = %(org)s AND id = %(scope)s)"
 
-# What a scope's versions count within. A database that was restored, or a standby that took over,
-# may lack the latest versions and give their numbers out again; either has been started anew.
+# Versions can be compared only within one generation. It includes PostgreSQL's start time, because
+# a restored database or a promoted standby may lack the latest versions and reuse their numbers.
 GENERATION = "s.generation || '@' || date_part('epoch', pg_postmaster_start_time())::text"
 
 _LOCK = """
@@ -31,7 +31,7 @@ UPDATE scopes SET version = version + %(changes)s, size = size + %(growth)s
 WHERE org_id = %(org)s AND id = %(scope)s
 RETURNING version - %(changes)s
 """
-_BURY = """
+_ADD_TOMBSTONES = """
 INSERT INTO tombstones (org_id, scope_id, version, first_key, last_key)
 SELECT %(org)s, %(scope)s, %(version)s + n, first_key, last_key
 FROM unnest(%(firsts)s::bigint[], %(lasts)s::bigint[]) WITH ORDINALITY r (first_key, last_key, n)
@@ -68,7 +68,7 @@ class ScopeRef:
         return digest(self.id, *identifiers)
 
     async def lock(self, transaction: Transaction) -> bool:
-        """Holds off the scope's other writers. False if the scope doesn't exist."""
+        """Blocks the scope's other writers. False if the scope doesn't exist."""
         return bool(await transaction.rows(_LOCK, self.params))
 
     async def create_and_lock(self, transaction: Transaction) -> None:
@@ -83,13 +83,13 @@ class ScopeRef:
         )
         return int(rows[0][0])
 
-    async def bury(
+    async def record_deletions(
         self, transaction: Transaction, ranges: Sequence[tuple[int, int]], *, growth: int
     ) -> None:
         """Records that the rows in these inclusive key ranges were deleted."""
         version = await self.advance(transaction, len(ranges), growth=growth)
         firsts, lasts = zip(*ranges, strict=True)
         await transaction.rows(
-            _BURY,
+            _ADD_TOMBSTONES,
             {**self.params, "version": version, "firsts": array(firsts), "lasts": array(lasts)},
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from recalld_server.errors import StartupError
-from recalld_server.runtime.background import abandonable
+from recalld_server.runtime.background import in_daemon_thread
 
 TokenCounter = Callable[[str], int]
 
@@ -25,7 +25,7 @@ async def open_token_counter(name: str) -> TokenCounter:
     """The estimate, or exact counts from a Hugging Face tokenizer's name or file."""
     if not name:
         return estimate_tokens
-    return load_token_counter(await abandonable(lambda: find_tokenizer(name)))
+    return load_token_counter(await in_daemon_thread(lambda: find_tokenizer(name)))
 
 
 def find_tokenizer(name: str) -> Path:

@@ -1,4 +1,4 @@
-"""Work that runs beside the calls, and must outlive its own failures."""
+"""Loops and threads that run beside the calls. A loop goes on after a step fails."""
 
 import asyncio
 import logging
@@ -42,7 +42,7 @@ async def repeat(
 
 
 async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
-    """Keeps at it: a library may drop a cancellation, or an error may take its place."""
+    """Cancels repeatedly: a library may ignore a cancellation, or raise an error in its place."""
     running = set(tasks)
     while running:
         for task in running:
@@ -50,7 +50,7 @@ async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
         _, running = await asyncio.wait(running, timeout=_CANCEL_AGAIN_AFTER)
 
 
-async def abandonable(work: Callable[[], T]) -> T:
+async def in_daemon_thread(work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but a process that is stopping doesn't wait for the work."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

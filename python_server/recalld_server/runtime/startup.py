@@ -41,9 +41,9 @@ async def prepare_schema(url: str, settings: Settings) -> None:
 
 @asynccontextmanager
 async def open_storage(
-    url: str, settings: Settings, settle: Callable[[Connection, Embedder], Awaitable[int]]
+    url: str, settings: Settings, get_epoch: Callable[[Connection, Embedder], Awaitable[int]]
 ) -> AsyncIterator[tuple[Database, Embeddings]]:
-    """`settle` reconciles the embedder with the database's record, and gives its epoch."""
+    """`get_epoch` checks the embedder against the database's record, or records it."""
     await prepare_schema(url, settings)
     async with AsyncExitStack() as stack:
         async with await connect(url) as connection:
@@ -56,7 +56,7 @@ async def open_storage(
         embedder = await open_embedder(settings, recorded_dimensions=widths.get)
         stack.push_async_callback(embedder.close)
         async with await connect(url) as connection:
-            embeddings = Embeddings(embedder, await settle(connection, embedder), settings)
+            embeddings = Embeddings(embedder, await get_epoch(connection, embedder), settings)
         stack.callback(embeddings.close)
         db = Database(url, settings)
         await db.open()

@@ -31,7 +31,7 @@ def _append_sql(guard: str) -> str:
 WITH scope AS (
   UPDATE scopes SET version = version + %(count)s, size = size + %(count)s
   WHERE org_id = %(org)s AND id = %(scope)s
-  AND (%(vectors)s::vector[] IS NULL OR {EPOCH_IS_CURRENT}) AND {guard}
+  AND (%(vectors)b::vector[] IS NULL OR {EPOCH_IS_CURRENT}) AND {guard}
   RETURNING version - %(count)s AS version
 ), head AS (
   UPDATE sessions s SET last_id = last_id + %(span)s, message_count = message_count + %(count)s,

@@ -121,4 +121,4 @@ async def delete_summaries_from(
         _RECOUNT, {**params, "dissolved": len(dissolved), "compacted_id": compacted_id}
     )
     ranges = [(key, key) for key, _, _ in dissolved]
-    await session.scope.bury(transaction, ranges, growth=-len(dissolved))
+    await session.scope.record_deletions(transaction, ranges, growth=-len(dissolved))

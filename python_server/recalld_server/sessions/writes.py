@@ -8,7 +8,7 @@ import psycopg
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import persistent_memory_pb2 as api
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
-from recalld_server.db.receipts import Receipt, Reply, placed, write_once
+from recalld_server.db.receipts import Receipt, Reply, with_final_ids, write_once
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.requests.checks import check_identifier
 from recalld_server.sessions.append import (
@@ -130,7 +130,7 @@ class SessionWrites:
                 return api.ClearResponse()
             blank = api.PopMessageResponse(epoch=head.epoch + 1).SerializeToString()
             await transaction.rows(_CLEAR, {**session.params, **head.params, "blank": blank})
-            await session.scope.bury(
+            await session.scope.record_deletions(
                 transaction,
                 [(head.base, head.base + SESSION_KEYS - 1)],
                 growth=-(head.message_count + head.summary_count),
@@ -164,10 +164,10 @@ class SessionWrites:
             if (earlier := await after_lock(transaction, head)) is not None:
                 return earlier
             appended = await batch.append(transaction, head)
-            return placed(type(relative_reply).FromString(result), appended.last_id, appended.epoch)
+            return with_final_ids(type(relative_reply).FromString(result), appended.last_id, appended.epoch)
 
         if appended:
-            reply = placed(relative_reply, appended.last_id, appended.epoch)
+            reply = with_final_ids(relative_reply, appended.last_id, appended.epoch)
         else:
             reply = await write_once(self._db, receipt, type(relative_reply), write)
         if appended:
@@ -220,5 +220,5 @@ async def _pop(transaction: Transaction, session: SessionRef, head: SessionHead)
     await transaction.rows(_POP, {**session.params, **changes, "key": newest.key, "turn": turn})
     if newest.reaches_back:
         await update_reaches_back(transaction, session, head, turn)
-    await session.scope.bury(transaction, [(newest.key, newest.key)], growth=-1)
+    await session.scope.record_deletions(transaction, [(newest.key, newest.key)], growth=-1)
     return newest

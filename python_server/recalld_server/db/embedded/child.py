@@ -16,9 +16,9 @@ _WATCHDOG = 'read _; kill -"$1" "$2"'
 
 def plain_environment() -> dict[str, str]:
     """No secret of the server's, and no PG* variable that would redirect PostgreSQL."""
-    kept = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+    names = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
     return {"LC_ALL": "C", "TZ": "UTC"} | {
-        key: os.environ[key] for key in kept if key in os.environ
+        key: os.environ[key] for key in names if key in os.environ
     }
 
 
@@ -61,8 +61,8 @@ class Child:
         finally:
             self.stop()
 
-    def stop(self, patience: float = 30) -> None:
-        deadline = time.monotonic() + patience
+    def stop(self, timeout: float = 30) -> None:
+        deadline = time.monotonic() + timeout
         while self.process.poll() is None and time.monotonic() < deadline:
             # More than once: a program that has only just started may still ignore it.
             self.process.send_signal(self._stop_signal)

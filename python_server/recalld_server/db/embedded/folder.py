@@ -64,7 +64,7 @@ class DataFolder:
         return os.fdopen(descriptor, "ab")
 
     def failure(self, what: str) -> StartupError:
-        """An error that ends with PostgreSQL's own last words."""
+        """An error that ends with the last lines of PostgreSQL's log."""
         last_lines = self.log.read_text(errors="replace").strip().splitlines()[-6:]
         return StartupError("\n  ".join([f"{what}. {self.log} ends with:", *last_lines]))
 

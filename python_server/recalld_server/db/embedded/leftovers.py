@@ -12,7 +12,7 @@ from pathlib import Path
 from recalld_server.db.embedded.folder import DataFolder
 from recalld_server.errors import StartupError
 
-_PATIENCE_SECONDS = 20
+_STOP_TIMEOUT_SECONDS = 20
 
 
 def cluster_name(folder: DataFolder) -> str:
@@ -32,8 +32,8 @@ def clear_leftovers(folder: DataFolder) -> None:
     name = cluster_name(folder)
     postmaster = re.compile(rf"/.*/postgres -c cluster_name={name} -D ")
     any_process = re.compile(rf"{postmaster.pattern}|postgres: {name}: ")
-    # A clean shutdown saves a recovery. Backends that outlived their postmaster can't have one,
-    # and no new postmaster starts while they hold the shared memory.
+    # A clean shutdown avoids a recovery. Backends without a postmaster have to be killed:
+    # no new postmaster starts while they hold the shared memory.
     _end(postmaster, signal.SIGINT)
     if not _end(any_process, signal.SIGKILL):
         raise StartupError(f"an earlier PostgreSQL on {folder.path} won't stop")
@@ -50,7 +50,7 @@ def clear_leftovers(folder: DataFolder) -> None:
 
 
 def _end(title: re.Pattern[str], how: signal.Signals) -> bool:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _STOP_TIMEOUT_SECONDS
     signalled: set[int] = set()
     while pids := {pid for pid, command in _commands().items() if title.match(command)}:
         if time.monotonic() > deadline:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from recalld_server.errors import StartupError
 from recalld_server.providers.embedders.base import Embedder, EmbedderError, InputType, Prefixes
 from recalld_server.providers.embedders.model_files import ModelFiles, find_model_files
-from recalld_server.runtime.background import abandonable
+from recalld_server.runtime.background import in_daemon_thread
 from recalld_server.settings import Settings
 
 RecordedDimensions = Callable[[str], int | None]
@@ -27,7 +27,7 @@ async def open_embedder(
     prefixes = Prefixes(settings.embedder_query_prefix, settings.embedder_document_prefix)
     match settings.embedder:
         case "local":
-            files = await abandonable(
+            files = await in_daemon_thread(
                 lambda: find_model_files(settings.embedder_model, settings.embedder_file)
             )
             return await asyncio.to_thread(_open_local, settings, prefixes, files)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pgvector import Vector
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld_server.errors import CallError
@@ -31,10 +32,10 @@ class VectorBatch:
     """Documents' vectors as one vector[] parameter, which rows of JSON refer to by position."""
 
     COLUMNS = "vector_at integer, passage_count integer"
-    EMBEDDING = "(%(vectors)s::vector[])[r.vector_at]"
+    EMBEDDING = "(%(vectors)b::vector[])[r.vector_at]"
     PASSAGES = (
         "CASE WHEN r.passage_count > 0"
-        " THEN (%(vectors)s::vector[])[r.vector_at + 1 : r.vector_at + r.passage_count] END"
+        " THEN (%(vectors)b::vector[])[r.vector_at + 1 : r.vector_at + r.passage_count] END"
     )
     # For an UPDATE's FROM. Subscripting the parameter in SET itself crashes Citus 14.
     BY_KEY = f"""(
@@ -44,19 +45,18 @@ class VectorBatch:
     )"""
 
     def __init__(self) -> None:
-        self._parts: list[Vectors] = []
-        self._count = 0
+        self._vectors: list[Vector] = []
 
     def add(self, vectors: Vectors | None) -> dict[str, int]:
         if vectors is None:
             return {}
-        self._parts.append(vectors)
-        self._count += len(vectors)
-        return {"vector_at": self._count - len(vectors) + 1, "passage_count": len(vectors) - 1}
+        first = len(self._vectors) + 1
+        self._vectors += map(Vector, vectors)
+        return {"vector_at": first, "passage_count": len(vectors) - 1}
 
     @property
-    def param(self) -> Vectors | None:
-        return np.concatenate(self._parts) if self._parts else None
+    def param(self) -> list[Vector] | None:
+        return self._vectors or None
 
 
 @dataclass

@@ -1,0 +1,74 @@
+"""Runs statements through libpq directly. Only this file uses undocumented parts of psycopg.
+
+With a cursor instead, a Recall takes 10 to 20% longer. pyproject.toml holds psycopg to one minor
+version, and tests/faults/test_statements.py compares this file's results with a cursor's.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import count
+from typing import Any
+
+import psycopg
+from psycopg import generators, pq
+from psycopg.adapt import PyFormat, Transformer
+
+Row = tuple[Any, ...]
+Params = Mapping[str, Any]
+
+_PLACEHOLDER = re.compile(r"%\((\w+)\)([sb])")
+_SUCCESS = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK, pq.ExecStatus.EMPTY_QUERY)
+_statement_numbers = count()
+
+
+@lru_cache(maxsize=1024)
+def _numbered(sql: str) -> tuple[bytes, list[str], list[PyFormat]]:
+    """The SQL with $1, $2 and so on for its %(name)s or %(name)b, and their names and formats."""
+    formats = dict(_PLACEHOLDER.findall(sql))
+    names = list(formats)
+    text = _PLACEHOLDER.sub(lambda found: f"${names.index(found[1]) + 1}", sql)
+    return text.encode(), names, [PyFormat(letter) for letter in formats.values()]
+
+
+class Connection(psycopg.AsyncConnection[Row]):
+    # Names by SQL and parameter types. None where statements are not to be prepared.
+    prepared: dict[tuple[str, Sequence[int]], bytes] | None = None
+
+    async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
+        text, names, formats = _numbered(sql)
+        adapter, libpq, given = self._adapter, self.pgconn, params or {}
+        values = adapter.dump_sequence([given[name] for name in names], formats)
+        types = adapter.types or ()
+        if self.prepared is None:
+            libpq.send_query_params(text, values, types, adapter.formats, pq.Format.BINARY)
+        else:
+            if not (name := self.prepared.get((sql, types))):
+                name = b"recalld_%d" % next(_statement_numbers)
+                libpq.send_prepare(name, text, types)
+                await self._result()
+                self.prepared[sql, types] = name
+            libpq.send_query_prepared(name, values, adapter.formats, pq.Format.BINARY)
+        result = await self._result()
+        adapter.set_pgresult(result)
+        try:
+            return adapter.load_rows(0, result.ntuples, tuple)
+        finally:
+            adapter.set_pgresult(None)
+
+    async def script(self, sql: str) -> None:
+        """Several statements in one round trip."""
+        self.pgconn.send_query(sql.encode())
+        await self._result()
+
+    @cached_property
+    def _adapter(self) -> psycopg.abc.Transformer:
+        return Transformer(self)
+
+    async def _result(self) -> pq.abc.PGresult:
+        """Cancelling the wait cancels the statement."""
+        results: list[pq.abc.PGresult] = await self.wait(generators.execute(self.pgconn))
+        for result in results:
+            if result.status not in _SUCCESS:
+                raise psycopg.errors.error_from_result(result)
+        return results[-1]
