@@ -15,7 +15,14 @@ from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 from psycopg_pool import AsyncConnectionPool, PoolTimeout, TooManyRequests
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.db.connection import Connection, Params, Row, connect, connection_options, shut_down_socket
+from recalld_server.db.connection import (
+    Connection,
+    Params,
+    Row,
+    connect,
+    connection_options,
+    shut_down_socket,
+)
 from recalld_server.errors import CallError
 from recalld_server.settings import Settings
 

@@ -210,7 +210,9 @@ async def purge(transaction: Transaction, scope: ScopeRef, keys: Sequence[int]) 
         " AND key = ANY(%(keys)s::bigint[]) RETURNING active",
         {**scope.params, "keys": array(keys)},
     )
-    await scope.record_deletions(transaction, [(key, key) for key in keys], growth=-sum(a for (a,) in rows))
+    await scope.record_deletions(
+        transaction, [(key, key) for key in keys], growth=-sum(a for (a,) in rows)
+    )
 
 
 async def deactivate(

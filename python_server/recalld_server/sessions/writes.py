@@ -164,7 +164,9 @@ class SessionWrites:
             if (earlier := await after_lock(transaction, head)) is not None:
                 return earlier
             appended = await batch.append(transaction, head)
-            return with_final_ids(type(relative_reply).FromString(result), appended.last_id, appended.epoch)
+            return with_final_ids(
+                type(relative_reply).FromString(result), appended.last_id, appended.epoch
+            )
 
         if appended:
             reply = with_final_ids(relative_reply, appended.last_id, appended.epoch)

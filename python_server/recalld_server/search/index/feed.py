@@ -60,5 +60,6 @@ def to_segment(fetched: Sequence[Row], dimensions: int) -> Segment:
 
 
 def _matrix(parts: list[bytes], dimensions: int, *, header_words: int) -> Floats:
+    """pgvector's loader makes an object of each vector, which slows a load by over a tenth."""
     words = np.frombuffer(b"".join(parts), ">f4").reshape(-1, header_words + dimensions)
     return words[:, header_words:].astype(np.float32)
