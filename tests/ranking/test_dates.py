@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from tests.memories.helpers import recalled, remember_all
+from tests.memories.helpers import notes, recalled, remember_all, vector
 from tests.support.api import refused
 
 NOW = datetime(2024, 3, 14, 15, tzinfo=UTC)
@@ -25,12 +25,10 @@ def test_recall_reads_yesterday(any_path, scope, clock):
 
 
 def test_a_named_day_is_found_among_many_closer_memories(any_path, scope):
-    others = [
-        {"id": f"m{n}", "content": "I eat soup", "occurred_at": NOW + timedelta(30)}
-        for n in range(120)
-    ]
-    remember_all(any_path, scope, [lunch(3, NOW) | {"content": "I eat green curry"}, *others])
-    assert recalled(any_path, scope, "What did I eat on 11 March 2024?")[0] == "curry"
+    others = notes(120, content="tea", occurred_at=NOW + timedelta(30), embedding=vector(1.0, 1.0))
+    remember_all(any_path, scope, [lunch(3, NOW) | {"embedding": vector(1.0, 1.1)}, *others])
+    found = recalled(any_path, scope, "lunch on 11 March 2024", query_embedding=vector(1.0))
+    assert found[0] == "curry"
 
 
 # At NOW it is already 15 March in Auckland.
