@@ -122,7 +122,7 @@ class Remembering:
         self._size = 0
         self._grew = False
         # By id, the key of each stored memory that a draft equals.
-        self._twin_keys: dict[str, int] = {}
+        self._identical_keys: dict[str, int] = {}
 
     async def all(self, drafts: Sequence[Draft]) -> list[RememberResponse]:
         outcomes = [o for run in _runs_of_distinct_ids(drafts) for o in await self._store(run)]
@@ -142,7 +142,7 @@ class Remembering:
         old = stored.get(supersedes)
         if old and old.active and old.pinned and draft.pinned is None:
             draft = replace(draft, pinned=True)
-        (outcome,) = await self._store([draft], stored, never_twin=supersedes)
+        (outcome,) = await self._store([draft], stored, excluded_id=supersedes)
         if old:
             new = outcome.memory
             new.supersedes_id = old.id
@@ -162,23 +162,25 @@ class Remembering:
             await check_cap(self._transaction, self._scope, self._size, self._cap, self._now)
 
     async def _find(self, ids: list[str]) -> dict[str, Stored]:
-        """An expired memory is gone, whether or not it has been swept yet."""
+        """An expired memory counts as absent, even before its row is deleted."""
         stored = await find_stored(self._transaction, self._scope, ids, self._now)
         expired = [row.key for row in stored.values() if not row.unexpired]
         await table.purge(self._transaction, self._scope, expired)
         return {row.id: row for row in stored.values() if row.unexpired}
 
-    async def _find_twins(self, drafts: Sequence[Draft], never: str) -> dict[str, list[Memory]]:
+    async def _find_identical(self, drafts: Sequence[Draft], never: str) -> dict[str, list[Memory]]:
         """By fingerprint, the active memories that equal a draft without an id."""
-        twins: dict[str, list[Memory]] = {}
+        identical: dict[str, list[Memory]] = {}
         if hashes := {table.fingerprint(self._scope, draft) for draft in drafts if not draft.id}:
             params = {"org": self._scope.org, "now": self._now, "hashes": array(hashes)}
             found = [Stored(*row) for row in await self._transaction.rows(_BY_LIKENESS, params)]
             for row in sorted(found, key=lambda row: row.key):
                 if row.id != never:
-                    self._twin_keys[row.id] = row.key
-                    twins.setdefault(row.fingerprint.replace("-", ""), []).append(self._stamp(row))
-        return twins
+                    self._identical_keys[row.id] = row.key
+                    identical.setdefault(row.fingerprint.replace("-", ""), []).append(
+                        self._stamp(row)
+                    )
+        return identical
 
     def _stamp(self, row: Stored) -> Memory:
         stamp = Memory(
@@ -202,17 +204,17 @@ class Remembering:
         drafts: Sequence[Draft],
         stored: dict[str, Stored] | None = None,
         *,
-        never_twin: str = "",
+        excluded_id: str = "",
     ) -> list[RememberResponse]:
         if stored is None:
             stored = await self._find([draft.id for draft in drafts if draft.id])
-        twins = await self._find_twins(drafts, never_twin)
+        identical = await self._find_identical(drafts, excluded_id)
         outcomes, writes, growth = [], [], 0
         # By id, the stamps of stored memories that duplicates changed, and those of this run.
         merged: dict[str, Memory] = {}
         written: set[str] = set()
         for draft in drafts:
-            equals = twins.setdefault(table.fingerprint(self._scope, draft), [])
+            equals = identical.setdefault(table.fingerprint(self._scope, draft), [])
             if not draft.id and equals:
                 if merge_duplicate(equals[0], draft) and equals[0].id not in written:
                     merged[equals[0].id] = equals[0]
@@ -227,14 +229,14 @@ class Remembering:
                 set_pinned(stamp, earlier.pinned if draft.pinned is None else draft.pinned)
                 if not draft.sources:
                     stamp.sources.extend(earlier.sources)
-                were_equal = twins.get(old.fingerprint.replace("-", ""), [])
-                were_equal[:] = [twin for twin in were_equal if twin.id != old.id]
+                were_equal = identical.get(old.fingerprint.replace("-", ""), [])
+                were_equal[:] = [memory for memory in were_equal if memory.id != old.id]
             equals.append(stamp)
             written.add(stamp.id)
             growth += not (old and old.active)
             writes.append(Write(draft, stamp, old.key if old else None))
             outcomes.append(RememberResponse(memory=stamp, created=old is None))
-        by_key = {self._twin_keys[name]: stamp for name, stamp in merged.items()}
+        by_key = {self._identical_keys[name]: stamp for name, stamp in merged.items()}
         await save_merged(self._transaction, self._scope, by_key)
         if writes:
             self._grew |= growth > 0

@@ -5,18 +5,19 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 
-import grpc
+from google.rpc import code_pb2
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from recalld_server.app import App
 from recalld_server.errors import StartupError
-from recalld_server.rpc.listening import split_address
 from recalld_server.runtime.background import cancel_all, repeat
+from recalld_server.settings import split_address
 
 log = logging.getLogger(__name__)
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_CODE_NAMES: dict[int, str] = {code: name for name, code in code_pb2.Code.items()}
 _BACKLOG_INTERVAL = 2.0
 
 
@@ -24,7 +25,7 @@ class Metrics(Collector):
     def __init__(self, app: App, calls_in_flight: Callable[[], int]) -> None:
         self._app = app
         self._calls_in_flight = calls_in_flight
-        self._backlog = 0
+        self._jobs = {worker.kind.name: (0, 0) for worker in app.job_workers}
         self._registry = CollectorRegistry()
         self._calls = Histogram(
             "recalld_call_seconds",
@@ -36,15 +37,17 @@ class Metrics(Collector):
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
-    def observe_call(self, method: str, code: grpc.StatusCode, seconds: float) -> None:
+    def observe_call(self, method: str, code: int, seconds: float) -> None:
+        name = _CODE_NAMES[code]
         if self._app.settings.metrics_listen:
-            self._calls.labels(method, code.name).observe(seconds)
+            self._calls.labels(method, name).observe(seconds)
         if log.isEnabledFor(logging.DEBUG):
-            fields = {"method": method, "code": code.name, "seconds": round(seconds, 6)}
-            log.debug("%s %s", method, code.name, extra={"fields": fields})
+            fields = {"method": method, "code": name, "seconds": round(seconds, 6)}
+            log.debug("%s %s", method, name, extra={"fields": fields})
 
     def collect(self) -> Iterator[Metric]:
         cache, pool, folded = self._app.cache, self._app.db.pool_stats(), self._app.compactor.totals
+        backlog = self._jobs[self._app.backlog.kind.name][0]
         gauges = {
             "calls_in_flight": ("Calls being served.", self._calls_in_flight()),
             "pool_connections": ("Database connections.", pool["pool_size"]),
@@ -52,7 +55,7 @@ class Metrics(Collector):
             "pool_waiting_calls": ("Calls waiting for a connection.", pool["requests_waiting"]),
             "cache_bytes": ("Memory held by scope indexes.", cache.nbytes),
             "cache_scopes": ("Scopes held in memory.", len(cache)),
-            "embedding_backlog": ("Entries waiting for a vector, on any replica.", self._backlog),
+            "embedding_backlog": ("Entries waiting for a vector, on any replica.", backlog),
         }
         counters = {
             "pool_errors": ("Calls that got no connection.", pool.get("requests_errors", 0)),
@@ -66,6 +69,11 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"recalld_{name}", text, value)
         for name, (text, value) in counters.items():
             yield CounterMetricFamily(f"recalld_{name}", text, value)
+        jobs = GaugeMetricFamily("recalld_jobs", "Background jobs.", labels=["kind", "state"])
+        for kind, (waiting, failed) in self._jobs.items():
+            jobs.add_metric([kind, "waiting"], waiting)
+            jobs.add_metric([kind, "failed"], failed)
+        yield jobs
 
     @asynccontextmanager
     async def serving(self, worker: int) -> AsyncIterator[None]:
@@ -77,7 +85,7 @@ class Metrics(Collector):
             server, _ = start_http_server(port + worker, host, self._registry)
         except OSError as error:
             raise StartupError(f"can't serve metrics on {host}:{port + worker}: {error}") from error
-        counting = asyncio.create_task(repeat("counting", self._count_backlog, _BACKLOG_INTERVAL))
+        counting = asyncio.create_task(repeat("counting", self._count_jobs, _BACKLOG_INTERVAL))
         try:
             yield
         finally:
@@ -85,5 +93,6 @@ class Metrics(Collector):
             await asyncio.to_thread(server.shutdown)
             server.server_close()
 
-    async def _count_backlog(self) -> None:
-        self._backlog = await self._app.backlog.size()
+    async def _count_jobs(self) -> None:
+        for worker in self._app.job_workers:
+            self._jobs[worker.kind.name] = await worker.counts()
