@@ -24,12 +24,15 @@ from recalld_server.memories.stores import Stores
 from recalld_server.memories.writes import MemoryWrites
 from recalld_server.providers.embedders.record import require_embedder
 from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.providers.rerankers.base import Reranker
+from recalld_server.providers.rerankers.factory import open_reranker
 from recalld_server.providers.summarizers.registry import Summarizers
 from recalld_server.providers.tokens import TokenCounter, open_token_counter
 from recalld_server.runtime.background import cancel_all, repeat
 from recalld_server.runtime.startup import open_storage
 from recalld_server.search.engine import SearchEngine
 from recalld_server.search.index.cache import IndexCache
+from recalld_server.search.reranking import Reranking
 from recalld_server.search.sources.large_rows import LargeRowCopier
 from recalld_server.sessions.append import Appended
 from recalld_server.sessions.backlog import Backlog
@@ -42,14 +45,20 @@ from recalld_server.settings import Settings
 
 class App:
     def __init__(
-        self, settings: Settings, db: Database, embeddings: Embeddings, count: TokenCounter
+        self,
+        settings: Settings,
+        db: Database,
+        embeddings: Embeddings,
+        count: TokenCounter,
+        reranker: Reranker | None,
     ) -> None:
         self.settings = settings
         self.db = db
         self.summarizers = Summarizers(settings, count)
         self.cache = IndexCache(db, embeddings, settings)
         self.accesses = AccessLog(db, self.cache)
-        engine = SearchEngine(db, embeddings, self.cache)
+        self.reranking = Reranking(reranker, settings) if reranker else None
+        engine = SearchEngine(db, embeddings, self.cache, self.reranking)
         reader = MessageReader(settings, count, embeddings.dimensions)
         self._large_rows = LargeRowCopier(
             db,
@@ -74,7 +83,7 @@ class App:
         self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
         self.summarizing = Summarizing(self.summarizers, count, settings)
 
-        self.info = ServerInfo(settings, embeddings.embedder, self.summarizers.names)
+        self.info = ServerInfo(settings, embeddings.embedder, reranker, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
         self.exporter = Exporter(db)
         self.importer = Importer(db, embeddings, reader, settings)
@@ -102,8 +111,11 @@ class App:
 
 @asynccontextmanager
 async def open_app(settings: Settings, url: str) -> AsyncIterator[App]:
-    async with open_storage(url, settings, require_embedder) as (db, embeddings):
-        app = App(settings, db, embeddings, await open_token_counter(settings.tokenizer))
+    async with (
+        open_storage(url, settings, require_embedder) as (db, embeddings),
+        open_reranker(settings) as reranker,
+    ):
+        app = App(settings, db, embeddings, await open_token_counter(settings.tokenizer), reranker)
         tasks = app.start_background_work()
         try:
             yield app

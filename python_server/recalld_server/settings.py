@@ -96,12 +96,21 @@ class Settings:
     )
     embedder_file: str = setting("", "local: the ONNX file in the model (the quantized one).")
     embedder_pooling: str = setting(
-        "mean", "local: how token vectors become one.", choices=("mean", "cls", "last")
+        "auto",
+        "local: how token vectors become one. auto: as the model declares, or else mean.",
+        choices=("auto", "mean", "cls", "last", "max"),
     )
-    embedder_query_prefix: str = setting("", "Text put before each query.")
-    embedder_document_prefix: str = setting("", "Text put before each document.")
-    embedder_window: int = setting(
-        256, "Tokens in a passage. Longer text gets a vector for each passage.", least=16
+    embedder_query_prefix: str | None = setting(
+        None, "Text put before each query (what a local model declares)."
+    )
+    embedder_document_prefix: str | None = setting(
+        None, "Text put before each document (what a local model declares)."
+    )
+    embedder_window: int | None = setting(
+        None,
+        "Tokens in a passage (256, or fewer if a local model reads fewer)."
+        " Longer text gets a vector for each passage.",
+        least=16,
     )
     embedder_dimensions: int = setting(0, "openai, hash: the vectors' width. 0: the model's own.")
     embedder_url: str = setting("https://api.openai.com/v1", "openai: the API's base URL.")
@@ -116,6 +125,21 @@ class Settings:
     )
     hnsw_min_rows: int = setting(
         10_000, "Of those, scopes above this size get HNSW and a term index."
+    )
+
+    # Reranking
+    reranker: str = setting(
+        "none", "What reorders the best hits of a hybrid search.", choices=("none", "local", "http")
+    )
+    reranker_model: str = setting(
+        "", "Hub name or folder (Xenova/ms-marco-MiniLM-L-6-v2), or the endpoint's model."
+    )
+    reranker_file: str = setting("", "local: the ONNX file in the model (the quantized one).")
+    reranker_url: str = setting("", "http: the API's base URL, such as https://api.cohere.com/v2.")
+    reranker_api_key: str = setting("", "http: the API key.", secret=True)
+    reranker_candidates: int = setting(50, "How many of the best hits are reordered.", least=2)
+    reranker_timeout: float = setting(
+        3.0, "Seconds after which the first order stands.", least=0.05
     )
 
     # Compaction and context

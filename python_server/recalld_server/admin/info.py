@@ -4,18 +4,29 @@ from importlib.metadata import version
 
 from recalld.v1 import admin_pb2 as api
 from recalld_server.providers.embedders.base import Embedder
+from recalld_server.providers.rerankers.base import Reranker
 from recalld_server.requests.checks import MAX_IDENTIFIER_CHARS
 from recalld_server.settings import Settings
 
 
 class ServerInfo:
-    def __init__(self, settings: Settings, embedder: Embedder, summarizers: list[str]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        embedder: Embedder,
+        reranker: Reranker | None,
+        summarizers: list[str],
+    ) -> None:
         known = {**vars(settings), "max_identifier_chars": MAX_IDENTIFIER_CHARS}
         self._reply = api.GetServerInfoResponse(
             backend="postgres",
             version=version("recalld"),
             embedder=api.EmbedderInfo(
                 name=embedder.name, model=embedder.model, dimensions=embedder.dimensions
+            ),
+            reranker=reranker
+            and api.RerankerInfo(
+                name=reranker.name, model=reranker.model, candidates=settings.reranker_candidates
             ),
             limits=api.Limits(**{f.name: known[f.name] for f in api.Limits.DESCRIPTOR.fields}),
             summarizers=summarizers,

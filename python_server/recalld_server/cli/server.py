@@ -32,7 +32,7 @@ def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
         flag = f"{flag}/--no-{flag[2:]}"
     elif about["choices"]:
         options["type"] = click.Choice(about["choices"])
-    elif setting.type is int:
+    elif setting.type in (int, int | None):
         options = {"type": click.IntRange(about["least"], _MAX_NUMBER), "metavar": "N"}
     elif setting.type is float:
         kind = click.FloatRange(about["least"], _MAX_SECONDS)
@@ -121,7 +121,7 @@ def reindex(**options: Any) -> None:
     settings = _settings_and_logging(options | {"statement_timeout": BULK_TIMEOUT})
 
     async def run(url: str) -> None:
-        async with open_storage(url, settings, begin_reindex) as (db, embeddings):
+        async with open_storage(url, settings, begin_reindex, reindexing=True) as (db, embeddings):
             work = Reindex(db, embeddings)
             total = await work.rows_left()
             with Progress(console=Console(stderr=True), transient=True) as progress:

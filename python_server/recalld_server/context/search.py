@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from recalld.v1 import context_pb2 as api
-from recalld.v1.common_pb2 import Session
+from recalld.v1.common_pb2 import Entry, Session
 from recalld_server.db.scopes import GENERATION
 from recalld_server.errors import check_limit
 from recalld_server.providers.embedders.service import EPOCH, Embeddings
@@ -15,6 +15,7 @@ from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import MATCH, read_query
 from recalld_server.search.ranking.conversation import ConversationRanker
 from recalld_server.search.text.snippets import Matcher
+from recalld_server.sessions.drafts import text_to_embed
 from recalld_server.sessions.entries import fill_entry
 from recalld_server.sessions.session import SESSION_KEYS, scope_of
 from recalld_server.settings import Settings
@@ -37,6 +38,7 @@ ENTRIES = Corpus(
         SELECT id FROM turns WHERE org_id = %(org)s AND scope_id = t.scope_id AND key = t.turn_key
     ) AS turn_id, t.anchor, t.calls IS NOT NULL AS calls""",
     ranker=ConversationRanker(),
+    text_of=lambda body: text_to_embed(Entry.FromString(body)),
 )
 
 _HEAD = f"""
@@ -87,7 +89,9 @@ class ConversationSearch:
 
 
 def _to_reply(batch: Batch, matcher: Matcher) -> api.SearchResponse:
-    reply = api.SearchResponse(total=batch.total, degraded=batch.degraded)
+    reply = api.SearchResponse(
+        total=batch.total, degraded=batch.degraded, rerank_failed=batch.rerank_failed
+    )
     for ranked, (body, session_id, turn_id, *_) in batch.hits:
         hit = reply.hits.add()
         fill_entry(hit.entry, body, ranked.key, session_id, turn_id)

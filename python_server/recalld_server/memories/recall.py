@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from recalld.v1 import memory_store_pb2 as api
-from recalld.v1.memory_pb2 import Scope
+from recalld.v1.memory_pb2 import Memory, Scope
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION, STORE_PREFIX, user_suffix
 from recalld_server.db.values import array
 from recalld_server.errors import invalid
 from recalld_server.memories.accesses import AccessLog
+from recalld_server.memories.drafts import searchable_text
 from recalld_server.memories.filters import read_filter
 from recalld_server.memories.images import images_of, load_images
 from recalld_server.memories.rows import STATE_COLUMNS, VERSIONED_STATE, fill_memory
@@ -37,6 +38,7 @@ MEMORIES = Corpus(
     listing_order="t.importance DESC, t.updated_at DESC",
     hit_columns=STATE_COLUMNS,
     ranker=Ranker(),
+    text_of=lambda body: searchable_text(Memory.FromString(body)),
     cached_columns=VERSIONED_STATE,
 )
 
@@ -96,7 +98,9 @@ class Recall:
         query.offset = request.offset
         async for batch in self._engine.search(selection, query):
             now = time.time()
-            reply = api.RecallResponse(total=batch.total, degraded=batch.degraded)
+            reply = api.RecallResponse(
+                total=batch.total, degraded=batch.degraded, rerank_failed=batch.rerank_failed
+            )
             for ranked, row in batch.hits:
                 self._accesses.note(selection.org, ranked.scope, ranked.key, now)
                 hit = _add_hit(reply, ranked, row)
@@ -106,7 +110,11 @@ class Recall:
                         del reply.hits[-1]
                     # Images make a batch large, so each such hit ends one.
                     yield reply
-                    reply = api.RecallResponse(total=batch.total, degraded=batch.degraded)
+                    reply = api.RecallResponse(
+                        total=batch.total,
+                        degraded=batch.degraded,
+                        rerank_failed=batch.rerank_failed,
+                    )
             if reply.hits or not batch.hits:
                 yield reply
 

@@ -74,6 +74,13 @@ class Metrics(Collector):
             jobs.add_metric([kind, "waiting"], waiting)
             jobs.add_metric([kind, "failed"], failed)
         yield jobs
+        if reranking := self._app.reranking:
+            reranks = CounterMetricFamily(
+                "recalld_reranks", "Searches sent to the reranker.", labels=["outcome"]
+            )
+            for outcome, count in reranking.outcomes.items():
+                reranks.add_metric([outcome], count)
+            yield reranks
 
     @asynccontextmanager
     async def serving(self, worker: int) -> AsyncIterator[None]:

@@ -41,9 +41,16 @@ async def prepare_schema(url: str, settings: Settings) -> None:
 
 @asynccontextmanager
 async def open_storage(
-    url: str, settings: Settings, get_epoch: Callable[[Connection, Embedder], Awaitable[int]]
+    url: str,
+    settings: Settings,
+    get_epoch: Callable[[Connection, Embedder], Awaitable[int]],
+    *,
+    reindexing: bool = False,
 ) -> AsyncIterator[tuple[Database, Embeddings]]:
-    """`get_epoch` checks the embedder against the database's record, or records it."""
+    """`get_epoch` checks the embedder against the database's record, or records it.
+
+    A reindex takes a local model's settings from the model, and everything else from that record.
+    """
     await prepare_schema(url, settings)
     async with AsyncExitStack() as stack:
         async with await connect(url) as connection:
@@ -53,7 +60,10 @@ async def open_storage(
             elif settings.prepared_statements and not await keeps_prepared_statements(connection):
                 settings = replace(settings, prepared_statements=False)
         widths = {record.identity: record.dimensions} if record else {}
-        embedder = await open_embedder(settings, recorded_dimensions=widths.get)
+        identity = record.identity if record and not reindexing else ""
+        embedder = await open_embedder(
+            settings, recorded_dimensions=widths.get, recorded_identity=identity
+        )
         stack.push_async_callback(embedder.close)
         async with await connect(url) as connection:
             embeddings = Embeddings(embedder, await get_epoch(connection, embedder), settings)

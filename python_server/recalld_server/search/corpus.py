@@ -30,6 +30,8 @@ class Corpus:
     # What a hit needs beside `t.body`.
     hit_columns: str
     ranker: Ranker
+    # The text that a row is found by, from its `t.body`.
+    text_of: Callable[[bytes], str]
     # Set if the scope index is to hold the hits' rows. It is `hit_columns` but for the last, the
     # access time; whatever changes one of them must give the row a new version.
     cached_columns: str = ""

@@ -1,9 +1,9 @@
-"""Runs a search: gets candidates from a source, ranks them, fetches the hits' rows, and reranks."""
+"""Runs a search: gets candidates from a source, ranks and reranks them, and fetches the rows."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from cachetools import LRUCache
@@ -18,6 +18,7 @@ from recalld_server.search.index.cache import IndexCache
 from recalld_server.search.index.scope_index import Snapshot
 from recalld_server.search.query import MATCH, Query
 from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.reranking import Reranking, passages
 from recalld_server.search.sources.base import Candidates, Search, Source
 from recalld_server.search.sources.cached import CachedSource
 from recalld_server.search.sources.first_scan import FirstScanSource
@@ -37,6 +38,7 @@ class Ranking:
     total: int
     # By scope, if the candidates came from the cache.
     snapshots: dict[str, Snapshot] | None = None
+    rerank_failed: bool = False
 
     @property
     def degraded(self) -> bool:
@@ -51,6 +53,7 @@ class Batch:
     degraded: bool
     # How many more hits it would hold, had they not been deleted since they were ranked.
     deleted: int = 0
+    rerank_failed: bool = False
 
 
 class SearchEngine:
@@ -59,11 +62,11 @@ class SearchEngine:
         db: Database,
         embeddings: Embeddings,
         cache: IndexCache,
-        rerank: Callable[[Query, Batch], Awaitable[Batch]] | None = None,
+        reranking: Reranking | None = None,
     ) -> None:
         self._db = db
         self._embeddings = embeddings
-        self._rerank = rerank
+        self._reranking = reranking
         self._cached = CachedSource(cache)
         # The first that suits a search serves it. The last suits all.
         self._sources: Sequence[Source] = (
@@ -76,11 +79,14 @@ class SearchEngine:
     async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
         """The hits in batches of bounded size, and at least one batch."""
         for _ in range(_ATTEMPTS):
-            ranking = await self.rank(selection, query)
+            if self._reranking and self._reranking.applies_to(query):
+                ranking = await self._rerank(selection, query, self._reranking)
+            else:
+                ranking = await self.rank(selection, query)
             batches = self.fetch(selection, ranking, ranking.hits)
             if not (best := await anext(batches)).deleted:
                 break
-        yield await self._rerank(query, best) if self._rerank else best
+        yield best
         async for batch in batches:
             yield batch
 
@@ -126,10 +132,28 @@ class SearchEngine:
         while True:
             batch = batch or await self._from_database(selection, ranking, hits[:PAGE_ROWS])
             hits = hits[len(batch.hits) + batch.deleted :]
+            batch.rerank_failed = ranking.rerank_failed
             yield batch
             if not hits:
                 return
             batch = None
+
+    async def _rerank(self, selection: Selection, query: Query, reranking: Reranking) -> Ranking:
+        """The caller fetches the rows again, since some may be erased while the reranker works."""
+        count = reranking.candidates
+        from_first = replace(query, offset=0, limit=max(query.wanted, count))
+        ranking = await self.rank(selection, from_first)
+        candidates: list[Ranked] = []
+        texts: list[str] = []
+        async for batch in self.fetch(selection, ranking, ranking.hits[:count]):
+            candidates += [hit for hit, _ in batch.hits]
+            bodies = [row[0] for _, row in batch.hits]
+            texts += await asyncio.to_thread(passages, query.text, bodies, selection.corpus.text_of)
+        reordered = await reranking.reorder(query, candidates, texts) if candidates else []
+        ranking.rerank_failed = reordered is None
+        hits = (reordered or candidates) + ranking.hits[count:]
+        ranking.hits = hits[query.offset : query.wanted]
+        return ranking
 
     async def _list(self, search: Search) -> Ranking:
         """Substring matches, or for a blank query everything, in the corpus's own order."""

@@ -36,6 +36,8 @@ class Query:
     offset: int = 0
     min_relevance: float | None = None
     explain: bool = False
+    # Whether the server's reranker, if it has one, may reorder the hits.
+    rerank: bool = False
     degraded: bool = False
     # Keys to rank as if their rows did not exist.
     unwanted: Sequence[int] = ()
@@ -62,6 +64,7 @@ async def read_query(request: Any, embeddings: Embeddings, settings: Settings) -
     limit = effective_limit(request.limit, settings)
     query = await prepare_query(request, request.mode or HYBRID, limit, embeddings, settings)
     query.explain = request.explain
+    query.rerank = not request.skip_rerank
     return query
 
 

@@ -88,6 +88,32 @@ class EmbedderInfo(google.protobuf.message.Message):
 Global___EmbedderInfo: typing_extensions.TypeAlias = EmbedderInfo
 
 @typing.final
+class RerankerInfo(google.protobuf.message.Message):
+    """The model that reorders the best hits of a hybrid Recall or Search."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    MODEL_FIELD_NUMBER: builtins.int
+    CANDIDATES_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """"local" or "http"."""
+    model: builtins.str
+    """The model. Empty if the endpoint chooses it."""
+    candidates: builtins.int
+    """How many of the best hits it reorders."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        model: builtins.str = ...,
+        candidates: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "model", b"model", "name", b"name"]) -> None: ...
+
+Global___RerankerInfo: typing_extensions.TypeAlias = RerankerInfo
+
+@typing.final
 class Limits(google.protobuf.message.Message):
     """The server's limits. Characters are Unicode code points."""
 
@@ -181,6 +207,7 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     LIMITS_FIELD_NUMBER: builtins.int
     SUMMARIZERS_FIELD_NUMBER: builtins.int
     AUTH_REQUIRED_FIELD_NUMBER: builtins.int
+    RERANKER_FIELD_NUMBER: builtins.int
     backend: builtins.str
     """The storage backend: "postgres"."""
     version: builtins.str
@@ -199,6 +226,10 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     def summarizers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The summarizers that a compaction policy may name; the default comes first."""
 
+    @property
+    def reranker(self) -> Global___RerankerInfo:
+        """The reranker. Unset if there is none."""
+
     def __init__(
         self,
         *,
@@ -208,9 +239,10 @@ class GetServerInfoResponse(google.protobuf.message.Message):
         limits: Global___Limits | None = ...,
         summarizers: collections.abc.Iterable[builtins.str] | None = ...,
         auth_required: builtins.bool = ...,
+        reranker: Global___RerankerInfo | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["embedder", b"embedder", "limits", b"limits"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auth_required", b"auth_required", "backend", b"backend", "embedder", b"embedder", "limits", b"limits", "summarizers", b"summarizers", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["embedder", b"embedder", "limits", b"limits", "reranker", b"reranker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["auth_required", b"auth_required", "backend", b"backend", "embedder", b"embedder", "limits", b"limits", "reranker", b"reranker", "summarizers", b"summarizers", "version", b"version"]) -> None: ...
 
 Global___GetServerInfoResponse: typing_extensions.TypeAlias = GetServerInfoResponse
 

@@ -133,6 +133,7 @@ class SearchRequest(google.protobuf.message.Message):
     TIME_ZONE_FIELD_NUMBER: builtins.int
     NOW_FIELD_NUMBER: builtins.int
     INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
+    SKIP_RERANK_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -147,6 +148,8 @@ class SearchRequest(google.protobuf.message.Message):
     """The IANA time zone in which the query's dates are read. Empty: UTC."""
     include_large_payloads: builtins.bool
     """Send payloads of any size. A reply may then be larger than 4 MiB."""
+    skip_rerank: builtins.bool
+    """Keep the first order, even if the server has a reranker."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session. An empty `session_id` means all of the user's in the app."""
@@ -179,9 +182,10 @@ class SearchRequest(google.protobuf.message.Message):
         time_zone: builtins.str = ...,
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         include_large_payloads: builtins.bool = ...,
+        skip_rerank: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "explain", b"explain", "filter", b"filter", "include_large_payloads", b"include_large_payloads", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "query", b"query", "query_embedding", b"query_embedding", "session", b"session", "time_zone", b"time_zone"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "explain", b"explain", "filter", b"filter", "include_large_payloads", b"include_large_payloads", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "query", b"query", "query_embedding", b"query_embedding", "session", b"session", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___SearchRequest: typing_extensions.TypeAlias = SearchRequest
@@ -237,10 +241,13 @@ class SearchResponse(google.protobuf.message.Message):
     HITS_FIELD_NUMBER: builtins.int
     TOTAL_FIELD_NUMBER: builtins.int
     DEGRADED_FIELD_NUMBER: builtins.int
+    RERANK_FAILED_FIELD_NUMBER: builtins.int
     total: builtins.int
     """How many entries qualified, before any limit or cut. The same in each batch."""
     degraded: builtins.bool
     """The embedder was down, so a hybrid search ranked by keywords alone."""
+    rerank_failed: builtins.bool
+    """The reranker failed or was late, so the hits are in their first order."""
     @property
     def hits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___EntryHit]:
         """The hits, best first."""
@@ -251,8 +258,9 @@ class SearchResponse(google.protobuf.message.Message):
         hits: collections.abc.Iterable[Global___EntryHit] | None = ...,
         total: builtins.int = ...,
         degraded: builtins.bool = ...,
+        rerank_failed: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "hits", b"hits", "total", b"total"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "hits", b"hits", "rerank_failed", b"rerank_failed", "total", b"total"]) -> None: ...
 
 Global___SearchResponse: typing_extensions.TypeAlias = SearchResponse
 

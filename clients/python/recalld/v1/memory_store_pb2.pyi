@@ -663,6 +663,7 @@ class RecallRequest(google.protobuf.message.Message):
     OFFSET_FIELD_NUMBER: builtins.int
     TIME_ZONE_FIELD_NUMBER: builtins.int
     NOW_FIELD_NUMBER: builtins.int
+    SKIP_RERANK_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -685,6 +686,8 @@ class RecallRequest(google.protobuf.message.Message):
     """How many of the best hits to skip; at most 100,000."""
     time_zone: builtins.str
     """The IANA time zone in which the query's dates are read. Empty: UTC."""
+    skip_rerank: builtins.bool
+    """Keep the first order, even if the server has a reranker."""
     @property
     def scope(self) -> recalld.v1.memory_pb2.Scope:
         """Whose memories."""
@@ -720,9 +723,10 @@ class RecallRequest(google.protobuf.message.Message):
         offset: builtins.int = ...,
         time_zone: builtins.str = ...,
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        skip_rerank: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope", "time_zone", b"time_zone"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___RecallRequest: typing_extensions.TypeAlias = RecallRequest
@@ -774,10 +778,13 @@ class RecallResponse(google.protobuf.message.Message):
     HITS_FIELD_NUMBER: builtins.int
     TOTAL_FIELD_NUMBER: builtins.int
     DEGRADED_FIELD_NUMBER: builtins.int
+    RERANK_FAILED_FIELD_NUMBER: builtins.int
     total: builtins.int
     """How many memories qualified, before any limit or cut. The same in each batch."""
     degraded: builtins.bool
     """The embedder was down, so a hybrid search ranked by keywords alone."""
+    rerank_failed: builtins.bool
+    """The reranker failed or was late, so the hits are in their first order."""
     @property
     def hits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___MemoryHit]:
         """The hits, best first."""
@@ -788,8 +795,9 @@ class RecallResponse(google.protobuf.message.Message):
         hits: collections.abc.Iterable[Global___MemoryHit] | None = ...,
         total: builtins.int = ...,
         degraded: builtins.bool = ...,
+        rerank_failed: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "hits", b"hits", "total", b"total"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "hits", b"hits", "rerank_failed", b"rerank_failed", "total", b"total"]) -> None: ...
 
 Global___RecallResponse: typing_extensions.TypeAlias = RecallResponse
 

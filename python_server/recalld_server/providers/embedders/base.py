@@ -11,8 +11,11 @@ from typing import Protocol
 import numpy as np
 import numpy.typing as npt
 
+from recalld_server.settings import Settings
+
 Vectors = npt.NDArray[np.float32]
 
+DEFAULT_WINDOW = 256
 _UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
@@ -33,6 +36,8 @@ class Embedder(Protocol):
     name: str
     model: str
     dimensions: int
+    # Tokens in a passage, unless --embedder-window says otherwise.
+    window: int
     # Recorded in the database. It changes with anything that changes the vectors.
     identity: str
 
@@ -51,6 +56,16 @@ class Prefixes:
 
     query: str = ""
     document: str = ""
+
+    @classmethod
+    def flagged(cls, settings: Settings, otherwise: "Prefixes | None" = None) -> "Prefixes":
+        """An empty flag counts as given."""
+        otherwise = otherwise or cls()
+        query, document = settings.embedder_query_prefix, settings.embedder_document_prefix
+        return cls(
+            otherwise.query if query is None else query,
+            otherwise.document if document is None else document,
+        )
 
     def of(self, input_type: InputType) -> str:
         return self.query if input_type is InputType.QUERY else self.document

@@ -1,12 +1,11 @@
 """Opening the embedder that the settings name. Only its own libraries are imported."""
 
 import asyncio
-import os
 from collections.abc import Callable
 
 from recalld_server.errors import StartupError
 from recalld_server.providers.embedders.base import Embedder, EmbedderError, InputType, Prefixes
-from recalld_server.providers.embedders.model_files import ModelFiles, find_model_files
+from recalld_server.providers.embedders.model_files import find_model_files
 from recalld_server.runtime.background import in_daemon_thread
 from recalld_server.settings import Settings
 
@@ -16,36 +15,39 @@ MAX_DIMENSIONS = 16_000  # The widest vector that pgvector stores.
 
 
 async def open_embedder(
-    settings: Settings, *, recorded_dimensions: RecordedDimensions = lambda identity: None
+    settings: Settings,
+    *,
+    recorded_dimensions: RecordedDimensions = lambda identity: None,
+    recorded_identity: str = "",
 ) -> Embedder:
-    """`recorded_dimensions` gives the width that the database has for an identity, if any."""
+    """`recorded_dimensions` gives the width that the database has for an identity, if any.
+
+    If `recorded_identity` is of the same local model, it supplies what no flag sets.
+    """
     if settings.embedder_dimensions > MAX_DIMENSIONS:
         raise StartupError(
             f"--embedder-dimensions is limited to {MAX_DIMENSIONS},"
             f" got {settings.embedder_dimensions}"
         )
-    prefixes = Prefixes(settings.embedder_query_prefix, settings.embedder_document_prefix)
     match settings.embedder:
         case "local":
+            from recalld_server.providers.embedders.local import LocalEmbedder
+            from recalld_server.providers.embedders.options import choose_options
+
             files = await in_daemon_thread(
                 lambda: find_model_files(settings.embedder_model, settings.embedder_file)
             )
-            return await asyncio.to_thread(_open_local, settings, prefixes, files)
+            options = await in_daemon_thread(
+                lambda: choose_options(settings, files, recorded_identity)
+            )
+            return await asyncio.to_thread(LocalEmbedder, settings, files, options)
         case "openai":
-            return await _open_openai(settings, prefixes, recorded_dimensions)
+            return await _open_openai(settings, Prefixes.flagged(settings), recorded_dimensions)
         case "hash":
             from recalld_server.providers.embedders.hashing import DEFAULT_DIMENSIONS, HashEmbedder
 
             return HashEmbedder(settings.embedder_dimensions or DEFAULT_DIMENSIONS)
     raise StartupError(f"--embedder must be local, openai or hash, got {settings.embedder!r}")
-
-
-def _open_local(settings: Settings, prefixes: Prefixes, files: ModelFiles) -> Embedder:
-    # Read when ONNX Runtime loads.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    from recalld_server.providers.embedders.local import LocalEmbedder
-
-    return LocalEmbedder(settings, prefixes, files)
 
 
 async def _open_openai(

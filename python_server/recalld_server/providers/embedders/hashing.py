@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import regex
 
-from recalld_server.providers.embedders.base import InputType, Vectors, sanitized
+from recalld_server.providers.embedders.base import DEFAULT_WINDOW, InputType, Vectors, sanitized
 
 DEFAULT_DIMENSIONS = 384
 
@@ -22,6 +22,7 @@ _INLINE_CHARS = 1000
 
 class HashEmbedder:
     name = "hash"
+    window = DEFAULT_WINDOW
     model = "words-v1"
 
     def __init__(self, dimensions: int = DEFAULT_DIMENSIONS) -> None:

@@ -1,68 +1,64 @@
 """A sentence model that runs in this process, off the event loop."""
 
 import asyncio
-import contextlib
-import os
-import sys
-import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from recalld_server.errors import StartupError
 from recalld_server.providers.embedders.base import (
+    DEFAULT_WINDOW,
     EmbedderError,
     InputType,
-    Prefixes,
     Vectors,
     check_vectors,
     sanitized,
 )
 from recalld_server.providers.embedders.model_files import ModelFiles
 from recalld_server.providers.embedders.onnx_model import OnnxModel
+from recalld_server.providers.embedders.options import Options
+from recalld_server.providers.onnx_runtime import model_threads, threads_per_process
 from recalld_server.settings import Settings
 
-_MAX_THREADS = 8
 # Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
 _TEXTS_PER_JOB = 4
-# The event loop has priority, or an overloaded server would be slow even to refuse.
-_NICENESS, _BACKGROUND_NICENESS = 5, 15
 
 
 class LocalEmbedder:
     name = "local"
 
-    def __init__(self, settings: Settings, prefixes: Prefixes, files: ModelFiles) -> None:
+    def __init__(self, settings: Settings, files: ModelFiles, options: Options) -> None:
         """Blocks while the model is loaded."""
         self.model = files.model
-        self._prefixes = prefixes
         try:
-            self._model = OnnxModel(
-                files, pooling=settings.embedder_pooling, passage_tokens=settings.embedder_window
-            )
+            self._model = OnnxModel(files, pooling=options.pooling, max_tokens=options.max_tokens)
             self.dimensions = len(self._model.embed("", "a"))
         except Exception as error:  # Neither library has a base class for its errors.
             raise StartupError(
                 f"could not load {self.model!r} as an ONNX sentence model"
                 f" ({type(error).__name__}: {error}). Check --embedder-model and --embedder-file."
             ) from error
+        if options.unsupported and not self._model.pools_itself:
+            raise StartupError(
+                f"{self.model!r} declares {options.unsupported}, which recalld can't perform."
+                " Export it with a `sentence_embedding` output, or set --embedder-pooling to use"
+                " its token vectors as they are."
+            )
         if settings.embedder_dimensions not in (0, self.dimensions):
             raise StartupError(
                 f"--embedder-dimensions is {settings.embedder_dimensions}, but {self.model!r}"
                 f" gives vectors {self.dimensions} wide. Leave the setting out."
             )
-        self.identity = f"{self.name}:{self._model.identity}{prefixes.identity_suffix}"
+        self.identity = options.identity
+        self.window = min(options.max_tokens, DEFAULT_WINDOW)
+        self._prefixes = options.prefixes
 
         # Each kind of work has threads of its own, so a query never queues behind a bulk write.
-        self._threads = threads = min(max(_cores() // settings.workers, 1), _MAX_THREADS)
+        self._threads = threads = threads_per_process(settings.workers)
         self._foreground = {
-            kind: ThreadPoolExecutor(threads, f"embed-{kind.value}", _lower_priority, (_NICENESS,))
-            for kind in InputType
+            kind: model_threads(f"embed-{kind.value}", threads) for kind in InputType
         }
-        self._background = ThreadPoolExecutor(
-            threads, "embed-background", _lower_priority, (_BACKGROUND_NICENESS,)
-        )
+        self._background = model_threads("embed-background", threads, background=True)
 
     async def embed(
         self, texts: Sequence[str], input_type: InputType, *, background: bool = False
@@ -84,22 +80,8 @@ class LocalEmbedder:
             await asyncio.to_thread(pool.shutdown, cancel_futures=True)
 
     def _embed(self, prefix: str, texts: Sequence[str]) -> Vectors:
-        # One text a run: a quantized model scales its numbers by the whole batch, so a text's
-        # vector would depend on its neighbours. Padding would waste what batching saves.
         try:
             vectors = [self._model.embed(prefix, sanitized(text)) for text in texts]
         except Exception as error:
             raise EmbedderError(f"the embedding model failed ({type(error).__name__})") from error
         return check_vectors(np.stack(vectors))
-
-
-def _cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def _lower_priority(niceness: int) -> None:
-    if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from recalld_server.providers.embedders.base import (
+    DEFAULT_WINDOW,
     EmbedderError,
     InputType,
     Prefixes,
@@ -26,6 +27,7 @@ _QUERY_SECONDS = 3.0
 
 class OpenAIEmbedder:
     name = "openai"
+    window = DEFAULT_WINDOW
 
     def __init__(self, settings: Settings, prefixes: Prefixes) -> None:
         self.model = settings.embedder_model or DEFAULT_MODEL

@@ -114,7 +114,8 @@ class Embeddings:
             queue.close()
 
     def _split(self, texts: Sequence[str]) -> list[list[str]]:
-        return [split_passages(text, self.settings.embedder_window) for text in texts]
+        window = self.settings.embedder_window or self.embedder.window
+        return [split_passages(text, window) for text in texts]
 
 
 def _unit(vectors: Vectors) -> Vectors:

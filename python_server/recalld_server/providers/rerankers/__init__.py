@@ -1,0 +1,1 @@
+"""Models that score how well each of a few texts answers a query."""
