@@ -76,7 +76,7 @@ async def test_condensing_keeps_dates_and_speakers():
             ),
             "ERROR disk sda1 full",
         ),
-        ("{\n}\n\n)\nMAX_RETRIES = 17\n}\n" * 9, "MAX_RETRIES = 17"),
+        ("{\n}\n\n)\nMAX_RETRIES = 17\n}\n" * 9, "(only code or data)"),
     ],
     ids=["chinese", "japanese", "log", "code"],
 )

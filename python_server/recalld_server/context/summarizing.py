@@ -49,6 +49,7 @@ class Summarizing:
         for place, entry in enumerate(request.entries):
             field = f"entries[{place}]"
             checks.check_identifier(f"{field}.role", entry.role)
+            checks.check_identifier(f"{field}.effective_role", entry.effective_role)
             checks.check_identifier(f"{field}.name", entry.name)
             checks.check_text_bytes(f"{field}.content", entry.content, self._settings)
             checks.check_timestamp(f"{field}.timestamp", entry.timestamp)

@@ -8,6 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SummaryKind
+from recalld_server.sessions.speech import role_of, text_of
 
 _GAP = "\n[…]\n"
 # Less text than this takes about as long to read as to hand to a thread.
@@ -31,8 +32,8 @@ class Summarizer(Protocol):
 
 
 def excerpts(entries: Sequence[Entry], max_chars: int) -> Iterator[tuple[Entry, str]]:
-    """Each entry with its content, `max_chars` in all. The longest lose their middles."""
-    contents = [entry.content for entry in entries]
+    """Each entry with what it says, `max_chars` in all. The longest lose their middles."""
+    contents = list(map(text_of, entries))
     room = each = max_chars
     for done, length in enumerate(sorted(map(len, contents))):
         each = room // (len(contents) - done)
@@ -50,10 +51,14 @@ def _without_middle(text: str, max_chars: int) -> str:
 
 def speaker_of(entry: Entry) -> str:
     """On one line and without a colon, so that `Speaker: text` can be read back."""
-    for label in (entry.name, entry.role):
-        if speaker := " ".join(label[:_SPEAKER_CHARS].replace(":", " ").split()):
-            return speaker
-    return "unknown"
+    name, role = (
+        " ".join(label[:_SPEAKER_CHARS].replace(":", " ").split())
+        for label in (entry.name, role_of(entry))
+    )
+    if role == "tool":
+        # Where a user's message wraps the output, the name is that user's.
+        return f"tool ({name})" if name and entry.role == "tool" else "tool"
+    return name or role or "unknown"
 
 
 def day_of(time: Timestamp) -> str:

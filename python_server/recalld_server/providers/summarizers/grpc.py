@@ -11,6 +11,7 @@ from recalld.v1.summarizer_pb2 import SummarizeRequest, SummaryKind
 from recalld.v1.summarizer_pb2_grpc import SummarizerServiceStub
 from recalld_server.errors import StartupError
 from recalld_server.providers.summarizers.base import SummarizerError, excerpts
+from recalld_server.sessions.speech import role_of, text_of
 from recalld_server.settings import MIB, Settings
 
 # What a gRPC server takes by default.
@@ -46,8 +47,11 @@ class GrpcSummarizer:
             sent.CopyFrom(entry)
             sent.ClearField("payload_json")
             sent.ClearField("embedding")
-            if content != entry.content:
-                sent.content, sent.truncated = content, True
+            sent.role, sent.content = role_of(entry), content
+            sent.truncated |= content != text_of(entry)
+            if sent.role != entry.role:
+                # The name is that of the user whose message wraps the tool's output.
+                sent.ClearField("name")
         if request.ByteSize() > _REQUEST_BYTES:
             raise SummarizerError("the entries are too many for one request")
         try:

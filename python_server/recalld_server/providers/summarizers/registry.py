@@ -23,6 +23,9 @@ from recalld_server.settings import Settings
 log = logging.getLogger(__name__)
 _VISIBLE = regex.compile(r"[^\s\p{C}\p{Default_Ignorable_Code_Point}\u2800]")
 
+# Enough for the longest sentence that a reply can answer.
+_SPARE_TOKENS = 100
+
 _ENABLING_FLAGS = {"openai": "--summarizer-model", "grpc": "--summarizer-address"}
 
 
@@ -74,7 +77,8 @@ class Summarizers:
                 if not self._settings.summarizer_fallback:
                     raise CallError(ERROR_REASON_SUMMARIZER_UNAVAILABLE, problem) from None
                 log.warning("%s; using deterministic", problem)
-        text = await self._deterministic.summarize(entries, kind, target)
+        spare = max(0, min(max(target // 2, _SPARE_TOKENS), max_tokens - target))
+        text = await self._deterministic.summarize(entries, kind, target, spare_tokens=spare)
         return Summary(text, self._deterministic.name)
 
     async def close(self) -> None:

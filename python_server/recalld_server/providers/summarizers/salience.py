@@ -30,18 +30,23 @@ _TIMES_AND_AMOUNTS = _words("""
 _OUTCOMES = _words("""
     error errors exception failed failure fatal panic denied warning decided agreed chose prefer
     prefers allergic deadline favorite favourite named""")
+# What people say matters more than what models, tools and instructions do.
+_ROLE_FACTORS = {"assistant": 0.6, "tool": 0.5, "system": 0.4, "developer": 0.4}
 _FIRST_PERSON = _words("i my me we our")
 _SECOND_PERSON = _words("you your")
 _PARTICLES = frozenset("的了吗呢吧啊呀是我你您他她它们很也都就和")
 _NUMERALS = frozenset("一二三四五六七八九十百千万年月日号周週")
 
 
-def weigh(sentence: str, speakers: Container[str]) -> tuple[dict[str, float], float]:
+def weigh(
+    sentence: str, speakers: Container[str], role: str = ""
+) -> tuple[dict[str, float], float]:
     """The sentence's terms with their weights, and a factor for its kind.
 
     `speakers` holds the lower-case names of those who talk: addressing them says nothing.
     """
     terms: dict[str, float] = {}
+    is_question = sentence.endswith(("?", "？", "؟"))
     about_self = about_listener = False
     for position, (run, word) in enumerate(TOKEN.findall(sentence)):
         lower = word.lower()
@@ -53,11 +58,16 @@ def weigh(sentence: str, speakers: Container[str]) -> tuple[dict[str, float], fl
             about_listener = True
         elif not (lower in STOP_WORDS or lower in _SMALL_TALK or lower in speakers):
             terms[stem(lower)] = _weight(word, lower, position)
+    if role in _ROLE_FACTORS:
+        return terms, _ROLE_FACTORS[role] * (0.4 if is_question else 1.0)
     factor = 1.3 if about_self else 1.0
     if about_listener:
         factor *= 0.6
-    if sentence.endswith(("?", "？", "؟")):
+    if is_question:
         factor *= 0.4
+    # What a user asks of an agent is the conversation's subject.
+    if role == "user":
+        factor = max(factor, 0.8)
     return terms, factor
 
 

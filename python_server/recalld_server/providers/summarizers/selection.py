@@ -1,0 +1,132 @@
+"""Chooses the quotes of a summary: replies with their questions, then informative statements."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+
+from recalld_server.providers.summarizers import cues
+from recalld_server.providers.summarizers.quotes import Quote
+from recalld_server.providers.summarizers.replies import Pair
+from recalld_server.providers.summarizers.salience import weigh
+from recalld_server.providers.tokens import TokenCounter
+
+# A term that the summary has already is worth this share of its weight.
+_REPEAT_WORTH = 0.15
+# Added to each sentence's cost, so that a fragment does not beat a whole statement.
+_FRAGMENT_TOKENS = 8
+# A sentence that adds less than this is left out, unless it is the best there is.
+_LEAST_GAIN = 0.7
+# Gains that don't fall with repetition: a correction repeats the words of what it corrects.
+_DECISION_GAIN = 8.0
+_ERROR_GAIN = 10.0
+_CALL_GAIN = 6.0
+# Models and tools write at length, so each quote from one of their messages lowers the next one's
+# gain to this share.
+_NEXT_QUOTE_WORTH = {"assistant": 0.75, "tool": 0.5}
+
+
+class Selection:
+    def __init__(self, quotes: Sequence[Quote], count: TokenCounter) -> None:
+        # Groups of indexes that stay or go together, the most important first.
+        self.chosen: list[tuple[int, ...]] = []
+        self.spent = 0
+        self._quotes, self._count = quotes, count
+        names = {name for quote in quotes for name in quote.speaker.lower().split()}
+        self._weighed = [_weigh(quote, names) for quote in quotes]
+        self._bonuses = list(map(_bonus, quotes))
+        self._costs = [count(quote.text) for quote in quotes]
+        # What most lines of a log repeat is boilerplate.
+        spread = Counter(term for terms, _ in self._weighed for term in terms)
+        self._worth = {term: min(1.0, 4 / lines) for term, lines in spread.items()}
+        self._message_worth = {quote.message: 1.0 for quote in quotes}
+        self._days = {""}
+        self._texts: set[str] = set()
+        self._taken: set[int] = set()
+        # Quotes that would mislead without the rest of their pair.
+        self._barred: set[int] = set()
+        self.best = min(map(self._ranked, range(len(quotes))))[1]
+
+    def take_pairs(self, pairs: Sequence[Pair], limit: int) -> None:
+        """Refusals come first, then whole pairs, and of equals the newest."""
+        seen = set()
+        ranked = sorted(pairs, key=lambda pair: (pair.refuses, bool(pair.asked and pair.answer)))
+        for pair in reversed(ranked):
+            whole = (*pair.asked, *pair.answer)
+            texts = tuple(self._quotes[index].text for index in whole)
+            is_repeat = texts in seen
+            seen.add(texts)
+            # What was refused, or later taken back, must not stand as if it had been agreed.
+            is_overruled = not self._barred.isdisjoint(pair.asked)
+            shorter = (*pair.asked[-1:], *pair.answer)
+            if (
+                is_repeat
+                or is_overruled
+                or not (self._take(whole, limit) or self._take(shorter, limit))
+            ):
+                self._barred.update(pair.asked if pair.refuses else ())
+                self._barred.update(i for i in pair.answer if self._gain(i) < _DECISION_GAIN / 2)
+        if refusal := next((pair for pair in reversed(pairs) if pair.refuses), None):
+            self.best = refusal.answer[0]
+
+    def take_statements(self, limit: int) -> None:
+        """Greedily takes the sentence that adds most for its tokens, given those already taken."""
+        queue = [self._ranked(i) for i in range(len(self._quotes)) if i not in self._barred]
+        heapq.heapify(queue)
+        while queue:
+            _, index = heapq.heappop(queue)
+            if self._costs[index] >= limit - self.spent or self._quotes[index].text in self._texts:
+                continue
+            # Gains only fall, so only the head of the queue needs weighing again.
+            if queue and (ranked := self._ranked(index)) > queue[0]:
+                heapq.heappush(queue, ranked)
+            elif index == self.best or self._gain(index) >= _LEAST_GAIN:
+                self._take((index,), limit)
+
+    def _take(self, indexes: tuple[int, ...], limit: int) -> bool:
+        new = tuple(index for index in indexes if index not in self._taken)
+        quotes = [self._quotes[index] for index in new]
+        days = {quote.day for quote in quotes} - self._days
+        cost = sum(self._costs[index] for index in new)
+        cost += sum(self._count(f"\n{quote.speaker}: ") for quote in quotes)
+        cost += sum(self._count(f"[{day}]\n") for day in days)
+        if self.spent + cost > limit:
+            return False
+        self.spent += cost
+        self.chosen.append(new)
+        self._taken.update(new)
+        self._days |= days
+        for index, quote in zip(new, quotes, strict=True):
+            self._texts.add(quote.text)
+            self._message_worth[quote.message] *= _NEXT_QUOTE_WORTH.get(quote.role, 1.0)
+            for term in self._weighed[index][0]:
+                self._worth[term] *= _REPEAT_WORTH
+        return True
+
+    def _gain(self, index: int) -> float:
+        terms, factor = self._weighed[index]
+        gain = factor * sum(weight * self._worth[term] for term, weight in terms.items())
+        return gain * self._message_worth[self._quotes[index].message] + self._bonuses[index]
+
+    def _ranked(self, index: int) -> tuple[float, int]:
+        return -self._gain(index) / (self._costs[index] + _FRAGMENT_TOKENS), index
+
+
+def _weigh(quote: Quote, names: set[str]) -> tuple[dict[str, float], float]:
+    if quote.is_call:
+        return {}, 1.0
+    terms, factor = weigh(quote.text, names, quote.role)
+    if quote.role == "assistant" and cues.FILLER.match(quote.text):
+        factor *= 0.2
+    # An item says little without its list, and so does a line that introduces a list or code.
+    if quote.text.endswith(":") or (quote.role == "assistant" and quote.in_list):
+        factor *= 0.5
+    return terms, factor
+
+
+def _bonus(quote: Quote) -> float:
+    if quote.is_call or quote.is_error:
+        return _CALL_GAIN if quote.is_call else _ERROR_GAIN
+    if quote.role == "tool" or quote.in_list or not cues.DECISION.search(quote.text):
+        return 0.0
+    # From a model, the same words are mostly advice.
+    return _DECISION_GAIN / 4 if quote.role == "assistant" else _DECISION_GAIN
