@@ -20,7 +20,7 @@ _MACHINE_START = re.compile(
     |(?:(?:const|let|var|export)\ )?[\w.\[\]]+\ ?[-+:]?=\ ?\S+$|(?:const|let|var)\ \w+\ =
     |(?:(?:return|await|raise)\ |[\w.]+\ =\ )?[\w.]+\(.*[(),]$
     |(?:if|for|while|with|except)\ .*[()=].*:$
-    |(?:SELECT|INSERT\ INTO|CREATE\ TABLE|DELETE\ FROM)\b
+    |[a-z_][\w.\[\]]*\ [-+]?=\ .*[^.!?]$|(?:SELECT|INSERT\ INTO|CREATE\ TABLE|DELETE\ FROM)\b
     |\[?(?:\d{4}[-/]\d\d[-/]\d\d[T\ ]|[A-Z][a-z]{2}\ +\d+\ )?\d\d:\d\d:\d\d
     |\[?(?:TRACE|DEBUG|INFO|WARN)\b|Traceback\ \(|File\ "|at\ \S+\ ?\(\S+:\d
     |(?:\S+[:_/]\S+\ )?PASSED\b""",

@@ -73,11 +73,12 @@ def _pair(
 
 
 def _asked(quotes: Sequence[Quote], sentences: list[int]) -> tuple[int, ...]:
-    """The last question among the sentences, or else the last offer."""
-    for cue in (cues.QUESTION, cues.OFFER):
-        for place in reversed(range(len(sentences))):
-            text = quotes[sentences[place]].text
-            if cue.search(text):
-                has_subject = sum(weigh(text, ())[0].values()) >= _LEAST_SUBJECT
-                return tuple(sentences[place if has_subject else max(place - 1, 0) : place + 1])
-    return ()
+    """The last question, and the last offer after it. A reply may answer either."""
+    places = range(len(sentences))
+    texts = [quotes[index].text for index in sentences]
+    asked = [place for place in places if cues.QUESTION.search(texts[place])][-1:]
+    later = places[asked[0] + 1 :] if asked else places
+    asked += [place for place in later if cues.OFFER.search(texts[place])][-1:]
+    if asked and asked[0] and sum(weigh(texts[asked[0]], ())[0].values()) < _LEAST_SUBJECT:
+        asked.insert(0, asked[0] - 1)
+    return tuple(sentences[place] for place in asked)
