@@ -14,21 +14,21 @@ from recalld_server.sessions.session import MAX_ENTRY_ID
 
 MAX_SOURCES = 200
 
-_OUTDATED = """
-SELECT DISTINCT replace(message::text, '-', '')
+_SUPERSEDED = """
+SELECT t.scope_id, t.superseded_by_id, replace(message::text, '-', '')
 FROM scopes s
 JOIN memories t ON t.org_id = s.org_id AND t.scope_id = s.id,
 unnest(t.source_locators) message
 WHERE s.org_id = %(org)s AND s.user_id = %(user)s AND s.user_id <> '' AND t.org_id = %(org)s
 AND t.source_locators IS NOT NULL AND t.superseded_by_id IS NOT NULL
 AND (t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE
-AND message = ANY(%(locators)s::uuid[])
-AND NOT EXISTS (
-    SELECT FROM memories successor
-    WHERE successor.org_id = %(org)s AND successor.org_id = t.org_id
-    AND successor.source_locators @> ARRAY[message]
-    AND successor.scope_id = t.scope_id AND successor.id = t.superseded_by_id
-)
+AND message = ANY(%(messages)s::uuid[])
+"""
+# A statement of its own: as a join, it scans the whole org when the table's statistics are stale.
+_SOURCES_OF = """
+SELECT t.scope_id, t.id, replace(message::text, '-', '')
+FROM memories t, unnest(t.source_locators) message
+WHERE t.org_id = %(org)s AND t.locator = ANY(%(locators)s::uuid[])
 """
 
 
@@ -76,5 +76,8 @@ async def outdated_messages(
         return set()
     by_locator = {source_locator(scope, scope.app or "", *message): message for message in messages}
     params = {"org": scope.org, "user": scope.user, "now": time.time()}
-    rows = await db.rows(_OUTDATED, {**params, "locators": array(by_locator)})
-    return {by_locator[locator] for (locator,) in rows}
+    if not (found := await db.rows(_SUPERSEDED, {**params, "messages": array(by_locator)})):
+        return set()
+    successors = {ScopeRef(scope.org, scope_id).locator(name) for scope_id, name, _ in found}
+    still_cited = await db.rows(_SOURCES_OF, {"org": scope.org, "locators": array(successors)})
+    return {by_locator[message] for _, _, message in set(found) - set(still_cited)}
