@@ -24,14 +24,14 @@ class ServerInfo:
             embedder=api.EmbedderInfo(
                 name=embedder.name, model=embedder.model, dimensions=embedder.dimensions
             ),
-            reranker=reranker
-            and api.RerankerInfo(
-                name=reranker.name, model=reranker.model, candidates=settings.reranker_candidates
-            ),
             limits=api.Limits(**{f.name: known[f.name] for f in api.Limits.DESCRIPTOR.fields}),
             summarizers=summarizers,
             auth_required=settings.auth == "keys",
         )
+        if reranker:
+            about = self._reply.reranker
+            about.name, about.model = reranker.name, reranker.model
+            about.candidates = settings.reranker_candidates
 
     async def get(self, request: api.GetServerInfoRequest) -> api.GetServerInfoResponse:
         return self._reply

@@ -64,4 +64,4 @@ def _as_logits(scores: Logits) -> Logits:
     if scores.min() < 0 or scores.max() > 1:
         return scores
     shares = scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return np.log(shares / (1 - shares))
+    return np.asarray(np.log(shares / (1 - shares)))
