@@ -38,8 +38,8 @@ def embed(texts: Sequence[str]) -> dict[str, Vectors]:
 
 class Corpus:
     def __init__(self) -> None:
-        prose = " ".join(" ".join(pydoc_data.topics.topics.values()).split())
-        found = re.findall(r"(?<=\. )[A-Z][\w ,;:()\"’'-]{40,160}\.(?= )", prose)
+        self.prose = " ".join(" ".join(pydoc_data.topics.topics.values()).split())
+        found = re.findall(r"(?<=\. )[A-Z][\w ,;:()\"’'-]{40,160}\.(?= )", self.prose)
         self._random = np.random.default_rng(0)
         sentences = self._random.permutation(sorted(set(found))).tolist()
         self.queries = [" ".join(s.split()[:_QUERY_WORDS]) for s in sentences[:_QUERIES]]

@@ -1,4 +1,4 @@
-"""Recall as data grows: `python -m benchmarks.scale [large] [million] [rush] [hnsw]`."""
+"""Recall as data grows: `python -m benchmarks.scale [large] [million] [rush] [hnsw] [disk]`."""
 
 import argparse
 import time
@@ -194,8 +194,32 @@ def hnsw(corpus: Corpus) -> None:
     )
 
 
+def disk(corpus: Corpus) -> None:
+    """The growth of all tables and indexes, for messages of running text."""
+    size = """SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"""
+    rows = []
+    with (
+        harness.database() as url,
+        harness.server(url, "--no-auto-compact") as server,
+        recalld.Client(server.address, timeout=600) as client,
+        psycopg.connect(url, autocommit=True) as connection,
+    ):
+
+        def stored_bytes() -> int:
+            connection.execute("VACUUM FULL")
+            return int(connection.execute(size).fetchall()[0][0])
+
+        for chars, count in ((200, 500), (2000, 100), (8000, 40)):
+            before = stored_bytes()
+            texts = (corpus.prose[n * chars : (n + 1) * chars] for n in range(count))
+            client.ingest(f"s{chars}", [recalld.Message("user", t) for t in texts], user_id="u")
+            client.flush(user_id="u")
+            rows.append((f"{chars:,}", f"{(stored_bytes() - before) / count / 1000:.1f}"))
+    harness.print_table(["Characters in a message", "Disk, KB"], rows)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (large, million, rush, hnsw)}
+    parts = {part.__name__: part for part in (large, million, rush, hnsw, disk)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="all of them by default")
     if unknown := set(chosen := parser.parse_args().parts or list(parts)) - parts.keys():

@@ -9,6 +9,7 @@ from recalld_server.admin.export import Exporter
 from recalld_server.admin.importer import Importer
 from recalld_server.admin.info import ServerInfo
 from recalld_server.admin.keys import ApiKeys
+from recalld_server.admin.pack_passages import PassagePacker
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
@@ -66,7 +67,8 @@ class App:
         self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
         self.session_reads = SessionReads(db, settings)
         self.backlog = Backlog(db, embeddings, self.cache.note_write)
-        self.job_workers = [self.backlog.worker]
+        self._packer = PassagePacker(db)
+        self.job_workers = [self.backlog.worker, self._packer.worker]
 
         self.search = ConversationSearch(embeddings, engine, settings)
         self.window = ContextWindow(db, count)
@@ -87,6 +89,7 @@ class App:
             *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
+            repeat("finding passages to pack", self._packer.find_work, interval),
             repeat("updating the cache", cache.work_ahead, interval, cache.has_work),
             repeat("checking the cache", cache.drop_deleted, interval),
             repeat("indexing large scopes", self._large_rows.copy_some, interval),

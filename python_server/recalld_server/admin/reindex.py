@@ -7,10 +7,11 @@ from recalld.v1.memory_pb2 import Memory
 from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array, to_json
+from recalld_server.db.vectors import VectorBatch
 from recalld_server.errors import StartupError
 from recalld_server.memories.drafts import searchable_text
 from recalld_server.providers.embedders.base import EmbedderError
-from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, Embeddings, VectorBatch
+from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, Embeddings
 from recalld_server.sessions.backlog import embed_what_is_accepted
 from recalld_server.sessions.drafts import text_to_embed
 
@@ -71,7 +72,7 @@ class Reindex:
         vectors = VectorBatch()
         rows = [{"key": key, **vectors.add(own)} for key, own in zip(keys, embedded, strict=True)]
         await self._db.rows(
-            f"""UPDATE {table} t SET embedding = r.embedding, passages = r.passages,
+            f"""UPDATE {table} t SET {VectorBatch.SET},
                 embedder_epoch = %(epoch)s
             FROM {VectorBatch.BY_KEY} r
             WHERE {stale} AND t.key = ANY(%(keys)s::bigint[]) AND t.key = r.key

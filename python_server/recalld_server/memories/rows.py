@@ -9,9 +9,10 @@ from recalld_server.db.connection import Row
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
 from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
+from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
 from recalld_server.memories.drafts import Draft
 from recalld_server.memories.sources import source_locators
-from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, VectorBatch
+from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT
 
 UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
 EXPIRY_MICROS = micros("t.expires_at")
@@ -48,7 +49,7 @@ _FIELDS = {
     "pinned": "boolean",
     "source_locators": "uuid[]",
 }
-_WRITTEN = ["version", "embedder_epoch", "embedding", "passages", *_FIELDS]
+_WRITTEN = ["version", "embedder_epoch", *VECTOR_COLUMNS, *_FIELDS]
 
 
 def _write_sql(guard: str, on_conflict: str) -> str:
@@ -60,7 +61,7 @@ WITH scope AS (
 ), written AS (
   INSERT INTO memories (org_id, scope_id, key, {", ".join(_WRITTEN)})
   SELECT %(org)s, %(scope)s, coalesce(r.key, scope.version + r.place), scope.version + r.place,
-    %(epoch)s, {VectorBatch.EMBEDDING}, {VectorBatch.PASSAGES},
+    %(epoch)s, {VectorBatch.VALUES},
     {", ".join(f"r.{name}" for name in _FIELDS)}
   FROM scope, json_to_recordset(%(rows)s::json) r (place integer, key bigint, {VectorBatch.COLUMNS},
     {", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())})

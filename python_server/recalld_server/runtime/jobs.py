@@ -6,8 +6,9 @@ A job may run more than once: after a crash, or when a call can't wait for anoth
 
 import asyncio
 import logging
+import time
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -27,6 +28,7 @@ _GATHER_SECONDS = 0.1
 # After this long without renewal, what a dead server had taken is due again.
 _LEASE_SECONDS = 30.0
 _OUTAGE_PAUSE_SECONDS = 1.0
+_SCOPES_LISTED = 1000
 # A failed job is tried again after 1 s, 2 s, 4 s and so on; after this many failures, once a day.
 MAX_FAILURES = 8
 NOT_SET_ASIDE = f"failures < {MAX_FAILURES}"
@@ -48,7 +50,7 @@ SELECT org_id, scope_id, jobs, turn FROM (
     SELECT org_id, scope_id, count(*) AS jobs,
         row_number() OVER (PARTITION BY org_id ORDER BY random()) AS turn
     FROM {{table}} WHERE kind = %(kind)s AND {_DUE} AND {{condition}} GROUP BY org_id, scope_id
-) due ORDER BY turn, random() LIMIT %(limit)s
+) due ORDER BY turn, random() LIMIT {_SCOPES_LISTED}
 """
 _TAKE = f"""
 UPDATE {{table}} SET lease = %(lease)s, leased_until = {_LATER}, due_at = {_LATER}
@@ -154,14 +156,16 @@ class JobWorker:
         self.wake = asyncio.Event()
         self._db = db
         self._handler = handler
-        # Each scope's task, and how many jobs it is expected to take.
+        # Scopes in turn, and scopes' tasks, each with the number of jobs that it will take.
+        self._due: deque[tuple[ScopeRef, int]] = deque()
         self._running: dict[ScopeRef, tuple[asyncio.Task[None], int]] = {}
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def run(self) -> None:
         try:
-            await repeat(f"{self.kind.name} work", self._start_due, _POLL_SECONDS, self.wake)
+            await repeat(f"{self.kind.name} work", self._list_due, _POLL_SECONDS, self.wake)
         finally:
+            self._due.clear()
             await cancel_all(task for task, _ in self._running.values())
 
     async def counts(self) -> tuple[int, int]:
@@ -183,19 +187,25 @@ class JobWorker:
                 succeeded &= passed or which != _THESE
         return succeeded
 
-    async def _start_due(self) -> None:
+    async def _list_due(self) -> None:
         await asyncio.sleep(_GATHER_SECONDS)
-        kind, running = self.kind, self._running
-        if not self._has_room():
-            return
+        kind, began = self.kind, time.monotonic()
         due = await self._db.rows(
-            _DUE_SCOPES.format(table=kind.table, condition=kind.condition),
-            {"kind": kind.name, "limit": 2 * kind.concurrency},
+            _DUE_SCOPES.format(table=kind.table, condition=kind.condition), {"kind": kind.name}
         )
-        busy = Counter(scope.org for scope in running)
-        for org, scope_id, jobs, _ in sorted(due, key=lambda row: row[3] + busy[row[0]]):
-            if (scope := ScopeRef(org, scope_id)) not in running and self._has_room():
-                running[scope] = asyncio.create_task(self._run_scope(scope)), min(jobs, kind.batch)
+        busy = Counter(scope.org for scope in self._running)
+        due.sort(key=lambda row: row[3] + busy[row[0]])
+        self._due = deque((ScopeRef(org, id), min(jobs, kind.batch)) for org, id, jobs, _ in due)
+        self._start_next()
+        # Listing reads every due job, so a long queue is listed less often.
+        if sum(row[2] for row in due) >= _SCOPES_LISTED and self._due:
+            await asyncio.sleep(5 * (time.monotonic() - began))
+
+    def _start_next(self) -> None:
+        while self._due and self._has_room():
+            scope, jobs = self._due.popleft()
+            if scope not in self._running:
+                self._running[scope] = asyncio.create_task(self._run_scope(scope)), jobs
 
     def _has_room(self) -> bool:
         """Many small batches or two full ones, so that a new org's turn comes soon."""
@@ -212,6 +222,7 @@ class JobWorker:
             await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
         finally:
             del self._running[scope]
+            self._start_next()
             self.wake.set()
 
     async def _take_and_run(self, scope: ScopeRef, which: str, keys: Sequence[int] = ()) -> bool:

@@ -9,9 +9,9 @@ from uuid_utils import uuid7
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
 from recalld_server.db.values import array, to_json
+from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
 from recalld_server.providers.embedders.service import (
     EPOCH_IS_CURRENT,
-    VectorBatch,
     embedder_mismatch,
 )
 from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageDraft
@@ -43,10 +43,10 @@ WITH scope AS (
     epoch, active_entries, active_tokens
 ), messages AS (
   INSERT INTO entries (org_id, scope_id, key, version, slot, turn_key, anchor, calls,
-    embedder_epoch, embedding, passages, {", ".join(ENTRY_FIELDS)})
+    embedder_epoch, {", ".join(VECTOR_COLUMNS)}, {", ".join(ENTRY_FIELDS)})
   SELECT %(org)s, %(scope)s, last_key + r.step, scope.version + r.place, last_slot + r.place,
     last_turn + r.turn, coalesce(r.anchor, last_key + r.anchor_step), r.calls,
-    CASE WHEN r.vector_at > 0 THEN %(epoch)s END, {VectorBatch.EMBEDDING}, {VectorBatch.PASSAGES},
+    CASE WHEN r.vector_at > 0 THEN %(epoch)s END, {VectorBatch.VALUES},
     {", ".join(f"r.{name}" for name in ENTRY_FIELDS)}
   FROM scope, head, json_to_recordset(%(rows)s::json) r (place integer, step integer, turn integer,
     anchor bigint, anchor_step integer, calls bigint[], {VectorBatch.COLUMNS},

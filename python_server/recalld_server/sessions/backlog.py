@@ -9,12 +9,12 @@ from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef, user_suffix
 from recalld_server.db.values import array, to_json
+from recalld_server.db.vectors import VectorBatch
 from recalld_server.providers.embedders.base import EmbedderError, TextRejectedError, Vectors
 from recalld_server.providers.embedders.service import (
     EPOCH,
     EPOCH_IS_CURRENT,
     Embeddings,
-    VectorBatch,
     embedder_mismatch,
     embedder_unavailable,
 )
@@ -38,7 +38,7 @@ _THESE = f"{IN_SCOPE} AND t.key = ANY(%(keys)s::bigint[])"
 _GENERATION = "SELECT generation FROM scopes WHERE org_id = %(org)s AND id = %(scope)s"
 _TEXTS = within_page(f"SELECT t.body, t.key, ({_GENERATION}) FROM entries t WHERE {_THESE}", "key")
 _STORE = f"""
-UPDATE entries t SET embedding = r.embedding, passages = r.passages,
+UPDATE entries t SET {VectorBatch.SET},
     embedder_epoch = %(epoch)s, version = %(version)s + r.place
 FROM {VectorBatch.BY_KEY} r
 WHERE {_THESE} AND t.key = r.key AND t.embedder_epoch IS NULL AND {EPOCH_IS_CURRENT}

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pgvector import Vector
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld_server.errors import CallError
@@ -26,37 +25,6 @@ EPOCH = "(SELECT epoch FROM embedder)"
 EPOCH_IS_CURRENT = f"{EPOCH} = %(epoch)s"
 _BULK_PASSAGES = 16
 _HEAVY_CHARS = 50_000
-
-
-class VectorBatch:
-    """Documents' vectors as one vector[] parameter, which rows of JSON refer to by position."""
-
-    COLUMNS = "vector_at integer, passage_count integer"
-    EMBEDDING = "(%(vectors)b::vector[])[r.vector_at]"
-    PASSAGES = (
-        "CASE WHEN r.passage_count > 0"
-        " THEN (%(vectors)b::vector[])[r.vector_at + 1 : r.vector_at + r.passage_count] END"
-    )
-    # For an UPDATE's FROM. Subscripting the parameter in SET itself crashes Citus 14.
-    BY_KEY = f"""(
-        SELECT r.place, r.key, {EMBEDDING} AS embedding, {PASSAGES} AS passages
-        FROM json_to_recordset(%(rows)s::json) r (place integer, key bigint, {COLUMNS})
-        WHERE r.vector_at IS NOT NULL
-    )"""
-
-    def __init__(self) -> None:
-        self._vectors: list[Vector] = []
-
-    def add(self, vectors: Vectors | None) -> dict[str, int]:
-        if vectors is None:
-            return {}
-        first = len(self._vectors) + 1
-        self._vectors += map(Vector, vectors)
-        return {"vector_at": first, "passage_count": len(vectors) - 1}
-
-    @property
-    def param(self) -> list[Vector] | None:
-        return self._vectors or None
 
 
 @dataclass

@@ -9,12 +9,13 @@ from itertools import groupby
 
 import numpy as np
 
+from recalld_server.db.passages import COSINE, cosine_params
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.search.corpus import Corpus
 from recalld_server.search.index.cache import IndexCache
-from recalld_server.search.index.feed import ARRAY_HEADER, COSINE, TERM
+from recalld_server.search.index.feed import ARRAY_HEADER, TERM
 from recalld_server.search.index.postings import Postings
 from recalld_server.search.index.segment import ROW, Segment
 from recalld_server.search.query import Query
@@ -93,7 +94,9 @@ class FirstScanSource:
             rows = await self._db.rows(
                 _scan_sql(selection.corpus, selection.qualifies),
                 search.params(
-                    epoch=self._embeddings.epoch, vector=query.vector, terms=array(query.terms.ids)
+                    epoch=self._embeddings.epoch,
+                    terms=array(query.terms.ids),
+                    **cosine_params(query.vector),
                 ),
             )
         views = []

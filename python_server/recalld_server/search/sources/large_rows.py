@@ -6,6 +6,7 @@ from collections.abc import Callable
 import psycopg
 
 from recalld_server.db.migrate import pgvector_version
+from recalld_server.db.passages import PASSAGES
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT
 from recalld_server.search.corpus import Corpus
@@ -106,7 +107,7 @@ async def _copy_batch(transaction: Transaction, corpus: Corpus, params: dict[str
         SELECT t.org_id, t.scope_id, t.key, v.place - 1, t.version,
             CASE WHEN v.place = 1 THEN t.terms END, v.embedding::halfvec
         FROM (SELECT * {changed} AND {corpus.live}) t,
-            unnest(CASE WHEN t.embedder_epoch = %(epoch)s THEN ARRAY[t.embedding] || t.passages
+            unnest(CASE WHEN t.embedder_epoch = %(epoch)s THEN ARRAY[t.embedding] || {PASSAGES}
                 ELSE ARRAY[NULL::vector] END) WITH ORDINALITY v (embedding, place)
         WHERE t.org_id = %(org)s
         """,

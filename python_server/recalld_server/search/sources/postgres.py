@@ -8,11 +8,12 @@ from collections import defaultdict
 import numpy as np
 
 from recalld_server.db.connection import Row
+from recalld_server.db.passages import COSINE, cosine_params
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array
 from recalld_server.providers.embedders.record import MAX_HNSW_DIMENSIONS
 from recalld_server.providers.embedders.service import Embeddings
-from recalld_server.search.index.feed import COSINE, indexed_columns, to_segment
+from recalld_server.search.index.feed import indexed_columns, to_segment
 from recalld_server.search.query import HYBRID, KEYWORD
 from recalld_server.search.ranking.shortlist import Population, View
 from recalld_server.search.ranking.times import TOLD_WITHIN, named_periods
@@ -52,9 +53,9 @@ class _Statements:
         self._seeds = self._corpus.ranker.seeds(self._query)
         self._params = search.params(
             epoch=embeddings.epoch,
-            vector=self._query.vector,
             terms=array(self._query.terms.ids),
             seeds=self._seeds,
+            **cosine_params(self._query.vector),
         )
 
     async def candidates(self) -> Candidates:

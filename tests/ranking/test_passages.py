@@ -1,0 +1,130 @@
+"""Passages' vectors are stored packed, and those that were stored whole are packed later."""
+
+import random
+
+import numpy as np
+import pytest
+
+from recalld_server.db import passages
+from recalld_server.db.pool import Database
+from recalld_server.db.values import to_json
+from recalld_server.settings import Settings
+from tests.sessions.talk import ingest, user
+from tests.support.databases import sql
+from tests.support.servers import eventually
+
+SEMANTIC = "RECALL_MODE_SEMANTIC"
+NEEDLE = "The aardvark keeps its marmalade under the harpsichord."
+# The rows as a server of schema 1 would have written them.
+UNPACK = f"""UPDATE {{}} t
+SET passages = {passages.PASSAGES}, passage_bits = NULL, passage_step = NULL
+WHERE passage_bits IS NOT NULL"""
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+def long_text(seed, middle=""):
+    source = random.Random(seed)
+    words = [f"{a}{b}" for a in "bcdfghjklm" for b in ("am", "ot", "ux", "ip")]
+    lines = [" ".join(source.choices(words, k=40)) + "." for _ in range(16)]
+    return "\n".join([*lines[:8], " ".join([middle] * 3), *lines[8:]])
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "shared", "tolerance"),
+    # Some models' vectors all have one large dimension.
+    [(384, 0, 0.007), (1536, 60, 0.005), (67, 0, 0.02), (3, 0, 0.05)],
+)
+async def test_postgres_and_numpy_read_the_same_passages(
+    server, database_url, dimensions, shared, tolerance
+):
+    source = np.random.default_rng(dimensions)
+    raw = source.normal(size=(60, dimensions))
+    raw[:, 0] += shared
+    whole, others = unit(raw[:40]), unit(raw[40:])
+    own = unit(whole.mean(axis=0))
+    row = """FROM (
+        SELECT *, %(own)s::vector AS embedding, '{}'::vector[] AS passages, 1 AS embedder_epoch
+        FROM json_to_record(%(row)s::json) r (passage_bits varbit[], passage_step real)
+    ) t"""
+    params = {"own": own, "row": to_json(passages.pack(own, whole)), "epoch": 1}
+    db = Database(database_url, Settings(prepared_statements=False))
+    await db.open()
+    try:
+        ((packed, decoded),) = await db.rows(
+            f"SELECT {passages.PACKED}, {passages.PASSAGES} {row}", params
+        )
+        unpacked, owners = passages.unpack([packed], own[None])
+        assert owners.tolist() == [0] * 40
+        assert np.array([each.to_numpy() for each in decoded]) == pytest.approx(unpacked, abs=1e-6)
+        for query in [own, *whole[:5], *others]:
+            asked = params | passages.cosine_params(query)
+            ((cosine,),) = await db.rows(f"SELECT {passages.COSINE} {row}", asked)
+            assert cosine == pytest.approx(max(own @ query, *unpacked @ query), abs=1e-4)
+            assert cosine == pytest.approx(max(own @ query, *whole @ query), abs=tolerance)
+    finally:
+        await db.close()
+
+
+def test_whole_passages_are_found_and_then_packed(start_server, empty_database, scope, session):
+    # Finding rows to pack is a part of upkeep, which these two never reach.
+    idle = ("--upkeep-interval", 3600, "--no-auto-compact")
+    cached = start_server(*idle, database_url=empty_database).api
+    uncached = start_server(*idle, "--cache-mb", 0, database_url=empty_database).api
+    texts = [long_text(n, NEEDLE * (n == 37)) for n in range(40)]
+    cached.BatchRemember(
+        scope=scope, memories=[{"id": str(n), "content": text} for n, text in enumerate(texts)]
+    )
+    ingest(cached, session, [user(text) for text in texts])
+    cached.Flush(session=session)
+
+    def assert_found(*apis):
+        for api in apis:
+            memory = api.recall(scope, NEEDLE, mode=SEMANTIC)[0]
+            message = api.search(session, NEEDLE, mode=SEMANTIC)[0]
+            assert (memory.memory.id, message.entry.id) == ("37", 38)
+            assert memory.relevance > 0.8 and message.relevance > 0.8
+
+    def unpacked_rows():
+        count = "SELECT count(*) FROM {} WHERE cardinality(passages) > 0"
+        return [sql(empty_database, count.format(t))[0][0] for t in ("memories", "entries")]
+
+    assert unpacked_rows() == [0, 0]
+    assert_found(uncached)
+    for table in ("memories", "entries"):
+        sql(empty_database, f"{UNPACK.format(table)} AND key <> 2")
+    assert unpacked_rows() == [39, 40]
+    assert_found(cached, uncached)
+
+    flags = ("--upkeep-interval", 0.1, "--no-auto-compact")
+    packing = start_server(*flags, database_url=empty_database).api
+    eventually(lambda: unpacked_rows() == [0, 0])
+    assert_found(cached, uncached, packing)
+
+
+def test_packed_passages_are_ignored_once_an_old_server_replaces_the_text(
+    any_path, database_url, scope
+):
+    for id, text in {"replaced": long_text(0, NEEDLE), "short": "A short text."}.items():
+        any_path.Remember(scope=scope, memory={"id": id, "content": text})
+    sql(
+        database_url,
+        """UPDATE memories SET passages = NULL, embedding = (
+            SELECT embedding FROM memories WHERE org_id = %(org_id)s AND id = 'short'
+        ) WHERE org_id = %(org_id)s""",
+        scope,
+    )
+    first, second = any_path.recall(scope, NEEDLE, mode=SEMANTIC)
+    assert first.relevance == pytest.approx(second.relevance)
+
+
+def test_the_index_of_a_large_scope_holds_packed_passages(start_server, empty_database, scope):
+    flags = ("--cache-mb", 0, "--hnsw-min-rows", 1, "--upkeep-interval", 0.1)
+    api = start_server(*flags, database_url=empty_database).api
+    memories = [{"id": str(n), "content": long_text(n, NEEDLE * (n == 1))} for n in range(3)]
+    api.BatchRemember(scope=scope, memories=memories)
+    stored = sql(empty_database, "SELECT sum(1 + cardinality(passage_bits)) FROM memories")
+    eventually(lambda: sql(empty_database, "SELECT count(embedding) FROM large_rows") == stored)
+    assert api.recall(scope, NEEDLE, mode=SEMANTIC)[0].memory.id == "1"
