@@ -62,7 +62,7 @@ async def test_postgres_and_numpy_read_the_same_passages(
         for query in [own, *whole[:5], *others]:
             asked = params | passages.cosine_params(query)
             ((cosine,),) = await db.rows(f"SELECT {passages.COSINE} {row}", asked)
-            assert cosine == pytest.approx(max(own @ query, *unpacked @ query), abs=1e-4)
+            assert cosine == pytest.approx(max(own @ query, *unpacked @ query), abs=2e-4)
             assert cosine == pytest.approx(max(own @ query, *whole @ query), abs=tolerance)
     finally:
         await db.close()

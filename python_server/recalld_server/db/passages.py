@@ -18,7 +18,7 @@ Floats = npt.NDArray[np.float32]
 # Stored data depends on this.
 _BITS = 6
 _MIDDLE = (2**_BITS - 1) / 2
-_QUERY_BITS = 16
+_QUERY_BITS = 18
 _ARRAY_HEADER_BYTES = 20
 # An element of a binary array of bit strings starts with its size in bytes, and in bits.
 _ELEMENT_HEADER_BYTES = 8
@@ -99,7 +99,7 @@ def cosine_params(query: Floats | None) -> dict[str, Any]:
     weights = np.outer(2.0 ** np.arange(_BITS), padded).ravel()
     top = 2**_QUERY_BITS - 1
     unit = max(float(np.abs(weights).max()), 1e-12) / top
-    levels = np.rint((weights / unit + top) / 2).astype(np.uint16)
+    levels = np.rint((weights / unit + top) / 2).astype(np.uint32)
     planes = _bit_planes(levels[None], _QUERY_BITS)[0]
     return {
         "vector": query,

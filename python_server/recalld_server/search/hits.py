@@ -8,7 +8,6 @@ from recalld_server.search.ranking.ranker import Ranked
 def fill_scores(hit: MemoryHit | EntryHit, ranked: Ranked) -> None:
     hit.score = ranked.score
     if ranked.relevance is not None:
-        # A stored passage is rounded, so its cosine can be slightly over 1.
-        hit.relevance = min(ranked.relevance, 1)
+        hit.relevance = ranked.relevance
     for name, value in ranked.parts.items():
         hit.score_parts.add(name=name, value=value)
