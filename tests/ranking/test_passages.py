@@ -28,8 +28,8 @@ def unit(vectors):
 def long_text(seed, middle=""):
     source = random.Random(seed)
     words = [f"{a}{b}" for a in "bcdfghjklm" for b in ("am", "ot", "ux", "ip")]
-    lines = [" ".join(source.choices(words, k=40)) + "." for _ in range(16)]
-    return "\n".join([*lines[:8], " ".join([middle] * 3), *lines[8:]])
+    lines = [" ".join(source.choices(words, k=40)) + "." for _ in range(11)]
+    return "\n".join([*lines[:5], " ".join([middle] * 3), *lines[5:]])
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ async def test_postgres_and_numpy_read_the_same_passages(
         for query in [own, *whole[:5], *others]:
             asked = params | passages.cosine_params(query)
             ((cosine,),) = await db.rows(f"SELECT {passages.COSINE} {row}", asked)
-            assert cosine == pytest.approx(max(own @ query, *unpacked @ query), abs=2e-4)
+            assert cosine == pytest.approx(max(own @ query, *unpacked @ query), abs=1e-4)
             assert cosine == pytest.approx(max(own @ query, *whole @ query), abs=tolerance)
     finally:
         await db.close()

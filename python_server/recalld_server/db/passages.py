@@ -40,7 +40,9 @@ PASSAGES = f"""CASE WHEN {IS_PACKED} THEN ARRAY(
     )::vector FROM unnest(t.passage_bits) p
 ) ELSE t.passages END"""
 
-_DISTANCE = " + ".join(f"{2**n} * (p <~> %(query_bits{n})s::varbit)" for n in range(_QUERY_BITS))
+_DISTANCE = "bit_count(p) + " + " + ".join(
+    f"{2**n} * (p <~> %(query_bits{n})s::varbit)" for n in range(_QUERY_BITS)
+)
 _OWN_COSINE = "-(t.embedding <#> %(vector)s::vector)"
 # The best cosine of a row's vector and its passages'. It takes `cosine_params`.
 COSINE = f"""CASE WHEN t.embedder_epoch = %(epoch)s THEN CASE
@@ -90,6 +92,7 @@ def cosine_params(query: Floats | None) -> dict[str, Any]:
 
     Read each stored bit as +1 or -1. The dot product with the query is then a weighted sum of the
     bits. The weights are split into bits in the same way, which gives a sum of Hamming distances.
+    Such bits add up to odd numbers only; `bit_count` shifts them by one, so that 0 is exact.
     """
     names = [f"query_bits{n}" for n in range(_QUERY_BITS)]
     if query is None:
@@ -97,13 +100,13 @@ def cosine_params(query: Floats | None) -> dict[str, Any]:
     padded = np.zeros((len(query) + 7) // 8 * 8)
     padded[: len(query)] = query
     weights = np.outer(2.0 ** np.arange(_BITS), padded).ravel()
-    top = 2**_QUERY_BITS - 1
-    unit = max(float(np.abs(weights).max()), 1e-12) / top
-    levels = np.rint((weights / unit + top) / 2).astype(np.uint32)
+    middle = 2 ** (_QUERY_BITS - 1)
+    unit = max(float(np.abs(weights).max()), 1e-12) / (middle - 1) / 2
+    levels = (np.rint(weights / (2 * unit)) + middle).astype(np.uint32)
     planes = _bit_planes(levels[None], _QUERY_BITS)[0]
     return {
         "vector": query,
-        "query_offset": unit * top * len(weights) / 2,
+        "query_offset": unit * middle * len(weights),
         "query_unit": unit,
         **{name: Bit(plane.tobytes()) for name, plane in zip(names, planes, strict=True)},
     }
