@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from recalld_server.requests.json_text import check_json, parse_json
+from recalld_server.requests.json_text import parse_json
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
 
 BLOB = base64.b64encode(bytes(range(256)) * 2).decode()
@@ -197,7 +197,7 @@ def test_any_depth_is_read(role, opens, closes):
     ids=range(6),
 )
 def test_what_is_not_json_is_refused_with_its_position(bad, position):
-    for reader in (check_json, read_payload):
+    for reader in (parse_json, read_payload):
         with pytest.raises(ValueError, match=rf"^.{{1,60}} at position {position}$"):
             reader(bad)
 
@@ -211,12 +211,12 @@ def test_deep_json_keeps_its_values_and_the_position_of_its_error():
     assert (first, second) == (']NaN"', ']"')
     for bad in ("x", "NaN"):
         with pytest.raises(ValueError, match=f"at position {2 * len(deep) + 3}$"):
-            check_json(f"[{deep},{deep},{bad},{deep}]")
+            parse_json(f"[{deep},{deep},{bad},{deep}]")
 
 
 def is_json(candidate):
     try:
-        check_json(candidate)
+        parse_json(candidate)
     except ValueError:
         return False
     return True

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from recalld_server.admin.erase import Eraser
 from recalld_server.admin.export import Exporter
 from recalld_server.admin.importer import Importer
-from recalld_server.admin.info import ServerInfo
+from recalld_server.admin.info import server_info
 from recalld_server.admin.keys import ApiKeys
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
@@ -74,7 +74,7 @@ class App:
         self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
         self.summarizing = Summarizing(self.summarizers, count, settings)
 
-        self.info = ServerInfo(settings, embeddings.embedder, self.summarizers.names)
+        self.info = server_info(settings, embeddings.embedder, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
         self.exporter = Exporter(db)
         self.importer = Importer(db, embeddings, reader, settings)

@@ -26,10 +26,6 @@ def split_address(flag: str, address: str) -> tuple[str, int]:
     return host.strip("[]") or "0.0.0.0", int(port)
 
 
-def default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "recalld"
-
-
 @dataclass(frozen=True)
 class Settings:
     # Serving
@@ -162,4 +158,6 @@ class Settings:
 
     @property
     def data_path(self) -> Path:
-        return Path(self.data_dir).expanduser() if self.data_dir else default_data_dir()
+        if self.data_dir:
+            return Path(self.data_dir).expanduser()
+        return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "recalld"

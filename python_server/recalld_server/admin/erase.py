@@ -12,12 +12,12 @@ from recalld_server.memories.stores import lock_stores
 from recalld_server.search.index.cache import IndexCache
 
 # What has expired is deleted with the rest, but is in no count.
-_OF_LIVING = f"""x JOIN memories t ON x.org_id = %(org)s AND t.org_id = x.org_id
+_OF_UNEXPIRED = f"""x JOIN memories t ON x.org_id = %(org)s AND t.org_id = x.org_id
 AND t.scope_id = x.scope_id AND t.key = x.key AND {UNEXPIRED}"""
 _COUNTED = {
     "memories": (f"count(*) FILTER (WHERE {UNEXPIRED})", "memories t"),
-    "revisions": ("count(*)", f"memory_revisions {_OF_LIVING}"),
-    "images": ("count(*)", f"memory_images {_OF_LIVING}"),
+    "revisions": ("count(*)", f"memory_revisions {_OF_UNEXPIRED}"),
+    "images": ("count(*)", f"memory_images {_OF_UNEXPIRED}"),
     "sessions": ("count(*) FILTER (WHERE message_count > 0)", "sessions t"),
     "messages": ("sum(message_count)::bigint", "sessions t"),
     "summaries": ("sum(summary_count)::bigint", "sessions t"),

@@ -8,19 +8,17 @@ from recalld_server.requests.checks import MAX_IDENTIFIER_CHARS
 from recalld_server.settings import Settings
 
 
-class ServerInfo:
-    def __init__(self, settings: Settings, embedder: Embedder, summarizers: list[str]) -> None:
-        known = {**vars(settings), "max_identifier_chars": MAX_IDENTIFIER_CHARS}
-        self._reply = api.GetServerInfoResponse(
-            backend="postgres",
-            version=version("recalld"),
-            embedder=api.EmbedderInfo(
-                name=embedder.name, model=embedder.model, dimensions=embedder.dimensions
-            ),
-            limits=api.Limits(**{f.name: known[f.name] for f in api.Limits.DESCRIPTOR.fields}),
-            summarizers=summarizers,
-            auth_required=settings.auth == "keys",
-        )
-
-    async def get(self, request: api.GetServerInfoRequest) -> api.GetServerInfoResponse:
-        return self._reply
+def server_info(
+    settings: Settings, embedder: Embedder, summarizers: list[str]
+) -> api.GetServerInfoResponse:
+    known = {**vars(settings), "max_identifier_chars": MAX_IDENTIFIER_CHARS}
+    return api.GetServerInfoResponse(
+        backend="postgres",
+        version=version("recalld"),
+        embedder=api.EmbedderInfo(
+            name=embedder.name, model=embedder.model, dimensions=embedder.dimensions
+        ),
+        limits=api.Limits(**{f.name: known[f.name] for f in api.Limits.DESCRIPTOR.fields}),
+        summarizers=summarizers,
+        auth_required=settings.auth == "keys",
+    )

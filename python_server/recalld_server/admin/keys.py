@@ -46,12 +46,7 @@ WHERE org_id = %(org)s AND id = %(id)s AND revoked_at IS NULL
 
 
 def _to_key(row: Row) -> api.ApiKey:
-    key_id, org, user, role, name, created_at, revoked_at = row
-    key = api.ApiKey(id=key_id, org_id=org, user_id=user, role=role, name=name)
-    key.created_at.FromDatetime(created_at)
-    if revoked_at:
-        key.revoked_at.FromDatetime(revoked_at)
-    return key
+    return api.ApiKey(**dict(zip(_COLUMNS.split(", "), row, strict=True)))
 
 
 def _hash(secret: str) -> bytes:

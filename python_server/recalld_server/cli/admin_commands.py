@@ -13,7 +13,6 @@ from recalld_server.cli.parameters import Command, options, user_option
 
 
 @click.command()
-@json_option
 @with_client
 def info(client: "recalld.Client", as_json: bool) -> None:
     """Show the server's version, embedder and limits."""
@@ -44,6 +43,7 @@ def _with_client_or_database(command: Command) -> Command:
 
     # Flags only: the server's variables of these names must not silently override --address.
     return options(
+        json_option,
         click.option("--database-url", default="", help="Work in this database, with no key."),
         click.option("--data-dir", default="", help="The same, for an embedded database's folder."),
         with_connection,
@@ -61,7 +61,6 @@ def keys() -> None:
 )
 @click.option("--user", "user_id", default="", help="Bind the key to one user.")
 @click.option("--name", default="", help="A label for people.")
-@json_option
 @_with_client_or_database
 def create(client: "recalld.Client", as_json: bool, **key: Any) -> None:
     """Make a key, and print its secret alone on standard output."""
@@ -73,7 +72,6 @@ def create(client: "recalld.Client", as_json: bool, **key: Any) -> None:
 
 
 @keys.command("list")
-@json_option
 @_with_client_or_database
 def list_keys(client: "recalld.Client", as_json: bool) -> None:
     """List the org's keys, revoked ones included."""
@@ -94,7 +92,6 @@ def list_keys(client: "recalld.Client", as_json: bool) -> None:
 
 @keys.command()
 @click.argument("id")
-@json_option
 @_with_client_or_database
 def revoke(client: "recalld.Client", id: str, as_json: bool) -> None:
     """Revoke a key. Every server refuses it within 5 seconds."""
@@ -105,7 +102,6 @@ def revoke(client: "recalld.Client", id: str, as_json: bool) -> None:
 @user_option
 @click.option("--whole-org", is_flag=True, help="Every store, memory and session. Keys stay.")
 @yes_option
-@json_option
 @with_client
 def erase(
     client: "recalld.Client", user_id: str, whole_org: bool, yes: bool, as_json: bool

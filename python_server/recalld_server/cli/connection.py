@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import recalld
-from recalld_server.cli.output import fail
+from recalld_server.cli.output import fail, json_option
 from recalld_server.cli.parameters import Command, options
 
 # Long enough for a dropped connection, short enough to report a server that is down at once.
@@ -95,14 +95,14 @@ def with_connection(command: Command) -> Command:
 
 
 def with_client(command: Command) -> Command:
-    """As `with_connection`, but passes an open `recalld.Client`."""
+    """As `with_connection`, but passes an open `recalld.Client`, and adds --json as `as_json`."""
 
     @functools.wraps(command)
     def run(connection: Connection, /, **given: Any) -> Any:
         with connection.open() as client:
             return command(client, **given)
 
-    return with_connection(run)
+    return json_option(with_connection(run))
 
 
 def _error_message(error: "recalld.RecalldError") -> str:

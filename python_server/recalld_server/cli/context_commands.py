@@ -5,29 +5,20 @@ from typing import Any
 import click
 
 import recalld
-from recalld_server.cli import output
+from recalld_server.cli import output, parameters
 from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import DEGRADED, print_hits
-from recalld_server.cli.output import json_option
-from recalld_server.cli.parameters import (
-    ranking_options,
-    reach_options,
-    session_options,
-    store_id,
-    store_option,
-    time_options,
-)
+from recalld_server.cli.parameters import store_id
 
 
 @click.command()
 @click.argument("query")
 @click.option("--session", "session_id", default="", help="One session, not all of the user's.")
-@session_options
-@ranking_options
+@parameters.session_options
+@parameters.ranking_options
 @click.option("--role", "roles", multiple=True, help="Only this role. Repeat for more.")
 @click.option("--kind", type=click.Choice(["message", "summary"]), help="Only this kind of entry.")
-@time_options
-@json_option
+@parameters.time_options
 @with_client
 def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> None:
     """Search conversations."""
@@ -46,13 +37,12 @@ def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> N
 
 @click.command()
 @click.argument("session_id")
-@session_options
+@parameters.session_options
 @click.option("--max-tokens", type=int, default=2000, show_default=True, help="The budget.")
 @click.option("--query", help="Add the memories and older messages that are relevant to this.")
-@store_option
-@reach_options
+@parameters.store_option
+@parameters.reach_options
 @click.option("--exclude-other-sessions", is_flag=True, help="Older messages of this session only.")
-@json_option
 @with_client
 def context(
     client: "recalld.Client",

@@ -9,22 +9,10 @@ from typing import Any
 import click
 
 import recalld
-from recalld_server.cli import output
+from recalld_server.cli import output, parameters
 from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import print_hits
-from recalld_server.cli.output import json_option
-from recalld_server.cli.parameters import (
-    condition,
-    duration,
-    instant,
-    key_value,
-    options,
-    ranking_options,
-    reach_options,
-    scope_options,
-    store_id,
-    time_options,
-)
+from recalld_server.cli.parameters import options, store_id
 
 KINDS = ("fact", "preference", "correction", "procedure", "context")
 TYPES = ("long_term", "short_term", "entity", "user", "feedback", "project", "reference")
@@ -38,10 +26,13 @@ _filters = options(
     _labels,
     click.option("--min-importance", type=int, help="Only this important or more."),
     click.option(
-        "--where", type=condition, multiple=True, help="A test of metadata, such as 'trip>=3'."
+        "--where",
+        type=parameters.condition,
+        multiple=True,
+        help="A test of metadata, such as 'trip>=3'.",
     ),
     click.option("--path", "path_prefix", multiple=True, help="A label that the path starts with."),
-    time_options,
+    parameters.time_options,
 )
 _COLUMNS: dict[str, Callable[["recalld.Memory"], Any]] = {
     "ID": lambda memory: memory.id,
@@ -67,13 +58,13 @@ def _image(path: Path) -> "recalld.Image":
 
 @click.command()
 @click.argument("content")
-@scope_options
+@parameters.scope_options
 @click.option("--id", default="", help="An id of your own. An existing one is replaced.")
 @_labels
 @click.option("--importance", type=click.IntRange(1, 10), help="5 unless given.")
 @click.option(
     "--metadata",
-    type=key_value,
+    type=parameters.key_value,
     multiple=True,
     metavar="KEY=VALUE",
     help="Data to filter by. VALUE is JSON, or else text.",
@@ -88,12 +79,11 @@ def _image(path: Path) -> "recalld.Image":
     help="A PNG, JPEG, GIF or WebP file.",
 )
 @click.option("--payload", "payload_json", default="", metavar="JSON", help="Kept byte for byte.")
-@click.option("--occurred-at", type=instant, help="When it happened.")
-@click.option("--expires-at", type=instant, help="When it expires.")
-@click.option("--ttl", type=duration, help="How long it lives, such as 12h.")
+@click.option("--occurred-at", type=parameters.instant, help="When it happened.")
+@click.option("--expires-at", type=parameters.instant, help="When it expires.")
+@click.option("--ttl", type=parameters.duration, help="How long it lives, such as 12h.")
 @click.option("--expected-revision", type=int, help="Fail unless --id is at this revision.")
 @click.option("--supersedes", default="", metavar="ID", help="A memory that this one replaces.")
-@json_option
 @with_client
 def remember(
     client: "recalld.Client",
@@ -124,12 +114,11 @@ def remember(
 
 @click.command()
 @click.argument("query", default="")
-@scope_options
-@ranking_options
+@parameters.scope_options
+@parameters.ranking_options
 @click.option("--offset", type=int, default=0, help="Skip this many of the best hits.")
-@reach_options
+@parameters.reach_options
 @_filters
-@json_option
 @with_client
 def recall(client: "recalld.Client", query: str, store: str, as_json: bool, **how: Any) -> None:
     """Search memories. With no QUERY, show the most important."""
@@ -143,9 +132,8 @@ def _of_hit(cell: Callable[["recalld.Memory"], Any]) -> Callable[["recalld.Memor
 
 @click.command()
 @click.argument("id")
-@scope_options
+@parameters.scope_options
 @click.option("--purge", is_flag=True, help="Delete it for good, with its images and history.")
-@json_option
 @with_client
 def forget(
     client: "recalld.Client", id: str, user_id: str, store: str, purge: bool, as_json: bool
@@ -164,11 +152,10 @@ def memories() -> None:
 
 
 @memories.command("list")
-@scope_options
+@parameters.scope_options
 @click.option("--limit", "-n", type=click.IntRange(1), help="Stop after this many.")
 @click.option("--include-inactive", is_flag=True, help="List forgotten and superseded ones too.")
 @_filters
-@json_option
 @with_client
 def list_memories(
     client: "recalld.Client", store: str, limit: int | None, as_json: bool, **which: Any
@@ -183,9 +170,8 @@ def list_memories(
 
 @memories.command()
 @click.argument("id")
-@scope_options
+@parameters.scope_options
 @click.option("--include-images", is_flag=True, help="With --json: the images' bytes, in base64.")
-@json_option
 @with_client
 def show(client: "recalld.Client", id: str, store: str, as_json: bool, **how: Any) -> None:
     """Show one memory in full."""
@@ -199,8 +185,7 @@ def show(client: "recalld.Client", id: str, store: str, as_json: bool, **how: An
 
 @memories.command()
 @click.argument("id")
-@scope_options
-@json_option
+@parameters.scope_options
 @with_client
 def history(client: "recalld.Client", id: str, user_id: str, store: str, as_json: bool) -> None:
     """List a memory's earlier revisions, oldest first."""
@@ -217,8 +202,7 @@ def history(client: "recalld.Client", id: str, user_id: str, store: str, as_json
 
 
 @memories.command()
-@scope_options
-@json_option
+@parameters.scope_options
 @with_client
 def count(client: "recalld.Client", user_id: str, store: str, as_json: bool) -> None:
     """Count active memories, in the scope and in its whole store."""

@@ -11,9 +11,10 @@ from typing import Any
 
 import click
 
+from recalld_server.cli.output import progress
+from recalld_server.cli.parameters import Command, options
 from recalld_server.settings import Settings
 
-Command = Callable[..., None]
 _MAX_NUMBER = 2**31 - 1
 _MAX_SECONDS = 2_000_000
 _DATABASE = ("database_url", "data_dir", "postgres_bin", "log_")
@@ -27,16 +28,16 @@ def _not_nan(context: click.Context, parameter: click.Parameter, value: float) -
 
 def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
     flag, about = "--" + setting.name.replace("_", "-"), setting.metadata
-    options: dict[str, Any] = {}
+    accepted: dict[str, Any] = {}
     if setting.type is bool:
         flag = f"{flag}/--no-{flag[2:]}"
     elif about["choices"]:
-        options["type"] = click.Choice(about["choices"])
+        accepted["type"] = click.Choice(about["choices"])
     elif setting.type is int:
-        options = {"type": click.IntRange(about["least"], _MAX_NUMBER), "metavar": "N"}
+        accepted = {"type": click.IntRange(about["least"], _MAX_NUMBER), "metavar": "N"}
     elif setting.type is float:
         kind = click.FloatRange(about["least"], _MAX_SECONDS)
-        options = {"type": kind, "metavar": "X", "callback": _not_nan}
+        accepted = {"type": kind, "metavar": "X", "callback": _not_nan}
     return click.option(
         flag,
         setting.name,
@@ -45,26 +46,19 @@ def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
         help=about["help"],
         show_envvar=True,
         show_default=setting.default != "",
-        **options,
+        **accepted,
     )
 
 
 def with_settings(*prefixes: str) -> Callable[[Command], Command]:
     """Adds an option for each setting whose name starts with one of the prefixes."""
-
-    def decorate(command: Command) -> Command:
-        for setting in reversed(fields(Settings)):
-            if setting.name.startswith(prefixes):
-                command = _option(setting)(command)
-        return command
-
-    return decorate
+    return options(*(_option(each) for each in fields(Settings) if each.name.startswith(prefixes)))
 
 
-def _settings_and_logging(options: dict[str, Any]) -> Settings:
+def _settings_and_logging(given: dict[str, Any]) -> Settings:
     from recalld_server.observability.logs import configure_logging
 
-    settings = Settings(**options)
+    settings = Settings(**given)
     context = click.get_current_context()
     typed = click.core.ParameterSource.COMMANDLINE
     if settings.database_url and context.get_parameter_source("data_dir") is typed:
@@ -78,9 +72,9 @@ def _settings_and_logging(options: dict[str, Any]) -> Settings:
 
 @click.command()
 @with_settings("")
-def serve(**options: Any) -> None:
+def serve(**given: Any) -> None:
     """Run the server. Every option is also a variable, such as RECALLD_LISTEN."""
-    settings = _settings_and_logging(options)
+    settings = _settings_and_logging(given)
     from recalld_server.runtime.processes import run_server
 
     run_server(settings)
@@ -89,7 +83,7 @@ def serve(**options: Any) -> None:
 @click.command()
 @click.option("--citus", is_flag=True, help="Then distribute the tables by org.")
 @with_settings(*_DATABASE)
-def migrate(citus: bool, **options: Any) -> None:
+def migrate(citus: bool, **given: Any) -> None:
     """Bring the database's schema up to date. Safe beside running servers."""
     from recalld_server.db import migrate as schema
     from recalld_server.db.connection import connect
@@ -102,31 +96,27 @@ def migrate(citus: bool, **options: Any) -> None:
             if citus:
                 click.echo(f"Distributed {len(await schema.distribute(connection))} tables by org.")
 
-    with database_url(_settings_and_logging(options), share=True) as url:
+    with database_url(_settings_and_logging(given), share=True) as url:
         asyncio.run(run(url))
 
 
 @click.command()
 @with_settings(*_DATABASE, "embedder", "prepared_statements")
-def reindex(**options: Any) -> None:
+def reindex(**given: Any) -> None:
     """Embed everything again with the given embedder. If it stops, run it again to go on."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from recalld_server.admin.reindex import Reindex
     from recalld_server.db.pool import BULK_TIMEOUT
     from recalld_server.providers.embedders.record import begin_reindex
     from recalld_server.runtime.startup import database_url, open_storage
 
-    settings = _settings_and_logging(options | {"statement_timeout": BULK_TIMEOUT})
+    settings = _settings_and_logging(given | {"statement_timeout": BULK_TIMEOUT})
 
     async def run(url: str) -> None:
         async with open_storage(url, settings, begin_reindex) as (db, embeddings):
             work = Reindex(db, embeddings)
             total = await work.rows_left()
-            with Progress(console=Console(stderr=True), transient=True) as progress:
-                task = progress.add_task("Embedding", total=total)
-                await work.run(lambda rows: progress.advance(task, rows))
+            with progress("Embedding", total) as advance:
+                await work.run(advance)
             refused = await work.rows_left()
             click.echo(f"Embedded {total - refused} rows with {embeddings.embedder.identity}.")
             if refused:
@@ -143,11 +133,11 @@ def db() -> None:
 
 @db.command()
 @with_settings("data_dir")
-def url(**options: Any) -> None:
+def url(**given: Any) -> None:
     """Print the URL of the running embedded database, for psql and pg_dump."""
     from recalld_server.db.embedded import running_url
 
-    click.echo(running_url(Settings(**options).data_path))
+    click.echo(running_url(Settings(**given).data_path))
 
 
 COMMANDS: list[click.Command] = [serve, migrate, reindex, db]

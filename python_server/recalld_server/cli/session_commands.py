@@ -9,7 +9,7 @@ import click
 import recalld
 from recalld_server.cli import output
 from recalld_server.cli.connection import with_client
-from recalld_server.cli.output import json_option, yes_option
+from recalld_server.cli.output import yes_option
 from recalld_server.cli.parameters import session_options
 
 _ANY_BUDGET = 2**31 - 1
@@ -22,7 +22,6 @@ def sessions() -> None:
 
 @sessions.command("list")
 @session_options
-@json_option
 @with_client
 def list_sessions(client: "recalld.Client", as_json: bool, **owner: Any) -> None:
     """List a user's sessions in an app."""
@@ -51,7 +50,6 @@ class _Node:
 @session_options
 @click.option("--messages", is_flag=True, help="Show the messages under each summary too.")
 @click.option("--full", is_flag=True, help="Don't shorten long text.")
-@json_option
 @with_client
 def show(
     client: "recalld.Client",
@@ -103,7 +101,6 @@ def _print_tree(title: str, nodes: list[_Node], fit: Callable[[str], str]) -> No
 @sessions.command()
 @click.argument("session_id")
 @session_options
-@json_option
 @with_client
 def stats(client: "recalld.Client", as_json: bool, **session: Any) -> None:
     """Count what a session holds."""
@@ -119,7 +116,6 @@ def stats(client: "recalld.Client", as_json: bool, **session: Any) -> None:
 @click.option("--condensed-chunk", type=int, help="Summaries in a condensed summary.")
 @click.option("--max-passes", type=int, help="Stop after this many folds.")
 @click.option("--summarizer", default="", help="One of those that `recalld info` lists.")
-@json_option
 @with_client
 def compact(client: "recalld.Client", as_json: bool, **request: Any) -> None:
     """Fold old messages into summaries. Nothing is deleted."""
@@ -147,7 +143,6 @@ def compact(client: "recalld.Client", as_json: bool, **request: Any) -> None:
 @click.argument("session_id")
 @session_options
 @yes_option
-@json_option
 @with_client
 def clear(client: "recalld.Client", yes: bool, as_json: bool, **session: Any) -> None:
     """Delete a session's messages and summaries."""
@@ -160,7 +155,6 @@ def clear(client: "recalld.Client", yes: bool, as_json: bool, **session: Any) ->
 @sessions.command()
 @click.argument("session_id", default="")
 @session_options
-@json_option
 @with_client
 def flush(client: "recalld.Client", as_json: bool, **session: Any) -> None:
     """Wait until a session, or all of the user's, can be searched by meaning."""

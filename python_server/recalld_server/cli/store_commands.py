@@ -7,7 +7,7 @@ import click
 import recalld
 from recalld_server.cli import output
 from recalld_server.cli.connection import with_client
-from recalld_server.cli.output import json_option, yes_option
+from recalld_server.cli.output import yes_option
 from recalld_server.cli.parameters import options, store_id
 
 _settings = options(
@@ -22,7 +22,6 @@ def stores() -> None:
 
 
 @stores.command("list")
-@json_option
 @with_client
 def list_stores(client: "recalld.Client", as_json: bool) -> None:
     """List the org's stores."""
@@ -43,7 +42,6 @@ def list_stores(client: "recalld.Client", as_json: bool) -> None:
 @stores.command()
 @click.argument("name")
 @_settings
-@json_option
 @with_client
 def create(client: "recalld.Client", name: str, as_json: bool, **settings: Any) -> None:
     """Make a store."""
@@ -53,7 +51,6 @@ def create(client: "recalld.Client", name: str, as_json: bool, **settings: Any) 
 
 @stores.command()
 @click.argument("store", default="")
-@json_option
 @with_client
 def show(client: "recalld.Client", store: str, as_json: bool) -> None:
     """Show a store, or the default one."""
@@ -69,7 +66,6 @@ def show(client: "recalld.Client", store: str, as_json: bool) -> None:
 @click.option("--name", help="A new name.")
 @_settings
 @click.option("--promote", is_flag=True, help="Make it the default store.")
-@json_option
 @with_client
 def update(
     client: "recalld.Client", store: str, promote: bool, as_json: bool, **changes: Any
@@ -84,7 +80,6 @@ def update(
 @stores.command()
 @click.argument("store")
 @yes_option
-@json_option
 @with_client
 def delete(client: "recalld.Client", store: str, yes: bool, as_json: bool) -> None:
     """Delete a store and every memory in it."""

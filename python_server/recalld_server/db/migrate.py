@@ -177,8 +177,7 @@ async def _distribute(transaction: Transaction) -> list[str]:
         )
     if "orgs" in tables:
         # The coordinator's own copies are never read again, and an erasure would miss them.
-        await transaction.script("SELECT truncate_local_data_after_distributing_table('orgs')")
-        for table in ("stores", "receipts", "api_keys"):
+        for table in ("orgs", "stores", "receipts", "api_keys"):
             await transaction.script(
                 f"SELECT truncate_local_data_after_distributing_table('{table}')"
             )

@@ -15,14 +15,8 @@ from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 from psycopg_pool import AsyncConnectionPool, PoolTimeout, TooManyRequests
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.db.connection import (
-    Connection,
-    Params,
-    Row,
-    connect,
-    connection_options,
-    shut_down_socket,
-)
+from recalld_server.db.connection import connect, connection_options, shut_down_socket
+from recalld_server.db.statements import Connection, Params, Row
 from recalld_server.errors import CallError
 from recalld_server.settings import Settings
 

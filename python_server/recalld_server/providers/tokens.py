@@ -1,10 +1,12 @@
 """Counting tokens, and cutting text to a count."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable
 from pathlib import Path
 
 from recalld_server.errors import StartupError
+from recalld_server.providers.hub import find_model_file
 from recalld_server.runtime.background import in_daemon_thread
 
 TokenCounter = Callable[[str], int]
@@ -30,8 +32,6 @@ async def open_token_counter(name: str) -> TokenCounter:
 
 def find_tokenizer(name: str) -> Path:
     """Blocks while it is downloaded."""
-    from recalld_server.providers.hub import find_model_file
-
     return Path(name) if Path(name).is_file() else find_model_file(name, ["tokenizer.json"])
 
 
@@ -54,10 +54,5 @@ def longest_prefix(text: str, max_tokens: int, count: TokenCounter) -> str:
         if too_long >= len(text):
             return text
         fits, too_long = too_long, too_long * 2
-    while too_long - fits > 1:
-        middle = (fits + too_long) // 2
-        if count(text[:middle]) <= max_tokens:
-            fits = middle
-        else:
-            too_long = middle
-    return text[:fits]
+    longer = range(fits + 1, too_long)
+    return text[: fits + bisect_right(longer, max_tokens, key=lambda end: count(text[:end]))]

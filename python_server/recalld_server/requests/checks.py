@@ -8,7 +8,7 @@ import numpy.typing as npt
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld_server.errors import check_limit, invalid
-from recalld_server.requests.json_text import check_json
+from recalld_server.requests.json_text import parse_json
 from recalld_server.settings import Settings
 
 MAX_IDENTIFIER_CHARS = 256
@@ -59,7 +59,7 @@ def check_payload(field: str, payload_json: str, settings: Settings) -> None:
     if payload_json:
         check_text_bytes(field, payload_json, settings)
         try:
-            check_json(payload_json)
+            parse_json(payload_json)
         except ValueError as error:
             raise invalid(field, f"must be JSON ({error})", payload_json) from None
 

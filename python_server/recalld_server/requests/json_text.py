@@ -33,7 +33,7 @@ _DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant
 
 
 def parse_json(text: str) -> Any:
-    """The value, with each number a `Number`. A `ValueError` says where it is not JSON."""
+    """The value, with each number a `Number`. A `ValueError` gives a position, but no text."""
     try:
         try:
             return _DECODER.decode(text)
@@ -42,11 +42,6 @@ def parse_json(text: str) -> Any:
     except json.JSONDecodeError as error:
         problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
         raise ValueError(f"{problem} at position {error.pos}") from None
-
-
-def check_json(text: str) -> None:
-    """Raises a `ValueError`, which quotes none of the text, unless it is JSON."""
-    parse_json(text)
 
 
 def without_surrogates(text: str) -> str:

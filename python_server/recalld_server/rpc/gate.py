@@ -15,7 +15,6 @@ from recalld_server.admin.keys import unauthenticated
 from recalld_server.app import App
 from recalld_server.errors import check_limit
 from recalld_server.observability.metrics import Metrics
-from recalld_server.observability.tracing import open_tracing
 from recalld_server.requests.caller import ANYONE, Caller, bind_request, denied
 from recalld_server.rpc.admission import Admission
 from recalld_server.rpc.methods import Method
@@ -55,7 +54,11 @@ class Gate:
         self._keys = app.keys if app.settings.auth == "keys" else None
         self.admission = Admission(app.settings)
         self.metrics = Metrics(app, lambda: self.admission.in_flight)
-        self.tracing = open_tracing(app.settings)
+        self.tracing = None
+        if app.settings.otlp_endpoint:
+            from recalld_server.observability.tracing import Tracing  # It is slow to load.
+
+            self.tracing = Tracing(app.settings.otlp_endpoint)
         # Outermost first. Measurement and errors lead, so that they see the others' refusals.
         chain = (self._measure, self._map_errors, self._admit, self._check_key, self._bind_tenant)
         self.serve: Step = self._run_handler
@@ -64,14 +67,15 @@ class Gate:
 
     async def _measure(self, proceed: Step, call: Call) -> None:
         started, name, transport = time.perf_counter(), call.method.name, call.transport
-        span = self.tracing and self.tracing.start(name, transport.system, transport.headers())
+        tracing = self.tracing
+        span = tracing.start(name, transport.system, transport.headers()) if tracing else None
         try:
             await proceed(call)
         finally:
             code = call.failure.code if call.failure else code_pb2.OK
             self.metrics.observe_call(name, code, time.perf_counter() - started)
-            if span:
-                span.end(code)
+            if tracing and span:
+                tracing.end(span, code)
 
     async def _map_errors(self, proceed: Step, call: Call) -> None:
         try:

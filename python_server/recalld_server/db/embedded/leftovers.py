@@ -4,10 +4,10 @@ import contextlib
 import os
 import re
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
+
+import psutil
 
 from recalld_server.db.embedded.folder import DataFolder
 from recalld_server.errors import StartupError
@@ -70,21 +70,13 @@ def _may_serve(pid: int, cluster: Path) -> bool:
     if not re.match(r"(.*/)?(postgres|postmaster)( |$)", command):
         return False
     try:
-        return Path(f"/proc/{pid}/cwd").samefile(cluster)
-    except OSError:
+        return cluster.samefile(psutil.Process(pid).cwd())
+    except (OSError, psutil.Error):
         return True
 
 
 def _commands() -> dict[int, str]:
-    """The command line of every process. A zombie's is empty, or in brackets."""
-    if sys.platform != "linux":
-        listing = subprocess.check_output(["/bin/ps", "-axww", "-o", "pid=", "-o", "command="])
-        rows = (line.strip().partition(" ") for line in os.fsdecode(listing).splitlines())
-        return {int(pid): command.strip() for pid, _, command in rows if pid.isdecimal()}
-    commands = {}
-    for entry in Path("/proc").iterdir():
-        if entry.name.isdecimal():
-            with contextlib.suppress(OSError):
-                words = (entry / "cmdline").read_bytes()
-                commands[int(entry.name)] = os.fsdecode(words).replace("\0", " ")
-    return commands
+    """The command line of every process. A zombie's is empty."""
+    return {
+        each.pid: " ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])
+    }

@@ -28,7 +28,8 @@ class EmbeddedPostgres:
         self._folder = DataFolder(data_dir)
         self._postgres_bin = postgres_bin
         self._command: list[str | Path] = []
-        self._url = ""
+        # Set by `start`. It stays the same when PostgreSQL is restarted after a crash.
+        self.url = ""
         self._postmaster: Child | None = None
         self._stopping = threading.Event()
         self._held = contextlib.ExitStack()
@@ -39,13 +40,6 @@ class EmbeddedPostgres:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-
-    @property
-    def url(self) -> str:
-        """It stays the same when PostgreSQL is restarted after a crash."""
-        if not self._url:
-            raise RuntimeError("the embedded PostgreSQL was not started")
-        return self._url
 
     @property
     def pid(self) -> int:
@@ -85,12 +79,12 @@ class EmbeddedPostgres:
         socket_dir = folder.make_socket_dir()
         held.callback(folder.remove_socket_dir)
         account.take(socket_dir)
-        self._url = socket_url(socket_dir)
+        self.url = socket_url(socket_dir)
         self._command = self._postgres_command(bin_dir, account, socket_dir)
         held.callback(self._stop_postmaster)
         self._start_postmaster()
 
-        if not cluster.has_pgvector(self._url):
+        if not cluster.has_pgvector(self.url):
             if is_new:  # It is empty, and would tie the folder to these programs' version.
                 self._stop_postmaster()
                 shutil.rmtree(folder.cluster)

@@ -8,9 +8,13 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 _V1 = "grpc.reflection.v1.ServerReflection"
 
+# Clients ask for the descriptor of each service that is listed, this one included.
+_alpha = descriptor_pb2.FileDescriptorProto.FromString(reflection_pb2.DESCRIPTOR.serialized_pb)
+_renamed = text_format.MessageToString(_alpha).replace("v1alpha", "v1")
+descriptor_pool.Default().Add(text_format.Parse(_renamed, descriptor_pb2.FileDescriptorProto()))
+
 
 def add_reflection(server: grpc.aio.Server, services: Sequence[str]) -> None:
-    _describe_v1()
     servicer = reflection.aio.ReflectionServicer([*services, _V1, reflection.SERVICE_NAME])
     method = grpc.stream_stream_rpc_method_handler(
         servicer.ServerReflectionInfo,
@@ -23,16 +27,3 @@ def add_reflection(server: grpc.aio.Server, services: Sequence[str]) -> None:
             for name in (_V1, reflection.SERVICE_NAME)
         ]
     )
-
-
-def _describe_v1() -> None:
-    """Clients ask for the descriptor of each service that is listed, this one included."""
-    pool = descriptor_pool.Default()
-    try:
-        pool.FindServiceByName(_V1)
-    except KeyError:
-        alpha = descriptor_pb2.FileDescriptorProto.FromString(
-            reflection_pb2.DESCRIPTOR.serialized_pb
-        )
-        renamed = text_format.MessageToString(alpha).replace("v1alpha", "v1")
-        pool.Add(text_format.Parse(renamed, descriptor_pb2.FileDescriptorProto()))

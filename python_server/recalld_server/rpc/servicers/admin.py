@@ -15,7 +15,7 @@ class AdminService(Servicer, AdminServiceServicer):
     async def GetServerInfo(
         self, request: api.GetServerInfoRequest, _: object
     ) -> api.GetServerInfoResponse:
-        return await self.app.info.get(request)
+        return self.app.info
 
     @requires(ADMIN)
     async def CreateApiKey(

@@ -32,7 +32,7 @@ _MAX_OUTGROWN = 10_000
 _SHRINKAGE_BEFORE_RETRY = 0.8
 _ROW_BYTES_BESIDE_VECTORS = 600
 
-_STILL_WHOLE = f"""
+_WITHOUT_DELETIONS = f"""
 SELECT s.id FROM scopes s
 JOIN unnest(%(ids)s::text[], %(generations)s::text[], %(versions)s::bigint[])
     AS cached (id, generation, version) ON cached.id = s.id
@@ -158,8 +158,8 @@ class IndexCache:
                 "generations": [index.generation for index in indexes.values()],
                 "versions": array(index.version for index in indexes.values()),
             }
-            whole = {scope for (scope,) in await self._db.rows(_STILL_WHOLE, params)}
-            for scope in indexes.keys() - whole:
+            intact = {scope for (scope,) in await self._db.rows(_WITHOUT_DELETIONS, params)}
+            for scope in indexes.keys() - intact:
                 if not indexes[scope].lock.locked():
                     self._drop((org, scope))
 

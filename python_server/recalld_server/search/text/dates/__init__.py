@@ -1,1 +1,1 @@
-"""How languages write dates, as rules for `search.periods`."""
+"""How languages write dates, as rules for `search.text.periods`."""
