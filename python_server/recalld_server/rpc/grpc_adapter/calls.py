@@ -53,8 +53,12 @@ def method_handler(method: Method, gate: Gate) -> "grpc.RpcMethodHandler[bytes, 
             await context.abort(code, status.message, tuple(trailers))
         return call.reply
 
+    async def handle_stream(body: bytes, context: Context) -> None:
+        if (last := await handle(body, context)) is not None:
+            await context.write(last)
+
+    if method.descriptor.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(handle_stream)
     if method.descriptor.client_streaming:
         return grpc.stream_unary_rpc_method_handler(handle)
-    # Server streams too: grpcio then sends the last message with the status in one step, not
-    # three. Every stream has at least one message, and the wire format is the same.
     return grpc.unary_unary_rpc_method_handler(handle)
