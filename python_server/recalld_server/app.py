@@ -35,6 +35,7 @@ from recalld_server.search.engine import SearchEngine
 from recalld_server.search.index.cache import IndexCache
 from recalld_server.search.reranking import Reranking
 from recalld_server.search.sources.large_rows import LargeRowCopier
+from recalld_server.search.text.languages import set_language
 from recalld_server.sessions.append import Appended
 from recalld_server.sessions.backlog import Backlog
 from recalld_server.sessions.drafts import MessageReader
@@ -53,6 +54,7 @@ class App:
         count: TokenCounter,
         reranker: Reranker | None,
     ) -> None:
+        set_language(settings.language)
         self.settings = settings
         self.db = db
         self.summarizers = Summarizers(settings, count)

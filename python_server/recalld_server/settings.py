@@ -10,6 +10,10 @@ from recalld_server.errors import StartupError
 T = TypeVar("T")
 KIB = 1024
 MIB = 1024 * KIB
+_LANGUAGES = """
+arabic armenian czech danish dutch english finnish french german greek hindi hungarian
+indonesian italian norwegian polish portuguese romanian russian spanish swedish tamil turkish
+"""
 
 
 def setting(
@@ -115,6 +119,11 @@ class Settings:
     embedder_batch: int = setting(64, "Texts in one request to the embedder.", least=1)
 
     # Search
+    language: str = setting(
+        "auto",
+        "The language of stems and stop words for text in Latin script. auto: each text's own.",
+        choices=("auto", *_LANGUAGES.split()),
+    )
     cache_mb: int = setting(1024, "MiB for the scope index in each process. 0 switches it off.")
     cache_max_rows: int = setting(
         200_000, "Larger scopes are searched in PostgreSQL, rather than in memory.", least=1

@@ -158,15 +158,20 @@ class SearchEngine:
     async def _list(self, search: Search) -> Ranking:
         """Substring matches, or for a blank query everything, in the corpus's own order."""
         corpus, query = search.selection.corpus, search.query
+        # I is the capital of ı in Turkish and of i elsewhere, so all three must match each other.
+        words = set(fold_case(query.text).replace("ı", "i").split())
         rows = await self._db.rows(
             f"""
             SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()
             FROM {corpus.table} t
             WHERE {search.selection.qualifies} AND t.scope_id = ANY(%(scopes)s::text[])
-            AND NOT EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(t.folded, w) = 0)
+            AND NOT EXISTS (
+                SELECT FROM unnest(%(words)s::text[]) w
+                WHERE strpos(t.folded, w) = 0 AND strpos(replace(t.folded, 'ı', 'i'), w) = 0
+            )
             ORDER BY {corpus.listing_order}, t.key DESC, t.scope_id LIMIT %(wanted)s
             """,
-            search.params(words=list(set(fold_case(query.text).split())), wanted=query.wanted),
+            search.params(words=list(words), wanted=query.wanted),
         )
         hits = [
             Ranked(scope, key, score, None, {"importance": score} if query.explain else {})

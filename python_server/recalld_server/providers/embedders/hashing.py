@@ -3,13 +3,13 @@
 import asyncio
 import hashlib
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import regex
 
+from recalld_server.normal_forms import normalize
 from recalld_server.providers.embedders.base import DEFAULT_WINDOW, InputType, Vectors, sanitized
 
 DEFAULT_DIMENSIONS = 384
@@ -42,7 +42,7 @@ class HashEmbedder:
     def _embed(self, texts: Sequence[str]) -> Vectors:
         vectors = np.zeros((len(texts), self.dimensions), np.float32)
         for vector, raw in zip(vectors, texts, strict=True):
-            text = unicodedata.normalize("NFKC", sanitized(raw)).casefold()
+            text = normalize("NFKC", sanitized(raw)).casefold()
             for feature, count in Counter(_features(text)).items():
                 column, sign = self._slot(feature)
                 vector[column] += sign * (1 + math.log(count))

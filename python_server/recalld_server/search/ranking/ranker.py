@@ -76,6 +76,8 @@ class Fusion:
     def scanned(self, scan: Scan) -> Table:
         """The fused score of every row."""
         keywords = scan.bm25.astype(np.float32) * np.float32(self.per_bm25)
+        if scan.name_shares is not None:
+            keywords += weights.WHOLE_NAME * scan.name_shares
         if scan.cosines is None:
             return keywords
         meaning = (scan.cosines - np.float32(self.cosine_mean)) * np.float32(self.per_cosine)
@@ -86,7 +88,10 @@ class Fusion:
         meaning = (shortlist.cosines - self.cosine_mean) * self.per_cosine
         # A row that waits to be embedded counts as average.
         meaning[np.isnan(meaning)] = 0
-        return {"meaning": meaning, "keywords": shortlist.bm25 * self.per_bm25}
+        keywords = shortlist.bm25 * self.per_bm25
+        if shortlist.name_shares is not None:
+            keywords += weights.WHOLE_NAME * shortlist.name_shares
+        return {"meaning": meaning, "keywords": keywords}
 
 
 class Ranker:

@@ -69,6 +69,7 @@ class Shortlist:
     bm25: Scores
     # Where `min_relevance` lets a row be a hit.
     relevant: Mask | None
+    name_shares: Floats | None
 
 
 class Scan:
@@ -104,8 +105,16 @@ class Scan:
     @cached_property
     def holds_term(self) -> Mask:
         holds = np.zeros(len(self.qualifies), bool)
-        holds[self._rows[self._which < self.query.terms.term_count]] = True
+        holds[self._rows[self._which < self.query.terms.match_count]] = True
         return holds
+
+    @cached_property
+    def name_shares(self) -> Floats | None:
+        """The share of the query's whole names that each row holds. None if it has none."""
+        if not (places := self.query.terms.name_places):
+            return None
+        held = np.bincount(self._rows[np.isin(self._which, places)], minlength=len(self.qualifies))
+        return (held / len(places)).astype(np.float32)
 
     @property
     def total(self) -> int:
@@ -164,6 +173,7 @@ class Scan:
             cosines,
             self.bm25[places],
             self._relevant(places, cosines),
+            None if self.name_shares is None else self.name_shares[places],
         )
 
     def _relevant(self, places: Ints, cosines: Scores) -> Mask | None:

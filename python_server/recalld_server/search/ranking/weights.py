@@ -4,6 +4,9 @@
 BM25_K1 = 1.2
 BM25_B = 0.5
 KEYWORDS = 0.7
+# For holding the query's addresses and versions whole. A model barely tells 10.0.4.12 from
+# 10.0.12.4, so its preference among such rows must not decide.
+WHOLE_NAME = 3.0
 
 # Memories.
 IMPORTANCE_PER_POINT = 0.04

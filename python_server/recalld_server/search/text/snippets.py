@@ -2,8 +2,17 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
-from recalld_server.search.text.analysis import TOKEN, indexed_terms, query_words
+from recalld_server.search.text.analysis import (
+    TOKEN,
+    indexed_terms,
+    languages_of,
+    matching_words,
+    own_stems,
+)
+from recalld_server.search.text.languages import Languages
+from recalld_server.search.text.names import WHOLE_NAME, whole_names
 
 Span = tuple[int, int]
 SNIPPET_CHARS = 200
@@ -14,10 +23,11 @@ _LONGEST_WORD = 24
 
 class Matcher:
     def __init__(self, query: str, *, substrings: bool = False) -> None:
-        self._terms = frozenset(query_words(query)[0])
+        self._terms = matching_words(query)
+        self._names = frozenset(whole_names(query.lower()))
         literals = sorted(set(query.split()), key=len, reverse=True) if substrings else []
         self._pattern = re.compile("|".join(map(re.escape, literals)), re.I) if literals else None
-        self._verdicts: dict[str, bool] = {}
+        self._verdicts: dict[tuple[str, Languages], bool] = {}
 
     def snippet(self, text: str) -> str:
         """A short passage on one line, with its matches marked."""
@@ -40,9 +50,10 @@ class Matcher:
         if self._pattern:
             matches = self._pattern.finditer(text)
             return [match.span() for match, _ in zip(matches, range(_MAX_SPANS), strict=False)]
+        spoken = languages_of(text) if self._terms else ()
         for match in TOKEN.finditer(text) if self._terms else ():
             run, word = match.groups()
-            if word and self._matches(word):
+            if word and self._matches(word, spoken):
                 spans.append(match.span())
             for offset in range(len(run or "")):
                 for width in (2, 1):
@@ -52,11 +63,15 @@ class Matcher:
                         break
             if len(spans) >= _MAX_SPANS:
                 break
-        return spans[:_MAX_SPANS]
+        # A whole name adds to its parts' spans, so that its passage is the best.
+        names = WHOLE_NAME.finditer(text) if self._names else ()
+        whole = (m.span() for m in names if not self._names.isdisjoint(indexed_terms(m[0])[0]))
+        return sorted([*spans[:_MAX_SPANS], *islice(whole, _MAX_SPANS)])
 
-    def _matches(self, word: str) -> bool:
-        if (verdict := self._verdicts.get(word)) is None:
-            verdict = self._verdicts[word] = not self._terms.isdisjoint(indexed_terms(word)[0])
+    def _matches(self, word: str, spoken: Languages) -> bool:
+        if (verdict := self._verdicts.get((word, spoken))) is None:
+            found = indexed_terms(word)[0] + own_stems(word, spoken)
+            verdict = self._verdicts[word, spoken] = not self._terms.isdisjoint(found)
         return verdict
 
 
