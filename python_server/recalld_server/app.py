@@ -9,6 +9,7 @@ from recalld_server.admin.export import Exporter
 from recalld_server.admin.importer import Importer
 from recalld_server.admin.info import ServerInfo
 from recalld_server.admin.keys import ApiKeys
+from recalld_server.admin.rederive import Rederiver
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
@@ -66,9 +67,10 @@ class App:
         self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
         self.session_reads = SessionReads(db, settings)
         self.backlog = Backlog(db, embeddings, self.cache.note_write)
-        self.job_workers = [self.backlog.worker]
+        self.rederiver = Rederiver(db, embeddings, reader, count, self.cache.note_write)
+        self.job_workers = [self.backlog.worker, self.rederiver.worker]
 
-        self.search = ConversationSearch(embeddings, engine, settings)
+        self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
         self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
@@ -77,7 +79,7 @@ class App:
         self.info = ServerInfo(settings, embeddings.embedder, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
         self.exporter = Exporter(db)
-        self.importer = Importer(db, embeddings, reader, settings)
+        self.importer = Importer(db, embeddings, reader, self.rederiver, settings)
         self.eraser = Eraser(db, self.cache)
 
     def start_background_work(self) -> list[asyncio.Task[None]]:
@@ -87,6 +89,7 @@ class App:
             *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
+            self.rederiver.watch(interval),
             repeat("updating the cache", cache.work_ahead, interval, cache.has_work),
             repeat("checking the cache", cache.drop_deleted, interval),
             repeat("indexing large scopes", self._large_rows.copy_some, interval),

@@ -155,8 +155,10 @@ class Settings:
     max_stores: int = setting(50, "Stores in an org.", least=1)
     max_metadata_bytes: int = setting(64 * KIB, "A memory's metadata, as JSON.")
     max_metadata_depth: int = setting(32, "Levels of nesting in metadata.", least=1)
-    max_text_bytes: int = setting(MIB, "A message's content, a payload, or a memory's text parts.")
-    max_payload_bytes: int = setting(8 * MIB, "A message's payload.")
+    max_text_bytes: int = setting(MIB, "A message's content, or a memory's payload or text parts.")
+    max_payload_bytes: int = setting(
+        8 * MIB, "A message's payload. A given --max-text-bytes is its default and its bound."
+    )
     max_batch_items: int = setting(1000, "Items in a batch.", least=1)
     max_query_chars: int = setting(8192, "Characters in a query.", least=1)
     max_limit: int = setting(1000, "The highest limit of a search or page.", least=1)

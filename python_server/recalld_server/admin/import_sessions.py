@@ -1,5 +1,6 @@
 """Imports a session's turns, messages and summaries, keeping their ids."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from datetime import UTC
 
@@ -7,14 +8,17 @@ from recalld.v1 import admin_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.export_pb2 import SessionRecord, TurnRecord
 from recalld_server.admin.import_memories import add_counts, conflict
+from recalld_server.admin.rederive import Rederiver
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, json_time
-from recalld_server.errors import shown
+from recalld_server.errors import CallError, shown
 from recalld_server.sessions.append import Batch, NewTurn
-from recalld_server.sessions.drafts import MessageDraft, entry_columns
-from recalld_server.sessions.entries import IN_SCOPE, pages_of
+from recalld_server.sessions.drafts import MessageDraft, MessageReader, entry_columns
+from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
+from recalld_server.sessions.payloads.first_release import read_as_first_release
+from recalld_server.sessions.sent import Derived
 from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef
 from recalld_server.sessions.summaries import add_summary
 
@@ -23,13 +27,11 @@ UPDATE sessions s SET created_at = %(created_at)s::timestamptz,
     updated_at = %(updated_at)s::timestamptz, last_id = greatest(last_id, %(last_id)s)
 WHERE {THIS_SESSION}
 """
-# Messages that are appended together are tied where those that came one by one were not, such as
-# reasoning and its reply. The export shows that a summary ends between them. Tool calls stay tied.
+# Release 0.1 tied fewer messages, so a summary of its own may end between two that are tied now.
 _UNTIE = f"""
 UPDATE entries t SET anchor = NULL
-WHERE {IN_SCOPE} AND t.anchor = %(last)s AND t.key > %(last)s AND t.role <> 'tool' AND EXISTS (
-    SELECT FROM entries t WHERE {IN_SCOPE} AND t.key = %(last)s AND t.calls IS NULL
-)
+WHERE {IN_SCOPE} AND t.anchor BETWEEN %(first)s AND %(last)s AND t.key > %(last)s
+AND (t.followers_left IS NOT NULL OR t.key - %(base)s = ANY(%(newly_tied)s::bigint[]))
 """
 _TURNS_TAKEN = "SELECT id FROM turns WHERE org_id = %(org)s AND locator = ANY(%(turns)s::uuid[])"
 
@@ -39,6 +41,8 @@ class SessionImport:
     """Gathers a session's records, and commits them a run of whole turns at a time."""
 
     db: Database
+    reader: MessageReader
+    rederiver: Rederiver
     epoch: int
     org: str
     # Where the session's record stands in the import, such as "records[3]".
@@ -49,6 +53,10 @@ class SessionImport:
     _summaries: list[tuple[int, Entry]] = field(default_factory=list)
     # By entry id, where its record stands.
     _record_names: dict[int, str] = field(default_factory=dict)
+    # The ids of messages that the exporting release misread, and of results that it didn't tie.
+    _misread: list[int] = field(default_factory=list)
+    _newly_tied: list[int] = field(default_factory=list)
+    _has_outdated_summaries: bool = False
     _opening: NewTurn | None = None
     _wrote: bool = False
 
@@ -63,6 +71,10 @@ class SessionImport:
         self._record_names[entry_id] = record_name
         self._messages.append((entry_id, draft, self._opening))
         self._opening = None
+        if draft.was_misread:
+            self._misread.append(entry_id)
+        if draft.answers and not read_as_first_release(draft.entry.payload_json).answers:
+            self._newly_tied.append(entry_id)
 
     def add_summary(self, record_name: str, entry_id: int, summary: Entry) -> None:
         self._record_names[entry_id] = record_name
@@ -93,22 +105,36 @@ class SessionImport:
         add_counts(self.outcome, "summaries", done.imported.summaries, len(self._summaries))
         add_counts(self.outcome, "sessions", last and self._wrote, last)
         self._messages, self._summaries, self._record_names = [], [], {}
+        if last and self._has_outdated_summaries:
+            await self.rederiver.catch_up(self._session.scope)
 
-    async def _stored(self, transaction: Transaction, keys: list[int]) -> dict[int, Entry]:
+    async def _stored(self, transaction: Transaction, keys: list[int]) -> dict[int, Stored]:
         pages = pages_of(transaction, self._session, keys)
-        return {stored.entry.id: stored.entry async for page in pages for stored in page}
+        return {stored.entry.id: stored async for page in pages for stored in page}
 
-    def _check_same(self, entry_id: int, stored: Entry | None, given: Entry) -> None:
-        names = ("depth", "role", "name", "content", "payload_json", "summary")
-        if stored is None or any(getattr(stored, n) != getattr(given, n) for n in names):
-            what = f"entry {entry_id} of session {shown(self._session.id)}"
-            raise conflict(self._record_names[entry_id], what)
+    def _conflict(self, entry_id: int) -> CallError:
+        what = f"entry {entry_id} of session {shown(self._session.id)}"
+        return conflict(self._record_names[entry_id], what)
+
+    def _covers_misread(self, summary: Entry) -> bool:
+        at = bisect_left(self._misread, summary.summary.first_message_id)
+        return at < len(self._misread) and self._misread[at] <= summary.summary.last_message_id
+
+    def _is_same_summary(self, stored: Stored, given: Entry) -> bool:
+        """Either text may be the one from before a summary was rewritten."""
+        entry = stored.entry
+        may_differ = (
+            bool((stored.derived_fields or 0) & Derived.CONTENT) or not stored.derived_version
+        )
+        same_sources = (entry.depth, entry.summary) == (given.depth, given.summary)
+        return same_sources and (may_differ or entry.content == given.content)
 
     async def _write_messages(self, transaction: Transaction, head: SessionHead) -> int:
         old = [message for message in self._messages if message[0] <= head.last_id]
         stored = await self._stored(transaction, [head.base + entry_id for entry_id, _, _ in old])
         for entry_id, draft, _ in old:
-            self._check_same(entry_id, stored.get(entry_id), draft.entry)
+            if not (entry_id in stored and await self.reader.is_repeat(stored[entry_id], draft)):
+                raise self._conflict(entry_id)
         if not (new := self._messages[len(old) :]):
             return 0
         turns = {place: turn for place, (_, _, turn) in enumerate(new) if turn}
@@ -126,16 +152,28 @@ class SessionImport:
         keys = [key for own in ids for key in (head.base + own, head.summary_key(own))]
         stored = await self._stored(transaction, keys)
         for summary_id, summary in self._summaries:
-            if summary_id in stored or not await self._add(transaction, head, summary_id, summary):
-                self._check_same(summary_id, stored.get(summary_id), summary)
+            if summary_id in stored:
+                accepted = self._is_same_summary(stored[summary_id], summary)
+            else:
+                accepted = await self._add(transaction, head, summary_id, summary)
+            if not accepted:
+                raise self._conflict(summary_id)
         return len(ids) - len(stored)
 
     async def _add(
         self, transaction: Transaction, head: SessionHead, summary_id: int, summary: Entry
     ) -> bool:
-        arguments = (transaction, self._session, head, summary, entry_columns(summary), summary_id)
+        columns = entry_columns(summary)
+        if self._covers_misread(summary):
+            columns["derived_version"], self._has_outdated_summaries = 0, True
+        arguments = (transaction, self._session, head, summary, columns, summary_id)
         if await add_summary(*arguments):
             return True
-        last = head.base + summary.summary.last_message_id
-        await transaction.rows(_UNTIE, {**self._session.params, "last": last})
+        bounds = {
+            "base": head.base,
+            "first": head.base + summary.summary.first_message_id,
+            "last": head.base + summary.summary.last_message_id,
+            "newly_tied": array(self._newly_tied),
+        }
+        await transaction.rows(_UNTIE, self._session.params | bounds)
         return await add_summary(*arguments)

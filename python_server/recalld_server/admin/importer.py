@@ -11,14 +11,18 @@ from recalld.v1.memory_pb2 import Memory, Store
 from recalld_server.admin.import_memories import MemoryImport, add_counts, import_store
 from recalld_server.admin.import_sessions import SessionImport
 from recalld_server.admin.record_checks import RecordChecker, cap_for_import
+from recalld_server.admin.rederive import Rederiver
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories.rows import Write
 from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
+from recalld_server.sessions.warnings import Warnings
 from recalld_server.settings import MIB, Settings
 
+_HEAVY_BYTES = 32 * 1024
 _RUN_RECORDS = 500
 _RUN_BYTES = 2 * MIB
 # A run ends between turns or memories, unless one of them is this much larger than a run.
@@ -30,6 +34,7 @@ class Importer:
     db: Database
     embeddings: Embeddings
     reader: MessageReader
+    rederiver: Rederiver
     settings: Settings
 
     async def import_all(self, requests: AsyncIterator[api.ImportRequest]) -> api.ImportResponse:
@@ -41,8 +46,12 @@ class Importer:
                 raise invalid("org_id", "must be the same in every batch", request.org_id)
             for record in request.records:
                 name, place = f"records[{place}]", place + 1
-                await progress.take(name, record, checker.check(name, record))
+                heavy = record.ByteSize() > _HEAVY_BYTES
+                await progress.take(
+                    name, record, await off_loop_if(heavy, checker.check, name, record)
+                )
         checker.check_finished()
+        progress.outcome.warnings.extend(progress.warnings.lines())
         return progress.outcome
 
 
@@ -51,6 +60,7 @@ class _Progress:
     tools: Importer
     org: str = ""
     outcome: api.ImportResponse = field(default_factory=api.ImportResponse)
+    warnings: Warnings = field(default_factory=Warnings)
     # By the id of each store of the export, the one that takes its memories.
     _stores: dict[str, Store] = field(default_factory=dict)
     _caps: dict[str, int] = field(default_factory=dict)
@@ -80,12 +90,20 @@ class _Progress:
             case "session", _, _:
                 await self._close()
                 self._open = SessionImport(
-                    tools.db, tools.embeddings.epoch, self.org, name, record.session, self.outcome
+                    tools.db,
+                    tools.reader,
+                    tools.rederiver,
+                    tools.embeddings.epoch,
+                    self.org,
+                    name,
+                    record.session,
+                    self.outcome,
                 )
             case "turn", _, SessionImport() as session:
                 session.add_turn(record.turn)
             case "entry", MessageDraft() as draft, SessionImport() as session:
                 session.add_message(name, record.entry.id, draft)
+                self.warnings.add(draft.warning)
             case "entry", Entry() as summary, SessionImport() as session:
                 session.add_summary(name, record.entry.id, summary)
             case "trailer", _, _:

@@ -194,7 +194,7 @@ class RecordChecker:
             return self._read_summary(name, entry)
         self._check_no_summary_yet(name)
         self._last_message_id = entry.id
-        return self.reader.read(name, entry, entry.timestamp)
+        return self.reader.read_exported(name, entry)
 
     def _read_summary(self, name: str, given: Entry) -> Entry:
         checks.check_range(f"{name}.depth", given.depth, 1, _MAX_DEPTH)

@@ -72,8 +72,17 @@ def _settings_and_logging(options: dict[str, Any]) -> Settings:
             raise click.UsageError("give either --data-dir or --database-url, not both")
         # A flag wins over a variable.
         settings = replace(settings, database_url="")
+    if _is_given("max_text_bytes"):
+        # That setting was once the only limit on a payload, whether it lowered or raised it.
+        most = settings.max_payload_bytes if _is_given("max_payload_bytes") else _MAX_NUMBER
+        settings = replace(settings, max_payload_bytes=min(most, settings.max_text_bytes))
     configure_logging(settings)
     return settings
+
+
+def _is_given(setting: str) -> bool:
+    source = click.get_current_context().get_parameter_source(setting)
+    return source not in (None, click.core.ParameterSource.DEFAULT)
 
 
 @click.command()

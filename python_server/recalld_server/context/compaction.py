@@ -19,8 +19,9 @@ from recalld_server.providers.tokens import TokenCounter, longest_prefix
 from recalld_server.requests.checks import check_range
 from recalld_server.runtime.background import off_loop_if, repeat
 from recalld_server.sessions.drafts import entry_columns
-from recalld_server.sessions.entries import pages_of, read_texts
+from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, pages_of, read_texts
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
+from recalld_server.sessions.speech import as_spoken
 from recalld_server.sessions.summaries import add_summary
 from recalld_server.settings import Settings
 
@@ -153,10 +154,13 @@ class Compactor:
         self, session: SessionRef, head: SessionHead, policy: Policy
     ) -> _Fold | None:
         async for keys in possible_folds(self._db, session, head, policy):
-            sources = [s.entry for s in await read_texts(pages_of(self._db, session, keys))]
+            sources = await read_texts(pages_of(self._db, session, keys, room=NO_LARGE_PAYLOAD))
             if len(sources) < len(keys):
                 return None
-            if fold := await self._summarize(sources, policy):
+            if fold := await self._summarize([source.entry for source in sources], policy):
+                # A summary of outdated rows is outdated itself, and will be looked at again.
+                oldest = min(source.derived_version for source in sources)
+                fold.columns["derived_version"] = min(oldest, fold.columns["derived_version"])
                 return fold
         return None
 
@@ -172,7 +176,7 @@ class Compactor:
             return None
         leaf = summary.depth == 1
         written = await self._summarizers.summarize(
-            sources,
+            [as_spoken(source) for source in sources],
             summarizing.SUMMARY_KIND_LEAF if leaf else summarizing.SUMMARY_KIND_CONDENSED,
             target_tokens=target_tokens(content, leaf=leaf),
             max_tokens=allowed,

@@ -1,9 +1,13 @@
 """Search: which entries a request may see, and its hits as messages."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
+from copy import copy
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Session
+from recalld_server.context.mixed_hits import matched_by_other_roles
+from recalld_server.db.pages import MAX_BATCH_BYTES, PAGE_BYTES
+from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION
 from recalld_server.errors import check_limit
 from recalld_server.providers.embedders.service import EPOCH, Embeddings
@@ -12,14 +16,16 @@ from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Condition, Corpus, Selection
 from recalld_server.search.engine import Batch, SearchEngine
 from recalld_server.search.hits import fill_scores
-from recalld_server.search.query import MATCH, read_query
+from recalld_server.search.query import MATCH, Query, read_query
 from recalld_server.search.ranking.conversation import ConversationRanker
 from recalld_server.search.text.snippets import Matcher
-from recalld_server.sessions.entries import fill_entry
-from recalld_server.sessions.session import SESSION_KEYS, scope_of
+from recalld_server.sessions.entries import fill_entry, omit_payload_above, pages_of, room_for
+from recalld_server.sessions.session import SESSION_KEYS, SessionRef, scope_of
+from recalld_server.sessions.speech import text_of
 from recalld_server.settings import Settings
 
 _MAX_ROLES = 64
+_ROLE_ATTEMPTS = 4
 _HEAVY_BYTES = 32 * 1024
 
 ENTRIES = Corpus(
@@ -61,7 +67,8 @@ def read_filter(given: api.EntryFilter) -> Condition:
         check_limit("filter.roles", len(given.roles), _MAX_ROLES, "roles")
         for place, role in enumerate(given.roles):
             checks.check_identifier(f"filter.roles[{place}]", role)
-        condition.add("t.role = ANY({0}::text[])", list(given.roles))
+        mixed = " OR t.has_tool_output" if "tool" in given.roles else ""
+        condition.add(f"(t.role = ANY({{0}}::text[]){mixed})", list(given.roles))
     condition.add_time_range(given)
     if given.kind:
         checks.check_enum("filter.kind", given.kind, api.EntryKind)
@@ -70,7 +77,10 @@ def read_filter(given: api.EntryFilter) -> Condition:
 
 
 class ConversationSearch:
-    def __init__(self, embeddings: Embeddings, engine: SearchEngine, settings: Settings) -> None:
+    def __init__(
+        self, db: Database, embeddings: Embeddings, engine: SearchEngine, settings: Settings
+    ) -> None:
+        self._db = db
         self._embeddings = embeddings
         self._engine = engine
         self._settings = settings
@@ -81,9 +91,55 @@ class ConversationSearch:
         )
         query = await read_query(request, self._embeddings, self._settings)
         matcher = Matcher(query.text, substrings=query.mode == MATCH)
-        async for batch in self._engine.search(selection, query):
-            heavy = sum(len(row[0]) for _, row in batch.hits) > _HEAVY_BYTES
-            yield await off_loop_if(heavy, _to_reply, batch, matcher)
+        roles = set(request.filter.roles)
+        for attempts_left in reversed(range(_ROLE_ATTEMPTS)):
+            batches = self._engine.search(selection, query)
+            batch: Batch | None = await anext(batches)
+            assert batch
+            if not (attempts_left and (others := await _by_other_roles(batch, query, roles))):
+                break
+            selection.condition.add("t.key <> ALL({0}::bigint[])", others)
+        while batch:
+            others = await _by_other_roles(batch, query, roles)
+            batch.hits = [hit for hit in batch.hits if hit[0].key not in others]
+            reply = await off_loop_if(_is_heavy(batch), _to_reply, batch, matcher)
+            async for part in self._with_payloads(request, reply, batch):
+                yield part
+            batch = await anext(batches, None)
+
+    async def _with_payloads(
+        self, request: api.SearchRequest, reply: api.SearchResponse, batch: Batch
+    ) -> AsyncIterator[api.SearchResponse]:
+        """The reply with the large payloads that may be sent, in as many parts as that takes."""
+        has_large = any(hit.entry.payload_omitted for hit in reply.hits)
+        if not has_large and sum(len(row[0]) for _, row in batch.hits) < 3 * PAGE_BYTES:
+            yield reply
+            return
+        room, hits = room_for(request.include_large_payloads), reply.hits
+        empty = api.SearchResponse()
+        empty.CopyFrom(reply)
+        empty.ClearField("hits")
+        part = copy(empty)
+        for hit, (ranked, _) in zip(map(copy, hits), batch.hits, strict=True):
+            if hit.entry.payload_omitted:
+                session = SessionRef.within(scope_of(request.session), hit.entry.session_id)
+                async for (stored,) in pages_of(self._db, session, [ranked.key], room=room):
+                    hit.entry.CopyFrom(stored.entry)
+            omit_payload_above(hit.entry, room)
+            if part.hits and part.ByteSize() + hit.ByteSize() > MAX_BATCH_BYTES:
+                yield part
+                part = copy(empty)
+            part.hits.append(hit)
+        yield part
+
+
+def _is_heavy(batch: Batch) -> bool:
+    return sum(len(row[0]) for _, row in batch.hits) > _HEAVY_BYTES
+
+
+async def _by_other_roles(batch: Batch, query: Query, roles: Collection[str]) -> list[int]:
+    heavy = bool(roles) and _is_heavy(batch)
+    return await off_loop_if(heavy, matched_by_other_roles, batch, query, roles)
 
 
 def _to_reply(batch: Batch, matcher: Matcher) -> api.SearchResponse:
@@ -92,5 +148,5 @@ def _to_reply(batch: Batch, matcher: Matcher) -> api.SearchResponse:
         hit = reply.hits.add()
         fill_entry(hit.entry, body, ranked.key, session_id, turn_id)
         fill_scores(hit, ranked)
-        hit.snippet = matcher.snippet(hit.entry.content)
+        hit.snippet = matcher.snippet(text_of(hit.entry))
     return reply

@@ -18,12 +18,18 @@ from recalld_server.context.active import (
     source_keys,
 )
 from recalld_server.context.rendering import Meter, render
-from recalld_server.db.pages import PAGE_BYTES
+from recalld_server.db.pages import MAX_BATCH_BYTES, PAGE_BYTES
 from recalld_server.db.pool import Database
 from recalld_server.errors import CallError, invalid
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.runtime.background import off_loop_if
-from recalld_server.sessions.entries import pages_between, pages_of, without_payload
+from recalld_server.sessions.entries import (
+    omit_payload_above,
+    pages_between,
+    pages_of,
+    room_for,
+    without_payload,
+)
 from recalld_server.sessions.reads import changed_during_read
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionRef
 from recalld_server.settings import MIB
@@ -89,19 +95,22 @@ class ContextWindow:
     ) -> AsyncIterator[api.GetContextEntriesResponse]:
         session = SessionRef.of(request.session)
         check_budget(request.max_tokens)
-        meter = Meter(self._count)
+        meter, room = Meter(self._count), room_for(request.include_large_payloads)
         items = await _undisturbed(
             lambda: self._newest(session, request.max_tokens, meter, _first_page_only())
         )
         try:
             let_go = [item.key for item in items if item.entry is _LET_GO]
             async for page in existing_pages(self._db, session, let_go):
+                for stored in page:
+                    omit_payload_above(stored.entry, room)
                 yield api.GetContextEntriesResponse(entries=[stored.entry for stored in page])
         except DissolvedError:
             raise changed_during_read("the session was popped or cleared") from None
         batch, size = api.GetContextEntriesResponse(), 0
         for item in items[len(let_go) :]:
-            if size >= PAGE_BYTES:
+            omit_payload_above(item.entry, room)
+            if size >= PAGE_BYTES or (size and size + item.entry.ByteSize() > MAX_BATCH_BYTES):
                 yield batch
                 batch, size = api.GetContextEntriesResponse(), 0
             batch.entries.append(item.entry)
@@ -112,7 +121,10 @@ class ContextWindow:
         session = SessionRef.of(request.session)
         head = await session.head(self._db) if 0 < request.id <= MAX_ENTRY_ID else None
         keys = [head.base + request.id, head.summary_key(request.id)] if head else []
-        found = [stored async for page in pages_of(self._db, session, keys) for stored in page]
+        room = room_for(request.include_large_payloads)
+        found = [
+            stored async for page in pages_of(self._db, session, keys, room=room) for stored in page
+        ]
         if not (head and found):
             raise CallError(
                 reasons.ERROR_REASON_ENTRY_NOT_FOUND,
@@ -125,10 +137,11 @@ class ContextWindow:
             return
         if request.recursive:
             first, last = head.base + info.first_message_id, head.base + info.last_message_id
-            pages, expected = pages_between(self._db, session, first, last), info.message_count
+            pages = pages_between(self._db, session, first, last, room=room)
+            expected = info.message_count
         else:
             sources = source_keys(entry, found[0].key)
-            pages, expected = pages_of(self._db, session, sources), len(sources)
+            pages, expected = pages_of(self._db, session, sources, room=room), len(sources)
         async for page in pages:
             expected -= len(page)
             yield api.ExpandResponse(entries=[stored.entry for stored in page])

@@ -9,12 +9,14 @@ from recalld_server.db.connection import Row
 PAGE_BYTES = 1024 * 1024
 # Allowed for each row beside its body: identifiers, scores and a snippet.
 ROW_OVERHEAD = 4096
+# What a batch of entries may add up to, within those 4 MiB.
+MAX_BATCH_BYTES = 4 * PAGE_BYTES - 4 * ROW_OVERHEAD
 PAGE_ROWS = PAGE_BYTES // ROW_OVERHEAD
 
 
-def within_page(select: str, order: str) -> str:
+def within_page(select: str, order: str, row_bytes: str = "octet_length(body)") -> str:
     """Cuts a select, whose first column is `body`, at PAGE_BYTES. It adds a last column."""
-    size = f"octet_length(body) + {ROW_OVERHEAD}"
+    size = f"{row_bytes} + {ROW_OVERHEAD}"
     return f"""
     SELECT * FROM (
         SELECT *, sum({size}) OVER (ORDER BY {order} ROWS UNBOUNDED PRECEDING) AS bytes

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from recalld_server.db.derived import DERIVED_VERSION, advance_derived
 from recalld_server.db.pool import Transaction
 from recalld_server.db.values import array, digest
 
@@ -21,13 +22,14 @@ GENERATION = "s.generation || '@' || date_part('epoch', pg_postmaster_start_time
 _LOCK = """
 SELECT size FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE
 """
-_CREATE = """
-INSERT INTO scopes (org_id, id, store_id, app_name, user_id, generation)
-VALUES (%(org)s, %(scope)s, %(store)s, %(app)s, %(user)s, %(generation)s)
+_CREATE = f"""
+INSERT INTO scopes (org_id, id, store_id, app_name, user_id, generation, derived_version)
+VALUES (%(org)s, %(scope)s, %(store)s, %(app)s, %(user)s, %(generation)s, {DERIVED_VERSION})
 ON CONFLICT DO NOTHING
 """
-_ADVANCE = """
-UPDATE scopes SET version = version + %(changes)s, size = size + %(growth)s
+_ADVANCE = f"""
+UPDATE scopes SET version = version + %(changes)s, size = size + %(growth)s,
+    {advance_derived("%(changes)s")}
 WHERE org_id = %(org)s AND id = %(scope)s
 RETURNING version - %(changes)s
 """

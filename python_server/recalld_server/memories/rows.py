@@ -6,6 +6,7 @@ from typing import Any
 
 from recalld.v1.memory_pb2 import Memory
 from recalld_server.db.connection import Row
+from recalld_server.db.derived import DERIVED_VERSION, advance_derived
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
 from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
@@ -45,6 +46,8 @@ _FIELDS = {
     "body": "bytea",
     "folded": "text",
     "terms": "bigint[]",
+    "derived_version": "smallint",
+    "derived_revision": "bigint",
     "pinned": "boolean",
     "source_locators": "uuid[]",
 }
@@ -54,7 +57,8 @@ _WRITTEN = ["version", "embedder_epoch", "embedding", "passages", *_FIELDS]
 def _write_sql(guard: str, on_conflict: str) -> str:
     return f"""
 WITH scope AS (
-  UPDATE scopes SET version = version + %(count)s, size = size + %(growth)s
+  UPDATE scopes SET version = version + %(count)s, size = size + %(growth)s,
+    {advance_derived("%(count)s")}
   WHERE org_id = %(org)s AND id = %(scope)s AND {EPOCH_IS_CURRENT} AND {guard}
   RETURNING version - %(count)s AS version, size
 ), written AS (
@@ -169,6 +173,8 @@ def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
         "body": json_bytes(memory.SerializeToString()),
         "folded": draft.document.folded,
         "terms": draft.document.terms,
+        "derived_version": DERIVED_VERSION,
+        "derived_revision": memory.revision,
         "pinned": memory.pinned,
         "source_locators": source_locators(scope, memory.sources) if memory.sources else None,
     }

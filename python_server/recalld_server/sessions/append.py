@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from uuid_utils import uuid7
 
+from recalld_server.db.derived import advance_derived
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
 from recalld_server.db.values import array, to_json
@@ -18,18 +19,21 @@ from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageDraft
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import (
     NO_CALL,
+    SUMMARY_BIT,
     THIS_SESSION,
     SessionHead,
     SessionRef,
     entry_id,
 )
+from recalld_server.sessions.speech import role_of
 from recalld_server.sessions.summaries import delete_summaries_from
 
 
 def _append_sql(guard: str) -> str:
     return f"""
 WITH scope AS (
-  UPDATE scopes SET version = version + %(count)s, size = size + %(count)s
+  UPDATE scopes SET version = version + %(count)s, size = size + %(count)s,
+    {advance_derived("%(count)s")}
   WHERE org_id = %(org)s AND id = %(scope)s
   AND (%(vectors)b::vector[] IS NULL OR {EPOCH_IS_CURRENT}) AND {guard}
   RETURNING version - %(count)s AS version
@@ -43,13 +47,15 @@ WITH scope AS (
     epoch, active_entries, active_tokens
 ), messages AS (
   INSERT INTO entries (org_id, scope_id, key, version, slot, turn_key, anchor, calls,
-    embedder_epoch, embedding, passages, {", ".join(ENTRY_FIELDS)})
+    followers_left, embedder_epoch, embedding, passages, {", ".join(ENTRY_FIELDS)})
   SELECT %(org)s, %(scope)s, last_key + r.step, scope.version + r.place, last_slot + r.place,
     last_turn + r.turn, coalesce(r.anchor, last_key + r.anchor_step), r.calls,
-    CASE WHEN r.vector_at > 0 THEN %(epoch)s END, {VectorBatch.EMBEDDING}, {VectorBatch.PASSAGES},
+    r.followers_left, CASE WHEN r.vector_at > 0 THEN %(epoch)s END,
+    {VectorBatch.EMBEDDING}, {VectorBatch.PASSAGES},
     {", ".join(f"r.{name}" for name in ENTRY_FIELDS)}
   FROM scope, head, json_to_recordset(%(rows)s::json) r (place integer, step integer, turn integer,
-    anchor bigint, anchor_step integer, calls bigint[], {VectorBatch.COLUMNS},
+    anchor bigint, anchor_step integer, calls bigint[], followers_left smallint,
+    {VectorBatch.COLUMNS},
     {", ".join(f"{name} {kind}" for name, kind in ENTRY_FIELDS.items())})
   RETURNING key, version, embedder_epoch IS NULL AND folded <> '' AS waits
 ), queued AS (
@@ -75,21 +81,32 @@ _APPEND = _append_sql("true")
 # A whole write in one statement. It writes nothing unless all is as the caller assumed.
 _APPEND_IF_PLAIN = _append_sql(
     f"""{UNCHANGED}
-  AND EXISTS (SELECT FROM sessions s WHERE {THIS_SESSION} AND s.turn_count >= %(turns_needed)s)
+  AND EXISTS (
+    SELECT FROM sessions s WHERE {THIS_SESSION} AND s.turn_count >= %(turns_needed)s
+    AND CASE WHEN %(can_follow)s THEN coalesce((
+      SELECT t.followers_left FROM entries t
+      WHERE {IN_SCOPE} AND t.key > s.base AND t.key < s.base + {SUMMARY_BIT}
+      ORDER BY t.key DESC LIMIT 1
+    ), 0) = 0 ELSE true END
+  )
   AND NOT EXISTS (SELECT FROM turns WHERE org_id = %(org)s AND locator = %(first_turn)s::uuid)
   AND NOT EXISTS (SELECT FROM receipts WHERE org_id = %(org)s AND id = %(receipt)s::uuid)"""
 )
+# How many of the model's items after reasoning are tied to it, each to the one before.
+_MAX_FOLLOWERS = 16
 _NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
 
-_FIND_CALLS = f"""
+# This and the next look at the messages before the key `before`.
+FIND_CALLS = f"""
 SELECT call, (
-    SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(summaries)s
+    SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(before)s
     AND t.calls IS NOT NULL AND call = ANY(t.calls) ORDER BY t.key DESC LIMIT 1
 ) FROM unnest(%(calls)s::bigint[]) call
 """
-_LAST_CALLER = f"""
-SELECT CASE role WHEN 'assistant' THEN key WHEN 'tool' THEN nullif(anchor, {NO_CALL}) END
-FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(summaries)s
+LAST_MESSAGE = f"""
+SELECT CASE role WHEN 'assistant' THEN key WHEN 'tool' THEN nullif(anchor, {NO_CALL}) END,
+    key, followers_left
+FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(before)s
 ORDER BY t.key DESC LIMIT 1
 """
 _COUNT_REACH = f"""
@@ -105,6 +122,15 @@ AND turn.key > %(base)s AND turn.key >= %(from_turn)s AND turn.key < %(end)s
 
 def new_turn_id() -> str:
     return str(uuid7())
+
+
+def followers_left(draft: MessageDraft, before: int | None) -> int | None:
+    """From the same of the message before. None if it is not reasoning and doesn't follow any."""
+    if draft.leads_next:
+        return _MAX_FOLLOWERS
+    if not (before and draft.can_follow_reasoning):
+        return None
+    return 0 if draft.ends_reply else before - 1
 
 
 class NewTurn(NamedTuple):
@@ -128,6 +154,8 @@ class _Earlier:
     calls: dict[int, int] = field(default_factory=dict)
     # The message that a bare tool result would answer.
     last_caller: int | None = None
+    last_key: int = 0
+    followers_left: int | None = None
 
 
 @dataclass(slots=True)
@@ -151,6 +179,7 @@ class Batch:
         params = {
             **self._params(rows),
             **receipt,
+            "can_follow": self.drafts[0].can_follow_reasoning,
             "turns_needed": 0 if first else 1,
             "first_turn": self.session.turn_locator(first.id) if first else None,
         }
@@ -159,13 +188,14 @@ class Batch:
 
     async def append(self, transaction: Transaction, head: SessionHead) -> Appended:
         """Hold the session's lock."""
-        bounds = {**self.session.params, **head.params}
+        bounds = {**self.session.params, "base": head.base, "before": head.summary_key(0)}
         earlier = _Earlier()
         if calls := self._unknown_calls():
-            found = await transaction.rows(_FIND_CALLS, {**bounds, "calls": array(calls)})
+            found = await transaction.rows(FIND_CALLS, {**bounds, "calls": array(calls)})
             earlier.calls = {call: key for call, key in found if key}
-        if self._needs_last_caller():
-            earlier.last_caller = (await transaction.rows(_LAST_CALLER, bounds) or [(None,)])[0][0]
+        if self._needs_last_caller() or self.drafts[0].can_follow_reasoning:
+            for row in await transaction.rows(LAST_MESSAGE, bounds):
+                earlier.last_caller, earlier.last_key, earlier.followers_left = row
         rows = self._rows(earlier)
         anchors = [row["anchor"] for row in rows if row.get("anchor")]
         if anchors and entry_id(min(anchors)) <= head.compacted_id:
@@ -193,23 +223,24 @@ class Batch:
         rows: list[dict[str, Any]] = []
         calls = {call: {"anchor": key} for call, key in earlier.calls.items()}
         last_caller = {"anchor": earlier.last_caller} if earlier.last_caller else {}
-        turn = 0
+        turn, left = 0, earlier.followers_left
         for place, draft in enumerate(self.drafts):
             step = self.steps[place] if self.steps else place + 1
             if place in self.turns:
                 turn, last_caller = turn + 1, {}
-            tie = {}
+            tie, left = {}, followers_left(draft, left)
             if draft.answers:
                 ties = [calls[answer] for answer in draft.answers if answer in calls]
                 tie = min(ties, key=lambda t: sorted(t.items()), default={"anchor": NO_CALL})
             elif draft.is_bare_result:
                 tie = last_caller
-            elif place and self.drafts[place - 1].leads_next and place not in self.turns:
-                tie = {"anchor_step": rows[-1]["step"]}
-            rows.append({"place": place + 1, "step": step, "turn": turn, **tie})
+            elif left is not None and not draft.leads_next:
+                tie = {"anchor_step": rows[-1]["step"]} if rows else {"anchor": earlier.last_key}
+            row = {"place": place + 1, "step": step, "turn": turn, "followers_left": left}
+            rows.append(row | tie)
             calls.update({call: {"anchor_step": step} for call in draft.calls})
-            if draft.entry.role != "tool":
-                last_caller = {"anchor_step": step} if draft.entry.role == "assistant" else {}
+            if (role := role_of(draft.entry)) != "tool":
+                last_caller = {"anchor_step": step} if role == "assistant" else {}
         return rows
 
     def _params(self, rows: list[dict[str, Any]]) -> dict[str, Any]:

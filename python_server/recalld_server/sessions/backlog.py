@@ -41,7 +41,8 @@ _STORE = f"""
 UPDATE entries t SET embedding = r.embedding, passages = r.passages,
     embedder_epoch = %(epoch)s, version = %(version)s + r.place
 FROM {VectorBatch.BY_KEY} r
-WHERE {_THESE} AND t.key = r.key AND t.embedder_epoch IS NULL AND {EPOCH_IS_CURRENT}
+WHERE {_THESE} AND t.key = r.key AND t.embedder_epoch IS NULL AND t.folded <> ''
+AND {EPOCH_IS_CURRENT}
 """
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
+from recalld_server.db.derived import DERIVED_VERSION
 from recalld_server.db.values import json_bytes, json_time
 from recalld_server.errors import check_limit, invalid
 from recalld_server.providers.embedders.base import Vectors
@@ -16,12 +17,21 @@ from recalld_server.requests import checks
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.text.analysis import analyze_document, hash_text, speaker_terms
 from recalld_server.search.text.traits import message_traits
+from recalld_server.sessions.entries import Stored
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
-from recalld_server.sessions.speech import role_of, text_of
-from recalld_server.settings import Settings
+from recalld_server.sessions.sent import (
+    Derived,
+    infer_derived,
+    is_identical,
+    left_empty,
+    was_sent_alike,
+)
+from recalld_server.sessions.speech import name_of, role_of, text_of
+from recalld_server.settings import MIB, Settings
 
 _NO_FACTS = PayloadFacts()
 _HEAVY_BYTES = 32 * 1024
+_WARNING = "{field}.payload_json {problem}. It is stored, and any text in it is searchable"
 
 ENTRY_FIELDS = {
     "dated_at": "timestamptz",
@@ -35,6 +45,10 @@ ENTRY_FIELDS = {
     "body": "bytea",
     "folded": "text",
     "terms": "bigint[]",
+    "has_tool_output": "boolean",
+    "derived_version": "smallint",
+    "derived_fields": "smallint",
+    "payload": "bytea",
 }
 
 
@@ -47,6 +61,11 @@ class MessageDraft:
     calls: list[int]
     answers: list[int]
     leads_next: bool
+    ends_reply: bool
+    derived: Derived
+    warning: str
+    # It is a stored or exported message that an earlier release read differently.
+    was_misread: bool = False
 
     @property
     def opens_turn(self) -> bool:
@@ -57,12 +76,21 @@ class MessageDraft:
         """A tool's output that doesn't say which call it answers."""
         return self.entry.role == "tool" and not self.answers
 
+    @property
+    def can_follow_reasoning(self) -> bool:
+        return self.entry.role == "assistant" and not (self.answers or self.leads_next)
 
-def entry_columns(entry: Entry) -> dict[str, Any]:
+
+def entry_columns(entry: Entry, *, payload_apart: bool = False) -> dict[str, Any]:
     """The values of ENTRY_FIELDS."""
-    content = text_of(entry)
-    document = analyze_document(content)
-    speaker, speaker_last = speaker_terms(entry.name) if entry.name else (0, 0)
+    content, name = text_of(entry), name_of(entry)
+    document = analyze_document(f"{content}\n{entry.tool_output}" if entry.tool_output else content)
+    speaker, speaker_last = speaker_terms(name) if name else (0, 0)
+    body = entry
+    if payload_apart:
+        body = Entry()
+        body.CopyFrom(entry)
+        body.payload_json, body.payload_omitted = "", True
     return {
         "dated_at": json_time(entry.timestamp),
         "speaker": speaker,
@@ -72,15 +100,30 @@ def entry_columns(entry: Entry) -> dict[str, Any]:
         "length": document.length,
         "traits": message_traits(role_of(entry), content),
         "role": role_of(entry),
-        "body": json_bytes(entry.SerializeToString()),
+        "body": json_bytes(body.SerializeToString()),
         "folded": document.folded,
         "terms": document.terms,
+        "has_tool_output": bool(entry.tool_output) or None,
+        "derived_version": DERIVED_VERSION,
+        "payload": json_bytes(entry.payload_json.encode()) if payload_apart else None,
     }
 
 
 def text_to_embed(entry: Entry) -> str:
-    text = text_of(entry)
-    return f"{entry.name}: {text}" if entry.name else text
+    text, name = text_of(entry), name_of(entry)
+    return f"{name}: {text}" if name and text else text
+
+
+def _read_facts(field: str, given: Entry) -> PayloadFacts:
+    try:
+        return read_payload(given.payload_json) if given.payload_json else _NO_FACTS
+    except ValueError as error:
+        problem = f"must be JSON ({error})"
+        raise invalid(f"{field}.payload_json", problem, given.payload_json) from None
+
+
+def _cut(text: str, max_bytes: int) -> str:
+    return text.encode()[: max(0, max_bytes)].decode(errors="ignore")
 
 
 class MessageReader:
@@ -100,42 +143,95 @@ class MessageReader:
 
     def read(self, field: str, given: Entry, now: Timestamp) -> MessageDraft:
         self._check(field, given)
-        try:
-            facts = read_payload(given.payload_json) if given.payload_json else _NO_FACTS
-        except ValueError as error:
-            problem = f"must be JSON ({error})"
-            raise invalid(f"{field}.payload_json", problem, given.payload_json) from None
-        content = given.content or self._within_limit(facts.content)
-        entry = Entry(
-            role=given.role or facts.role[: checks.MAX_IDENTIFIER_CHARS].replace("\0", " "),
-            name=given.name,
-            content=content,
-            token_count=given.token_count or max(1, self._count(content)),
-            payload_json=given.payload_json,
+        return self._draft(field, given, _read_facts(field, given), left_empty(given), now)
+
+    def read_exported(self, field: str, exported: Entry) -> MessageDraft:
+        self._check(field, exported)
+        return self.read_again(field, exported, None)
+
+    def read_again(self, field: str, earlier: Entry, derived_fields: int | None) -> MessageDraft:
+        """Derives anew what was derived in a stored or exported message."""
+        facts = _read_facts(field, earlier)
+        if derived_fields is None:
+            derived_fields = infer_derived(earlier, facts, self._settings.max_text_bytes)
+        sent = Entry()
+        sent.CopyFrom(earlier)
+        if derived_fields & Derived.NAME:
+            sent.name = ""
+        if derived_fields & Derived.CONTENT:
+            sent.content = ""
+        if earlier.token_count in (max(1, self._count(earlier.content)), self._estimate(earlier)):
+            sent.token_count = 0
+        draft = self._draft(field, sent, facts, Derived(derived_fields), earlier.timestamp)
+        draft.was_misread = any(
+            getattr(earlier, name) != getattr(draft.entry, name)
+            for name in ("role", "effective_role", "content")
         )
-        if facts.from_tool and entry.role != "tool":
-            entry.effective_role = "tool"
+        return draft
+
+    async def is_repeat(self, stored: Stored, draft: MessageDraft) -> bool:
+        """Whether the caller sent the same, whatever was derived from it then and now."""
+        if is_identical(stored.entry, draft.entry):
+            return True
+        arguments = (stored.entry, stored.derived_fields, draft.entry, draft.derived)
+        return await off_loop_if(
+            stored.entry.ByteSize() > _HEAVY_BYTES,
+            lambda: was_sent_alike(*arguments, self._settings.max_text_bytes),
+        )
+
+    def _draft(
+        self, field: str, given: Entry, facts: PayloadFacts, derived: Derived, now: Timestamp
+    ) -> MessageDraft:
+        entry = self._complete(given, facts)
         timestamp = given.timestamp if given.HasField("timestamp") else now
         entry.timestamp.SetInParent()
         entry.timestamp.seconds, entry.timestamp.nanos = timestamp.seconds, timestamp.nanos
         vector = checks.unit_vector(f"{field}.embedding", given.embedding, self._dimensions)
+        # A payload that release 0.1 would have taken stays where that release looks for it.
+        apart = len(given.payload_json.encode()) > max(MIB, self._settings.max_text_bytes)
+        # With content of the caller's own, the payload is free to be any data.
+        warns = facts.problem and not given.content
         return MessageDraft(
             entry,
-            entry_columns(entry),
+            entry_columns(entry, payload_apart=apart) | {"derived_fields": int(derived)},
             None if vector is None else vector[None],
             [hash_text(call) for call in facts.calls],
             [hash_text(answer) for answer in facts.answers],
             facts.leads_next,
+            facts.ends_reply,
+            derived,
+            _WARNING.format(field=field, problem=facts.problem) if warns else "",
         )
 
-    def _within_limit(self, derived: str) -> str:
-        return derived.encode()[: self._settings.max_text_bytes].decode(errors="ignore")
+    def _complete(self, given: Entry, facts: PayloadFacts) -> Entry:
+        limit = self._settings.max_text_bytes
+        entry = Entry(
+            role=given.role or facts.role,
+            name=given.name or facts.name,
+            content=given.content or _cut(facts.content, limit),
+            payload_json=given.payload_json,
+        )
+        # The caller's own content may repeat the tool's output, which then can't be told apart.
+        repeats_output = bool(facts.tool_output) and facts.tool_output in given.content
+        if facts.from_tool or repeats_output:
+            entry.effective_role = "" if entry.role == "tool" else "tool"
+        elif facts.tool_output:
+            entry.tool_output = _cut(facts.tool_output, limit - len(entry.content.encode()))
+        entry.token_count = given.token_count or self._estimate(entry)
+        return entry
+
+    def _estimate(self, entry: Entry) -> int:
+        output = self._count(entry.tool_output) if entry.tool_output else 0
+        return max(1, self._count(text_of(entry)) + output)
 
     def _check(self, field: str, given: Entry) -> None:
         checks.check_identifier(f"{field}.role", given.role)
         checks.check_identifier(f"{field}.name", given.name)
         checks.check_text_bytes(f"{field}.content", given.content, self._settings)
-        checks.check_text_bytes(f"{field}.payload_json", given.payload_json, self._settings)
+        payload_bytes = len(given.payload_json.encode())
+        check_limit(
+            f"{field}.payload_json", payload_bytes, self._settings.max_payload_bytes, "bytes"
+        )
         checks.check_not_negative(f"{field}.token_count", given.token_count)
         checks.check_timestamp(f"{field}.timestamp", given.timestamp)
         if not (given.role or given.payload_json):

@@ -6,14 +6,21 @@ from functools import cache
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.db.connection import Row
-from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
+from recalld_server.db.pages import MAX_BATCH_BYTES, PAGE_ROWS, is_cut, within_page
 from recalld_server.db.pool import Executor
 from recalld_server.db.values import array
 from recalld_server.sessions.session import SessionRef, entry_id
 
 IN_SCOPE = "t.org_id = %(org)s AND t.scope_id = %(scope)s"
+# Values for `room`: the bytes up to which an entry is read with its large payload.
+ANY_PAYLOAD = 2**31 - 1
+NO_LARGE_PAYLOAD = 0
+
 _COLUMNS = """t.body, t.key, t.anchor, turn.id, turn.invocation_id, turn.first_key,
-    turn.reaches_back"""
+    turn.reaches_back, t.derived_version, t.derived_fields,
+    CASE WHEN octet_length(t.body) + octet_length(t.payload) <= %(room)s THEN t.payload END
+    AS payload"""
+_ROW_BYTES = "octet_length(body) + coalesce(octet_length(payload), 0)"
 _WITH_TURN = """LEFT JOIN LATERAL (
     SELECT * FROM turns WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = t.turn_key
     OFFSET 0
@@ -24,6 +31,7 @@ _BY_KEY = within_page(
     CROSS JOIN LATERAL (SELECT * FROM entries t WHERE {IN_SCOPE} AND t.key = w.key OFFSET 0) t
     {_WITH_TURN}""",
     "place",
+    _ROW_BYTES,
 )
 
 
@@ -35,6 +43,7 @@ def _range_sql(direction: str) -> str:
             ORDER BY t.key {direction} LIMIT %(limit)s
         ) t {_WITH_TURN}""",
         f"key {direction}",
+        _ROW_BYTES,
     )
 
 
@@ -47,6 +56,18 @@ class Stored:
     invocation_id: str
     opens_turn: bool
     reaches_back: int
+    derived_version: int
+    derived_fields: int | None
+
+
+def room_for(include_large_payloads: bool) -> int:
+    return ANY_PAYLOAD if include_large_payloads else MAX_BATCH_BYTES
+
+
+def omit_payload_above(entry: Entry, room: int) -> None:
+    if room and entry.ByteSize() > room and entry.payload_json:
+        entry.ClearField("payload_json")
+        entry.payload_omitted = True
 
 
 def fill_entry(entry: Entry, body: bytes, key: int, session_id: str, turn_id: str | None) -> None:
@@ -56,11 +77,24 @@ def fill_entry(entry: Entry, body: bytes, key: int, session_id: str, turn_id: st
     entry.turn_id = turn_id or ""
 
 
-def _to_stored(session: SessionRef, row: Row) -> Stored:
+def _to_stored(session: SessionRef, row: Row, room: int) -> Stored:
     body, key, anchor, turn_id, invocation_id, turn_first_key, reaches_back = row[:7]
     entry = Entry()
     fill_entry(entry, body, key, session.id, turn_id)
-    return Stored(entry, key, anchor, invocation_id or "", key == turn_first_key, reaches_back or 0)
+    if row[9] is not None:
+        entry.payload_json, entry.payload_omitted = row[9].decode(), False
+    elif len(body) > room:
+        omit_payload_above(entry, room)
+    opens_turn = key == turn_first_key
+    return Stored(entry, key, anchor, invocation_id or "", opens_turn, reaches_back or 0, *row[7:9])
+
+
+def _to_pages(session: SessionRef, rows: Sequence[Row], room: int) -> list[list[Stored]]:
+    """The last row may be of any size, so it has a page of its own if it needs one."""
+    page = [_to_stored(session, row, room) for row in rows]
+    if len(page) > 1 and rows[-1][-1] > MAX_BATCH_BYTES:
+        return [page[:-1], page[-1:]]
+    return [page] if page else []
 
 
 async def pages_between(
@@ -71,13 +105,15 @@ async def pages_between(
     *,
     newest_first: bool = False,
     first_page_rows: int = PAGE_ROWS,
+    room: int = ANY_PAYLOAD,
 ) -> AsyncIterator[list[Stored]]:
     """The entries with keys from `first` to `last`. No connection is held between pages."""
     sql, limit = _range_sql("DESC" if newest_first else "ASC"), first_page_rows
     while first <= last:
-        rows = await db.rows(sql, {**session.params, "first": first, "last": last, "limit": limit})
-        if rows:
-            yield [_to_stored(session, row) for row in rows]
+        bounds = {"first": first, "last": last, "limit": limit, "room": room}
+        rows = await db.rows(sql, {**session.params, **bounds})
+        for page in _to_pages(session, rows, room):
+            yield page
         if len(rows) < limit and not is_cut(rows):
             return
         first, last = (first, rows[-1][1] - 1) if newest_first else (rows[-1][1] + 1, last)
@@ -85,14 +121,14 @@ async def pages_between(
 
 
 async def pages_of(
-    db: Executor, session: SessionRef, keys: Sequence[int]
+    db: Executor, session: SessionRef, keys: Sequence[int], *, room: int = ANY_PAYLOAD
 ) -> AsyncIterator[list[Stored]]:
     """The entries with these keys that still exist, in the keys' order."""
     done = 0
     while asked := keys[done : done + PAGE_ROWS]:
-        rows = await db.rows(_BY_KEY, {**session.params, "keys": array(asked)})
-        if rows:
-            yield [_to_stored(session, row) for row in rows]
+        rows = await db.rows(_BY_KEY, {**session.params, "keys": array(asked), "room": room})
+        for page in _to_pages(session, rows, room):
+            yield page
         done += rows[-1][-2] if is_cut(rows) else len(asked)
 
 

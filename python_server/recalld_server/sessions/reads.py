@@ -11,7 +11,13 @@ from recalld_server.errors import CallError, invalid
 from recalld_server.requests.checks import check_not_negative, effective_limit
 from recalld_server.requests.cursors import make_cursor, read_cursor
 from recalld_server.runtime.jobs import NOT_SET_ASIDE
-from recalld_server.sessions.entries import Stored, pages_between, pages_of
+from recalld_server.sessions.entries import (
+    NO_LARGE_PAYLOAD,
+    Stored,
+    pages_between,
+    pages_of,
+    room_for,
+)
 from recalld_server.sessions.session import (
     HEAD_COLUMNS,
     MAX_ENTRY_ID,
@@ -78,12 +84,13 @@ class SessionReads:
         first = max(first_key, base + min(request.after_id, MAX_ENTRY_ID) + 1)
         last = base + min(request.through_id or last_id, last_id)
         batches, sent_key = 0, 0
-        async for page in pages_between(self._db, session, first, last):
+        room = room_for(request.include_large_payloads)
+        async for page in pages_between(self._db, session, first, last, room=room):
             yield _to_batch(page, epoch)
             batches, sent_key = batches + 1, page[-1].key
         if not batches:
             yield api.HydrateResponse(epoch=epoch)
-        elif sent_key < last and not [_ async for _ in pages_of(self._db, session, [sent_key])]:
+        elif sent_key < last and not await self._exists(session, sent_key):
             # The stream ended early, and must not pass for a whole one.
             raise changed_during_read("the session was cleared or popped")
 
@@ -121,6 +128,9 @@ class SessionReads:
             pending_embeddings=rows[0][0],
             epoch=head.epoch,
         )
+
+    async def _exists(self, session: SessionRef, key: int) -> bool:
+        return bool([_ async for _ in pages_of(self._db, session, [key], room=NO_LARGE_PAYLOAD)])
 
     async def _window(self, session: SessionRef, turns: int | None) -> tuple[int, int, int, int]:
         """The session's base, epoch and last message's id, and the window's first key."""

@@ -10,3 +10,19 @@ def role_of(entry: Entry) -> str:
 
 def text_of(entry: Entry) -> str:
     return without_recalled(entry.content)
+
+
+def name_of(entry: Entry) -> str:
+    """The name on a message that wraps a tool's output is not the tool's."""
+    return "" if entry.effective_role else entry.name
+
+
+def as_spoken(entry: Entry) -> Entry:
+    """The entry with the role, name and content above, for a summarizer."""
+    if not (entry.effective_role or entry.tool_output) and text_of(entry) == entry.content:
+        return entry
+    spoken = Entry()
+    spoken.CopyFrom(entry)
+    spoken.role, spoken.name, spoken.content = role_of(entry), name_of(entry), text_of(entry)
+    spoken.effective_role = spoken.tool_output = ""
+    return spoken

@@ -6,6 +6,7 @@ Summaries always cover a prefix of the messages, so no message's row changes whe
 from typing import Any
 
 from recalld.v1.common_pb2 import Entry
+from recalld_server.db.derived import DERIVED_VERSION
 from recalld_server.db.pool import Transaction
 from recalld_server.db.values import array, to_json
 from recalld_server.sessions.drafts import ENTRY_FIELDS
@@ -44,6 +45,10 @@ UPDATE sessions s SET last_id = greatest(last_id, %(id)s), summary_count = summa
     compacted_id = greatest(compacted_id, %(last_id)s),
     active_entries = active_entries + %(entries)s, active_tokens = active_tokens + %(tokens)s
 WHERE {THIS_SESSION}
+"""
+_MARK_OUTDATED = """
+UPDATE scopes SET derived_through = least(derived_through, %(version)s - 1)
+WHERE org_id = %(org)s AND id = %(scope)s
 """
 _SUMMARIES = f"{IN_SCOPE} AND t.key > %(summaries)s AND t.key < %(end)s"
 _DISSOLVE = f"""
@@ -102,6 +107,8 @@ async def add_summary(
         "tokens": summary.token_count - sum(row[1] for row in sources),
     }
     await transaction.rows(_INSERT, params)
+    if columns["derived_version"] < DERIVED_VERSION:
+        await transaction.rows(_MARK_OUTDATED, params)
     head.compacted_id = max(head.compacted_id, info.last_message_id)
     return True
 

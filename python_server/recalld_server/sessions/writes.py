@@ -1,7 +1,6 @@
 """PushTurn, Ingest, PopMessage and Clear."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from operator import attrgetter
 
 import psycopg
 
@@ -19,7 +18,7 @@ from recalld_server.sessions.append import (
     update_reaches_back,
 )
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
-from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between
+from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, room_for
 from recalld_server.sessions.session import (
     MAX_ENTRY_ID,
     SESSION_KEYS,
@@ -28,6 +27,7 @@ from recalld_server.sessions.session import (
     SessionRef,
 )
 from recalld_server.sessions.summaries import delete_summaries_from
+from recalld_server.sessions.warnings import Warnings
 
 _POP = f"""
 WITH message AS (DELETE FROM entries t WHERE {IN_SCOPE} AND t.key = %(key)s),
@@ -75,11 +75,14 @@ class SessionWrites:
         drafts = await self._reader.read_all("turn.messages", given.messages)
         turn = NewTurn(given.id or new_turn_id(), given.invocation_id)
         reply = api.PushTurnResponse(turn_id=turn.id, ids=range(1, len(drafts) + 1), created=True)
+        reply.warnings.extend(_warnings_of(drafts))
         return await self._append(
             Batch(session, drafts, {0: turn}, self._epoch),
             Receipt.of(request, session.scope.org, session.scope.user),
             reply,
-            lambda transaction, head: _pushed_before(transaction, session, head, turn.id, drafts),
+            lambda transaction, head: self._pushed_before(
+                transaction, session, head, turn.id, drafts
+            ),
         )
 
     async def ingest(self, request: api.IngestRequest) -> api.IngestResponse:
@@ -104,7 +107,7 @@ class SessionWrites:
             first = {} if head.turn_count else {0: NewTurn(new_turn_id(), request.invocation_id)}
             batch.turns = first | turns
 
-        reply = api.IngestResponse(ids=range(1, len(drafts) + 1))
+        reply = api.IngestResponse(ids=range(1, len(drafts) + 1), warnings=_warnings_of(drafts))
         return await self._append(batch, receipt, reply, open_first_turn)
 
     async def pop_message(self, request: api.PopMessageRequest) -> api.PopMessageResponse:
@@ -115,7 +118,9 @@ class SessionWrites:
             head = await session.lock(transaction)
             if head is None or not head.message_count:
                 return api.PopMessageResponse(epoch=head.epoch if head else 0)
-            newest = await _pop(transaction, session, head)
+            newest = await _pop(
+                transaction, session, head, room_for(request.include_large_payloads)
+            )
             reply = api.PopMessageResponse(message=newest.entry, epoch=head.epoch + 1)
             await receipt.save(transaction, reply, session=session.locator)
             return reply
@@ -176,36 +181,41 @@ class SessionWrites:
             self._after_append(batch.session, appended)
         return reply
 
-
-_said = attrgetter("role", "name", "content", "payload_json")
-
-
-async def _pushed_before(
-    transaction: Transaction,
-    session: SessionRef,
-    head: SessionHead,
-    turn_id: str,
-    drafts: Sequence[MessageDraft],
-) -> api.PushTurnResponse | None:
-    """The turn may have grown since, but it must still start with all of these messages."""
-    if (first := await session.first_key_of_turn(transaction, turn_id)) is None:
-        return None
-    reply = api.PushTurnResponse(turn_id=turn_id, epoch=head.epoch)
-    async for page in pages_between(transaction, session, first, first + len(drafts) - 1):
-        for stored in page:
-            entry, again = stored.entry, drafts[stored.key - first].entry
-            if entry.turn_id == turn_id and _said(entry) == _said(again):
-                reply.ids.append(entry.id)
-    if len(reply.ids) < len(drafts):
-        raise CallError(
-            reasons.ERROR_REASON_TURN_ID_TAKEN,
-            f"turn.id {shown(turn_id)} is taken by a turn with other messages",
-            field="turn.id",
+    async def _pushed_before(
+        self,
+        transaction: Transaction,
+        session: SessionRef,
+        head: SessionHead,
+        turn_id: str,
+        drafts: Sequence[MessageDraft],
+    ) -> api.PushTurnResponse | None:
+        """The turn may have grown since, but it must still start with all of these messages."""
+        if (first := await session.first_key_of_turn(transaction, turn_id)) is None:
+            return None
+        reply = api.PushTurnResponse(
+            turn_id=turn_id, epoch=head.epoch, warnings=_warnings_of(drafts)
         )
-    return reply
+        async for page in pages_between(transaction, session, first, first + len(drafts) - 1):
+            for stored in page:
+                again = drafts[stored.key - first]
+                if stored.entry.turn_id == turn_id and await self._reader.is_repeat(stored, again):
+                    reply.ids.append(stored.entry.id)
+        if len(reply.ids) < len(drafts):
+            raise CallError(
+                reasons.ERROR_REASON_TURN_ID_TAKEN,
+                f"turn.id {shown(turn_id)} is taken by a turn with other messages",
+                field="turn.id",
+            )
+        return reply
 
 
-async def _pop(transaction: Transaction, session: SessionRef, head: SessionHead) -> Stored:
+def _warnings_of(drafts: Sequence[MessageDraft]) -> list[str]:
+    return Warnings(draft.warning for draft in drafts).lines()
+
+
+async def _pop(
+    transaction: Transaction, session: SessionRef, head: SessionHead, room: int
+) -> Stored:
     pages = pages_between(
         transaction,
         session,
@@ -213,6 +223,7 @@ async def _pop(transaction: Transaction, session: SessionRef, head: SessionHead)
         head.base + MAX_ENTRY_ID,
         newest_first=True,
         first_page_rows=1,
+        room=room,
     )
     (newest,) = await anext(pages)
     if newest.entry.id <= head.compacted_id:

@@ -115,6 +115,7 @@ class Entry(google.protobuf.message.Message):
     EFFECTIVE_ROLE_FIELD_NUMBER: builtins.int
     PAYLOAD_OMITTED_FIELD_NUMBER: builtins.int
     OUTDATED_FIELD_NUMBER: builtins.int
+    TOOL_OUTPUT_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Rises within the session and is never reused, even after `Clear`."""
     session_id: builtins.str
@@ -126,14 +127,15 @@ class Entry(google.protobuf.message.Message):
     `payload_json` when empty. A summary's role is "summary".
     """
     name: builtins.str
-    """The speaker."""
+    """The speaker. Derived from `payload_json` when empty."""
     content: builtins.str
     """The text, returned exactly as sent. Derived from `payload_json` when empty."""
     token_count: builtins.int
     """Estimated when 0."""
     payload_json: builtins.str
-    """The provider's own message: any JSON, returned byte for byte. OpenAI Chat,
-    OpenAI Responses, Anthropic and Gemini shapes are understood.
+    """The provider's own message: any JSON, returned byte for byte. The shapes of
+    OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, the Vercel AI SDK
+    and ADK are understood.
     """
     turn_id: builtins.str
     """The turn that a message belongs to."""
@@ -149,6 +151,10 @@ class Entry(google.protobuf.message.Message):
     """
     outdated: builtins.bool
     """In a context: the message is the source of a memory that has been superseded."""
+    tool_output: builtins.str
+    """Output only: a tool's output that came in one payload with the speaker's own
+    words. `content` then holds only those words and the speaker's calls.
+    """
     @property
     def timestamp(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Now when unset. It never decides order. A summary has its first message's."""
@@ -182,9 +188,10 @@ class Entry(google.protobuf.message.Message):
         effective_role: builtins.str = ...,
         payload_omitted: builtins.bool = ...,
         outdated: builtins.bool = ...,
+        tool_output: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["summary", b"summary", "timestamp", b"timestamp"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["content", b"content", "depth", b"depth", "effective_role", b"effective_role", "embedding", b"embedding", "id", b"id", "name", b"name", "outdated", b"outdated", "payload_json", b"payload_json", "payload_omitted", b"payload_omitted", "role", b"role", "session_id", b"session_id", "summary", b"summary", "timestamp", b"timestamp", "token_count", b"token_count", "truncated", b"truncated", "turn_id", b"turn_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "depth", b"depth", "effective_role", b"effective_role", "embedding", b"embedding", "id", b"id", "name", b"name", "outdated", b"outdated", "payload_json", b"payload_json", "payload_omitted", b"payload_omitted", "role", b"role", "session_id", b"session_id", "summary", b"summary", "timestamp", b"timestamp", "token_count", b"token_count", "tool_output", b"tool_output", "truncated", b"truncated", "turn_id", b"turn_id"]) -> None: ...
 
 Global___Entry: typing_extensions.TypeAlias = Entry
 

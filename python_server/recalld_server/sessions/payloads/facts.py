@@ -29,6 +29,8 @@ class PayloadFacts:
     answers: tuple[str, ...] = ()
     # The provider accepts the item only with the item after it.
     leads_next: bool = False
+    # Nothing after it needs the reasoning before it.
+    ends_reply: bool = False
     parts: tuple[Part, ...] = ()
     name: str = ""
     # The content is a tool's output, whatever the role says.
@@ -46,6 +48,7 @@ class Reading:
     name: str = ""
     problem: str = ""
     leads_next: bool = False
+    ends_reply: bool = False
     _parts: list[Part] = field(default_factory=list)
     # Each line of text, and whether it is a tool's output.
     _lines: list[tuple[str, bool]] = field(default_factory=list)
@@ -130,6 +133,7 @@ class Reading:
             calls=tuple(dict.fromkeys(open_calls)),
             answers=tuple(dict.fromkeys(key for key in self._answers if key not in called)),
             leads_next=self.leads_next,
+            ends_reply=self.ends_reply,
             parts=tuple(self._parts),
             name="" if from_tool else _storable(self.name),
             from_tool=from_tool,
