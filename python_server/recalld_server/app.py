@@ -9,6 +9,7 @@ from recalld_server.admin.export import Exporter
 from recalld_server.admin.importer import Importer
 from recalld_server.admin.info import ServerInfo
 from recalld_server.admin.keys import ApiKeys
+from recalld_server.admin.pack_passages import PassagePacker
 from recalld_server.admin.rederive import Rederiver
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
@@ -68,7 +69,8 @@ class App:
         self.session_reads = SessionReads(db, settings)
         self.backlog = Backlog(db, embeddings, self.cache.note_write)
         self.rederiver = Rederiver(db, embeddings, reader, count, self.cache.note_write)
-        self.job_workers = [self.backlog.worker, self.rederiver.worker]
+        self._packer = PassagePacker(db)
+        self.job_workers = [self.backlog.worker, self.rederiver.worker, self._packer.worker]
 
         self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
@@ -90,6 +92,7 @@ class App:
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
             self.rederiver.watch(interval),
+            repeat("finding passages to pack", self._packer.find_work, interval),
             repeat("updating the cache", cache.work_ahead, interval, cache.has_work),
             repeat("checking the cache", cache.drop_deleted, interval),
             repeat("indexing large scopes", self._large_rows.copy_some, interval),

@@ -1,4 +1,4 @@
-"""Photos in messages. The test API's channel refuses replies above 4 MiB, as gRPC's default does."""
+"""Photos in messages. The test API's channel refuses replies above 4 MiB."""
 
 import base64
 import random

@@ -20,12 +20,14 @@ from tests.upgrade.make_fixture import (
     turns_of,
 )
 
-BEHIND = f"""SELECT 1 FROM scopes WHERE derived_through < version OR derived_version < {DERIVED_VERSION}
+BEHIND = f"""
+SELECT 1 FROM scopes WHERE derived_through < version OR derived_version < {DERIVED_VERSION}
 UNION ALL SELECT 1 FROM jobs UNION ALL SELECT 1 FROM embedding_queue"""
 MESSAGES = """
 SELECT s.id, e.key, body, role, terms, folded, length, traits, tokens, speaker, embedding::text,
     anchor, calls, followers_left, has_tool_output, t.reaches_back
-FROM entries e JOIN sessions s ON (s.org_id, s.base) = (e.org_id, e.key - mod(e.key, 1::bigint << 32))
+FROM entries e
+JOIN sessions s ON (s.org_id, s.base) = (e.org_id, e.key - mod(e.key, 1::bigint << 32))
 JOIN turns t ON (t.org_id, t.key) = (e.org_id, e.turn_key)
 WHERE e.org_id = %s AND s.id IN ('anthropic', 'reasoning', 'frameworks') ORDER BY e.key
 """
@@ -133,7 +135,8 @@ def test_what_an_older_server_writes_later_is_derived_again(upgraded, scope, ses
         url,
         f"""UPDATE scopes SET version = version + 1000 WHERE {own};
         UPDATE memories SET terms = '{{}}', version = version + 1000, revision = 2 WHERE {own};
-        UPDATE entries SET terms = '{{}}', version = version + 1000, derived_version = 0 WHERE {own}""",
+        UPDATE entries SET terms = '{{}}', version = version + 1000, derived_version = 0
+        WHERE {own}""",
     )
     settle(upgraded)
     assert len(api.recall(scope, "tea", mode="RECALL_MODE_KEYWORD")) == 1

@@ -1,5 +1,6 @@
 """`recalld export` and `import`. The readers load only when a command runs."""
 
+import logging
 import shutil
 import sys
 import tempfile
@@ -188,6 +189,9 @@ def import_(
                 tally = run_pass(target, texts, options, count, writes=False)
         except FileError as error:
             raise output.fail(f"{error}. Nothing was imported.") from None
+        warnings = tally.warnings.lines()
+        # The SDK would log the same warnings again, without their places in the file.
+        logging.getLogger("recalld").setLevel(logging.ERROR)
         try:
             if not dry_run:
                 with output.progress("Importing", steps["total"]) as advance:
@@ -204,7 +208,10 @@ def import_(
         "left_out": left_out,
         "org_wide": tally.org_wide,
         "session_ids": list(tally.session_ids),
+        "warnings": warnings,
     }
+    for warning in warnings:
+        click.echo(f"Warning: {warning}.", err=True)
     sentences = [f"{'Would import' if dry_run else 'Imported'} {_in_words(tally.imported)}."]
     if tally.org_wide:
         sentences.append(f"Org-wide, as they name no user: {tally.org_wide:,} of the memories.")

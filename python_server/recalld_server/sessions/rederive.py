@@ -12,11 +12,11 @@ from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database, Transaction
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, to_json
+from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
 from recalld_server.providers.embedders.base import EmbedderError, Vectors
 from recalld_server.providers.embedders.service import (
     EPOCH_IS_CURRENT,
     Embeddings,
-    VectorBatch,
     embedder_mismatch,
 )
 from recalld_server.sessions.backlog import embed_what_is_accepted
@@ -70,10 +70,12 @@ WHERE {_THESE} AND t.key = r.key
 """
 _DROP_VECTORS = f"""
 WITH unqueued AS (DELETE FROM embedding_queue t WHERE {_THESE})
-UPDATE entries t SET embedding = NULL, passages = NULL, embedder_epoch = NULL WHERE {_THESE}
+UPDATE entries t SET {", ".join(f"{name} = NULL" for name in VECTOR_COLUMNS)},
+    embedder_epoch = NULL
+WHERE {_THESE}
 """
 _SET_VECTORS = f"""
-UPDATE entries t SET embedding = r.embedding, passages = r.passages, embedder_epoch = %(epoch)s
+UPDATE entries t SET {VectorBatch.SET}, embedder_epoch = %(epoch)s
 FROM {VectorBatch.BY_KEY} r WHERE {_THESE} AND t.key = r.key
 """
 _QUEUE = f"""

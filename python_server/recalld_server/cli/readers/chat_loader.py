@@ -82,7 +82,9 @@ class ChatLoader:
             entry = Entry(**{name: getattr(chat.message, name) for name in fields})
             size = entry.ByteSize() + ITEM_OVERHEAD
             if not self._writes:
-                self._target.reader.read("message", entry, Timestamp())
+                self._tally.warn(
+                    chat.place, self._target.reader.read("message", entry, Timestamp())
+                )
                 check_limit("a message", size, self._target.request_bytes, "bytes")
         return size
 
