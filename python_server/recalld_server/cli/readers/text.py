@@ -59,7 +59,9 @@ class TextFile:
                     line += chunk.count("\n", 0, bad.start() if bad else None)
                     if bad:
                         raise UnicodeError
-                    *whole, rest = cut.split(rest + chunk)
+                    # Only the new chunk is searched, since one piece may hold a whole photo.
+                    first, *others = cut.split(chunk)
+                    *whole, rest = rest + first, *others
                     yield from whole
         except UnicodeError:
             raise FileError(

@@ -1,6 +1,7 @@
 """Text into terms: blind to case and accents, stemmed, and in pairs for unspaced scripts.
 
-A term is stored as a 64-bit hash, so a change to what this module yields needs a migration.
+A term is stored as a 64-bit hash, so a change to what this module yields must raise
+DERIVED_VERSION.
 """
 
 import hashlib
