@@ -4,12 +4,19 @@ from importlib.metadata import version
 
 from recalld.v1 import admin_pb2 as api
 from recalld_server.providers.embedders.base import Embedder
+from recalld_server.providers.rerankers.base import Reranker
 from recalld_server.requests.checks import MAX_IDENTIFIER_CHARS
 from recalld_server.settings import Settings
 
 
 class ServerInfo:
-    def __init__(self, settings: Settings, embedder: Embedder, summarizers: list[str]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        embedder: Embedder,
+        reranker: Reranker | None,
+        summarizers: list[str],
+    ) -> None:
         known = {**vars(settings), "max_identifier_chars": MAX_IDENTIFIER_CHARS}
         self._reply = api.GetServerInfoResponse(
             backend="postgres",
@@ -21,6 +28,10 @@ class ServerInfo:
             summarizers=summarizers,
             auth_required=settings.auth == "keys",
         )
+        if reranker:
+            about = self._reply.reranker
+            about.name, about.model = reranker.name, reranker.model
+            about.candidates = settings.reranker_candidates
 
     async def get(self, request: api.GetServerInfoRequest) -> api.GetServerInfoResponse:
         return self._reply

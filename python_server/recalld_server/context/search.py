@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection
 from copy import copy
 
 from recalld.v1 import context_pb2 as api
-from recalld.v1.common_pb2 import Session
+from recalld.v1.common_pb2 import Entry, Session
 from recalld_server.context.mixed_hits import matched_by_other_roles
 from recalld_server.db.pages import MAX_BATCH_BYTES, PAGE_BYTES
 from recalld_server.db.pool import Database
@@ -19,6 +19,7 @@ from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import MATCH, Query, read_query
 from recalld_server.search.ranking.conversation import ConversationRanker
 from recalld_server.search.text.snippets import Matcher
+from recalld_server.sessions.drafts import text_to_embed
 from recalld_server.sessions.entries import fill_entry, omit_payload_above, pages_of, room_for
 from recalld_server.sessions.session import SESSION_KEYS, SessionRef, scope_of
 from recalld_server.sessions.speech import text_of
@@ -43,6 +44,7 @@ ENTRIES = Corpus(
         SELECT id FROM turns WHERE org_id = %(org)s AND scope_id = t.scope_id AND key = t.turn_key
     ) AS turn_id, t.anchor, t.calls IS NOT NULL AS calls""",
     ranker=ConversationRanker(),
+    text_of=lambda body: text_to_embed(Entry.FromString(body)),
 )
 
 _HEAD = f"""
@@ -143,7 +145,9 @@ async def _by_other_roles(batch: Batch, query: Query, roles: Collection[str]) ->
 
 
 def _to_reply(batch: Batch, matcher: Matcher) -> api.SearchResponse:
-    reply = api.SearchResponse(total=batch.total, degraded=batch.degraded)
+    reply = api.SearchResponse(
+        total=batch.total, degraded=batch.degraded, rerank_failed=batch.rerank_failed
+    )
     for ranked, (body, session_id, turn_id, *_) in batch.hits:
         hit = reply.hits.add()
         fill_entry(hit.entry, body, ranked.key, session_id, turn_id)
