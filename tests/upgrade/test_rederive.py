@@ -116,10 +116,12 @@ def test_a_retry_is_no_conflict_before_its_rows_are_derived_again(empty_database
     assert api.search(session, "zeppelin", mode="RECALL_MODE_KEYWORD")
 
     # A summary that is made from such rows is mended with them.
-    api.Compact(session=session, policy={"threshold": 0, "fresh_tail": 0, "leaf_chunk": 5})
-    assert "zeppelin" in api.context_entries(session)[0].content
+    fetched = session_in(ORG, "anthropic")
+    api.Compact(session=fetched, policy={"threshold": 0, "fresh_tail": 0, "leaf_chunk": 3})
+    assert f"user: {PAGE}" in api.context_entries(fetched)[0].content
     sql(empty_database, "UPDATE jobs SET due_at = now()")
     settle(server)
+    assert f"tool: {PAGE}" in api.context_entries(fetched)[0].content
     assert not api.search(session, "zeppelin", mode="RECALL_MODE_KEYWORD")
 
 
