@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from recalld_server.admin.erase import Eraser
 from recalld_server.admin.export import Exporter
 from recalld_server.admin.importer import Importer
-from recalld_server.admin.info import ServerInfo
+from recalld_server.admin.info import server_info
 from recalld_server.admin.keys import ApiKeys
 from recalld_server.admin.pack_passages import PassagePacker
 from recalld_server.admin.rederive import Rederiver
@@ -87,7 +87,7 @@ class App:
         self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
         self.summarizing = Summarizing(self.summarizers, count, settings)
 
-        self.info = ServerInfo(settings, embeddings.embedder, reranker, self.summarizers.names)
+        self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
         self.exporter = Exporter(db)
         self.importer = Importer(db, embeddings, reader, self.rederiver, settings)

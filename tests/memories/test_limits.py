@@ -32,6 +32,7 @@ DEFAULTS = {
     "max_metadata_bytes": 64 * 1024,
     "max_metadata_depth": 32,
     "max_text_bytes": MIB,
+    "max_payload_bytes": 8 * MIB,
     "max_batch_items": 1000,
     "max_query_chars": 8192,
     "max_limit": 1000,
