@@ -1,5 +1,6 @@
 """Names, languages and scripts in keyword, hybrid and match mode."""
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import fields
@@ -13,6 +14,8 @@ from recalld_server.providers.embedders.hashing import HashEmbedder
 from recalld_server.search.text import analysis, languages
 from recalld_server.search.text.stop_words import LATIN_STOP_WORDS, OTHER_STOP_WORDS
 from recalld_server.settings import Settings
+from tests.support.databases import sql
+from tests.support.servers import eventually
 
 KEYWORD, MATCH = "RECALL_MODE_KEYWORD", "RECALL_MODE_MATCH"
 
@@ -127,6 +130,30 @@ def test_a_snippet_marks_what_matched(api, session, text, query, marked):
     api.Ingest(session=session, messages=[{"role": "user", "content": text}])
     (hit,) = api.search(session, query, mode=KEYWORD)
     assert marked in hit.snippet
+
+
+def test_rows_without_variants_are_found_until_they_get_them(start_server, empty_database, scope):
+    server = start_server("--upkeep-interval", 3600, database_url=empty_database)
+    texts = ["Host 10.0.12.4 runs fetchOrder", "Host 10.0.4.12", "Ich habe Katzen", "أحب القهوة"]
+    store(server.api, scope, *texts)
+    for text in texts:
+        # Release 0.1 stored each word's English stem, and nothing else.
+        stems = [analysis.stem(word) for word in re.findall(r"\w+", analysis._bare(text))]
+        sql(
+            empty_database,
+            "UPDATE memories SET terms = %s, derived_version = 0 WHERE folded = %s",
+            [sorted(map(analysis.term_id, stems)), analysis.fold_case(text)],
+        )
+    api = server.api
+    assert set(found(api, scope, "10.0.12.4")) == set(texts[:2])
+    for query, text in [("fetchOrder", texts[0]), ("die Katzen", texts[2]), ("القهوة", texts[3])]:
+        assert found(api, scope, query) == [text]
+    assert not found(api, scope, "order Katze قهوة")
+
+    sql(empty_database, "UPDATE scopes SET derived_version = 0")
+    api = server.restart().api
+    eventually(lambda: len(found(api, scope, "order Katze قهوة")) == 3)
+    assert found(api, scope, "10.0.12.4") == texts[:2]
 
 
 PIECES = [*" \n.,:@#+-_*()'’", "the", "Die", "getURL", "é", "\u0301", "7", "ａ", "™", "迁", "книги"]

@@ -23,7 +23,7 @@ from recalld_server.search.sources.base import Candidates, Search, Source
 from recalld_server.search.sources.cached import CachedSource
 from recalld_server.search.sources.first_scan import FirstScanSource
 from recalld_server.search.sources.postgres import PostgresSource
-from recalld_server.search.text.analysis import fold_case
+from recalld_server.search.text.analysis import fold_for_match
 
 _ATTEMPTS = 5
 _MAX_REMEMBERED_SELECTIONS = 20_000
@@ -158,8 +158,7 @@ class SearchEngine:
     async def _list(self, search: Search) -> Ranking:
         """Substring matches, or for a blank query everything, in the corpus's own order."""
         corpus, query = search.selection.corpus, search.query
-        # I is the capital of ı in Turkish and of i elsewhere, so all three must match each other.
-        words = set(fold_case(query.text).replace("ı", "i").split())
+        words = set(fold_for_match(query.text).split())
         rows = await self._db.rows(
             f"""
             SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()

@@ -91,6 +91,11 @@ def fold_case(text: str) -> str:
     return normalize("NFC", text.replace("İ", "i").casefold()).replace("\0", "\ufffd")
 
 
+def fold_for_match(text: str) -> str:
+    """I is the capital of ı in Turkish and of i elsewhere, so all three must match each other."""
+    return fold_case(text).replace("ı", "i")
+
+
 def _bare(text: str) -> str:
     """In lower case and without accents."""
     if text.isascii():
