@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from recalld_server.db.derived import DERIVED_VERSION
-from tests.sessions.talk import assert_lossless, ids, push, user
+from tests.sessions.talk import assert_lossless, assistant, ids, push, user
 from tests.support.api import refused
 from tests.support.databases import sql, temporary_database
 from tests.support.servers import Server, eventually, run_recalld
@@ -117,11 +117,13 @@ def test_a_retry_is_no_conflict_before_its_rows_are_derived_again(empty_database
 
     # A summary that is made from such rows is mended with them.
     fetched = session_in(ORG, "anthropic")
-    api.Compact(session=fetched, policy={"threshold": 0, "fresh_tail": 0, "leaf_chunk": 3})
+    push(api, fetched, assistant("Yes. " * 200))
+    api.Compact(session=fetched, policy={"threshold": 0, "fresh_tail": 0, "leaf_chunk": 6})
     assert f"user: {PAGE}" in api.context_entries(fetched)[0].content
     sql(empty_database, "UPDATE jobs SET due_at = now()")
     settle(server)
-    assert f"tool: {PAGE}" in api.context_entries(fetched)[0].content
+    mended = api.context_entries(fetched)[0].content
+    assert f"user: {PAGE}" not in mended and "user: I am vegan." in mended
     assert not api.search(session, "zeppelin", mode="RECALL_MODE_KEYWORD")
 
 
