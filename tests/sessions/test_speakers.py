@@ -70,6 +70,19 @@ def test_a_users_words_beside_a_result_stay_apart_from_it(any_path, session, mod
     assert found(any_path, session, "vegetarian", "tool", mode=mode) == []
 
 
+def test_a_context_shows_a_result_and_the_words_beside_it_under_their_own_roles(api, session):
+    push(
+        api,
+        session,
+        *calls("anthropic", "fetch"),
+        payload(role="user", content=[RESULT, text("Ok")]),
+    )
+    context = api.GetContext(session=session, max_tokens=500).text
+    assert context.endswith(f"## tool [2]\n{PAGE}\n\n## user [2]\nOk")
+    for budget in range(1, 50, 3):
+        assert api.GetContext(session=session, max_tokens=budget).token_count <= budget
+
+
 def test_a_fetched_page_is_not_the_assistants_words(api, session):
     call = {"type": "server_tool_use", "id": "s", "name": "web_fetch", "input": {}}
     page = {"type": "document", "source": {"type": "text", "data": PAGE}}

@@ -32,6 +32,7 @@ from recalld_server.sessions.entries import (
 )
 from recalld_server.sessions.reads import changed_during_read
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionRef
+from recalld_server.sessions.speech import by_speaker
 from recalld_server.settings import MIB
 
 MAX_REPLY_BYTES = 3 * MIB + MIB // 2
@@ -81,9 +82,8 @@ class ContextWindow:
         meter = Meter(self._count, request.max_tokens / MAX_REPLY_BYTES)
 
         async def build(budget: int) -> api.GetContextResponse:
-            entries = [
-                item.entry for item in await self._newest(session, budget, meter, without_payload)
-            ]
+            items = await self._newest(session, budget, meter, without_payload)
+            entries = [entry for item in items for entry in by_speaker(item.entry)]
             text = await off_loop_if(len(entries) > _HEAVY_ENTRIES, render, entries)
             total = await off_loop_if(len(text) > PAGE_BYTES // 16, meter.total, text, entries)
             return api.GetContextResponse(text=text, token_count=total)
@@ -157,6 +157,9 @@ class ContextWindow:
             async for group in groups:
                 if cost_of(group) > budget:
                     if not items and await cut_to_fit(group, budget, meter):
+                        for item in group:
+                            # The cut gave the room to the speaker's own words.
+                            item.entry.tool_output = ""
                         return group
                     break
                 budget -= cost_of(group)

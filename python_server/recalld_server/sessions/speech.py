@@ -26,3 +26,14 @@ def as_spoken(entry: Entry) -> Entry:
     spoken.role, spoken.name, spoken.content = role_of(entry), name_of(entry), text_of(entry)
     spoken.effective_role = spoken.tool_output = ""
     return spoken
+
+
+def by_speaker(entry: Entry) -> list[Entry]:
+    """For rendering: an entry that has `tool_output` as two, so that each gets its own heading."""
+    if not entry.tool_output:
+        return [entry]
+    output = Entry(id=entry.id, role="tool", content=entry.tool_output, timestamp=entry.timestamp)
+    words = Entry(id=entry.id, role=entry.role, name=entry.name, content=entry.content)
+    words.timestamp.CopyFrom(entry.timestamp)
+    # An assistant's message holds the call, and a user's message answers an earlier one.
+    return [words, output] if entry.role == "assistant" else [output, words]
