@@ -1,11 +1,11 @@
 """The active context, read from the newest entry back, in groups that must not be parted."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from recalld.v1.common_pb2 import Entry
-from recalld_server.context.rendering import Meter
+from recalld_server.context.rendering import Meter, Shorten
 from recalld_server.db.pool import Database
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import Stored, pages_between, pages_of
@@ -50,58 +50,72 @@ def cost_of(group: Group) -> int:
     return sum(item.cost for item in group)
 
 
-async def priced(page: list[Stored], meter: Meter) -> Iterable[Item]:
-    """Counts as it is read, since a budget often ends early in a page.
+async def priced(entries: list[Stored], meter: Meter) -> Group:
+    """A result whose call was never stored is left out: no provider accepts one."""
 
-    A result whose call was never stored is left out: no provider accepts one.
-    """
-    items = (
-        Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
-        for stored in page
-        if stored.anchor != NO_CALL
-    )
-    if sum(len(stored.entry.content) for stored in page) > _HEAVY_CHARS:
-        return await asyncio.to_thread(lambda: list(items))
-    return items
+    def price() -> Group:
+        return [
+            Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
+            for stored in entries
+            if stored.anchor != NO_CALL
+        ]
+
+    return await off_loop_if(is_heavy(stored.entry for stored in entries), price)
 
 
-async def cut_to_fit(group: Group, budget: int, meter: Meter) -> bool:
+def is_heavy(entries: Iterable[Entry]) -> bool:
+    return sum(len(entry.content) for entry in entries) > _HEAVY_CHARS
+
+
+async def cut_to_fit(group: Group, budget: int, meter: Meter, shorten: Shorten | None = None) -> bool:
     def cut() -> bool:
-        if not meter.cut([item.entry for item in group], budget):
+        if not meter.cut([item.entry for item in group], budget, shorten):
             return False
         for item in group:
             item.cost = meter.entry(item.entry)
         return True
 
-    return await off_loop_if(sum(len(item.entry.content) for item in group) > _HEAVY_CHARS, cut)
+    return await off_loop_if(is_heavy(item.entry for item in group), cut)
+
+
+async def read_head(db: Database, session: SessionRef) -> tuple[SessionHead, list[int]] | None:
+    """The session's row, and the keys of its active summaries from the newest back."""
+    rows = await db.rows(_SNAPSHOT, session.params)
+    return (SessionHead(*rows[0][1:]), rows[0][0]) if rows else None
+
+
+async def message_groups(
+    db: Database, session: SessionRef, first: int, last: int
+) -> AsyncGenerator[list[Stored], None]:
+    """The messages with keys from `last` back to `first`."""
+    group: list[Stored] = []
+    reach = last
+    async for page in pages_between(
+        db, session, first, last, newest_first=True, first_page_rows=_FIRST_PAGE_ROWS
+    ):
+        for stored in page:
+            if stored.anchor == NO_CALL:
+                continue
+            group.append(stored)
+            reach = min(reach, stored.anchor or stored.key)
+            if stored.key <= reach:
+                yield group[::-1]
+                group = []
 
 
 async def active_groups(
     db: Database, session: SessionRef, meter: Meter
 ) -> AsyncGenerator[Group, None]:
-    if not (rows := await db.rows(_SNAPSHOT, session.params)):
+    if not (found := await read_head(db, session)):
         return
-    summary_keys, head = rows[0][0], SessionHead(*rows[0][1:])
-    messages = pages_between(
-        db,
-        session,
-        head.base + head.compacted_id + 1,
-        head.base + head.last_id,
-        newest_first=True,
-        first_page_rows=_FIRST_PAGE_ROWS,
-    )
-    group: Group = []
-    reach = head.base + SUMMARY_BIT
-    async for page in messages:
-        for item in await priced(page, meter):
-            group.append(item)
-            reach = min(reach, item.anchor or item.key)
-            if item.key <= reach:
-                yield group[::-1]
-                group = []
+    head, summary_keys = found
+    first, last = head.base + head.compacted_id + 1, head.base + head.last_id
+    async with aclosing(message_groups(db, session, first, last)) as groups:
+        async for group in groups:
+            yield await priced(group, meter)
     async for page in existing_pages(db, session, summary_keys):
-        for item in await priced(page, meter):
-            yield [item]
+        for stored in page:
+            yield await priced([stored], meter)
 
 
 async def existing_pages(

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from typing import Any
+from functools import partial
 
 from recalld_server.context.active import (
     Group,
@@ -11,18 +12,23 @@ from recalld_server.context.active import (
     priced,
     source_keys,
 )
-from recalld_server.context.rendering import SEPARATOR, Meter
-from recalld_server.context.sections import RankedSection, Shown
+from recalld_server.context.rendering import SEPARATOR, Meter, escape
+from recalld_server.context.excerpts import Excerpter
+from recalld_server.sessions.speech import role_of, text_of
+from recalld.v1.common_pb2 import Entry
+from recalld_server.context.sections import RankedSection, Shown, fold
 from recalld_server.db.pool import Database
 from recalld_server.sessions.entries import pages_of, read_texts, without_payload
 from recalld_server.sessions.session import SessionRef
 
 # Of a turn that is over the budget, the opening is sure of one part in this many.
 _OPENING_PARTS = 3
+# A smaller excerpt of an older message says too little.
+_LEAST_EXCERPT_TOKENS = 96
 
 
 def shown_by(items: Group) -> Shown:
-    return {*(item.key for item in items), *(item.entry.content for item in items)}
+    return {*(item.key for item in items), *(fold(item.entry.content) for item in items)}
 
 
 class History:
@@ -55,7 +61,8 @@ class History:
     def cost(self) -> int:
         return self._title_cost + cost_of(self.items) if self.items else 0
 
-    async def take_newest_turn(self, room: int) -> None:
+    async def take_newest_turn(self, room: int, reserved: int, query: str) -> None:
+        """If the turn has to be cut, it leaves `reserved` tokens of the room unused."""
         room -= self._title_cost
         groups: list[Group] = []
         left = room
@@ -72,7 +79,8 @@ class History:
         self.opening = await self._find_opening(groups)
         self.question = self.opening[0].entry.content if self.opening else ""
         if left < 0:
-            groups = await self._squeeze(groups, room)
+            excerpter = Excerpter(f"{query} {self.question[:2000]}")
+            groups = await self._squeeze(groups, room - reserved, excerpter)
             self.wants_more = False
         self.items = [item for group in reversed(groups) for item in group]
 
@@ -82,28 +90,29 @@ class History:
         items = [item for group in groups for item in group if item.key == key]
         if key and not items:
             stored = await read_texts(pages_of(self._db, self._session, [key]))
-            items = list(await priced(stored, self._meter))
-        return [item for item in items if item.entry.role == "user" and item.anchor is None]
+            items = _as_text(await priced(stored, self._meter))
+        return [item for item in items if role_of(item.entry) == "user" and item.anchor is None]
 
-    async def _squeeze(self, groups: list[Group], room: int) -> list[Group]:
+    async def _squeeze(self, groups: list[Group], room: int, excerpter: Excerpter) -> list[Group]:
         """Of a turn that doesn't fit: its opening, its end, and one group between, cut short."""
+        shorten = partial(self._shorten, excerpter)
         reserved = min(cost_of(self.opening), room // _OPENING_PARTS)
-        kept: list[Group] = []
-        while len(kept) < len(groups) - 1 and cost_of(groups[len(kept)]) <= room - reserved:
-            room -= cost_of(groups[len(kept)])
-            kept.append(groups[len(kept)])
-        cut = groups[len(kept)]
+        chosen: list[Group] = []
+        while len(chosen) < len(groups) - 1 and cost_of(groups[len(chosen)]) <= room - reserved:
+            room -= cost_of(groups[len(chosen)])
+            chosen.append(groups[len(chosen)])
+        cut = groups[len(chosen)]
         opening = [item for item in self.opening if item.key < cut[0].key]
-        fits = await cut_to_fit(cut, room - reserved * bool(opening), self._meter)
-        if not (fits or kept) and reserved < cost_of(opening):
+        fits = await cut_to_fit(cut, room - reserved * bool(opening), self._meter, shorten)
+        if not (fits or chosen) and reserved < cost_of(opening):
             # Of two scraps, the newer is the better one.
-            fits = await cut_to_fit(cut, room, self._meter)
+            fits = await cut_to_fit(cut, room, self._meter, shorten)
         if fits:
             room -= cost_of(cut)
-            kept.append(cut)
-        if opening and await cut_to_fit(opening, room, self._meter):
-            kept.append(opening)
-        return kept
+            chosen.append(cut)
+        if opening and await cut_to_fit(opening, room, self._meter, shorten):
+            chosen.append(opening)
+        return chosen
 
     async def grow(self, room: int) -> None:
         if not self.wants_more:
@@ -123,7 +132,7 @@ class History:
                 continue
             keys = source_keys(item.entry, item.key)
             stored = await read_texts(existing_pages(self._db, self._session, keys))
-            sources = list(await priced(stored, self._meter))
+            sources = _as_text(await priced(stored, self._meter))
             if (price := self._price(sources) - item.cost) > room:
                 return
             room -= price
@@ -132,12 +141,25 @@ class History:
             place += len(sources) - 1
         self.wants_more = self.wants_more and self._next is not None
 
+    async def end_with_excerpt(self, room: int, excerpter: Excerpter) -> None:
+        """Gives the room that is left to the next older message, which didn't fit whole."""
+        if not (self.items and self.wants_more and room >= _LEAST_EXCERPT_TOKENS):
+            return
+        if (group := await self._peek()) and self._price(group) == cost_of(group):
+            shorten = partial(self._shorten, excerpter)
+            if await cut_to_fit(group, room, self._meter, shorten):
+                self._take(group)
+
     async def _peek(self) -> Group | None:
         if self._next is None:
-            self._next = await anext(self._older, None)
-            for item in self._next or ():
-                item.entry = without_payload(item.entry)
+            self._next = _as_text(await anext(self._older, [])) or None
         return self._next
+
+    def _shorten(self, excerpter: Excerpter, entry: Entry, tokens: int) -> str:
+        def count(text: str) -> int:
+            return self._meter.text(escape(text))
+
+        return excerpter.cut(entry.content, tokens, count, from_tool=role_of(entry) == "tool")
 
     def _price(self, group: Group) -> int:
         """What moves here from another section gives back what it cost there."""
@@ -155,3 +177,10 @@ class History:
         self.items[:0] = group
         self._next = None
         return price
+
+
+def _as_text(group: Group) -> Group:
+    for item in group:
+        item.entry = without_payload(item.entry)
+        item.entry.content = text_of(item.entry)
+    return group

@@ -1,15 +1,23 @@
 """Entries as Markdown, and what they cost in it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 
 import regex
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.providers.tokens import TokenCounter, longest_prefix
+from recalld_server.sessions.speech import role_of, text_of
 
 SEPARATOR = "\n\n"
 CUT_MARK = "… [truncated]"
+# No tokenizer puts this many characters of real text into a token.
+_MOST_CHARS_PER_TOKEN = 16
+
+# Gives an entry's text within a number of tokens, or nothing.
+Shorten = Callable[[Entry, int], str]
 
 _LINE_START = r"(?:^|(?<=[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]))"
 _INVISIBLE = r"[\0-\x08\x0e-\x1b\x7f\p{Default_Ignorable_Code_Point}\u2800]"
@@ -45,19 +53,22 @@ def one_line(label: str) -> str:
 
 
 def speaker(entry: Entry) -> str:
-    return one_line(entry.name or entry.role) or "message"
+    """A tool's name alone could pass for a person's."""
+    if role_of(entry) == "tool" and entry.name.strip():
+        return f"tool ({one_line(entry.name)})"
+    return one_line(entry.name or role_of(entry)) or "message"
 
 
 def heading(entry: Entry) -> str:
     if entry.depth:
         return f"## summary depth {entry.depth} [{entry.id}]"
     name = f" ({one_line(entry.name)})" if entry.name.strip() else ""
-    role = one_line(entry.role) or "message"
+    role = one_line(role_of(entry)) or "message"
     return f"## {'message: ' if 'summary' in role.lower() else ''}{role}{name} [{entry.id}]"
 
 
 def render(entries: Sequence[Entry]) -> str:
-    return SEPARATOR.join(f"{heading(entry)}\n{escape(entry.content)}" for entry in entries)
+    return SEPARATOR.join(f"{heading(entry)}\n{escape(text_of(entry))}" for entry in entries)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +81,12 @@ class Meter:
     tokens_per_byte: float = 0.0
     # Whether the reply holds the entries as well as their text.
     with_parts: bool = False
+    # A text that is far above this is not counted, since it can only be cut or left out.
+    budget: int = 2**31
 
     def text(self, text: str) -> int:
+        if len(text) > _MOST_CHARS_PER_TOKEN * max(self.budget, 256):
+            return len(text) // 4
         return max(self.count(text), int(len(text.encode()) * self.tokens_per_byte + 0.999))
 
     def frame(self, entry: Entry) -> int:
@@ -86,7 +101,7 @@ class Meter:
         return int(size * self.tokens_per_byte)
 
     def content(self, entry: Entry) -> int:
-        return max(entry.token_count, self.text(escape(entry.content)))
+        return max(entry.token_count, self.text(escape(text_of(entry))))
 
     def entry(self, entry: Entry) -> int:
         return self.frame(entry) + self.content(entry)
@@ -94,10 +109,10 @@ class Meter:
     def total(self, text: str, entries: Sequence[Entry]) -> int:
         """What rendered text costs, given that callers may count their entries higher."""
         return self.count(text) + sum(
-            max(0, entry.token_count - self.count(escape(entry.content))) for entry in entries
+            max(0, entry.token_count - self.count(escape(text_of(entry)))) for entry in entries
         )
 
-    def cut(self, entries: Sequence[Entry], budget: int) -> bool:
+    def cut(self, entries: Sequence[Entry], budget: int, shorten: Shorten | None = None) -> bool:
         """Shortens entries to fit the budget together. False, with no change, if none could."""
         room = budget - sum(map(self.frame, entries))
         by_size = sorted(((self.content(e), e) for e in entries), key=lambda pair: pair[0])
@@ -105,11 +120,11 @@ class Meter:
         for place, (size, entry) in enumerate(by_size):
             share = room // (len(by_size) - place)
             if size > share:
-                kept = longest_prefix(entry.content, share, self._with_mark)
-                size = self._with_mark(kept)
-                if size > share or (entry.content and not kept):
+                content = (shorten or self._start_of)(entry, share)
+                size = self.text(escape(content))
+                if size > share or not content:
                     return False
-                shortened.append((entry, kept + CUT_MARK))
+                shortened.append((entry, content))
             room -= size
         for entry, content in shortened:
             entry.content, entry.token_count = content, self.count(content)
@@ -120,5 +135,14 @@ class Meter:
             entry.ClearField("payload_json")
         return True
 
-    def _with_mark(self, text: str) -> int:
-        return self.text(escape(text + CUT_MARK))
+    def _start_of(self, entry: Entry, tokens: int) -> str:
+        text = text_of(entry)
+        start = longest_prefix(text, tokens, lambda start: self.text(escape(start + CUT_MARK)))
+        return start + CUT_MARK if start or not text else ""
+
+
+def day_of(timestamp: Timestamp, zone: tzinfo | None) -> str:
+    try:
+        return timestamp.ToDatetime(zone).date().isoformat()
+    except OverflowError:  # The zone's offset takes it out of the years 1 to 9999.
+        return timestamp.ToDatetime().date().isoformat()

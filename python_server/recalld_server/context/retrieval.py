@@ -1,165 +1,213 @@
-"""The memories and older messages that an assembled context may show, best first."""
+"""What a context recalls: pinned memories, and the memories and messages that bear on the query."""
 
+import time
+from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
-from recalld.v1 import memory_pb2 as pb
+from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
-from recalld.v1.context_pb2 import ContextMemory
-from recalld_server.context.active import Group
-from recalld_server.context.exchanges import exchange_around
-from recalld_server.context.rendering import Meter, escape_quoted, speaker
-from recalld_server.context.sections import GAP, Candidate, Remembered, is_short
+from recalld.v1.memory_pb2 import Scope
+from recalld_server.context.excerpts import Excerpter
+from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
+from recalld_server.context.quotes import Quotes, in_order, quote_lines
+from recalld_server.context.relevance import Relevance
+from recalld_server.context.rendering import SEPARATOR, Meter
+from recalld_server.context.search import select_entries
+from recalld_server.context.sections import Candidate, RankedSection, Shown
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
-from recalld_server.memories.rows import fill_memory
-from recalld_server.runtime.background import off_loop_if
-from recalld_server.search.corpus import Selection
-from recalld_server.search.engine import SearchEngine
-from recalld_server.search.query import Query
-from recalld_server.search.text.snippets import Matcher
-from recalld_server.search.text.traits import asks
-from recalld_server.sessions.entries import (
-    fill_entry,
-    pages_of,
-    read_texts,
-    without_payload,
-)
-from recalld_server.sessions.payloads import read_payload
-from recalld_server.sessions.session import NO_CALL, SessionRef
+from recalld_server.memories.accesses import AccessLog
+from recalld_server.memories.filters import read_filter
+from recalld_server.memories.recall import select_memories
+from recalld_server.providers.embedders.base import EmbedderError
+from recalld_server.providers.embedders.calibration import Calibration
+from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.requests.clock import read_clock
+from recalld_server.search.corpus import Condition, Selection
+from recalld_server.search.engine import Ranking, SearchEngine
+from recalld_server.search.query import HYBRID, MATCH, Query, prepare_query
+from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.text.analysis import analyze_query
+from recalld_server.sessions.session import scope_of
+from recalld_server.settings import Settings
 
-_MAY_GO_STALE = (pb.MEMORY_TYPE_PROJECT, pb.MEMORY_TYPE_REFERENCE)
-_MAX_TOOL_EXCHANGES = 8
-_MIN_EXCERPT_TOKENS = 96
-_HEAVY_CHARS = 20_000
-
-
-def _day(timestamp: Timestamp) -> str:
-    return timestamp.ToDatetime().date().isoformat()
+_MAX_MEMORIES = 100
+_MAX_RELATED = 250
+_SHORT_LINE_TOKENS = 12
+# A memory gets one part in this many of the room, unless some is left over.
+_MEMORY_PARTS = 6
+_LEAST_MEMORY_TOKENS = 80
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
-async def _is_plain_reply(entry: Entry) -> bool:
-    """Such a message is tied only to the reasoning before it, which a quotation can do without."""
-    payload = entry.payload_json or "{}"
-    return (
-        entry.role == "assistant"
-        and not (await off_loop_if(len(payload) > _HEAVY_CHARS, read_payload, payload)).answers
-    )
-
-
-@dataclass(slots=True)
-class Retrieval:
+@dataclass(frozen=True, slots=True)
+class Services:
     db: Database
+    embeddings: Embeddings
+    calibration: Calibration
     engine: SearchEngine
-    meter: Meter
-    degraded: bool = False
+    accesses: AccessLog
+    settings: Settings
 
-    async def memories(self, selection: Selection, query: Query) -> list[Candidate[ContextMemory]]:
-        """Each candidate's one part is under the memory's key."""
-        candidates = []
-        async for batch in self.engine.search(selection, query):
-            self.degraded |= batch.degraded
-            for ranked, row in batch.hits:
-                memory = pb.Memory()
-                fill_memory(memory, row)
-                for bulk in ("parts", "metadata", "payload_json"):
-                    memory.ClearField(bulk)
-                stale = memory.memory_type in _MAY_GO_STALE
-                note = f" (as of {_day(memory.updated_at)}; possibly stale)" if stale else ""
-                text = escape_quoted(f"- {memory.content}{note}")
-                cost = self.meter.text(f"{text}\n")
-                cost += int(memory.ByteSize() * self.meter.tokens_per_byte)
-                part = ContextMemory(memory=memory, possibly_stale=stale)
-                own = frozenset([memory.content])
-                shows = own | {Remembered(memory.content)}
-                candidates.append(Candidate({ranked.key: part}, text, cost, shows, alike=own))
-        return candidates
 
-    async def messages(
-        self, selection: Selection, scope: ScopeRef, query: Query, budget: int
-    ) -> list[Candidate[Entry]]:
-        candidates, matcher = [], Matcher(query.text)
-        exchanged: set[int] = set()
-        lookups = 0
-        async for batch in self.engine.search(selection, query):
-            self.degraded |= batch.degraded
-            for ranked, (body, session_id, turn_id, anchor, makes_calls) in batch.hits:
-                entry = Entry()
-                fill_entry(entry, body, ranked.key, session_id, turn_id)
-                if not makes_calls and (anchor is None or await _is_plain_reply(entry)):
-                    parts = {ranked.key: without_payload(entry)}
-                elif anchor == NO_CALL or ranked.key in exchanged or lookups == _MAX_TOOL_EXCHANGES:
-                    continue
-                else:
-                    lookups += 1
-                    parts = await self._exchange(SessionRef.within(scope, session_id), ranked.key)
-                    exchanged.update(parts)
-                if any(entry.content.strip() for entry in parts.values()):
-                    heavy = sum(len(entry.content) for entry in parts.values()) > _HEAVY_CHARS
-                    candidates.append(await off_loop_if(heavy, self._offer, parts, matcher, budget))
-        _tell_answers_apart(candidates)
-        return candidates
+class Retrieval:
+    """Finds the candidates of three sections. The caller lets each grow into its room."""
 
-    def quotes(self, items: Group, budget: int) -> list[Candidate[Entry]]:
-        return [self._offer({item.key: item.entry}, Matcher(""), budget) for item in items]
+    def __init__(
+        self,
+        services: Services,
+        request: api.AssembleContextRequest,
+        shares: Mapping[str, float],
+        meter: Meter,
+    ) -> None:
+        self.pinned = RankedSection[api.ContextMemory]("# Pinned memories", meter)
+        self.related = RankedSection[Entry]("# Relevant earlier messages", meter)
+        self.memories = RankedSection[api.ContextMemory]("# Memories", meter, self.related)
+        self._services = services
+        self._request = request
+        self._shares = shares
+        self._meter = meter
+        self._now = read_clock(request)
+        self._memory_selection = self._select_memories(pinned=False)
+        self._pinned_unread = 0
+        self._degraded = False
+        today = self._now.date()
+        self.today = f"Today is {_WEEKDAYS[today.weekday()]}, {today} ({self._now.tzinfo})."
 
-    async def _exchange(self, session: SessionRef, key: int) -> dict[int, Entry]:
-        keys = await exchange_around(self.db, session, key)
-        found = await read_texts(pages_of(self.db, session, keys))
-        return {stored.key: stored.entry for stored in found} if len(found) == len(keys) else {}
+    @property
+    def has_candidates(self) -> bool:
+        return self.memories.wants_more or self.related.wants_more
 
-    def _offer(self, parts: dict[int, Entry], matcher: Matcher, budget: int) -> Candidate[Entry]:
-        """A long message gives way to its most relevant passage, unless room is left over."""
-        whole = self._quote(parts)
-        each = max(max(budget // 4, _MIN_EXCERPT_TOKENS) // len(parts), 1)
-        if whole.cost <= each:
-            return whole
-        excerpts = {key: self._excerpt(entry, matcher, each) for key, entry in parts.items()}
-        fits = whole.cost <= budget
-        return replace(
-            self._quote(excerpts),
-            shows=whole.shows,
-            alike=whole.alike,
-            whole=whole if fits else None,
+    async def find_pinned(self, room: int) -> None:
+        """The most important first. Nothing about them depends on the query."""
+        if not self._shares["memories"]:
+            return
+        selection, limit = self._select_memories(pinned=True), max(room // _SHORT_LINE_TOKENS, 0)
+        query = Query("", MATCH, None, analyze_query("", hints=False), limit + 8, self._now)
+        ranking = await self._services.engine.rank(selection, query)
+        found = await self._memory_lines(selection, ranking, ranking.hits, "", room, pinned=True)
+        self._pinned_unread = max(ranking.total - len(found), 0)
+        self.pinned.offer(found, set())
+
+    async def find(
+        self, question: str, room: int, shown: Shown, newest: Sequence[int], first: Mapping[int, Entry]
+    ) -> None:
+        """`newest` has the keys of the newest turn, and `first` what to quote before any hit."""
+        request, services, shown = self._request, self._services, shown | self.pinned.shown
+        if room <= 0 or not (self._shares["memories"] or self._shares["related"]):
+            return
+        if not request.query.strip():
+            request = copy(request)
+            request.query = question[: services.settings.max_query_chars]
+        query = await prepare_query(
+            request, HYBRID, _MAX_MEMORIES, services.embeddings, services.settings
+        )
+        query.describe_hits = True
+        relevance = await self._relevance(query)
+        if self._shares["memories"]:
+            ranking = await self._rank(self._memory_selection, query)
+            hits = relevance.of_memories(ranking.hits, ranking.total)
+            found = await self._memory_lines(self._memory_selection, ranking, hits, query.text, room)
+            self.memories.offer(by_subject(found), shown)
+        if self._shares["related"] and query.mode != MATCH:
+            # Left in, the question would match itself, and lift what was said around it.
+            query = replace(query, unwanted=newest, limit=min(room // 16 + 60, _MAX_RELATED))
+            await self._find_related(query, relevance, room, shown, first)
+
+    def pinned_text(self) -> str:
+        return _block(self.pinned.title, [c.text for c in newest_first(self.pinned.chosen)])
+
+    def recalled_text(self) -> str:
+        blocks = (
+            _block(self.memories.title, [c.text for c in newest_first(self.memories.chosen)]),
+            _block(self.related.title, quote_lines(in_order(self.related.chosen))),
+        )
+        return SEPARATOR.join(filter(None, blocks))
+
+    def reply(self) -> api.AssembleContextResponse:
+        """With all but the history and the texts."""
+        memories = [*newest_first(self.pinned.chosen), *self.memories.chosen]
+        return api.AssembleContextResponse(
+            memories=[part for candidate in memories for part in candidate.parts.values()],
+            related=[e for candidate in in_order(self.related.chosen) for e in candidate.parts.values()],
+            degraded=self._degraded,
+            pinned_omitted=len(self.pinned.waiting) + self._pinned_unread,
         )
 
-    def _excerpt(self, entry: Entry, matcher: Matcher, tokens: int) -> Entry:
-        if (size := self.meter.text(entry.content)) <= tokens:
-            return entry
-        excerpt = Entry()
-        excerpt.CopyFrom(entry)
-        excerpt.content = matcher.excerpt(
-            entry.content, max(len(entry.content) * tokens // size, 1)
+    def note_accesses(self) -> None:
+        now, org = time.time(), self._request.session.org_id
+        for candidate in self.pinned.chosen + self.memories.chosen:
+            for key, part in candidate.parts.items():
+                scope = ScopeRef.of_store(org, part.memory.store_id, part.memory.user_id)
+                self._services.accesses.note(org, scope.id, key, now)
+
+    def _select_memories(self, *, pinned: bool) -> Selection:
+        request, named = self._request, self._request.session
+        condition = read_filter(request.filter, self._services.settings)
+        if pinned:
+            condition.add("t.pinned")
+        return select_memories(
+            Scope(org_id=named.org_id, store_id=request.store_id, user_id=named.user_id),
+            condition,
+            include_org_wide=request.include_org_wide,
+            all_stores=request.all_stores,
         )
-        excerpt.token_count, excerpt.truncated = self.meter.count(excerpt.content), True
-        return excerpt
 
-    def _quote(self, parts: dict[int, Entry]) -> Candidate[Entry]:
-        lines, cost = [], 0
-        for entry in parts.values():
-            lead = f"- {_day(entry.timestamp)} {speaker(entry)}: "
-            text = escape_quoted(entry.content)
-            lines.append(lead + text)
-            cost += self.meter.text(f"{lead}\n") + max(entry.token_count, self.meter.text(text))
-            cost += self.meter.per_part(entry)
-        texts = frozenset(entry.content for entry in parts.values())
-        if len(parts) == 1 and all(map(is_short, texts)):
-            cost += self.meter.text(f"{GAP}\n")
-        return Candidate(parts, "\n".join(lines), cost, texts, texts, frozenset(parts))
+    async def _relevance(self, query: Query) -> Relevance:
+        if query.min_relevance is not None or query.vector is None:
+            return Relevance(query, None)
+        try:
+            return Relevance(query, await self._services.calibration.scale_for(query.vector))
+        except (EmbedderError, TimeoutError):
+            self._degraded = True
+            return Relevance(query, None)
+
+    async def _rank(self, selection: Selection, query: Query) -> Ranking:
+        ranking = await self._services.engine.rank(selection, query)
+        self._degraded |= ranking.degraded
+        return ranking
+
+    async def _memory_lines(
+        self,
+        selection: Selection,
+        ranking: Ranking,
+        hits: Sequence[Ranked],
+        query_text: str,
+        room: int,
+        *,
+        pinned: bool = False,
+    ) -> list[Candidate[api.ContextMemory]]:
+        lines = MemoryLines(self._meter, self._now.tzinfo, Excerpter(query_text))
+        size = max(room // _MEMORY_PARTS, _LEAST_MEMORY_TOKENS)
+        found: list[Candidate[api.ContextMemory]] = []
+        async for batch in self._services.engine.fetch(selection, ranking, hits):
+            for hit, row in batch.hits:
+                found.append(lines.candidate(hit.key, row, size, whole_content=pinned))
+            if sum(candidate.cost for candidate in found if candidate.cost <= room) > 2 * room:
+                break
+        return found
+
+    async def _find_related(
+        self, query: Query, relevance: Relevance, room: int, shown: Shown, first: Mapping[int, Entry]
+    ) -> None:
+        request, db, engine = self._request, self._services.db, self._services.engine
+        condition = Condition()
+        condition.add("t.depth = 0")
+        # Sessions without a user belong to different people.
+        others = bool(request.session.user_id) and not request.exclude_other_sessions
+        selection = select_entries(request.session, condition, whole_scope=others)
+        scope, zone = scope_of(request.session), self._now.tzinfo
+        for limit in sorted({query.limit, _MAX_RELATED}):
+            quotes = Quotes(db, engine, scope, self._meter, zone, Excerpter(query.text), room)
+            ranking = await self._rank(selection, replace(query, limit=limit))
+            hits = relevance.of_messages(ranking.hits, ranking.total)
+            found = await quotes.of_hits(selection, ranking, hits, shown)
+            # It searches further only if most hits were repeats, which will be left out.
+            if 2 * len({c.shows for c in found}) >= len(found) or ranking.total <= limit:
+                break
+        self.related.offer([*(quotes.of_entry(*item) for item in first.items()), *found], shown)
 
 
-def _tell_answers_apart(candidates: list[Candidate[Entry]]) -> None:
-    """Two of "Yes" are no repeat if they answer different questions."""
-    single = {
-        key: (c, e.content) for c in candidates if len(c.parts) == 1 for key, e in c.parts.items()
-    }
-    questions: dict[str, int] = {}
-    for key, (_, text) in single.items():
-        if asks(text):
-            questions.setdefault(text, key)
-    for key in questions.values():
-        if answer := single.get(key + 1):
-            candidate, text = answer
-            if is_short(text) and not asks(text):
-                candidate.alike = frozenset([Remembered(text)])
+def _block(title: str, lines: list[str]) -> str:
+    return "\n".join([title, *lines]) if lines else ""

@@ -1,15 +1,20 @@
 """The ranked sections of an assembled context. Each grows into the room that it is given."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from recalld_server.context.rendering import SEPARATOR, Meter
 
 T = TypeVar("T")
+
 # Stands where the message before a short one is not shown.
 GAP = "- …"
 _SHORT_BYTES = 24
+_FINAL_PUNCTUATION = " .!?…,;:。！？"
+# Longer texts are compared as they are, since folding them would cost more than quoting them.
+_MAX_FOLDED_CHARS = 8000
+_SHARING_ROUNDS = 3
 
 
 class Remembered(NamedTuple):
@@ -18,13 +23,20 @@ class Remembered(NamedTuple):
     text: str
 
 
-# The keys of entries, and texts: what must not be shown a second time.
+# The keys of entries, and folded texts: what must not be shown a second time.
 Shown = set[int | str | Remembered]
+
+
+def fold(text: str) -> str:
+    """The same for texts that differ only in case, spacing or final punctuation."""
+    if len(text) > _MAX_FOLDED_CHARS:
+        return text
+    return " ".join(text.casefold().split()).rstrip(_FINAL_PUNCTUATION) or text
 
 
 def is_short(text: str) -> bool:
     """Such as "Yes", whose meaning lies in the message before it."""
-    return len(text.encode()) <= _SHORT_BYTES
+    return len(text) <= _SHORT_BYTES and len(text.encode()) <= _SHORT_BYTES
 
 
 @dataclass(slots=True)
@@ -39,11 +51,21 @@ class Candidate(Generic[T]):
     alike: frozenset[str | Remembered]
     # Of its entries. A memory has none.
     keys: frozenset[int] = frozenset()
-    # What this is an excerpt of.
-    whole: "Candidate[T] | None" = None
+    # For an excerpt: gives a longer one, of about so many tokens.
+    longer: "Callable[[int], Candidate[T]] | None" = None
 
     def repeats(self, shown: Shown) -> bool:
         return self.alike <= shown or not self.keys.isdisjoint(shown)
+
+
+class Section(Protocol):
+    @property
+    def wants_more(self) -> bool: ...
+
+    @property
+    def cost(self) -> int: ...
+
+    async def grow(self, room: int) -> None: ...
 
 
 @dataclass
@@ -62,11 +84,15 @@ class RankedSection(Generic[T]):
 
     @property
     def cost(self) -> int:
-        return self._title_cost + sum(c.cost for c in self.chosen) if self.chosen else 0
+        return self._cost_of(self.chosen)
 
     @property
-    def _title_cost(self) -> int:
-        return self.meter.text(f"{self.title}\n{SEPARATOR}")
+    def full_cost(self) -> int:
+        return self._cost_of(self.chosen + self.waiting)
+
+    @property
+    def shown(self) -> Shown:
+        return {text for candidate in self.chosen for text in candidate.shows}
 
     def offer(self, candidates: Iterable[Candidate[T]], shown: Shown) -> None:
         """Best first. Those that repeat what is shown, or a better one, are left out."""
@@ -87,14 +113,16 @@ class RankedSection(Generic[T]):
                 skipped.append(candidate)
         self.waiting = skipped
         if self.outranks:
-            self.outranks.drop_repeats({text for c in self.chosen for text in c.shows})
+            self.outranks.drop_repeats(self.shown)
 
     def widen(self, room: int) -> None:
-        """Shows whole what was an excerpt, best first."""
+        """Shows more of what is an excerpt, best first."""
         for place, candidate in enumerate(self.chosen):
-            if candidate.whole and (price := candidate.whole.cost - candidate.cost) <= room:
-                room -= price
-                self.chosen[place] = candidate.whole
+            if candidate.longer and 4 * room > candidate.cost:
+                longer = candidate.longer(candidate.cost + room)
+                if 0 < (price := longer.cost - candidate.cost) <= room:
+                    room -= price
+                    self.chosen[place] = longer
 
     def cost_of_repeats(self, shown: Shown) -> int:
         return sum(c.cost for c in self.chosen if c.repeats(shown))
@@ -102,3 +130,29 @@ class RankedSection(Generic[T]):
     def drop_repeats(self, shown: Shown) -> None:
         self.chosen = [c for c in self.chosen if not c.repeats(shown)]
         self.waiting = [c for c in self.waiting if not c.repeats(shown)]
+
+    @property
+    def _title_cost(self) -> int:
+        return self.meter.text(f"{self.title}\n{SEPARATOR}")
+
+    def _cost_of(self, candidates: list[Candidate[T]]) -> int:
+        return self._title_cost + sum(c.cost for c in candidates) if candidates else 0
+
+
+def room_left(sections: dict[str, Section], budget: int) -> int:
+    return budget - sum(section.cost for section in sections.values())
+
+
+async def share_out(sections: dict[str, Section], shares: dict[str, float], budget: int) -> None:
+    """Divides the room by the shares, then what is left among those that want more, and so on."""
+
+    def wanting() -> list[str]:
+        return [name for name, section in sections.items() if shares[name] and section.wants_more]
+
+    for _ in range(_SHARING_ROUNDS):
+        names, to_share = wanting(), room_left(sections, budget)
+        total = sum(shares[name] for name in names)
+        for name in names:
+            await sections[name].grow(int(to_share * shares[name] / total))
+    for name in wanting():
+        await sections[name].grow(room_left(sections, budget))

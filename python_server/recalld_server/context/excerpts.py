@@ -1,0 +1,160 @@
+"""Shortens a text to its start, its end and the passages that match a query."""
+
+import math
+import re
+from collections.abc import Callable
+from itertools import islice
+from os.path import commonprefix
+
+from recalld_server.search.text.analysis import TOKEN, stem
+from recalld_server.search.text.english import STOP_WORDS
+
+Span = tuple[int, int]
+
+OMISSION = " […] "
+
+# A tool's output matters most where it reports a failure, whatever was asked.
+_FAILURE_WORDS = ("fail", "error", "exception", "fatal", "panic")
+_FAILURE_WEIGHT = 0.5
+_MAX_WORDS = 32
+_MAX_MATCHES_OF_A_WORD = 24
+_SHORTEST_PREFIX = 4
+# How far a passage reaches to each side of its match, if no sentence or line ends sooner.
+_PASSAGE_REACH = 200
+_TYPICAL_PASSAGE_CHARS = 100
+_START_SHARE, _END_SHARE = 0.18, 0.12
+# A word that a chosen passage holds is worth this share of its weight in the next passage.
+_REPEAT_WORTH = 0.5
+_LEAST_SHARE_OF_BEST = 0.2
+_SAMPLE_CHARS = 600
+_BOUNDARY = re.compile(r"[.!?][ \t]|[\n。！？]")
+
+
+class Excerpter:
+    """It finds words by substring search, so that a long text is never split into words."""
+
+    def __init__(self, query: str = "") -> None:
+        self._words = list(islice(dict.fromkeys(_search_words(query)), _MAX_WORDS))
+
+    def cut(
+        self, text: str, max_tokens: int, count: Callable[[str], int], *, from_tool: bool = False
+    ) -> str:
+        """Text that `count` puts at `max_tokens` or fewer. It is empty if nothing fits."""
+        sample = text[:_SAMPLE_CHARS] + text[-_SAMPLE_CHARS:]
+        chars = int(max_tokens * len(sample) / max(count(sample), 1))
+        if len(text) < 2 * chars and count(text) <= max_tokens:
+            return text
+        chars = min(chars, len(text) - len(OMISSION))
+        passages = self._passages(text, min(_PASSAGE_REACH, chars // 3), from_tool)
+        while chars > 0:
+            excerpt = _join(text, _choose(text, passages, chars))
+            if (tokens := count(excerpt)) <= max_tokens:
+                return excerpt
+            chars = min(int(chars * max_tokens / tokens * 0.98), chars - 1)
+        return ""
+
+    def _passages(self, text: str, reach: int, from_tool: bool) -> list[Span]:
+        """The sentences or lines that hold the words which are rarest in this text, best first."""
+        wanted = dict.fromkeys(_FAILURE_WORDS if from_tool else (), _FAILURE_WEIGHT)
+        if not (wanted := wanted | dict.fromkeys(self._words, 1.0)):
+            return []
+        # No other character changes its length in lower case.
+        lower = text.replace("İ", "i").lower()
+        weights, matches = {}, []
+        for word, weight in wanted.items():
+            if repeats := lower.count(word):
+                weights[word] = weight * math.log1p(len(text) / _TYPICAL_PASSAGE_CHARS / repeats)
+                matches.append((repeats, word))
+        held: dict[Span, set[str]] = {}
+        for _, word in sorted(matches):
+            for at in _word_starts(lower, word):
+                if len(held) < 2 * _MAX_MATCHES_OF_A_WORD:
+                    span = _passage_around(text, at, reach)
+                    held[span] = {word}.union(w for w in weights if lower.find(w, *span) >= 0)
+        return _best_first(held, weights)
+
+
+def _search_words(query: str) -> list[str]:
+    """What each word of the query shares with its other forms, such as "fail" for "failed"."""
+    found = []
+    for run, word in TOKEN.findall(query.replace("İ", "i").lower()):
+        if run:
+            found += [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
+        elif word not in STOP_WORDS and len(word) > 1:
+            prefix = commonprefix([word, stem(word)])  # noqa: RUF071
+            found.append(prefix if len(prefix) >= _SHORTEST_PREFIX else word[:_SHORTEST_PREFIX])
+    return found
+
+
+def _word_starts(lower: str, word: str) -> list[int]:
+    starts, at = [], -1
+    for _ in range(_MAX_MATCHES_OF_A_WORD):
+        if (at := lower.find(word, at + 1)) < 0:
+            break
+        before = lower[at - 1 : at]
+        if not (before.isascii() and before.isalpha() and word.isascii()) or word in _FAILURE_WORDS:
+            starts.append(at)
+    return starts
+
+
+def _passage_around(text: str, at: int, reach: int) -> Span:
+    earliest, latest = max(at - reach, 0), min(at + reach, len(text))
+    ends_before = [found.end() for found in _BOUNDARY.finditer(text, earliest, at)]
+    start = ends_before[-1] if ends_before else earliest and text.find(" ", earliest, at) + 1
+    end_after = _BOUNDARY.search(text, at, latest)
+    end = end_after.end() if end_after else _word_end(text, at, latest)
+    return start if ends_before else max(start, earliest), end
+
+
+def _word_end(text: str, earliest: int, latest: int) -> int:
+    space = text.rfind(" ", earliest, latest) if latest < len(text) else -1
+    return space if space > earliest else latest
+
+
+def _best_first(held: dict[Span, set[str]], weights: dict[str, float]) -> list[Span]:
+    def worth(span: Span) -> float:
+        return math.fsum(weights[word] for word in held[span])
+
+    least = max(map(worth, held), default=0) * _LEAST_SHARE_OF_BEST
+    ordered = []
+    while held and worth(best := max(held, key=worth)) >= least:
+        ordered.append(best)
+        for word in held.pop(best):
+            weights[word] *= _REPEAT_WORTH
+    return ordered
+
+
+def _choose(text: str, passages: list[Span], chars: int) -> list[Span]:
+    """The passages that fit, with the start and the end in the room that they leave."""
+    room = int(chars * (1 - _START_SHARE - _END_SHARE))
+    chosen = []
+    for start, end in passages:
+        if (size := end - start + len(OMISSION)) <= room:
+            chosen.append((start, end))
+            room, chars = room - size, chars - size
+    start_chars = int(chars * _START_SHARE / (_START_SHARE + _END_SHARE))
+    return [_start(text, start_chars), *chosen, _end(text, chars - start_chars)]
+
+
+def _start(text: str, chars: int) -> Span:
+    earliest = max(chars // 2, chars - _PASSAGE_REACH)
+    ends = [found.end() for found in _BOUNDARY.finditer(text, earliest, chars)]
+    return 0, ends[-1] if ends else _word_end(text, earliest, chars)
+
+
+def _end(text: str, chars: int) -> Span:
+    earliest = len(text) - chars
+    latest = earliest + min(chars // 2, _PASSAGE_REACH)
+    boundary = _BOUNDARY.search(text, earliest, latest)
+    start = boundary.end() if boundary else text.find(" ", earliest, latest) + 1 or earliest
+    return start, len(text)
+
+
+def _join(text: str, spans: list[Span]) -> str:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1] + len(OMISSION):
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return OMISSION.join(text[start:end].strip() for start, end in merged)

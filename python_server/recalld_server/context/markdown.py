@@ -1,0 +1,105 @@
+"""An assembled context as Markdown: all of its sections share one budget."""
+
+from contextlib import aclosing
+
+from recalld.v1 import context_pb2 as api
+from recalld.v1.common_pb2 import Entry
+from recalld_server.context.active import active_groups
+from recalld_server.context.excerpts import Excerpter
+from recalld_server.context.history import History, shown_by
+from recalld_server.context.rendering import SEPARATOR, Meter, render
+from recalld_server.context.retrieval import Retrieval, Services
+from recalld_server.context.sections import Section, room_left, share_out
+from recalld_server.context.window import MAX_REPLY_BYTES
+from recalld_server.errors import CallError, invalid
+from recalld_server.providers.summarizers.deterministic import without_quotes_from
+from recalld_server.providers.tokens import TokenCounter
+from recalld_server.runtime.background import off_loop_if
+from recalld_server.sessions.session import SessionRef
+
+HEAVY_BUDGET = 20_000
+# A newest turn that must be cut anyway leaves pinned memories one part in this many of the room.
+PINNED_PARTS = 4
+
+
+def too_small(max_tokens: int, needed_for: str) -> CallError:
+    return invalid("max_tokens", f"must leave room for {needed_for}", max_tokens)
+
+
+async def assemble_markdown(
+    services: Services,
+    request: api.AssembleContextRequest,
+    session: SessionRef,
+    shares: dict[str, float],
+    count: TokenCounter,
+    budget: int,
+) -> api.AssembleContextResponse:
+    # The reply holds everything twice: as text, and as parts.
+    per_byte = 2 * request.max_tokens / MAX_REPLY_BYTES
+    meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
+    retrieval = Retrieval(services, request, shares, meter)
+    pinned, memories, related = retrieval.pinned, retrieval.memories, retrieval.related
+    if request.instructions and (budget := budget - meter.text(request.instructions + SEPARATOR)) < 0:
+        raise too_small(request.max_tokens, "the instructions")
+    await retrieval.find_pinned(budget)
+    today_cost = meter.text(retrieval.today + SEPARATOR)
+    async with aclosing(active_groups(services.db, session, meter)) as groups:
+        history = History(services.db, session, meter, groups, outranks=[memories, related])
+        reserved = min(pinned.full_cost and pinned.full_cost + today_cost, budget // PINNED_PARTS)
+        await history.take_newest_turn(budget, reserved, request.query)
+        await pinned.grow(budget - history.cost - today_cost)
+        budget -= pinned.cost
+        newest = [item.key for item in history.items + history.opening]
+        # The question of a long turn may have been compacted. It comes before any hit.
+        first = {item.key: item.entry for item in history.opening}
+        room = budget - history.cost - today_cost
+        await retrieval.find(history.question, room, shown_by(history.items), newest, first)
+        budget -= today_cost if pinned.chosen or retrieval.has_candidates else 0
+        sections: dict[str, Section] = {"history": history, "memories": memories, "related": related}
+        await share_out(sections, shares, budget)
+        if shares["history"]:
+            await history.open_summaries(room_left(sections, budget))
+            await history.end_with_excerpt(room_left(sections, budget), Excerpter(request.query))
+    memories.widen(room_left(sections, budget))
+    related.widen(room_left(sections, budget))
+    retrieval.note_accesses()
+
+    def finish() -> api.AssembleContextResponse:
+        reply = retrieval.reply()
+        for entry in (item.entry for item in history.items):
+            if entry.depth:
+                _drop_repeated_sentences(entry, reply, meter)
+            # Reasoning has no content, and is never shown as something said.
+            if entry.content or entry.role != "assistant":
+                reply.history.append(entry)
+        reply.text = to_markdown(request.instructions, retrieval, reply)
+        reply.token_count = meter.total(reply.text, [*reply.related, *reply.history])
+        return reply
+
+    return await off_loop_if(budget > HEAVY_BUDGET, finish)
+
+
+def to_markdown(instructions: str, retrieval: Retrieval, reply: api.AssembleContextResponse) -> str:
+    recalled = [text for text in (retrieval.pinned_text(), retrieval.recalled_text()) if text]
+    blocks = [instructions, *([retrieval.today, *recalled] if recalled else [])]
+    blocks += [History.title, render(reply.history)] if reply.history else []
+    return SEPARATOR.join(filter(None, blocks))
+
+
+def _drop_repeated_sentences(
+    summary: Entry, reply: api.AssembleContextResponse, meter: Meter
+) -> None:
+    """Takes out what the summary quotes from a message under it, or says exactly as a part does."""
+    under = range(summary.summary.first_message_id, summary.summary.last_message_id + 1)
+    content = summary.content
+    texts = [part.memory.content for part in reply.memories if part.memory.content in content]
+    texts += [
+        entry.content
+        for entry in reply.related
+        if (entry.session_id == summary.session_id and entry.id in under)
+        or entry.content in content
+    ]
+    if texts and (rest := without_quotes_from(content, texts)) != content:
+        # With nothing left to say it still marks its place, and its id can be expanded.
+        summary.content, summary.truncated = rest or "…", True
+        summary.token_count = meter.count(summary.content)

@@ -1,0 +1,91 @@
+"""Memories as the dated lines of a context."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from recalld.v1 import memory_pb2 as pb
+from recalld.v1.context_pb2 import ContextMemory
+from recalld_server.context.excerpts import Excerpter
+from recalld_server.context.rendering import Meter, day_of, escape_quoted
+from recalld_server.context.sections import Candidate, Remembered, fold
+from recalld_server.db.connection import Row
+from recalld_server.memories.rows import fill_memory
+from recalld_server.search.text.analysis import words
+from recalld_server.search.text.english import is_common
+from recalld_server.sessions.recalled import escape_tags
+
+_MAY_GO_STALE = (pb.MEMORY_TYPE_PROJECT, pb.MEMORY_TYPE_REFERENCE)
+_SUBJECT_CHARS = 400
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryLines:
+    meter: Meter
+    zone: tzinfo | None
+    excerpter: Excerpter
+
+    def candidate(
+        self, key: int, row: Row, tokens: int, *, whole_content: bool = False
+    ) -> Candidate[ContextMemory]:
+        """Its one part is under the memory's key. Beyond `tokens`, it is an excerpt."""
+        memory = pb.Memory()
+        fill_memory(memory, row)
+        detail = "\n".join(part.text for part in memory.parts if part.text.strip())
+        for bulk in ("parts", "metadata", "payload_json"):
+            memory.ClearField(bulk)
+        return self._line(key, memory, detail, whole_content, tokens)
+
+    def _line(
+        self, key: int, memory: pb.Memory, detail: str, whole_content: bool, tokens: int
+    ) -> Candidate[ContextMemory]:
+        count = self.meter.text
+        whole = f"{memory.content}\n{detail}" if detail else memory.content
+        if whole_content or 2 * count(memory.content) <= tokens:
+            passages = self.excerpter.cut(detail, tokens - count(memory.content), count)
+            text = f"{memory.content}\n{passages}" if passages else memory.content
+        else:
+            text = self.excerpter.cut(whole, tokens, count)
+        stale, day = memory.memory_type in _MAY_GO_STALE, day_of(dated_at(memory), self.zone)
+        note = f"as of {day}; possibly stale" if stale else day
+        line = escape_tags(escape_quoted(f"- {text} ({note})"))
+        part = ContextMemory(memory=memory, possibly_stale=stale)
+        part.excerpt = "" if text == memory.content else text
+        cost = count(f"{line}\n") + int(part.ByteSize() * self.meter.tokens_per_byte)
+        own = frozenset([fold(whole if text == whole else text)])
+        shows = own | {fold(memory.content), Remembered(fold(memory.content))}
+        longer = partial(self._line, key, memory, detail, whole_content)
+        return Candidate({key: part}, line, cost, shows, own, longer=longer if text != whole else None)
+
+
+def dated_at(memory: pb.Memory) -> Timestamp:
+    return memory.occurred_at if memory.HasField("occurred_at") else memory.updated_at
+
+
+def memory_of(candidate: Candidate[ContextMemory]) -> pb.Memory:
+    return next(iter(candidate.parts.values())).memory
+
+
+def newest_first(candidates: Sequence[Candidate[ContextMemory]]) -> list[Candidate[ContextMemory]]:
+    return sorted(candidates, key=lambda own: -dated_at(memory_of(own)).ToNanoseconds())
+
+
+def by_subject(candidates: Sequence[Candidate[ContextMemory]]) -> list[Candidate[ContextMemory]]:
+    """Best first, but memories that share most of their telling words go together, newest first.
+
+    A tight budget then keeps the fact that holds now, and not the one that it replaced.
+    """
+    subjects: list[tuple[set[str], list[Candidate[ContextMemory]]]] = []
+    for candidate in candidates:
+        own = set(words(memory_of(candidate).content[:_SUBJECT_CHARS]))
+        for terms, members in subjects:
+            shared = terms & own
+            if 2 * len(shared) >= max(len(terms), len(own)) and not all(map(is_common, shared)):
+                members.append(candidate)
+                break
+        else:
+            subjects.append((own, [candidate]))
+    return [candidate for _, members in subjects for candidate in newest_first(members)]

@@ -1,0 +1,201 @@
+"""Older messages as the dated quotations of a context."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from functools import partial
+
+from recalld.v1.common_pb2 import Entry
+from recalld_server.context.exchanges import exchange_around
+from recalld_server.context.excerpts import Excerpter
+from recalld_server.context.rendering import Meter, day_of, escape_quoted, speaker
+from recalld_server.context.sections import GAP, Candidate, Remembered, Shown, fold, is_short
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.memories.sources import outdated_messages
+from recalld_server.runtime.background import off_loop_if
+from recalld_server.search.corpus import Selection
+from recalld_server.search.engine import Ranking, SearchEngine
+from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.text import traits
+from recalld_server.sessions.entries import fill_entry, pages_of, read_texts, without_payload
+from recalld_server.sessions.recalled import escape_tags
+from recalld_server.sessions.session import NO_CALL, SESSION_KEYS, SessionRef
+from recalld_server.sessions.speech import role_of, text_of
+
+_MAX_TOOL_EXCHANGES = 8
+_HEAVY_CHARS = 100_000
+# A quotation gets one part in this many of the room: that of the best hit or of a very long
+# text, that of a user's message, or any other. What is left over makes the best ones longer.
+_LARGE_PARTS, _USER_PARTS, _OTHER_PARTS = 5, 7, 16
+_LEAST_EXCERPT_TOKENS = 80
+# An excerpt of a very long text is given a token for every so many of its words.
+_WORDS_PER_EXCERPT_TOKEN = 16
+_LEAD_TOKENS = 10
+_TOKENS_PER_WORD = 1.2
+# More is fetched than fits, so that a short message can fill the gap that a long one leaves.
+_SPARE = 1.15
+
+
+@dataclass(slots=True)
+class Quotes:
+    """Fetches hits only as far as they could fit, so the work follows the budget."""
+
+    db: Database
+    engine: SearchEngine
+    scope: ScopeRef
+    meter: Meter
+    zone: tzinfo | None
+    excerpter: Excerpter
+    room: int
+    _exchanged: set[int] = field(default_factory=set)
+    _lookups: int = 0
+
+    async def of_hits(
+        self, selection: Selection, ranking: Ranking, hits: Sequence[tuple[Ranked, bool]], shown: Shown
+    ) -> list[Candidate[Entry]]:
+        """With each hit comes whether it is worth more room, if some is left over."""
+        candidates: list[Candidate[Entry]] = []
+        worth_more = {hit.key for hit, is_strong in hits if is_strong}
+        waiting = [hit for hit, _ in reversed(hits) if hit.key not in shown]
+        best = waiting[-1].key if waiting else None
+        seen, wanted = set(shown), self.room * _SPARE
+        while waiting and wanted > 0:
+            wave, expected = [], 0.0
+            while waiting and expected < wanted + self.room * (_SPARE - 1):
+                wave.append(hit := waiting.pop())
+                expected += _LEAD_TOKENS + min(hit.length * _TOKENS_PER_WORD, self._size(hit, best))
+            found = await self._fetch(selection, ranking, wave)
+            await self._mark_outdated([entry for _, parts in found for entry in parts.values()])
+            sized = [(parts, self._size(hit, best), hit.key in worth_more) for hit, parts in found]
+            chars = sum(len(entry.content) for _, parts in found for entry in parts.values())
+            for candidate in await off_loop_if(chars > _HEAVY_CHARS, self._all, sized):
+                wanted -= 0 if candidate.repeats(seen) else candidate.cost
+                seen.update(candidate.shows)
+                candidates.append(candidate)
+        _tell_answers_apart(candidates)
+        return candidates
+
+    def of_entry(self, key: int, entry: Entry) -> Candidate[Entry]:
+        return self._quote({key: entry}, max(self.room // 4, _LEAST_EXCERPT_TOKENS), True)
+
+    def _size(self, hit: Ranked, best: int | None) -> int:
+        largest = self.room // _LARGE_PARTS
+        usual = self.room // (_USER_PARTS if hit.traits & traits.BY_USER else _OTHER_PARTS)
+        size = max(usual, min(hit.length // _WORDS_PER_EXCERPT_TOKEN, largest))
+        return max(largest if hit.key == best else size, _LEAST_EXCERPT_TOKENS)
+
+    async def _fetch(
+        self, selection: Selection, ranking: Ranking, hits: list[Ranked]
+    ) -> list[tuple[Ranked, dict[int, Entry]]]:
+        found = []
+        async for batch in self.engine.fetch(selection, ranking, hits):
+            for hit, (body, session_id, turn_id, anchor, makes_calls) in batch.hits:
+                fill_entry(entry := Entry(), body, hit.key, session_id, turn_id)
+                # A reply is tied only to the reasoning before it, which is never quoted.
+                if not makes_calls and (anchor is None or role_of(entry) == "assistant"):
+                    parts = {hit.key: without_payload(entry)}
+                elif anchor == NO_CALL or hit.key in self._exchanged:
+                    continue
+                else:
+                    parts = await self._exchange(SessionRef.within(self.scope, session_id), hit.key)
+                for own in parts.values():
+                    own.content = text_of(own)
+                if any(own.content.strip() for own in parts.values()):
+                    found.append((hit, parts))
+        return found
+
+    async def _exchange(self, session: SessionRef, key: int) -> dict[int, Entry]:
+        self._lookups += 1
+        if self._lookups > _MAX_TOOL_EXCHANGES:
+            return {}
+        keys = await exchange_around(self.db, session, key)
+        self._exchanged.update(keys)
+        found = await read_texts(pages_of(self.db, session, keys))
+        if len(found) < len(keys):
+            return {}
+        return {s.key: s.entry for s in found if s.entry.content or role_of(s.entry) != "assistant"}
+
+    async def _mark_outdated(self, entries: list[Entry]) -> None:
+        names = [(entry.session_id, entry.id) for entry in entries]
+        outdated = await outdated_messages(self.db, self.scope, names)
+        for name, entry in zip(names, entries, strict=True):
+            entry.outdated = name in outdated
+
+    def _all(self, sized: list[tuple[dict[int, Entry], int, bool]]) -> list[Candidate[Entry]]:
+        return [self._quote(*own) for own in sized]
+
+    def _quote(self, parts: dict[int, Entry], tokens: int, may_grow: bool) -> Candidate[Entry]:
+        shown, lines, cost = {}, [], 0
+        texts = frozenset(fold(entry.content) for entry in parts.values())
+        # Shortest first, so that what a call doesn't need goes to its result.
+        by_length = sorted(parts, key=lambda key: len(parts[key].content))
+        for done, key in enumerate(by_length):
+            share = max((tokens - cost) // (len(parts) - done), _LEAD_TOKENS)
+            entry = shown[key] = self._excerpt(parts[key], share)
+            mark = " (outdated)" if entry.outdated else ""
+            lead = f"- {day_of(entry.timestamp, self.zone)} {speaker(entry)}{mark}: "
+            lead, text = escape_tags(lead), escape_tags(escape_quoted(entry.content))
+            lines.append((key, lead + text))
+            cost += self.meter.text(f"{lead}\n") + max(entry.token_count, self.meter.text(text))
+            cost += self.meter.per_part(entry)
+        if len(parts) == 1 and is_short(entry.content):
+            cost += self.meter.text(f"{GAP}\n")
+        text = "\n".join(line for _, line in sorted(lines))
+        candidate = Candidate(dict(sorted(shown.items())), text, cost, texts, texts, frozenset(parts))
+        if may_grow and any(entry.truncated for entry in shown.values()):
+            return replace(candidate, longer=partial(self._longer, parts))
+        return candidate
+
+    def _longer(self, parts: dict[int, Entry], cost: int) -> Candidate[Entry]:
+        """The margin is for the date, the speaker and escapes."""
+        return self._quote(parts, int(cost * 0.97) - 2 * _LEAD_TOKENS * len(parts), False)
+
+    def _excerpt(self, entry: Entry, tokens: int) -> Entry:
+        is_tool = role_of(entry) == "tool"
+        content = self.excerpter.cut(entry.content, tokens, self.meter.text, from_tool=is_tool)
+        if len(content) == len(entry.content):
+            return entry
+        excerpt = Entry()
+        excerpt.CopyFrom(entry)
+        excerpt.content, excerpt.token_count = content, self.meter.count(content)
+        excerpt.truncated = True
+        return excerpt
+
+
+def in_order(candidates: Iterable[Candidate[Entry]]) -> list[Candidate[Entry]]:
+    """By session, the earliest first, and in each session as they were said."""
+    ordered = sorted(candidates, key=lambda candidate: min(candidate.parts))
+    starts: dict[int, int] = {}
+    for candidate in ordered:
+        key, entry = next(iter(candidate.parts.items()))
+        starts.setdefault(key // SESSION_KEYS, entry.timestamp.seconds)
+    return sorted(ordered, key=lambda candidate: starts[min(candidate.parts) // SESSION_KEYS])
+
+
+def quote_lines(candidates: Sequence[Candidate[Entry]]) -> list[str]:
+    """A "Yes" must not seem to answer a question that merely stands before it here."""
+    lines: list[str] = []
+    shown = {key for candidate in candidates for key in candidate.parts}
+    for candidate in candidates:
+        (key, entry), *others = candidate.parts.items()
+        if lines and not others and is_short(entry.content) and key - 1 not in shown:
+            lines.append(GAP)
+        lines.append(candidate.text)
+    return lines
+
+
+def _tell_answers_apart(candidates: list[Candidate[Entry]]) -> None:
+    """Two of "Yes" are no repeat if they answer different questions."""
+    single = {
+        key: (c, e.content) for c in candidates if len(c.parts) == 1 for key, e in c.parts.items()
+    }
+    questions: dict[str, int] = {}
+    for key, (_, text) in single.items():
+        if traits.asks(text):
+            questions.setdefault(fold(text), key)
+    for key in questions.values():
+        if answer := single.get(key + 1):
+            candidate, text = answer
+            if is_short(text) and not traits.asks(text):
+                candidate.alike = frozenset([Remembered(fold(text))])

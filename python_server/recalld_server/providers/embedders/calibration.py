@@ -1,0 +1,65 @@
+"""Puts any embedder's cosines on one scale: 0 for unrelated texts, 1 for a question and its answer."""
+
+import asyncio
+from dataclasses import dataclass
+
+import numpy as np
+
+from recalld_server.providers.embedders.base import Vectors
+from recalld_server.providers.embedders.probes import BACKGROUND, QUESTIONS_AND_ANSWERS
+from recalld_server.providers.embedders.service import Embeddings
+
+# A model that puts answers no closer than this, in deviations of the unrelated texts' cosines,
+# compares words rather than meaning.
+_LEAST_SEPARATION = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    unrelated: float
+    related: float
+
+    def closeness(self, cosine: float) -> float:
+        return (cosine - self.unrelated) / (self.related - self.unrelated)
+
+
+@dataclass(frozen=True, slots=True)
+class _Measured:
+    scale: Scale
+    # By language, the vectors of its background texts.
+    background: Vectors
+    knows_meaning: bool
+
+
+class Calibration:
+    """Measures the embedder once, when it is first needed."""
+
+    def __init__(self, embeddings: Embeddings) -> None:
+        self._embeddings = embeddings
+        self._measured: _Measured | None = None
+        self._lock = asyncio.Lock()
+
+    async def scale_for(self, query: Vectors) -> Scale | None:
+        """None for an embedder whose cosines say nothing of meaning. Raises `EmbedderError`."""
+        if not (measured := self._measured):
+            async with asyncio.timeout(self._embeddings.settings.embedder_timeout), self._lock:
+                measured = self._measured = self._measured or await self._measure()
+        if not measured.knows_meaning:
+            return None
+        unrelated, related = measured.scale.unrelated, measured.scale.related
+        by_language = np.sort(measured.background @ query)[:, len(BACKGROUND[0]) // 2]
+        raised = min(max(unrelated, float(by_language.max())), 0.99)
+        return Scale(raised, raised + (related - unrelated) * (1 - raised) / (1 - unrelated))
+
+    async def _measure(self) -> _Measured:
+        questions, answers = zip(*QUESTIONS_AND_ANSWERS, strict=True)
+        texts = [*answers, *(text for language in BACKGROUND for text in language)]
+        documents = np.stack([own[0] for own in await self._embeddings.documents(texts)])
+        cosines = await self._embeddings.queries(questions) @ documents[: len(answers)].T
+        others = cosines[~np.eye(len(answers), dtype=bool)]
+        scale = Scale(float(others.mean()), float(cosines.diagonal().mean()))
+        return _Measured(
+            scale,
+            documents[len(answers) :].reshape(len(BACKGROUND), len(BACKGROUND[0]), -1),
+            scale.related - scale.unrelated > _LEAST_SEPARATION * float(others.std()) + 1e-6,
+        )
