@@ -14,6 +14,7 @@ from recalld_server.admin.rederive import Rederiver
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
+from recalld_server.context.retrieval import Services
 from recalld_server.context.search import ENTRIES, ConversationSearch
 from recalld_server.context.summarizing import Summarizing
 from recalld_server.context.window import ContextWindow
@@ -24,6 +25,7 @@ from recalld_server.memories.reads import MemoryReads
 from recalld_server.memories.recall import MEMORIES, Recall
 from recalld_server.memories.stores import Stores
 from recalld_server.memories.writes import MemoryWrites
+from recalld_server.providers.embedders.calibration import Calibration
 from recalld_server.providers.embedders.record import require_embedder
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.providers.rerankers.base import Reranker
@@ -86,7 +88,10 @@ class App:
         self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
-        self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
+        self.assembler = Assembler(
+            Services(db, embeddings, Calibration(embeddings), engine, self.accesses, settings),
+            count,
+        )
         self.summarizing = Summarizing(self.summarizers, count, settings)
 
         self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)

@@ -31,6 +31,6 @@ def test_hits_say_how_much_of_the_query_they_hold():
 
     both, common, rare, hint, _ = sorted(hits, key=lambda hit: hit.key)
     assert [(hit.length, hit.traits) for hit in (both, rare)] == [(3, 0), (2, 2)]
-    assert [hit.terms_held for hit in (both, common, rare, hint)] == [2, 1, 1, 0]
+    assert [hit.telling_terms for hit in (both, common, rare, hint)] == [2, 1, 1, 0]
     assert both.term_share == pytest.approx(1) == common.term_share + rare.term_share
     assert rare.term_share > common.term_share > hint.term_share == 0

@@ -64,13 +64,14 @@ def fill(api, session, scope, parts):
 
 
 def test_the_text_holds_memories_dated_messages_and_history(any_path, session, scope):
-    memory_id = remember(any_path, scope, "The beagle needs pills", payload_json="{}")
+    memory_id = remember(any_path, scope, "The beagle needs pills", payload_json="{}", occurred_at={"seconds": 1683000000})
     dated = user(FACT, name="Ada", timestamp={"seconds": 1683554160}, payload_json="{}")
     ingest(any_path, earlier(session), [dated])
     ingest(any_path, session, [user("Book the vet.", payload_json="{}")])
-    reply = assemble(any_path, session)
+    reply = assemble(any_path, session, now={"seconds": 1684000000})
     assert reply.text == (
-        "# Memories\n- The beagle needs pills\n\n"
+        "Today is Saturday, 2023-05-13 (UTC).\n\n"
+        "# Memories\n- The beagle needs pills (2023-05-02)\n\n"
         f"# Relevant earlier messages\n- 2023-05-08 Ada: {FACT}\n\n"
         "# This conversation\n\n## user [1]\nBook the vet."
     )
@@ -103,17 +104,21 @@ def test_project_and_reference_memories_are_marked_stale(api, session, scope):
 
 def test_memories_are_chosen_as_recall_chooses_them(any_path, session, scope, org):
     api = any_path
+
+    def chosen(named, **fields):
+        return remembered(assemble(api, named, min_relevance=-1, **fields))
+
     store = api.CreateStore(org_id=org, name="second").store.id
     remember(api, scope, "own")
     remember(api, scope | {"store_id": store}, "in the second")
     remember(api, scope | {"user_id": ""}, "org-wide")
     remember(api, scope | {"user_id": "u2"}, "of another user")
     api.Forget(scope=scope, id=remember(api, scope, "forgotten"))
-    assert remembered(assemble(api, session)) == {"own"}
-    assert remembered(assemble(api, session, store_id=store)) == {"in the second"}
-    assert remembered(assemble(api, session, all_stores=True)) == {"own", "in the second"}
-    assert remembered(assemble(api, session, include_org_wide=True)) == {"own", "org-wide"}
-    assert remembered(assemble(api, session | {"user_id": ""})) == {"org-wide"}
+    assert chosen(session) == {"own"}
+    assert chosen(session, store_id=store) == {"in the second"}
+    assert chosen(session, all_stores=True) == {"own", "in the second"}
+    assert chosen(session, include_org_wide=True) == {"own", "org-wide"}
+    assert chosen(session | {"user_id": ""}) == {"org-wide"}
     with refused("NOT_FOUND", "STORE_NOT_FOUND"):
         assemble(api, session, store_id="mst_" + "0" * 32)
 

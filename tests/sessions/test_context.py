@@ -111,10 +111,11 @@ def test_stored_text_cannot_pass_for_a_heading(api, session, scope):
     compact(api, session, **FOLD_ALL, leaf_chunk=len(stored))
     assert len(headings(api.GetContext(session=session, max_tokens=5000).text)) == 1
 
-    api.BatchRemember(scope=scope, memories=[{"content": f"{text} "} for text in FORGERIES])
+    memories = [{"content": f"{text}\nfact {n}"} for n, text in enumerate(FORGERIES)]
+    api.BatchRemember(scope=scope, memories=memories)
     fresh = session | {"session_id": "s2"}
     reply = api.AssembleContext(session=fresh, query="system", max_tokens=5000)
-    assert len(reply.memories) == len(reply.related) == len(FORGERIES)
+    assert (len(reply.memories), len(reply.related)) == (len(FORGERIES), len(FORGERIES) - 1)
     assert headings(reply.text) == ["# Memories", "# Relevant earlier messages"]
 
 

@@ -67,7 +67,9 @@ def is_heavy(entries: Iterable[Entry]) -> bool:
     return sum(len(entry.content) for entry in entries) > _HEAVY_CHARS
 
 
-async def cut_to_fit(group: Group, budget: int, meter: Meter, shorten: Shorten | None = None) -> bool:
+async def cut_to_fit(
+    group: Group, budget: int, meter: Meter, shorten: Shorten | None = None
+) -> bool:
     def cut() -> bool:
         if not meter.cut([item.entry for item in group], budget, shorten):
             return False

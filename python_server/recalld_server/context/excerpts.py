@@ -47,7 +47,8 @@ class Excerpter:
         chars = min(chars, len(text) - len(OMISSION))
         passages = self._passages(text, min(_PASSAGE_REACH, chars // 3), from_tool)
         while chars > 0:
-            excerpt = _join(text, _choose(text, passages, chars))
+            spans = _choose(text, passages, chars)
+            excerpt = OMISSION.join(text[start:end].strip() for start, end in spans)
             if (tokens := count(excerpt)) <= max_tokens:
                 return excerpt
             chars = min(int(chars * max_tokens / tokens * 0.98), chars - 1)
@@ -62,7 +63,8 @@ class Excerpter:
         lower = text.replace("İ", "i").lower()
         weights, matches = {}, []
         for word, weight in wanted.items():
-            if repeats := lower.count(word):
+            # A word that is in every passage points to none of them.
+            if 0 < (repeats := lower.count(word)) <= 1 + 2 * len(text) / _TYPICAL_PASSAGE_CHARS:
                 weights[word] = weight * math.log1p(len(text) / _TYPICAL_PASSAGE_CHARS / repeats)
                 matches.append((repeats, word))
         held: dict[Span, set[str]] = {}
@@ -127,34 +129,47 @@ def _best_first(held: dict[Span, set[str]], weights: dict[str, float]) -> list[S
 def _choose(text: str, passages: list[Span], chars: int) -> list[Span]:
     """The passages that fit, with the start and the end in the room that they leave."""
     room = int(chars * (1 - _START_SHARE - _END_SHARE))
-    chosen = []
-    for start, end in passages:
-        if (size := end - start + len(OMISSION)) <= room:
-            chosen.append((start, end))
-            room, chars = room - size, chars - size
-    start_chars = int(chars * _START_SHARE / (_START_SHARE + _END_SHARE))
-    return [_start(text, start_chars), *chosen, _end(text, chars - start_chars)]
+    chosen: list[Span] = []
+    for passage in passages:
+        if _size(more := _merged([*chosen, passage])) <= room:
+            chosen = more
+    spans, for_ends = chosen, 0
+    # Again, since the start or the end may have grown over a passage, which frees its room.
+    for _ in range(2):
+        for_ends += chars - _size(spans)
+        start_chars = int(for_ends * _START_SHARE / (_START_SHARE + _END_SHARE))
+        ends = [_start(text, start_chars), _end(text, for_ends - start_chars)]
+        spans = _merged(chosen + ends)
+        for_ends = _size(ends)
+        if _size(spans) - for_ends >= _size(chosen):
+            break
+    return spans
+
+
+def _size(spans: list[Span]) -> int:
+    return sum(end - start + len(OMISSION) for start, end in spans)
 
 
 def _start(text: str, chars: int) -> Span:
+    chars = max(chars, 0)
     earliest = max(chars // 2, chars - _PASSAGE_REACH)
     ends = [found.end() for found in _BOUNDARY.finditer(text, earliest, chars)]
     return 0, ends[-1] if ends else _word_end(text, earliest, chars)
 
 
 def _end(text: str, chars: int) -> Span:
-    earliest = len(text) - chars
+    earliest = min(max(len(text) - chars, 0), len(text))
     latest = earliest + min(chars // 2, _PASSAGE_REACH)
     boundary = _BOUNDARY.search(text, earliest, latest)
     start = boundary.end() if boundary else text.find(" ", earliest, latest) + 1 or earliest
     return start, len(text)
 
 
-def _join(text: str, spans: list[Span]) -> str:
+def _merged(spans: list[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1] + len(OMISSION):
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         else:
             merged.append((start, end))
-    return OMISSION.join(text[start:end].strip() for start, end in merged)
+    return merged

@@ -1,9 +1,10 @@
 """The section of an assembled context that holds this session's own entries."""
 
 from collections.abc import AsyncIterator
-from typing import Any
 from functools import partial
+from typing import Any
 
+from recalld.v1.common_pb2 import Entry
 from recalld_server.context.active import (
     Group,
     cost_of,
@@ -12,14 +13,13 @@ from recalld_server.context.active import (
     priced,
     source_keys,
 )
-from recalld_server.context.rendering import SEPARATOR, Meter, escape
 from recalld_server.context.excerpts import Excerpter
-from recalld_server.sessions.speech import role_of, text_of
-from recalld.v1.common_pb2 import Entry
+from recalld_server.context.rendering import SEPARATOR, Meter, escape
 from recalld_server.context.sections import RankedSection, Shown, fold
 from recalld_server.db.pool import Database
 from recalld_server.sessions.entries import pages_of, read_texts, without_payload
 from recalld_server.sessions.session import SessionRef
+from recalld_server.sessions.speech import role_of, text_of
 
 # Of a turn that is over the budget, the opening is sure of one part in this many.
 _OPENING_PARTS = 3

@@ -39,7 +39,10 @@ async def assemble_markdown(
     meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
     retrieval = Retrieval(services, request, shares, meter)
     pinned, memories, related = retrieval.pinned, retrieval.memories, retrieval.related
-    if request.instructions and (budget := budget - meter.text(request.instructions + SEPARATOR)) < 0:
+    if (
+        request.instructions
+        and (budget := budget - meter.text(request.instructions + SEPARATOR)) < 0
+    ):
         raise too_small(request.max_tokens, "the instructions")
     await retrieval.find_pinned(budget)
     today_cost = meter.text(retrieval.today + SEPARATOR)
@@ -55,7 +58,11 @@ async def assemble_markdown(
         room = budget - history.cost - today_cost
         await retrieval.find(history.question, room, shown_by(history.items), newest, first)
         budget -= today_cost if pinned.chosen or retrieval.has_candidates else 0
-        sections: dict[str, Section] = {"history": history, "memories": memories, "related": related}
+        sections: dict[str, Section] = {
+            "history": history,
+            "memories": memories,
+            "related": related,
+        }
         await share_out(sections, shares, budget)
         if shares["history"]:
             await history.open_summaries(room_left(sections, budget))

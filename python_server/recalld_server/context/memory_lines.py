@@ -56,9 +56,12 @@ class MemoryLines:
         part.excerpt = "" if text == memory.content else text
         cost = count(f"{line}\n") + int(part.ByteSize() * self.meter.tokens_per_byte)
         own = frozenset([fold(whole if text == whole else text)])
-        shows = own | {fold(memory.content), Remembered(fold(memory.content))}
+        content = fold(memory.content)
+        shows = frozenset[str | Remembered]([*own, content, Remembered(content)])
         longer = partial(self._line, key, memory, detail, whole_content)
-        return Candidate({key: part}, line, cost, shows, own, longer=longer if text != whole else None)
+        return Candidate(
+            {key: part}, line, cost, shows, own, longer=longer if text != whole else None
+        )
 
 
 def dated_at(memory: pb.Memory) -> Timestamp:

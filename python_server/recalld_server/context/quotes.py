@@ -6,8 +6,8 @@ from datetime import tzinfo
 from functools import partial
 
 from recalld.v1.common_pb2 import Entry
-from recalld_server.context.exchanges import exchange_around
 from recalld_server.context.excerpts import Excerpter
+from recalld_server.context.exchanges import exchange_around
 from recalld_server.context.rendering import Meter, day_of, escape_quoted, speaker
 from recalld_server.context.sections import GAP, Candidate, Remembered, Shown, fold, is_short
 from recalld_server.db.pool import Database
@@ -52,7 +52,11 @@ class Quotes:
     _lookups: int = 0
 
     async def of_hits(
-        self, selection: Selection, ranking: Ranking, hits: Sequence[tuple[Ranked, bool]], shown: Shown
+        self,
+        selection: Selection,
+        ranking: Ranking,
+        hits: Sequence[tuple[Ranked, bool]],
+        shown: Shown,
     ) -> list[Candidate[Entry]]:
         """With each hit comes whether it is worth more room, if some is left over."""
         candidates: list[Candidate[Entry]] = []
@@ -142,7 +146,9 @@ class Quotes:
         if len(parts) == 1 and is_short(entry.content):
             cost += self.meter.text(f"{GAP}\n")
         text = "\n".join(line for _, line in sorted(lines))
-        candidate = Candidate(dict(sorted(shown.items())), text, cost, texts, texts, frozenset(parts))
+        candidate = Candidate(
+            dict(sorted(shown.items())), text, cost, texts, texts, frozenset(parts)
+        )
         if may_grow and any(entry.truncated for entry in shown.values()):
             return replace(candidate, longer=partial(self._longer, parts))
         return candidate

@@ -1,8 +1,8 @@
 """What a context recalls: pinned memories, and the memories and messages that bear on the query."""
 
 import time
-from copy import copy
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 from recalld.v1 import context_pb2 as api
@@ -91,7 +91,12 @@ class Retrieval:
         self.pinned.offer(found, set())
 
     async def find(
-        self, question: str, room: int, shown: Shown, newest: Sequence[int], first: Mapping[int, Entry]
+        self,
+        question: str,
+        room: int,
+        shown: Shown,
+        newest: Sequence[int],
+        first: Mapping[int, Entry],
     ) -> None:
         """`newest` has the keys of the newest turn, and `first` what to quote before any hit."""
         request, services, shown = self._request, self._services, shown | self.pinned.shown
@@ -108,7 +113,9 @@ class Retrieval:
         if self._shares["memories"]:
             ranking = await self._rank(self._memory_selection, query)
             hits = relevance.of_memories(ranking.hits, ranking.total)
-            found = await self._memory_lines(self._memory_selection, ranking, hits, query.text, room)
+            found = await self._memory_lines(
+                self._memory_selection, ranking, hits, query.text, room
+            )
             self.memories.offer(by_subject(found), shown)
         if self._shares["related"] and query.mode != MATCH:
             # Left in, the question would match itself, and lift what was said around it.
@@ -130,7 +137,9 @@ class Retrieval:
         memories = [*newest_first(self.pinned.chosen), *self.memories.chosen]
         return api.AssembleContextResponse(
             memories=[part for candidate in memories for part in candidate.parts.values()],
-            related=[e for candidate in in_order(self.related.chosen) for e in candidate.parts.values()],
+            related=[
+                e for candidate in in_order(self.related.chosen) for e in candidate.parts.values()
+            ],
             degraded=self._degraded,
             pinned_omitted=len(self.pinned.waiting) + self._pinned_unread,
         )
@@ -189,7 +198,12 @@ class Retrieval:
         return found
 
     async def _find_related(
-        self, query: Query, relevance: Relevance, room: int, shown: Shown, first: Mapping[int, Entry]
+        self,
+        query: Query,
+        relevance: Relevance,
+        room: int,
+        shown: Shown,
+        first: Mapping[int, Entry],
     ) -> None:
         request, db, engine = self._request, self._services.db, self._services.engine
         condition = Condition()

@@ -41,7 +41,7 @@ class Query:
     degraded: bool = False
     # Keys to rank as if their rows did not exist.
     unwanted: Sequence[int] = ()
-    # Whether to fill each hit's `length`, `traits`, `terms_held` and `term_share`.
+    # Whether to fill each hit's fields from `length` on.
     describe_hits: bool = False
 
     @property

@@ -635,7 +635,7 @@ class AssembleContextRequest(google.protobuf.message.Message):
     """The caller's system prompt. It comes first and counts against the budget."""
     include_large_payloads: builtins.bool
     """Let images make the reply larger than 4 MiB. Without it, an image that
-    doesn't fit is replaced by the text "[image]", and its entry has
+    doesn't fit is replaced by the text "[image omitted]", and its entry has
     `payload_omitted` set.
     """
     @property

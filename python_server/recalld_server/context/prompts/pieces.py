@@ -48,10 +48,10 @@ class Slot:
         if not isinstance(data, dict):
             self.holder[self.key] = shorten(value if is_text else dumps(value), tokens, str) or "…"
             return
-        # It must stay an object. Its longest text is cut if that is enough, and otherwise all of it.
-        texts = [key for key, own in data.items() if isinstance(own, str)]
-        key = max(texts, key=lambda name: len(data[name]), default="")
-        if not (texts and len(dumps(data | {key: ""})) <= tokens):
+        # It must stay an object. Its longest text is cut if that is enough, or else all of it.
+        lengths = {key: len(own) for key, own in data.items() if isinstance(own, str)}
+        key = max(lengths, key=lengths.__getitem__, default="")
+        if not (lengths and len(dumps(data | {key: ""})) <= tokens):
             key, data = "truncated", {"truncated": dumps(data)}
         others = data
         data = data | {key: shorten(data[key], tokens, lambda text: dumps(others | {key: text}))}

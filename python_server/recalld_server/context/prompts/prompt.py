@@ -44,8 +44,12 @@ async def assemble_prompt(
     count: TokenCounter,
     budget: int,
 ) -> api.AssembleContextResponse:
-    text_bytes = min(_REPLY_BYTES_PER_TOKEN * max(request.max_tokens, 1000), MAX_REPLY_BYTES * 3 // 4)
-    media_bytes = _MAX_MEDIA_BYTES if request.include_large_payloads else MAX_REPLY_BYTES - text_bytes
+    text_bytes = min(
+        _REPLY_BYTES_PER_TOKEN * max(request.max_tokens, 1000), MAX_REPLY_BYTES * 3 // 4
+    )
+    media_bytes = (
+        _MAX_MEDIA_BYTES if request.include_large_payloads else MAX_REPLY_BYTES - text_bytes
+    )
     per_byte = _COPIES * request.max_tokens / text_bytes
     meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
     writer, db = StepWriter(FORMATS[request.format], meter), services.db
@@ -60,13 +64,17 @@ async def assemble_prompt(
     head, summary_keys = await read_head(db, session) or (None, [])
     first, last = (head.base + 1, head.base + head.last_id) if head else (1, 0)
     async with aclosing(message_groups(db, session, first, last)) as groups:
-        history = head and PromptHistory(db, session, head, summary_keys, groups, writer, media_bytes)
+        history = head and PromptHistory(
+            db, session, head, summary_keys, groups, writer, media_bytes
+        )
         turn = await history.next_turn(room, newest=True) if history else None
         newest = _with_ends(turn.steps if turn else [], request.query, writer)
         question = _question_text(newest)
         if cost_of(newest) > room:
             excerpter = Excerpter(f"{request.query} {question[:2000]}")
-            reserved = min(pinned.full_cost and pinned.full_cost + FRAME_TOKENS + 2, room // PINNED_PARTS)
+            reserved = min(
+                pinned.full_cost and pinned.full_cost + FRAME_TOKENS + 2, room // PINNED_PARTS
+            )
             cut = await off_loop_if(heavy, squeeze, newest, room - reserved, excerpter)
             if not (newest := cut or squeeze(newest, room, excerpter) or []):
                 needed = "the instructions, the newest question and the newest step"
@@ -147,7 +155,9 @@ def _reply(
         form.put_first(piece.message, mark_as_recalled(retrieval.today + SEPARATOR + recalled))
         piece.measure()
     system = SEPARATOR.join(filter(None, (instructions, retrieval.pinned_text())))
-    reply.token_count = cost_of(steps) + (writer.meter.text(system) + FRAME_TOKENS + 1) * bool(system)
+    reply.token_count = cost_of(steps) + (writer.meter.text(system) + FRAME_TOKENS + 1) * bool(
+        system
+    )
     if form.strict_roles:
         stored = [step for step in steps if step.role == "system"]
         texts = [slot.holder[slot.key] for s in stored for p in s.pieces for slot in p.slots]

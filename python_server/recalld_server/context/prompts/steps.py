@@ -72,7 +72,9 @@ class StepWriter:
                     continue
                 found = _Said("tool", found.entry, _marked_output(found.result), None, [])
             # Text after calls is the model's next step, so their results go before it.
-            joins = is_open and found.role == "assistant" and (found.calls or not runs[-1][-1].calls)
+            joins = (
+                is_open and found.role == "assistant" and (found.calls or not runs[-1][-1].calls)
+            )
             if not joins:
                 runs.append([])
             runs[-1].append(found)
@@ -135,7 +137,9 @@ class StepWriter:
         images: list[Piece] = []
         for said in run:
             calls = [
-                call if said.native else self._portable(call, said.entry, len(step.call_ids) + place)
+                call
+                if said.native
+                else self._portable(call, said.entry, len(step.call_ids) + place)
                 for place, (call, _) in enumerate(said.calls)
             ]
             step.call_ids += [call.id for call in calls]

@@ -1,4 +1,4 @@
-"""Puts any embedder's cosines on one scale: 0 for unrelated texts, 1 for a question and its answer."""
+"""Puts any embedder's cosines on one scale: 0 for unrelated texts, and 1 for an answer."""
 
 import asyncio
 from dataclasses import dataclass

@@ -42,9 +42,12 @@ class Embeddings:
         self._backlog = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=True)
 
     async def query(self, text: str) -> Vectors:
+        return (await self.queries([text]))[0]  # type: ignore[no-any-return]
+
+    async def queries(self, texts: Sequence[str]) -> Vectors:
         try:
             async with asyncio.timeout(self.settings.embedder_timeout):
-                return _unit(await self._queries.embed([text]))[0]  # type: ignore[no-any-return]
+                return _unit(await self._queries.embed(texts))
         except TimeoutError:
             raise EmbedderError("it took too long") from None
 

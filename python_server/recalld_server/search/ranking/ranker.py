@@ -20,7 +20,7 @@ from recalld_server.search.ranking.shortlist import (
     View,
     best_places,
 )
-from recalld_server.search.ranking.times import named_periods, period_scores
+from recalld_server.search.ranking.times import in_periods, named_periods, period_scores
 from recalld_server.search.text.periods import may_name_period
 
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
@@ -44,10 +44,12 @@ class Ranked(NamedTuple):
     # The row's length in terms, and its bits from `text.traits`.
     length: int = 0
     traits: int = 0
-    # How many of the query's distinct terms the row holds, hints aside, and their share of the
-    # terms' total idf.
-    terms_held: int = 0
+    # How many of the query's terms the row holds, hints and everyday words aside, and its share
+    # of the idf of all the terms.
+    telling_terms: int = 0
     term_share: float = 0.0
+    # Whether it is dated in a period that the query names.
+    in_period: bool = False
 
 
 @dataclass(slots=True)
@@ -186,9 +188,11 @@ def _best(scan: Scan, shortlist: Shortlist, parts: dict[str, Scores]) -> list[Ra
     if not query.describe_hits:
         return hits
     rows, (held, shares) = shortlist.rows[order], scan.term_coverage(shortlist.places[order])
+    times, periods = rows["time"], []
+    if len(hits) and may_name_period(query.text):
+        periods = named_periods(query, times.min(), times.max())
+    columns = (rows["length"].astype(int), rows["traits"], held, shares, in_periods(times, periods))
+    described = zip(*(column.tolist() for column in columns), strict=True)
     return [
-        hit._replace(length=int(length), traits=traits, terms_held=count, term_share=share)
-        for hit, (length, traits), count, share in zip(
-            hits, rows[["length", "traits"]].tolist(), held.tolist(), shares.tolist(), strict=True
-        )
+        Ranked._make(hit[: -len(columns)] + own) for hit, own in zip(hits, described, strict=True)
     ]

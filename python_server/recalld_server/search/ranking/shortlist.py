@@ -12,6 +12,7 @@ from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Floats, Mask, Segment, Table
 from recalld_server.search.query import KEYWORD, SEMANTIC, Query
 from recalld_server.search.ranking.weights import BM25_B, BM25_K1
+from recalld_server.search.text.common_words import COMMON_TERM_IDS
 
 Scores = npt.NDArray[np.float64]
 
@@ -132,12 +133,14 @@ class Scan:
         return self.qualifies & (close | self.holds_term)
 
     def term_coverage(self, places: Ints) -> tuple[Ints, Scores]:
-        """How many of the query's terms each row holds, hints aside, and their share of the idf."""
+        """For each row, how many uncommon query terms it holds, and its share of all terms' idf."""
         count = self.query.terms.term_count
         is_term, size = self._which < count, len(self.qualifies)
         rows, idf = self._rows[is_term], self.population.idf[:count]
         shares = np.bincount(rows, (idf / idf.sum())[self._which[is_term]], size)
-        return np.bincount(rows, minlength=size)[places], shares[places].clip(0, 1).astype(float)
+        telling = np.array([term not in COMMON_TERM_IDS for term in self.query.terms.ids], bool)
+        held = np.bincount(rows[telling[self._which[is_term]]], minlength=size)
+        return held[places], shares[places].clip(0, 1).astype(float)
 
     def column(self, name: str) -> Table:
         return _joined([view.segment.rows[name] for view in self.views])

@@ -34,7 +34,9 @@ class Gemini(Format):
         if not base.are_objects(payload.get("parts")):
             return None
         parts = [_in_rest_form(part) for part in payload["parts"]]
-        if any("type" in part or "partKind" in part or not _DATA_FIELDS & {*part} for part in parts):
+        if any(
+            "type" in part or "partKind" in part or not _DATA_FIELDS & {*part} for part in parts
+        ):
             return None
         is_model = payload.get("role") == "model" or any("functionCall" in part for part in parts)
         native, others = Native("assistant" if is_model else "user"), []
@@ -48,7 +50,9 @@ class Gemini(Format):
         return native
 
     def message(self, role: str, content: Content, calls: Sequence[Call] = ()) -> list[Json]:
-        made = [{"functionCall": _naming(call) | {"args": base.arguments_of(call)}} for call in calls]
+        made = [
+            {"functionCall": _naming(call) | {"args": base.arguments_of(call)}} for call in calls
+        ]
         role = "model" if role == "assistant" else "user"
         return [{"role": role, "parts": [*map(_part, content), *made]}]
 

@@ -1,0 +1,95 @@
+"""Decides which hits bear on a query. A ranking always has a best hit, even if none does.
+
+Closeness is a cosine on the embedder's own scale: 0 for unrelated texts, and 1 for a typical
+question and its answer.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+
+from recalld_server.providers.embedders.calibration import Scale
+from recalld_server.search.query import MATCH, Query
+from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.text import traits
+from recalld_server.search.text.analysis import words
+from recalld_server.search.text.common_words import is_common, is_small_talk
+
+# The closest of many unrelated texts is closer than the closest of a few, so the bar rises with
+# their number. Messages have a higher one, since each of their passages is a chance to be close.
+_MEMORY_BAR, _MESSAGE_BAR = 0.3, 0.45
+_BAR_PER_TENFOLD = 0.11
+_HIGHEST_BAR = 0.72
+# What a word that is not an everyday one adds to closeness, if the text and the query share it.
+_TELLING_WORD = 0.12
+# Once a hit is well over the bar, others may be this far under it.
+_MOST_RELIEF = 0.25
+_MOST_TERMS, _SOME_TERMS = 0.6, 0.1
+_MANY_TELLING_WORDS = 3
+_SHORT_ANSWER_WORDS = 5
+_ABOUT_THE_USER = re.compile(
+    r"\b(?:know|remember|tell me) about (?:me|myself)\b|\bwho am i\b", re.I
+)
+
+
+class Relevance:
+    def __init__(self, query: Query, scale: Scale | None) -> None:
+        """Without a `scale`, only words count."""
+        terms = words(query.text)
+        self._scale = scale
+        self._takes_all = query.min_relevance is not None or query.mode == MATCH
+        self._is_small_talk = bool(terms) and all(map(is_small_talk, terms))
+        self._is_vague = all(map(is_common, terms))
+        self._is_about_the_user = bool(_ABOUT_THE_USER.search(query.text))
+
+    def of_memories(self, hits: Sequence[Ranked], total: int) -> list[Ranked]:
+        if self._takes_all or self._is_about_the_user:
+            return list(hits)
+        margins = self._margins(hits, _bar(_MEMORY_BAR, total))
+        # A memory costs few tokens, but a wrong one misleads: those far behind the best stay out.
+        least = max(0.0, min(max(margins, default=0), 1.0) - 3 * _MOST_RELIEF)
+        return [hit for hit, margin in zip(hits, margins, strict=True) if margin >= least]
+
+    def of_messages(self, hits: Sequence[Ranked], total: int) -> list[tuple[Ranked, bool]]:
+        """The hits that bear on the query, and whether each does so strongly."""
+        if self._takes_all:
+            return [(hit, True) for hit in hits]
+        margins = self._margins(hits, _bar(_MESSAGE_BAR, total))
+        if (best := max(margins, default=-1)) < 0:
+            return []
+        relief = min(best, _MOST_RELIEF)
+        clear = {hit.key: hit for hit, margin in zip(hits, margins, strict=True) if margin >= 0}
+        return [
+            (hit, margin >= _MOST_RELIEF)
+            for hit, margin in zip(hits, margins, strict=True)
+            if margin >= -relief or _completes(hit, clear)
+        ]
+
+    def _margins(self, hits: Sequence[Ranked], bar: float) -> list[float]:
+        """How far each hit is over the bar."""
+        return [-math.inf if self._is_small_talk else self._margin(hit, bar) for hit in hits]
+
+    def _margin(self, hit: Ranked, bar: float) -> float:
+        # "What did we talk about yesterday?" names no subject, only a time.
+        if hit.in_period and self._is_vague:
+            return 0.0
+        if self._scale is None or hit.relevance is None:
+            is_telling = hit.telling_terms and hit.term_share >= _SOME_TERMS
+            bears = is_telling or hit.telling_terms >= _MANY_TELLING_WORDS or hit.term_share > 0.99
+            return _MOST_RELIEF if bears else -math.inf
+        margin = self._scale.closeness(hit.relevance) - bar
+        margin += _TELLING_WORD * (bool(hit.telling_terms) + hit.in_period)
+        # A model may not know a name or a code, which the words alone then find.
+        return max(margin, 0.0) if hit.telling_terms and hit.term_share >= _MOST_TERMS else margin
+
+
+def _bar(among_few: float, total: int) -> float:
+    return min(among_few + _BAR_PER_TENFOLD * math.log10(max(total, 1)), _HIGHEST_BAR)
+
+
+def _completes(hit: Ranked, clear: dict[int, Ranked]) -> bool:
+    """An answer rarely repeats its question's words, and a short one means nothing without it."""
+    before, after = clear.get(hit.key - 1), clear.get(hit.key + 1)
+    if before and (before.traits & traits.ASKS or hit.length <= _SHORT_ANSWER_WORDS):
+        return True
+    return bool(after and hit.traits & traits.ASKS and after.length <= _SHORT_ANSWER_WORDS)

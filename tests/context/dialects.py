@@ -1,0 +1,89 @@
+"""The same messages as each provider writes them. Each function gives a list of payloads."""
+
+import json
+
+# A PNG of one pixel.
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+
+
+def stored(payloads):
+    return [{"payload_json": json.dumps(payload)} for payload in payloads]
+
+
+def image_part(shape, data=PIXEL):
+    url = f"data:image/png;base64,{data}"
+    source = {"type": "base64", "media_type": "image/png", "data": data}
+    return {
+        "chat": {"type": "image_url", "image_url": {"url": url}},
+        "responses": {"type": "input_image", "image_url": url, "detail": "auto"},
+        "anthropic": {"type": "image", "source": source},
+        "gemini": {"inlineData": {"mimeType": "image/png", "data": data}},
+    }[shape]
+
+
+def text_part(shape, text):
+    kind = "input_text" if shape == "responses" else "text"
+    return {"text": text} if shape == "gemini" else {"type": kind, "text": text}
+
+
+def question(shape, text, image=None):
+    parts = [text_part(shape, text), *([image_part(shape, image)] if image else [])]
+    return [{"role": "user", "parts" if shape == "gemini" else "content": parts}]
+
+
+def output(shape, tag, text="", calls=(), thought=""):
+    """What the model wrote in one step. A call is (id, name, arguments). `tag` makes ids."""
+    if shape == "chat":
+        made = [
+            {"id": i, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+            for i, name, given in calls
+        ]
+        return [{"role": "assistant", "content": text or None} | ({"tool_calls": made} if made else {})]
+    if shape == "responses":
+        summary = [{"type": "summary_text", "text": thought}]
+        said = [{"type": "output_text", "text": text, "annotations": []}]
+        message = {"type": "message", "id": f"msg_{tag}", "role": "assistant", "status": "completed"}
+        return [
+            *[{"type": "reasoning", "id": f"rs_{tag}", "summary": summary}] * bool(thought),
+            *[message | {"content": said}] * bool(text),
+            *(
+                {"type": "function_call", "id": f"fc_{tag}_{i}", "call_id": i, "name": name}
+                | {"arguments": json.dumps(given)}
+                for i, name, given in calls
+            ),
+        ]
+    if shape == "anthropic":
+        blocks = [{"type": "thinking", "thinking": thought, "signature": "c2ln"}] * bool(thought)
+        blocks += [{"type": "text", "text": text}] * bool(text)
+        blocks += [{"type": "tool_use", "id": i, "name": n, "input": given} for i, n, given in calls]
+        return [{"role": "assistant", "content": blocks}]
+    parts = [{"text": thought, "thought": True}] * bool(thought) + [{"text": text}] * bool(text)
+    made = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
+    for part in made[:1]:
+        part["thoughtSignature"] = "c2ln"
+    return [{"role": "model", "parts": parts + made}]
+
+
+def results(shape, answers, image=None):
+    """An answer is (call id, name, text). Only two providers take an image in one."""
+
+    def content(text):
+        return [text_part(shape, text), image_part(shape, image)] if image else text
+
+    if shape == "chat":
+        return [{"role": "tool", "tool_call_id": i, "content": text} for i, _, text in answers]
+    if shape == "responses":
+        return [
+            {"type": "function_call_output", "call_id": i, "output": content(text)}
+            for i, _, text in answers
+        ]
+    if shape == "anthropic":
+        blocks = [
+            {"type": "tool_result", "tool_use_id": i, "content": content(text)}
+            for i, _, text in answers
+        ]
+        return [{"role": "user", "content": blocks}]
+    parts = [{"functionResponse": {"name": n, "response": {"output": t}}} for _, n, t in answers]
+    return [{"role": "user", "parts": parts}]
