@@ -3,9 +3,7 @@
 import json
 
 # A PNG of one pixel.
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
 def stored(payloads):
@@ -37,14 +35,25 @@ def output(shape, tag, text="", calls=(), thought=""):
     """What the model wrote in one step. A call is (id, name, arguments). `tag` makes ids."""
     if shape == "chat":
         made = [
-            {"id": i, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+            {
+                "id": i,
+                "type": "function",
+                "function": {"name": name, "arguments": json.dumps(given)},
+            }
             for i, name, given in calls
         ]
-        return [{"role": "assistant", "content": text or None} | ({"tool_calls": made} if made else {})]
+        return [
+            {"role": "assistant", "content": text or None} | ({"tool_calls": made} if made else {})
+        ]
     if shape == "responses":
         summary = [{"type": "summary_text", "text": thought}]
         said = [{"type": "output_text", "text": text, "annotations": []}]
-        message = {"type": "message", "id": f"msg_{tag}", "role": "assistant", "status": "completed"}
+        message = {
+            "type": "message",
+            "id": f"msg_{tag}",
+            "role": "assistant",
+            "status": "completed",
+        }
         return [
             *[{"type": "reasoning", "id": f"rs_{tag}", "summary": summary}] * bool(thought),
             *[message | {"content": said}] * bool(text),
@@ -57,7 +66,9 @@ def output(shape, tag, text="", calls=(), thought=""):
     if shape == "anthropic":
         blocks = [{"type": "thinking", "thinking": thought, "signature": "c2ln"}] * bool(thought)
         blocks += [{"type": "text", "text": text}] * bool(text)
-        blocks += [{"type": "tool_use", "id": i, "name": n, "input": given} for i, n, given in calls]
+        blocks += [
+            {"type": "tool_use", "id": i, "name": n, "input": given} for i, n, given in calls
+        ]
         return [{"role": "assistant", "content": blocks}]
     parts = [{"text": thought, "thought": True}] * bool(thought) + [{"text": text}] * bool(text)
     made = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]

@@ -73,7 +73,9 @@ def check(api, session, story, shape, budget):
     instructions = story.random.choice(["", "Be brief."])
     query = story.random.choice(["", "", "beagle invoice"])
     try:
-        prompt, reply = assemble(api, session, shape, budget, instructions=instructions, query=query)
+        prompt, reply = assemble(
+            api, session, shape, budget, instructions=instructions, query=query
+        )
     except grpc.RpcError as error:
         assert error.code().name == "INVALID_ARGUMENT" and "max_tokens" in error.details()
         assert budget < 500

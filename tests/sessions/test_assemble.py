@@ -64,7 +64,13 @@ def fill(api, session, scope, parts):
 
 
 def test_the_text_holds_memories_dated_messages_and_history(any_path, session, scope):
-    memory_id = remember(any_path, scope, "The beagle needs pills", payload_json="{}", occurred_at={"seconds": 1683000000})
+    memory_id = remember(
+        any_path,
+        scope,
+        "The beagle needs pills",
+        payload_json="{}",
+        occurred_at={"seconds": 1683000000},
+    )
     dated = user(FACT, name="Ada", timestamp={"seconds": 1683554160}, payload_json="{}")
     ingest(any_path, earlier(session), [dated])
     ingest(any_path, session, [user("Book the vet.", payload_json="{}")])

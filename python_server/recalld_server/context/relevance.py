@@ -23,7 +23,10 @@ _HIGHEST_BAR = 0.72
 # What a word that is not an everyday one adds to closeness, if the text and the query share it.
 _TELLING_WORD = 0.12
 # Once a hit is well over the bar, others may be this far under it.
-_MOST_RELIEF = 0.25
+_MOST_RELIEF = 0.3
+_LOWEST_BAR = 0.42
+# A hit this far over the bar is worth quoting at length.
+_STRONG = 0.25
 _MOST_TERMS, _SOME_TERMS = 0.6, 0.1
 _MANY_TELLING_WORDS = 3
 _SHORT_ANSWER_WORDS = 5
@@ -47,20 +50,20 @@ class Relevance:
             return list(hits)
         margins = self._margins(hits, _bar(_MEMORY_BAR, total))
         # A memory costs few tokens, but a wrong one misleads: those far behind the best stay out.
-        least = max(0.0, min(max(margins, default=0), 1.0) - 3 * _MOST_RELIEF)
+        least = max(0.0, min(max(margins, default=0), 1.0) - 3 * _STRONG)
         return [hit for hit, margin in zip(hits, margins, strict=True) if margin >= least]
 
     def of_messages(self, hits: Sequence[Ranked], total: int) -> list[tuple[Ranked, bool]]:
         """The hits that bear on the query, and whether each does so strongly."""
         if self._takes_all:
             return [(hit, True) for hit in hits]
-        margins = self._margins(hits, _bar(_MESSAGE_BAR, total))
+        margins = self._margins(hits, bar := _bar(_MESSAGE_BAR, total))
         if (best := max(margins, default=-1)) < 0:
             return []
-        relief = min(best, _MOST_RELIEF)
+        relief = min(best, _MOST_RELIEF, bar - _LOWEST_BAR)
         clear = {hit.key: hit for hit, margin in zip(hits, margins, strict=True) if margin >= 0}
         return [
-            (hit, margin >= _MOST_RELIEF)
+            (hit, margin >= _STRONG)
             for hit, margin in zip(hits, margins, strict=True)
             if margin >= -relief or _completes(hit, clear)
         ]
@@ -74,13 +77,18 @@ class Relevance:
         if hit.in_period and self._is_vague:
             return 0.0
         if self._scale is None or hit.relevance is None:
-            is_telling = hit.telling_terms and hit.term_share >= _SOME_TERMS
-            bears = is_telling or hit.telling_terms >= _MANY_TELLING_WORDS or hit.term_share > 0.99
-            return _MOST_RELIEF if bears else -math.inf
+            return _STRONG if _shares_words(hit) else -math.inf
         margin = self._scale.closeness(hit.relevance) - bar
+        if not self._scale.knows_language and _shares_words(hit):
+            return max(margin, 0.0)
         margin += _TELLING_WORD * (bool(hit.telling_terms) + hit.in_period)
         # A model may not know a name or a code, which the words alone then find.
         return max(margin, 0.0) if hit.telling_terms and hit.term_share >= _MOST_TERMS else margin
+
+
+def _shares_words(hit: Ranked) -> bool:
+    is_telling = hit.telling_terms and hit.term_share >= _SOME_TERMS
+    return bool(is_telling) or hit.telling_terms >= _MANY_TELLING_WORDS or hit.term_share > 0.99
 
 
 def _bar(among_few: float, total: int) -> float:

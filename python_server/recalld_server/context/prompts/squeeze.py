@@ -62,13 +62,14 @@ def newest_question(steps: Sequence[Step]) -> Step | None:
 
 
 def _essential(steps: list[Step]) -> set[int]:
-    """The newest question, and the step with the newest message, which may be a late result."""
+    """The newest question, the last step, and the step that a late result has just joined."""
 
     def newest_id(step: Step) -> int:
         return max((piece.entry.id for piece in step.pieces if piece.entry), default=0)
 
     stored = [step for step in steps if newest_id(step)]
-    essential = (newest_question(steps), newest_question(stored), max(steps, key=newest_id))
+    last = next((step for step in reversed(steps) if step.role != "system"), None)
+    essential = (newest_question(steps), newest_question(stored), max(steps, key=newest_id), last)
     return {id(step) for step in essential if step}
 
 

@@ -12,12 +12,15 @@ from recalld_server.providers.embedders.service import Embeddings
 # A model that puts answers no closer than this, in deviations of the unrelated texts' cosines,
 # compares words rather than meaning.
 _LEAST_SEPARATION = 3.0
+# A query this close to most background texts of a language is one that the model can't read.
+_FOREIGN = 0.5
 
 
 @dataclass(frozen=True, slots=True)
 class Scale:
     unrelated: float
     related: float
+    knows_language: bool = True
 
     def closeness(self, cosine: float) -> float:
         return (cosine - self.unrelated) / (self.related - self.unrelated)
@@ -48,8 +51,10 @@ class Calibration:
             return None
         unrelated, related = measured.scale.unrelated, measured.scale.related
         by_language = np.sort(measured.background @ query)[:, len(BACKGROUND[0]) // 2]
-        raised = min(max(unrelated, float(by_language.max())), 0.99)
-        return Scale(raised, raised + (related - unrelated) * (1 - raised) / (1 - unrelated))
+        if measured.scale.closeness(raised := min(float(by_language.max()), 0.99)) < _FOREIGN:
+            return measured.scale
+        related = raised + (related - unrelated) * (1 - raised) / (1 - unrelated)
+        return Scale(raised, related, knows_language=False)
 
     async def _measure(self) -> _Measured:
         questions, answers = zip(*QUESTIONS_AND_ANSWERS, strict=True)

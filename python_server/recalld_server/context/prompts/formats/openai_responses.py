@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from recalld_server.context.prompts.formats import base
 from recalld_server.context.prompts.formats.base import Content, Format, Json, Native
 from recalld_server.sessions.payloads import openai_responses as reader
+from recalld_server.sessions.payloads.facts import Reading
 from recalld_server.sessions.payloads.parts import Call, Result, Text
 
 _INPUT_PARTS: dict[str, tuple[str, type]] = {
@@ -17,6 +18,7 @@ _OUTPUT_PARTS: dict[str, tuple[str, type]] = {
     "refusal": ("refusal", str),
 }
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
+_REQUIRED = {"reasoning": ("id",), "function_call": ("call_id", "name", "arguments")}
 _MESSAGE_FIELDS = ("type", "id", "role", "content", "status", "phase")
 # The SDKs add these to what the API sent.
 _SDK_FIELDS = ("parsed", "parsed_arguments", "created_by")
@@ -71,13 +73,14 @@ def _item(payload: Json) -> Native | None:
     item = _as_input(payload)
     if item.get("type", "message") == "message":
         return _message(item)
-    if not (facts := reader.read_item(item)):
+    if not (role := reader.read_item(item, Reading())):
         return None
-    if item["type"] == "reasoning" and not item.get("id"):
+    # Gemini's Interactions API has steps of the same types, with other fields.
+    if not all(isinstance(item.get(key), str) for key in _REQUIRED.get(item["type"], ())):
         return None
-    if facts.role == "tool":
+    if role == "tool":
         return Native("user", results=[item])
-    return Native(_ROLES.get(facts.role, "system"), [item])
+    return Native(_ROLES.get(role, "system"), [item])
 
 
 def _message(item: Json) -> Native | None:
