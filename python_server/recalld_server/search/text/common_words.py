@@ -1,6 +1,7 @@
 """Everyday English words. That two texts share one of them says nothing about their subjects."""
 
 import string
+from collections.abc import Iterable
 
 from recalld_server.search.text.analysis import stem, term_id, words
 from recalld_server.search.text.english import STOP_WORDS
@@ -37,6 +38,7 @@ lol morning much nice nope ok okay perfect please sounds sure thanks thx welcome
 你好 谢谢 好的 再见
 """
 _SMALL_TALK_STEMS = frozenset(words(_SMALL_TALK))
+_PLEASANTRY_STEMS = frozenset(words("today going helpful lot"))
 _STEMS = _SMALL_TALK_STEMS.union(
     words(f"{_EVERYDAY} {_EVERYDAY_CHINESE} chat conversation discuss"),
     map(stem, STOP_WORDS),
@@ -51,5 +53,7 @@ def is_common(term: str) -> bool:
     return term in _STEMS
 
 
-def is_small_talk(term: str) -> bool:
-    return term in _SMALL_TALK_STEMS
+def is_small_talk(terms: Iterable[str]) -> bool:
+    """Whether the terms are those of a greeting or of thanks, with nothing else."""
+    said = set(terms) - _PLEASANTRY_STEMS
+    return bool(said) and said <= _SMALL_TALK_STEMS
