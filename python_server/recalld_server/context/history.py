@@ -1,6 +1,7 @@
 """The section of an assembled context that holds this session's own entries."""
 
 from collections.abc import AsyncIterator
+from datetime import tzinfo
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.rendering import SEPARATOR, Meter, escape
 from recalld_server.context.sections import RankedSection, Shown, fold
 from recalld_server.db.pool import Database
+from recalld_server.providers.summarizers.zones import summary_in_zone
 from recalld_server.sessions.entries import pages_of, read_texts, without_payload
 from recalld_server.sessions.session import SessionRef
 from recalld_server.sessions.speech import role_of, text_of
@@ -41,6 +43,7 @@ class History:
         db: Database,
         session: SessionRef,
         meter: Meter,
+        zone: tzinfo,
         older: AsyncIterator[Group],
         outranks: list[RankedSection[Any]],
     ) -> None:
@@ -52,6 +55,7 @@ class History:
         self._db = db
         self._session = session
         self._meter = meter
+        self._zone = zone
         self._older = older
         self._next: Group | None = None
         self._outranks = outranks
@@ -90,7 +94,7 @@ class History:
         items = [item for group in groups for item in group if item.key == key]
         if key and not items:
             stored = await read_texts(pages_of(self._db, self._session, [key]))
-            items = _as_text(await priced(stored, self._meter))
+            items = self._as_text(await priced(stored, self._meter))
         return [item for item in items if role_of(item.entry) == "user" and item.anchor is None]
 
     async def _squeeze(self, groups: list[Group], room: int, excerpter: Excerpter) -> list[Group]:
@@ -132,7 +136,7 @@ class History:
                 continue
             keys = source_keys(item.entry, item.key)
             stored = await read_texts(existing_pages(self._db, self._session, keys))
-            sources = _as_text(await priced(stored, self._meter))
+            sources = self._as_text(await priced(stored, self._meter))
             if (price := self._price(sources) - item.cost) > room:
                 return
             room -= price
@@ -152,7 +156,7 @@ class History:
 
     async def _peek(self) -> Group | None:
         if self._next is None:
-            self._next = _as_text(await anext(self._older, [])) or None
+            self._next = self._as_text(await anext(self._older, [])) or None
         return self._next
 
     def _shorten(self, excerpter: Excerpter, entry: Entry, tokens: int) -> str:
@@ -178,9 +182,11 @@ class History:
         self._next = None
         return price
 
-
-def _as_text(group: Group) -> Group:
-    for item in group:
-        item.entry = without_payload(item.entry)
-        item.entry.content = text_of(item.entry)
-    return group
+    def _as_text(self, group: Group) -> Group:
+        for item in group:
+            entry = item.entry = without_payload(item.entry)
+            entry.content = text_of(entry)
+            if entry.depth:
+                entry.content = summary_in_zone(entry, self._zone)
+                item.cost = self._meter.entry(entry)
+        return group

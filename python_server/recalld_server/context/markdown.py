@@ -47,7 +47,9 @@ async def assemble_markdown(
     await retrieval.find_pinned(budget)
     today_cost = meter.text(retrieval.today + SEPARATOR)
     async with aclosing(active_groups(services.db, session, meter)) as groups:
-        history = History(services.db, session, meter, groups, outranks=[memories, related])
+        history = History(
+            services.db, session, meter, retrieval.zone, groups, outranks=[memories, related]
+        )
         reserved = min(pinned.full_cost and pinned.full_cost + today_cost, budget // PINNED_PARTS)
         await history.take_newest_turn(budget, reserved, request.query)
         await pinned.grow(budget - history.cost - today_cost)

@@ -25,7 +25,7 @@ _SUBJECT_CHARS = 400
 @dataclass(frozen=True, slots=True)
 class MemoryLines:
     meter: Meter
-    zone: tzinfo | None
+    zone: tzinfo
     excerpter: Excerpter
 
     def candidate(
@@ -73,22 +73,32 @@ def memory_of(candidate: Candidate[ContextMemory]) -> pb.Memory:
 
 
 def newest_first(candidates: Sequence[Candidate[ContextMemory]]) -> list[Candidate[ContextMemory]]:
-    return sorted(candidates, key=lambda own: -dated_at(memory_of(own)).ToNanoseconds())
+    return sorted(candidates, key=_age)
 
 
-def by_subject(candidates: Sequence[Candidate[ContextMemory]]) -> list[Candidate[ContextMemory]]:
-    """Best first, but memories that share most of their telling words go together, newest first.
+def by_subject(
+    bearing: Sequence[Candidate[ContextMemory]], nearby: Sequence[Candidate[ContextMemory]]
+) -> list[Candidate[ContextMemory]]:
+    """Best first, but memories that share most of their words go together, newest first.
 
-    A tight budget then keeps the fact that holds now, and not the one that it replaced.
+    A fact must not appear without the one that replaced it, so a nearby memory joins a subject
+    if it is newer. A tight budget then keeps the fact that holds now.
     """
     subjects: list[tuple[set[str], list[Candidate[ContextMemory]]]] = []
-    for candidate in candidates:
+    for place, candidate in enumerate([*bearing, *nearby]):
         own = set(words(memory_of(candidate).content[:_SUBJECT_CHARS]))
-        for terms, members in subjects:
-            shared = terms & own
-            if 2 * len(shared) >= max(len(terms), len(own)) and not all(map(is_common, shared)):
-                members.append(candidate)
-                break
-        else:
+        members = next((members for terms, members in subjects if _are_alike(terms, own)), None)
+        if place < len(bearing) and members is None:
             subjects.append((own, [candidate]))
+        elif members and (place < len(bearing) or _age(candidate) < _age(members[0])):
+            members.append(candidate)
     return [candidate for _, members in subjects for candidate in newest_first(members)]
+
+
+def _are_alike(first: set[str], second: set[str]) -> bool:
+    shared = first & second
+    return 2 * len(shared) >= max(len(first), len(second)) and not all(map(is_common, shared))
+
+
+def _age(candidate: Candidate[ContextMemory]) -> int:
+    return -dated_at(memory_of(candidate)).ToNanoseconds()

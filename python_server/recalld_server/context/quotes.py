@@ -45,7 +45,7 @@ class Quotes:
     engine: SearchEngine
     scope: ScopeRef
     meter: Meter
-    zone: tzinfo | None
+    zone: tzinfo
     excerpter: Excerpter
     room: int
     _exchanged: set[int] = field(default_factory=set)

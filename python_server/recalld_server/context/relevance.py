@@ -17,19 +17,20 @@ from recalld_server.search.text.common_words import is_common, is_small_talk
 
 # The closest of many unrelated texts is closer than the closest of a few, so the bar rises with
 # their number. Messages have a higher one, since each of their passages is a chance to be close.
-_MEMORY_BAR, _MESSAGE_BAR = 0.3, 0.45
+_MEMORY_BAR, _MESSAGE_BAR = 0.36, 0.45
 _BAR_PER_TENFOLD = 0.11
-_HIGHEST_BAR = 0.72
+_HIGHEST_BAR = 0.76
 # What a word that is not an everyday one adds to closeness, if the text and the query share it.
 _TELLING_WORD = 0.12
 # Once a hit is well over the bar, others may be this far under it.
-_MOST_RELIEF = 0.3
+_MOST_RELIEF = 0.35
 _LOWEST_BAR = 0.42
 # A hit this far over the bar is worth quoting at length.
 _STRONG = 0.25
-_MOST_TERMS, _SOME_TERMS = 0.6, 0.1
+# Shares of the idf of the query's terms.
+_ALL_TERMS, _MOST_TERMS, _SOME_TERMS = 0.99, 0.6, 0.1
 _MANY_TELLING_WORDS = 3
-_SHORT_ANSWER_WORDS = 5
+_SHORT_ANSWER_WORDS = 4
 _ABOUT_THE_USER = re.compile(
     r"\b(?:know|remember|tell me) about (?:me|myself)\b|\bwho am i\b", re.I
 )
@@ -41,8 +42,8 @@ class Relevance:
         terms = words(query.text)
         self._scale = scale
         self._takes_all = query.min_relevance is not None or query.mode == MATCH
-        self._is_small_talk = bool(terms) and all(map(is_small_talk, terms))
-        self._is_vague = all(map(is_common, terms))
+        self._is_small_talk = is_small_talk(terms)
+        self._telling_terms = len({term for term in terms if not is_common(term)})
         self._is_about_the_user = bool(_ABOUT_THE_USER.search(query.text))
 
     def of_memories(self, hits: Sequence[Ranked], total: int) -> list[Ranked]:
@@ -68,27 +69,29 @@ class Relevance:
             if margin >= -relief or _completes(hit, clear)
         ]
 
+    def _shares_words(self, hit: Ranked) -> bool:
+        """A word that most rows hold has little idf, but counts if the query has few others."""
+        if hit.term_share > _ALL_TERMS or hit.telling_terms >= _MANY_TELLING_WORDS:
+            return True
+        is_enough = hit.term_share >= _SOME_TERMS or self._telling_terms <= _MANY_TELLING_WORDS
+        return bool(hit.telling_terms) and is_enough
+
     def _margins(self, hits: Sequence[Ranked], bar: float) -> list[float]:
         """How far each hit is over the bar."""
         return [-math.inf if self._is_small_talk else self._margin(hit, bar) for hit in hits]
 
     def _margin(self, hit: Ranked, bar: float) -> float:
         # "What did we talk about yesterday?" names no subject, only a time.
-        if hit.in_period and self._is_vague:
+        if hit.in_period and not self._telling_terms:
             return 0.0
         if self._scale is None or hit.relevance is None:
-            return _STRONG if _shares_words(hit) else -math.inf
+            return _STRONG if self._shares_words(hit) else -math.inf
         margin = self._scale.closeness(hit.relevance) - bar
-        if not self._scale.knows_language and _shares_words(hit):
-            return max(margin, 0.0)
+        if not self._scale.knows_language and hit.telling_terms:
+            return max(margin, _STRONG if self._shares_words(hit) else -_TELLING_WORD)
         margin += _TELLING_WORD * (bool(hit.telling_terms) + hit.in_period)
         # A model may not know a name or a code, which the words alone then find.
         return max(margin, 0.0) if hit.telling_terms and hit.term_share >= _MOST_TERMS else margin
-
-
-def _shares_words(hit: Ranked) -> bool:
-    is_telling = hit.telling_terms and hit.term_share >= _SOME_TERMS
-    return bool(is_telling) or hit.telling_terms >= _MANY_TELLING_WORDS or hit.term_share > 0.99
 
 
 def _bar(among_few: float, total: int) -> float:

@@ -141,7 +141,7 @@ class Meter:
         return start + CUT_MARK if start or not text else ""
 
 
-def day_of(timestamp: Timestamp, zone: tzinfo | None) -> str:
+def day_of(timestamp: Timestamp, zone: tzinfo) -> str:
     try:
         return timestamp.ToDatetime(zone).date().isoformat()
     except OverflowError:  # The zone's offset takes it out of the years 1 to 9999.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import UTC
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
@@ -33,6 +34,8 @@ from recalld_server.sessions.session import scope_of
 from recalld_server.settings import Settings
 
 _MAX_MEMORIES = 100
+# Among so many of the best hits, a newer memory on the subject of a relevant one is looked for.
+_NEARBY_MEMORIES = 12
 _MAX_RELATED = 250
 _SHORT_LINE_TOKENS = 12
 # A memory gets one part in this many of the room, unless some is left over.
@@ -69,11 +72,12 @@ class Retrieval:
         self._shares = shares
         self._meter = meter
         self._now = read_clock(request)
+        self.zone = self._now.tzinfo or UTC
         self._memory_selection = self._select_memories(pinned=False)
         self._pinned_unread = 0
         self._degraded = False
         today = self._now.date()
-        self.today = f"Today is {_WEEKDAYS[today.weekday()]}, {today} ({self._now.tzinfo})."
+        self.today = f"Today is {_WEEKDAYS[today.weekday()]}, {today} ({self.zone})."
 
     @property
     def has_candidates(self) -> bool:
@@ -111,12 +115,7 @@ class Retrieval:
         query.describe_hits = True
         relevance = await self._relevance(query)
         if self._shares["memories"]:
-            ranking = await self._rank(self._memory_selection, query)
-            hits = relevance.of_memories(ranking.hits, ranking.total)
-            found = await self._memory_lines(
-                self._memory_selection, ranking, hits, query.text, room
-            )
-            self.memories.offer(by_subject(found), shown)
+            await self._find_memories(query, relevance, room, shown)
         if self._shares["related"] and query.mode != MATCH:
             # Left in, the question would match itself, and lift what was said around it.
             query = replace(query, unwanted=newest, limit=min(room // 16 + 60, _MAX_RELATED))
@@ -187,7 +186,7 @@ class Retrieval:
         *,
         pinned: bool = False,
     ) -> list[Candidate[api.ContextMemory]]:
-        lines = MemoryLines(self._meter, self._now.tzinfo, Excerpter(query_text))
+        lines = MemoryLines(self._meter, self.zone, Excerpter(query_text))
         size = max(room // _MEMORY_PARTS, _LEAST_MEMORY_TOKENS)
         found: list[Candidate[api.ContextMemory]] = []
         async for batch in self._services.engine.fetch(selection, ranking, hits):
@@ -196,6 +195,18 @@ class Retrieval:
             if sum(candidate.cost for candidate in found if candidate.cost <= room) > 2 * room:
                 break
         return found
+
+    async def _find_memories(
+        self, query: Query, relevance: Relevance, room: int, shown: Shown
+    ) -> None:
+        selection = self._memory_selection
+        ranking = await self._rank(selection, query)
+        if not (hits := relevance.of_memories(ranking.hits, ranking.total)):
+            return
+        taken = {(hit.scope, hit.key) for hit in hits}
+        nearby = [h for h in ranking.hits[:_NEARBY_MEMORIES] if (h.scope, h.key) not in taken]
+        found = await self._memory_lines(selection, ranking, hits + nearby, query.text, room)
+        self.memories.offer(by_subject(found[: len(hits)], found[len(hits) :]), shown)
 
     async def _find_related(
         self,
@@ -211,7 +222,7 @@ class Retrieval:
         # Sessions without a user belong to different people.
         others = bool(request.session.user_id) and not request.exclude_other_sessions
         selection = select_entries(request.session, condition, whole_scope=others)
-        scope, zone = scope_of(request.session), self._now.tzinfo
+        scope, zone = scope_of(request.session), self.zone
         for limit in sorted({query.limit, _MAX_RELATED}):
             quotes = Quotes(db, engine, scope, self._meter, zone, Excerpter(query.text), room)
             ranking = await self._rank(selection, replace(query, limit=limit))

@@ -38,8 +38,8 @@ from recalld_server.settings import MIB
 MAX_REPLY_BYTES = 3 * MIB + MIB // 2
 _ATTEMPTS = 8
 _HEAVY_ENTRIES = 500
-# Stands in for an entry that was let go to keep memory flat, and is read again when its turn comes.
-_LET_GO = Entry()
+# Stands for an entry that is not held, to bound memory. It is read again when it is sent.
+_READ_LATER = Entry()
 
 
 class Counted(Protocol):
@@ -100,17 +100,27 @@ class ContextWindow:
             lambda: self._newest(session, request.max_tokens, meter, _first_page_only())
         )
         try:
+<<<<<<< HEAD
             let_go = [item.key for item in items if item.entry is _LET_GO]
             async for page in existing_pages(self._db, session, let_go):
                 for stored in page:
                     omit_payload_above(stored.entry, room)
+=======
+            read_later = [item.key for item in items if item.entry is _READ_LATER]
+            async for page in existing_pages(self._db, session, read_later):
+>>>>>>> 0fba045 (wip)
                 yield api.GetContextEntriesResponse(entries=[stored.entry for stored in page])
         except DissolvedError:
             raise changed_during_read("the session was popped or cleared") from None
         batch, size = api.GetContextEntriesResponse(), 0
+<<<<<<< HEAD
         for item in items[len(let_go) :]:
             omit_payload_above(item.entry, room)
             if size >= PAGE_BYTES or (size and size + item.entry.ByteSize() > MAX_BATCH_BYTES):
+=======
+        for item in items[len(read_later) :]:
+            if size >= PAGE_BYTES:
+>>>>>>> 0fba045 (wip)
                 yield batch
                 batch, size = api.GetContextEntriesResponse(), 0
             batch.entries.append(item.entry)
@@ -174,8 +184,8 @@ def _first_page_only() -> Callable[[Entry], Entry]:
 
     def keep(entry: Entry) -> Entry:
         nonlocal held
-        kept = entry if held < PAGE_BYTES else _LET_GO
+        result = entry if held < PAGE_BYTES else _READ_LATER
         held += entry.ByteSize()
-        return kept
+        return result
 
     return keep

@@ -6,6 +6,7 @@ session is marked at every so many tokens, and the history starts at the earlies
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from datetime import tzinfo
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.context.active import existing_pages, source_keys
@@ -16,6 +17,7 @@ from recalld_server.context.prompts.steps import Step, StepWriter
 from recalld_server.context.rendering import escape
 from recalld_server.db.pool import Database
 from recalld_server.providers.summarizers.deterministic import without_quotes_from
+from recalld_server.providers.summarizers.zones import summary_in_zone
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of, read_texts
 from recalld_server.sessions.recalled import escape_tags
@@ -73,6 +75,7 @@ class PromptHistory:
     summary_keys: list[int]
     groups: AsyncIterator[list[Stored]]
     writer: StepWriter
+    zone: tzinfo
     # How many more bytes of images and files the reply can hold.
     media_bytes: int
     # The summaries that `before_newest` showed.
@@ -150,7 +153,7 @@ class PromptHistory:
 
     async def _summary_before(self, start: int, window: list[Step], room: int) -> list[Step]:
         """The newest summaries of what lies before the message with that key, as one message."""
-        meter, start_id = self.writer.meter, start - self.head.base
+        meter, zone, start_id = self.writer.meter, self.zone, start - self.head.base
         room -= self.writer.plain("user", _SUMMARY_OPENING + _SUMMARY_CLOSING).cost
         waiting = self.summary_keys[::-1]
         while waiting and room >= _LEAST_SUMMARY_TOKENS:
@@ -161,7 +164,7 @@ class PromptHistory:
             if info.last_message_id >= start_id and entry.depth > 1:
                 waiting += source_keys(entry, stored.key)
                 continue
-            text = entry.content
+            text = entry.content = summary_in_zone(entry, zone)
             if info.last_message_id >= start_id:
                 shown = (piece.entry for step in window for piece in step.pieces if piece.entry)
                 covered = [own.content for own in shown if own.id <= info.last_message_id]

@@ -65,7 +65,7 @@ async def assemble_prompt(
     first, last = (head.base + 1, head.base + head.last_id) if head else (1, 0)
     async with aclosing(message_groups(db, session, first, last)) as groups:
         history = head and PromptHistory(
-            db, session, head, summary_keys, groups, writer, media_bytes
+            db, session, head, summary_keys, groups, writer, retrieval.zone, media_bytes
         )
         turn = await history.next_turn(room, newest=True) if history else None
         newest = _with_ends(turn.steps if turn else [], request.query, writer)
