@@ -100,27 +100,17 @@ class ContextWindow:
             lambda: self._newest(session, request.max_tokens, meter, _first_page_only())
         )
         try:
-<<<<<<< HEAD
-            let_go = [item.key for item in items if item.entry is _LET_GO]
-            async for page in existing_pages(self._db, session, let_go):
-                for stored in page:
-                    omit_payload_above(stored.entry, room)
-=======
             read_later = [item.key for item in items if item.entry is _READ_LATER]
             async for page in existing_pages(self._db, session, read_later):
->>>>>>> 0fba045 (wip)
+                for stored in page:
+                    omit_payload_above(stored.entry, room)
                 yield api.GetContextEntriesResponse(entries=[stored.entry for stored in page])
         except DissolvedError:
             raise changed_during_read("the session was popped or cleared") from None
         batch, size = api.GetContextEntriesResponse(), 0
-<<<<<<< HEAD
-        for item in items[len(let_go) :]:
+        for item in items[len(read_later) :]:
             omit_payload_above(item.entry, room)
             if size >= PAGE_BYTES or (size and size + item.entry.ByteSize() > MAX_BATCH_BYTES):
-=======
-        for item in items[len(read_later) :]:
-            if size >= PAGE_BYTES:
->>>>>>> 0fba045 (wip)
                 yield batch
                 batch, size = api.GetContextEntriesResponse(), 0
             batch.entries.append(item.entry)
