@@ -27,8 +27,11 @@ LIFE = [
 @pytest.fixture(scope="module")
 def model(database_url):
     """The API of a server with the default embedding model."""
-    with temporary_database(database_url) as url, closing(Server("--embedder", "local", database_url=url)) as running:
-            yield running.start().api
+    with (
+        temporary_database(database_url) as url,
+        closing(Server("--embedder", "local", database_url=url)) as running,
+    ):
+        yield running.start().api
 
 
 @pytest.fixture(params=["api", "model"], ids=["hash", "model"])

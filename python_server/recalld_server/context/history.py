@@ -20,6 +20,8 @@ from recalld_server.context.sections import RankedSection, Shown, fold
 from recalld_server.db.pool import Database
 from recalld_server.providers.summarizers.zones import summary_in_zone
 from recalld_server.sessions.entries import pages_of, read_texts, without_payload
+from recalld_server.sessions.payloads import read_payload
+from recalld_server.sessions.payloads.parts import Reasoning
 from recalld_server.sessions.session import SessionRef
 from recalld_server.sessions.speech import role_of, text_of
 
@@ -156,7 +158,10 @@ class History:
 
     async def _peek(self) -> Group | None:
         if self._next is None:
-            self._next = self._as_text(await anext(self._older, [])) or None
+            async for group in self._older:
+                if shown := self._as_text(group):
+                    self._next = shown
+                    break
         return self._next
 
     def _shorten(self, excerpter: Excerpter, entry: Entry, tokens: int) -> str:
@@ -183,6 +188,7 @@ class History:
         return price
 
     def _as_text(self, group: Group) -> Group:
+        group = [item for item in group if not _is_only_reasoning(item.entry)]
         for item in group:
             entry = item.entry = without_payload(item.entry)
             entry.content = text_of(entry)
@@ -190,3 +196,9 @@ class History:
                 entry.content = summary_in_zone(entry, self._zone)
                 item.cost = self._meter.entry(entry)
         return group
+
+
+def _is_only_reasoning(entry: Entry) -> bool:
+    if entry.content or not entry.payload_json:
+        return False
+    return any(isinstance(part, Reasoning) for part in read_payload(entry.payload_json).parts)

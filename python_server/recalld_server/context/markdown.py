@@ -78,9 +78,7 @@ async def assemble_markdown(
         for entry in (item.entry for item in history.items):
             if entry.depth:
                 _drop_repeated_sentences(entry, reply, meter)
-            # Reasoning has no content, and is never shown as something said.
-            if entry.content or entry.role != "assistant":
-                reply.history.append(entry)
+            reply.history.append(entry)
         reply.text = to_markdown(request.instructions, retrieval, reply)
         reply.token_count = meter.total(reply.text, [*reply.related, *reply.history])
         return reply
