@@ -172,6 +172,10 @@ class RecordChecker:
         check_has_user(f"{name}.sources", draft.sources, stamp.user_id)
         set_pinned(stamp, given.pinned)
         stamp.sources.extend(draft.sources)
+        stamp.extracted = given.extracted
+        if given.HasField("confirmed_at"):
+            checks.check_timestamp(f"{name}.confirmed_at", given.confirmed_at)
+            stamp.confirmed_at.CopyFrom(given.confirmed_at)
         return Write(draft, stamp)
 
     def _check_session(self, name: str, session: pb.SessionRecord) -> None:

@@ -34,6 +34,8 @@ _NOT_STORED = (
     "superseded_by_id",
     "pinned",
     "sources",
+    "extracted",
+    "confirmed_at",
 )
 
 

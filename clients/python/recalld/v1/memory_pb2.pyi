@@ -338,6 +338,8 @@ class Memory(google.protobuf.message.Message):
     SUPERSEDED_BY_ID_FIELD_NUMBER: builtins.int
     PINNED_FIELD_NUMBER: builtins.int
     SOURCES_FIELD_NUMBER: builtins.int
+    EXTRACTED_FIELD_NUMBER: builtins.int
+    CONFIRMED_AT_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique within its scope. Empty on input: "mem_" and 32 hex digits."""
     content: builtins.str
@@ -366,6 +368,8 @@ class Memory(google.protobuf.message.Message):
     """Puts the memory in every assembled context whose filter it passes. A
     replacement that leaves this unset keeps the earlier value.
     """
+    extracted: builtins.bool
+    """Output only: extraction made it. It is deleted when all of its sources are redacted."""
     @property
     def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Part]:
         """Text and images, in order."""
@@ -422,6 +426,10 @@ class Memory(google.protobuf.message.Message):
         replacement that has none keeps the earlier ones, and a duplicate adds its own.
         """
 
+    @property
+    def confirmed_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Output only, on an extracted memory: the time of the latest message that stated it."""
+
     def __init__(
         self,
         *,
@@ -450,9 +458,11 @@ class Memory(google.protobuf.message.Message):
         superseded_by_id: builtins.str = ...,
         pinned: builtins.bool | None = ...,
         sources: collections.abc.Iterable[Global___MemorySource] | None = ...,
+        extracted: builtins.bool = ...,
+        confirmed_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "created_at", b"created_at", "expires_at", b"expires_at", "last_accessed_at", b"last_accessed_at", "metadata", b"metadata", "occurred_at", b"occurred_at", "pinned", b"pinned", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "active", b"active", "content", b"content", "created_at", b"created_at", "embedding", b"embedding", "expires_at", b"expires_at", "id", b"id", "importance", b"importance", "kind", b"kind", "last_accessed_at", b"last_accessed_at", "memory_type", b"memory_type", "metadata", b"metadata", "occurred_at", b"occurred_at", "parts", b"parts", "path", b"path", "payload_json", b"payload_json", "pinned", b"pinned", "revision", b"revision", "sources", b"sources", "store_id", b"store_id", "superseded_by_id", b"superseded_by_id", "supersedes_id", b"supersedes_id", "tags", b"tags", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "confirmed_at", b"confirmed_at", "created_at", b"created_at", "expires_at", b"expires_at", "last_accessed_at", b"last_accessed_at", "metadata", b"metadata", "occurred_at", b"occurred_at", "pinned", b"pinned", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "active", b"active", "confirmed_at", b"confirmed_at", "content", b"content", "created_at", b"created_at", "embedding", b"embedding", "expires_at", b"expires_at", "extracted", b"extracted", "id", b"id", "importance", b"importance", "kind", b"kind", "last_accessed_at", b"last_accessed_at", "memory_type", b"memory_type", "metadata", b"metadata", "occurred_at", b"occurred_at", "parts", b"parts", "path", b"path", "payload_json", b"payload_json", "pinned", b"pinned", "revision", b"revision", "sources", b"sources", "store_id", b"store_id", "superseded_by_id", b"superseded_by_id", "supersedes_id", b"supersedes_id", "tags", b"tags", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_pinned", b"_pinned"]) -> typing.Literal["pinned"] | None: ...
 
 Global___Memory: typing_extensions.TypeAlias = Memory
