@@ -172,6 +172,35 @@ class Settings:
     )
     tokenizer: str = setting("", "Hugging Face tokenizer, by name or file, for exact token counts.")
 
+    # Extraction
+    extractor: str = setting(
+        "none", "What turns conversations into memories.", choices=("none", "openai", "grpc")
+    )
+    extractor_url: str = setting("https://api.openai.com/v1", "openai: the API's base URL.")
+    extractor_model: str = setting("", "openai: the chat model.")
+    extractor_api_key: str = setting("", "openai, grpc: sent as a bearer token.", secret=True)
+    extractor_instructions: str = setting(
+        "", "openai: text added to the prompt, such as what to keep and what to leave out."
+    )
+    extractor_address: str = setting("", "grpc: host:port of your ExtractorService.")
+    extractor_tls_ca: str = setting("", "grpc: PEM roots. Connects with TLS when set.")
+    extractor_timeout: float = setting(60.0, "Seconds for one call to the extractor.", least=0.05)
+    extractor_quiet_seconds: float = setting(
+        120.0, "Seconds without a write after which a session's new messages are read."
+    )
+    extractor_batch: int = setting(
+        40, "Messages in a batch. This many new ones are read without waiting.", least=1
+    )
+    extractor_input_tokens: int = setting(
+        6000, "Tokens of messages and memories in one call.", least=500
+    )
+    extractor_output_tokens: int = setting(
+        4000, "openai: tokens in one answer, reasoning included.", least=16
+    )
+    extractor_concurrency: int = setting(
+        4, "Sessions that each process extracts from at once in the background.", least=1
+    )
+
     # Limits, reported by GetServerInfo
     max_content_chars: int = setting(2000, "Characters in a memory's content.", least=1)
     max_tags: int = setting(10, "Tags on a memory.")

@@ -17,6 +17,7 @@ _CONNECT_SECONDS = 3.0
 _BACKOFF = tenacity.wait_exponential(multiplier=0.075) + tenacity.wait_random(0, 0.05)
 _RETRYABLE_STATUSES = {408, 409, 429}
 _REJECTING_STATUSES = {400, 413, 422}
+_DOWN_STATUSES = {401, 402, 403, 404, 429, 502, 503, 529}
 _ADVICE = {401: "check the API key", 403: "check the API key", 404: "check the URL and the model"}
 
 
@@ -30,11 +31,14 @@ class ProviderError(Exception):
         retryable: bool = False,
         rejected: bool = False,
         retry_after: float = 0,
+        is_down: bool = False,
     ) -> None:
         super().__init__(message)
         self.retryable = retryable
         self.rejected = rejected
         self.retry_after = retry_after
+        # Any other request would have failed too.
+        self.is_down = is_down
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,9 @@ class ProviderEndpoint:
             raise ProviderError(f"gave no answer in {timeout:.3g} s", retryable=True) from None
         except (httpx.HTTPError, OSError) as error:
             raise ProviderError(
-                f"is unreachable ({type(error).__name__})", retryable=True
+                f"is unreachable ({type(error).__name__})",
+                retryable=True,
+                is_down=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout),
             ) from None
         if not response.is_success:
             raise _status_error(response)
@@ -115,6 +121,7 @@ def _status_error(response: httpx.Response) -> ProviderError:
         f"answered HTTP {status}" + (f": {_ADVICE[status]}" if status in _ADVICE else ""),
         retryable=status in _RETRYABLE_STATUSES or status >= 500,
         rejected=status in _REJECTING_STATUSES,
+        is_down=status in _DOWN_STATUSES,
         retry_after=_seconds_to_wait(response.headers.get("Retry-After", "0")),
     )
 

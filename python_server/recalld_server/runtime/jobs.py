@@ -85,6 +85,9 @@ WHERE {_OURS}
 _SAVE_PROGRESS = f"""
 UPDATE {{table}} SET progress = %(progress)s, failures = 0 WHERE {_THESE} AND lease = %(lease)s
 """
+_POSTPONE = f"""
+UPDATE {{table}} SET lease = NULL, due_at = {_LATER} WHERE {_THESE} AND lease = %(lease)s
+"""
 _COUNT = f"""
 SELECT count(*) FILTER (WHERE {NOT_SET_ASIDE}), count(*) FILTER (WHERE NOT {NOT_SET_ASIDE})
 FROM {{table}} WHERE kind = %(kind)s
@@ -120,6 +123,10 @@ class Job:
 
     async def save_progress(self, transaction: Executor, progress: int) -> None:
         await self.update(transaction, _SAVE_PROGRESS, progress=progress)
+
+    async def postpone(self, db: Executor, seconds: float) -> None:
+        """Runs the job again after this long, unless it has been scheduled again meanwhile."""
+        await self.update(db, _POSTPONE, seconds=seconds)
 
     async def update(self, db: Executor, sql: str, **values: float) -> None:
         names = {"kind": self.kind.name, "keys": array(self.keys), "lease": self.lease}

@@ -1,11 +1,10 @@
 """Summaries from any OpenAI-compatible chat endpoint."""
 
-import re
 from collections.abc import Sequence
-from typing import Any
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SummaryKind
+from recalld_server.providers.chat import NoAnswerError, answer_text, without_thoughts
 from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
 from recalld_server.providers.summarizers.base import SummarizerError, day_of, excerpts, speaker_of
 from recalld_server.settings import Settings
@@ -14,10 +13,6 @@ from recalld_server.settings import Settings
 _SENT_CHARS = 48_000
 _ATTEMPTS = 3
 _WORDS_PER_TOKEN = 0.6
-_CUT_SHORT = ("length", "content_filter")
-# Open reasoning models put their thoughts first, unless their server takes them out. Some
-# have the opening tag in their prompt template.
-_THOUGHTS = re.compile(r".*?</think>|\s*<think>.*", re.DOTALL)
 _INSTRUCTIONS = (
     "You write the long-term memory of an AI agent. {task} Use at most {words} words, in the"
     " language of the conversation. Keep who said or did what, names, numbers, dates, decisions,"
@@ -66,9 +61,11 @@ class OpenAISummarizer:
             reply = await self._endpoint.post(
                 {"model": self.model, "messages": messages}, self._policy
             )
+            return without_thoughts(answer_text(reply))
         except ProviderError as error:
             raise SummarizerError(f"the provider {error}") from None
-        return _answer_in(reply)
+        except NoAnswerError as error:
+            raise SummarizerError(str(error)) from None
 
     async def close(self) -> None:
         await self._endpoint.close()
@@ -77,20 +74,3 @@ class OpenAISummarizer:
 def _heading(entry: Entry) -> str:
     days = dict.fromkeys(filter(None, map(day_of, (entry.timestamp, entry.summary.end_timestamp))))
     return f"[{' to '.join(days)}] {speaker_of(entry)}" if days else speaker_of(entry)
-
-
-def _answer_in(reply: dict[str, Any]) -> str:
-    match reply:
-        case {"choices": [{"finish_reason": reason}, *_]} if reason in _CUT_SHORT:
-            raise SummarizerError(f"the answer was cut short ({reason})")
-        case {"choices": [{"finish_reason": "error"}, *_]}:
-            raise SummarizerError("the provider failed while it answered")
-        case {"choices": [{"message": {"refusal": str(refusal)}}, *_]} if refusal:
-            raise SummarizerError("the model refused")
-        case {"choices": [{"message": {"content": str(text)}}, *_]}:
-            return text[thoughts.end() :] if (thoughts := _THOUGHTS.match(text)) else text
-        case {"choices": [{"message": {"content": list(parts)}}, *_]}:
-            parts = [part for part in parts if isinstance(part, dict)]
-            texts = (p.get("text") for p in parts if p.get("type") not in ("thinking", "reasoning"))
-            return "".join(text for text in texts if isinstance(text, str))
-    raise SummarizerError("the answer holds no text")

@@ -1,0 +1,1 @@
+"""Turns conversations into memories. An extractor proposes facts, and this package decides."""

@@ -1,0 +1,96 @@
+"""Extraction as a job. A job's key is its session's base, and appends schedule it."""
+
+import asyncio
+import logging
+
+from recalld.v1 import errors_pb2 as reasons
+from recalld.v1.extractor_pb2 import ExtractionUsage
+from recalld_server.db.pool import Database
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.errors import CallError
+from recalld_server.extraction.progress import Progress
+from recalld_server.extraction.saving import OutdatedError
+from recalld_server.extraction.steps import Steps, describe
+from recalld_server.extraction.trigger import JOB_KIND
+from recalld_server.providers.embedders.service import EPOCH
+from recalld_server.providers.extractors.base import ExtractorError
+from recalld_server.runtime.jobs import Job, JobError, JobKind, JobWorker
+from recalld_server.sessions.session import SessionRef
+from recalld_server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_ATTEMPTS_IF_OUTDATED = 3
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60.0
+_OUTAGES = (
+    reasons.ERROR_REASON_EMBEDDER_UNAVAILABLE,
+    reasons.ERROR_REASON_DATABASE_UNAVAILABLE,
+    reasons.ERROR_REASON_OVERLOADED,
+)
+_SESSION = """
+SELECT scope.app_name, scope.user_id, s.id FROM sessions s
+JOIN scopes scope ON scope.org_id = s.org_id AND scope.id = s.scope_id
+WHERE s.org_id = %(org)s AND s.scope_id = %(scope)s AND s.base = %(base)s
+"""
+
+
+class BackgroundExtraction:
+    def __init__(self, db: Database, steps: Steps, epoch: int, settings: Settings) -> None:
+        self._db = db
+        self._steps = steps
+        self._settings = settings
+        self._pause = _FIRST_PAUSE_SECONDS
+        self.kind = JobKind(
+            JOB_KIND, concurrency=settings.extractor_concurrency, condition=f"{EPOCH} = {epoch}"
+        )
+        self.worker = JobWorker(db, self)
+
+    async def run(self, job: Job) -> bool:
+        rows = await self._db.rows(_SESSION, {**job.scope.params, "base": job.keys[0]})
+        if not rows:
+            return False
+        app, user, session_id = rows[0]
+        session = SessionRef.within(ScopeRef.of_app(job.scope.org, app, user), session_id)
+        try:
+            async with self._steps.lock_for(session.scope):
+                more = await self._step(job, session)
+        except (ExtractorError, CallError) as error:
+            is_down = error.reason in _OUTAGES if isinstance(error, CallError) else error.is_down
+            if not is_down:
+                raise JobError(describe(error)) from None
+            # The job keeps its place in the worker, so other sessions' jobs wait too.
+            log.warning("extraction is held up: %s", describe(error))
+            pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(min(max(pause, error.retry_after or 0), _LONGEST_PAUSE_SECONDS))
+            return True
+        return more
+
+    async def _step(self, job: Job, session: SessionRef) -> bool:
+        for _ in range(_ATTEMPTS_IF_OUTDATED):
+            progress = await Progress.read(self._db, session)
+            if progress is None or progress.opted_out:
+                return False
+            if not (spans := progress.waiting or progress.failed):
+                return False
+            if seconds := self._seconds_to_wait(progress):
+                await job.postpone(self._db, seconds)
+                return False
+            spent = ExtractionUsage()
+            try:
+                await self._steps.run(progress, spans[0], spent)
+            except OutdatedError:
+                continue
+            if spent.calls:
+                self._pause = _FIRST_PAUSE_SECONDS
+            # This also sets the count of failures back to 0.
+            await job.save_progress(self._db, 0)
+            return True
+        raise JobError("the session or the user's memories kept changing")
+
+    def _seconds_to_wait(self, progress: Progress) -> float:
+        """A few messages of a session that is still going on wait for more."""
+        quiet = self._settings.extractor_quiet_seconds
+        new = sum(last - first + 1 for first, last in progress.waiting)
+        if new >= self._settings.extractor_batch or not 0 <= progress.seconds_since_write < quiet:
+            return 0
+        return quiet - progress.seconds_since_write

@@ -1,0 +1,75 @@
+"""Asks the extractor about one batch, within the limits on calls and tokens."""
+
+from dataclasses import dataclass
+
+from recalld.v1.common_pb2 import Session
+from recalld.v1.extractor_pb2 import ExtractionUsage, ExtractRequest, ExtractResponse
+from recalld.v1.memory_pb2 import Memory
+from recalld_server.context.excerpts import Excerpter
+from recalld_server.extraction.answers import Fact, read_answer
+from recalld_server.extraction.batches import Batch
+from recalld_server.extraction.nearby import Nearby
+from recalld_server.extraction.progress import add_usage
+from recalld_server.providers.extractors.base import Extractor
+from recalld_server.providers.tokens import TokenCounter
+from recalld_server.sessions.session import SessionRef
+from recalld_server.settings import Settings
+
+_MEMORY_TOKENS = 100
+_MAX_REPORTED_TOKENS = 10**9
+_NOT_SHOWN = ("parts", "payload_json", "metadata", "sources")
+
+
+@dataclass(slots=True)
+class Proposer:
+    extractor: Extractor
+    count: TokenCounter
+    settings: Settings
+
+    async def propose(
+        self, session: SessionRef, batch: Batch, nearby: Nearby, usage: ExtractionUsage
+    ) -> tuple[list[Fact], list[str]]:
+        """The facts and the refusals. It makes a second call if the first lacked a close memory."""
+        facts, refusals = await self._ask(session, batch, nearby, usage)
+        if await nearby.show_closer([f.memory.content for f in facts if f.memory.content]):
+            return await self._ask(session, batch, nearby, usage)
+        return facts, refusals
+
+    async def _ask(
+        self, session: SessionRef, batch: Batch, nearby: Nearby, usage: ExtractionUsage
+    ) -> tuple[list[Fact], list[str]]:
+        request, answer = self._request(session, batch, nearby), ExtractResponse()
+        try:
+            await self.extractor.extract(request, answer)
+        finally:
+            read, written = (
+                tokens if 0 <= tokens <= _MAX_REPORTED_TOKENS else 0
+                for tokens in (answer.input_tokens, answer.output_tokens)
+            )
+            add_usage(usage, ExtractionUsage(calls=1, input_tokens=read, output_tokens=written))
+        return read_answer(answer, batch, nearby, self.settings)
+
+    def _request(self, session: SessionRef, batch: Batch, nearby: Nearby) -> ExtractRequest:
+        """Drops from `nearby.shown` the memories that don't fit."""
+        scope = session.scope
+        request = ExtractRequest(
+            session=Session(
+                org_id=scope.org, app_name=scope.app, user_id=scope.user, session_id=session.id
+            ),
+            messages=batch.messages,
+            # They would let a forgotten fact come back with a new message as its source.
+            earlier=[] if nearby.lost_earlier_fact else batch.earlier,
+        )
+        room = self.settings.extractor_input_tokens
+        room -= sum(entry.token_count for entry in (*request.messages, *request.earlier))
+        for known in nearby.shown:
+            memory = Memory()
+            memory.CopyFrom(known.memory)
+            for name in _NOT_SHOWN:
+                memory.ClearField(name)  # type: ignore[arg-type]
+            memory.content = Excerpter().cut(memory.content, _MEMORY_TOKENS, self.count)
+            if (room := room - self.count(memory.content)) < 0:
+                break
+            request.memories.append(memory)
+        del nearby.shown[len(request.memories) :]
+        return request

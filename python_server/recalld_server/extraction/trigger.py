@@ -1,0 +1,29 @@
+"""What the statement of an append does for extraction: it marks the messages and sets a job."""
+
+from typing import NamedTuple
+
+JOB_KIND = "extraction"
+# `recalld import` gives this invocation id to the turns of the chats that it loads.
+IMPORT_INVOCATION = "import"
+
+# For the SET of the session's UPDATE. What is written while a session is opted out never waits.
+MARK_WAITING = """extract_from = CASE WHEN NOT s.skip_extraction
+    THEN coalesce(s.extract_from, s.last_id + 1) END,"""
+# For its RETURNING: how many ids wait after the append.
+COUNT_WAITING = "s.base, s.last_id - s.extract_from + 1 AS waiting,"
+# Each write puts the job off until the session is quiet, unless it completes a batch.
+SCHEDULE = f"""extraction AS (
+  INSERT INTO jobs AS job (org_id, scope_id, kind, key, due_at)
+  SELECT %(org)s, %(scope)s, '{JOB_KIND}', base, now() + interval '1 s'
+    * CASE WHEN mod(waiting, %(batch)s) < %(span)s THEN 0 ELSE %(quiet_seconds)s::float8 END
+  FROM head WHERE waiting IS NOT NULL
+  ON CONFLICT (org_id, scope_id, kind, key) DO UPDATE SET lease = NULL,
+    due_at = CASE WHEN job.due_at <= now() THEN job.due_at ELSE excluded.due_at END
+),"""
+
+
+class Trigger(NamedTuple):
+    """The parameters of SCHEDULE."""
+
+    batch: int
+    quiet_seconds: float

@@ -1,0 +1,1 @@
+"""Extractors propose facts from messages. The extraction package decides what is written."""
