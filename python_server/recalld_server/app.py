@@ -23,7 +23,9 @@ from recalld_server.errors import CallError
 from recalld_server.memories.accesses import FLUSH_INTERVAL, AccessLog
 from recalld_server.memories.reads import MemoryReads
 from recalld_server.memories.recall import MEMORIES, Recall
+from recalld_server.memories.similar import SimilarMemories
 from recalld_server.memories.stores import Stores
+from recalld_server.memories.updates import MemoryUpdates
 from recalld_server.memories.writes import MemoryWrites
 from recalld_server.providers.embedders.calibration import Calibration
 from recalld_server.providers.embedders.record import require_embedder
@@ -74,7 +76,10 @@ class App:
         )
 
         self.stores = Stores(db, settings)
-        self.memory_writes = MemoryWrites(db, embeddings, self.cache, settings)
+        calibration = Calibration(embeddings)
+        similar = SimilarMemories(embeddings, calibration, engine)
+        self.memory_writes = MemoryWrites(db, embeddings, self.cache, similar, settings)
+        self.memory_updates = MemoryUpdates(db, embeddings, self.cache, settings)
         self.memory_reads = MemoryReads(db, settings)
         self.recall = Recall(db, embeddings, engine, self.accesses, settings)
 
@@ -89,7 +94,7 @@ class App:
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
         self.assembler = Assembler(
-            Services(db, embeddings, Calibration(embeddings), engine, self.accesses, settings),
+            Services(db, embeddings, calibration, engine, self.accesses, settings),
             count,
         )
         self.summarizing = Summarizing(self.summarizers, count, settings)

@@ -74,6 +74,10 @@ class Tenant:
             "DeleteStore": {"store_id": self.spare_store_id},
             "Remember": {"memory": {"id": "m1", "content": "Replaced"}},
             "BatchRemember": {"memories": [{"id": "m1", "content": "Replaced"}]},
+            "UpdateMemory": {
+                "memory": {"id": "m1", "importance": 9},
+                "update_mask": {"paths": ["importance"]},
+            },
             "GetMemory": {"id": "m1", "include_images": True},
             "GetImage": {"id": "m1"},
             "ListMemories": {"include_inactive": True},

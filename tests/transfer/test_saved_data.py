@@ -27,8 +27,21 @@ def saved_records(folder):
     return [record for _, record in read_records(TextFile(folder / "export.jsonl", "export"))]
 
 
+def add_validity(memories):
+    by_id = {(memory.store_id, memory.user_id, memory.id): memory for memory in memories}
+    for memory in memories:
+        if memory.superseded_by_id:
+            successor = by_id[memory.store_id, memory.user_id, memory.superseded_by_id]
+            has_time = successor.HasField("occurred_at")
+            memory.valid_until.CopyFrom(successor.occurred_at if has_time else successor.created_at)
+        else:
+            memory.forgotten = not memory.active
+
+
 def as_exported_today(folder):
     records = saved_records(folder)
+    if records[0].header.format_version == 1:
+        add_validity([record.memory for record in records if record.HasField("memory")])
     records[0].header.format_version = FORMAT_VERSION
     return records
 

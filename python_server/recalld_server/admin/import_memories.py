@@ -18,14 +18,17 @@ from recalld_server.memories.drafts import embed_drafts
 from recalld_server.memories.images import save_images
 from recalld_server.memories.remembering import Stored, check_cap, find_stored, write_rows
 from recalld_server.memories.rows import Write, purge, stamped
+from recalld_server.memories.sources import source_locators
+from recalld_server.memories.validity import fill_valid_until
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.settings import Settings
 
 _SAVE_REVISIONS = """
 INSERT INTO memory_revisions
-    (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
+    (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body, source_locators)
 SELECT %(org)s, %(scope)s, r.* FROM json_to_recordset(%(rows)s::json)
-    r (key bigint, revision bigint, supersedes_id text, superseded_by_id text, body bytea)
+    r (key bigint, revision bigint, supersedes_id text, superseded_by_id text, body bytea,
+    source_locators uuid[])
 ON CONFLICT DO NOTHING RETURNING key, revision
 """
 
@@ -137,13 +140,15 @@ class MemoryImport:
             if growth > 0:
                 await check_cap(transaction, self.scope, size, self.cap, now)
             keys |= {write.stamp.id: write.key or 0 for write in writes}
+            if any(write.stamp.supersedes_id or write.stamp.superseded_by_id for write in writes):
+                await fill_valid_until(transaction, self.scope)
             if accessed := {v.write.key or 0: v.accessed_at for v in new if v.accessed_at}:
                 await save_accesses(transaction, self.scope, accessed)
 
         revisions = {
             (keys[w.stamp.id], w.stamp.revision): w for w in self._revisions if w.stamp.id in keys
         }
-        rows = [_revision_row(key, write) for (key, _), write in revisions.items()]
+        rows = [_revision_row(self.scope, key, write) for (key, _), write in revisions.items()]
         saved = await transaction.rows(
             _SAVE_REVISIONS, {**self.scope.params, "rows": to_json(rows)}
         )
@@ -173,11 +178,12 @@ def _is_new(write: Write, stored: dict[str, Stored]) -> bool:
     return old.revision < write.stamp.revision
 
 
-def _revision_row(key: int, write: Write) -> dict[str, object]:
+def _revision_row(scope: ScopeRef, key: int, write: Write) -> dict[str, object]:
     return {
         "key": key,
         "revision": write.stamp.revision,
         "supersedes_id": write.stamp.supersedes_id or None,
         "superseded_by_id": write.stamp.superseded_by_id or None,
         "body": json_bytes(stamped(write.draft, write.stamp).SerializeToString()),
+        "source_locators": source_locators(scope, write.stamp.sources),
     }

@@ -126,7 +126,14 @@ class RecordChecker:
         if memory.store_id not in self._stores:
             raise invalid(f"{name}.store_id", "must name a store before it", memory.store_id)
         self._memory, self._last_revision = memory, 0
-        return self._read_version(name, memory)
+        write = self._read_version(name, memory)
+        if memory.active and (memory.forgotten or memory.HasField("valid_until")):
+            raise invalid(f"{name}.active", "must be false with forgotten or valid_until")
+        write.stamp.forgotten = memory.forgotten
+        if memory.HasField("valid_until"):
+            checks.check_timestamp(f"{name}.valid_until", memory.valid_until)
+            write.stamp.valid_until.CopyFrom(memory.valid_until)
+        return write
 
     def _read_revision(self, name: str, revision: Memory) -> Write:
         if revision.id != self._memory.id or revision.revision >= self._memory.revision:

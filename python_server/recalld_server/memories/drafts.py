@@ -18,7 +18,7 @@ from recalld_server.settings import Settings
 MAX_PATH_LABELS = 32
 _MAX_PARTS = 1000
 _DEFAULT_IMPORTANCE = 5
-_SHORT_TERM_SECONDS = 24 * 3600
+SHORT_TERM_SECONDS = 24 * 3600
 _MAX_TTL_SECONDS = 1000 * 365 * 86_400
 _NOT_STORED = (
     "id",
@@ -34,6 +34,8 @@ _NOT_STORED = (
     "superseded_by_id",
     "pinned",
     "sources",
+    "valid_until",
+    "forgotten",
 )
 
 
@@ -96,7 +98,7 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
     memory.importance = memory.importance or _DEFAULT_IMPORTANCE
     says_when = memory.HasField("expires_at") or memory.HasField("ttl")
     if memory.memory_type == pb.MEMORY_TYPE_SHORT_TERM and not says_when:
-        memory.ttl.seconds = _SHORT_TERM_SECONDS
+        memory.ttl.seconds = SHORT_TERM_SECONDS
 
     likeness = memory.SerializeToString(deterministic=True)
     text = searchable_text(memory)

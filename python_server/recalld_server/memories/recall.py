@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
 
 from recalld.v1 import memory_store_pb2 as api
@@ -17,6 +18,7 @@ from recalld_server.memories.filters import read_filter
 from recalld_server.memories.images import images_of, load_images
 from recalld_server.memories.rows import STATE_COLUMNS, VERSIONED_STATE, fill_memory
 from recalld_server.memories.stores import store_not_found
+from recalld_server.memories.validity import FORGOTTEN, add_as_of
 from recalld_server.providers.embedders.service import EPOCH, Embeddings
 from recalld_server.requests.checks import check_range
 from recalld_server.search.corpus import Condition, Corpus, Selection
@@ -41,6 +43,7 @@ MEMORIES = Corpus(
     text_of=lambda body: searchable_text(Memory.FromString(body)),
     cached_columns=VERSIONED_STATE,
 )
+_WITH_SUPERSEDED = replace(MEMORIES, live=f"NOT {FORGOTTEN}", indexed=False)
 
 _HEADS = f"""
 SELECT {EPOCH}, s.* FROM stores store LEFT JOIN LATERAL (
@@ -94,6 +97,9 @@ class Recall:
             include_org_wide=request.include_org_wide,
             all_stores=request.all_stores,
         )
+        if request.HasField("as_of"):
+            add_as_of(selection.condition, request.as_of)
+            selection.corpus = _WITH_SUPERSEDED
         query = await read_query(request, self._embeddings, self._settings)
         query.offset = request.offset
         async for batch in self._engine.search(selection, query):

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1.memory_pb2 import Memory, MemorySource
 from recalld.v1.memory_store_pb2 import RememberResponse
@@ -18,11 +20,12 @@ from recalld_server.memories.drafts import Draft
 from recalld_server.memories.duplicates import merge_duplicate, save_merged, set_pinned
 from recalld_server.memories.images import save_images
 from recalld_server.memories.rows import EXPIRY_MICROS, UNEXPIRED, Write
+from recalld_server.memories.validity import FORGOTTEN, end_validity, valid_from
 from recalld_server.providers.embedders.service import embedder_mismatch
 
 _STORED = f"""
 SELECT t.fingerprint::text, t.key, t.id, t.revision, t.active, {UNEXPIRED}, t.created_at,
-    t.updated_at, {EXPIRY_MICROS}, t.supersedes_id, t.pinned,
+    t.updated_at, {EXPIRY_MICROS}, t.supersedes_id, t.pinned, {FORGOTTEN},
     CASE WHEN t.source_locators IS NOT NULL THEN t.body END
 FROM memories t WHERE t.org_id = %(org)s
 """
@@ -30,8 +33,9 @@ _BY_ID = f"{_STORED} AND t.locator = ANY(%(hashes)s::uuid[])"
 _BY_LIKENESS = f"{_STORED} AND t.fingerprint = ANY(%(hashes)s::uuid[]) AND t.active AND {UNEXPIRED}"
 _KEEP_HISTORY = """
 INSERT INTO memory_revisions
-    (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body)
-SELECT org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body FROM memories
+    (org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body, source_locators)
+SELECT org_id, scope_id, key, revision, supersedes_id, superseded_by_id, body, source_locators
+FROM memories
 WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = ANY(%(keys)s::bigint[])
 """
 _LINK = """
@@ -53,6 +57,7 @@ class Stored:
     expiry_micros: int | None
     supersedes_id: str | None
     pinned: bool
+    forgotten: bool
     # Read only for a memory that has sources.
     body: bytes | None
 
@@ -134,7 +139,7 @@ class Remembering:
     ) -> RememberResponse:
         stored = await self._find([name for name in (draft.id, supersedes) if name])
         if expected_revision is not None:
-            _check_revision(
+            check_revision(
                 expected_revision, stored[draft.id].revision if draft.id in stored else 0
             )
         if supersedes and supersedes not in stored:
@@ -144,17 +149,46 @@ class Remembering:
             draft = replace(draft, pinned=True)
         (outcome,) = await self._store([draft], stored, excluded_id=supersedes)
         if old:
-            new = outcome.memory
-            new.supersedes_id = old.id
-            await table.deactivate(
-                self._transaction, self._scope, old.key, was_active=old.active, by=new.id
-            )
-            link = {"org": self._scope.org, "old": old.id, "locator": self._scope.locator(new.id)}
-            version = await self._scope.advance(self._transaction, 1) + 1
-            await self._transaction.rows(_LINK, {**link, "version": version})
+            await self._supersede(old, draft, outcome.memory)
         if not (old and old.active):
             await self._check_cap()
         return outcome
+
+    async def past(
+        self, draft: Draft, *, until: Timestamp, superseded_by: str = "", supersedes: str = ""
+    ) -> Memory:
+        """Stores a draft without an id as a memory that is no longer true, and returns it whole.
+
+        It goes into a chain before `superseded_by` and after `supersedes`, whose links and
+        `valid_until` change to suit. It needs no room under the cap.
+        """
+        stored = await self._find([name for name in (superseded_by, supersedes) if name])
+        for field, name in (("superseded_by", superseded_by), ("supersedes", supersedes)):
+            if name and name not in stored:
+                raise memory_not_found(name, field)
+        stamp = new_stamp(self._scope, draft, self._now)
+        stamp.active, stamp.superseded_by_id = False, superseded_by
+        stamp.valid_until.CopyFrom(until)
+        writes = [Write(draft, stamp)]
+        await write_rows(self._transaction, self._scope, writes, growth=0, epoch=self._epoch)
+        if supersedes:
+            await self._supersede(stored[supersedes], draft, stamp)
+        if superseded_by:
+            await self._link(superseded_by, stamp.id)
+        return table.stamped(draft, stamp)
+
+    async def _supersede(self, old: Stored, draft: Draft, stamp: Memory) -> None:
+        until = valid_from(table.stamped(draft, stamp))
+        await end_validity(
+            self._transaction, self._scope, old.key, was_active=old.active, until=until, by=stamp.id
+        )
+        stamp.supersedes_id = old.id
+        await self._link(stamp.id, old.id)
+
+    async def _link(self, new_id: str, old_id: str) -> None:
+        link = {"org": self._scope.org, "old": old_id, "locator": self._scope.locator(new_id)}
+        version = await self._scope.advance(self._transaction, 1) + 1
+        await self._transaction.rows(_LINK, {**link, "version": version})
 
     async def _check_cap(self) -> None:
         # A scope above a lowered cap may still replace what it has.
@@ -249,11 +283,17 @@ class Remembering:
 async def write_rows(
     transaction: Transaction, scope: ScopeRef, writes: list[Write], *, growth: int, epoch: int
 ) -> int:
-    """Writes memories and images, keeping what they replace. Returns the scope's size."""
+    """Writes memories and images, keeping what they replace. Returns the scope's size.
+
+    Drafts without vectors must all replace rows of the same text, and change no row's `active`.
+    """
     if replaced := [write.key for write in writes if write.key is not None]:
         await transaction.rows(_KEEP_HISTORY, {**scope.params, "keys": array(replaced)})
     params = {**table.write_params(scope, writes, epoch), **table.NO_RECEIPT, "growth": growth}
-    if not (rows := await transaction.rows(table.WRITE, params)):
+    sql = table.WRITE
+    if writes[0].draft.vectors is None:
+        sql, params["keys"] = table.WRITE_WITHOUT_VECTORS, array(replaced)
+    if not (rows := await transaction.rows(sql, params)):
         raise embedder_mismatch()
     version, size = rows[0]
     for place, write in enumerate(writes, 1):
@@ -263,7 +303,7 @@ async def write_rows(
     return int(size)
 
 
-def _check_revision(expected: int, actual: int) -> None:
+def check_revision(expected: int, actual: int) -> None:
     if expected != actual:
         raise CallError(
             reasons.ERROR_REASON_REVISION_MISMATCH,

@@ -13,12 +13,14 @@ from recalld_server.db.values import array, digest, json_bytes, json_time, micro
 from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
 from recalld_server.memories.drafts import Draft
 from recalld_server.memories.sources import source_locators
+from recalld_server.memories.validity import FORGOTTEN, VALID_UNTIL
 from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT
 
 UNEXPIRED = "(t.expires_at > to_timestamp(%(now)s)) IS NOT FALSE"
 EXPIRY_MICROS = micros("t.expires_at")
 # What can change without a new revision, and so is not in the body.
-VERSIONED_STATE = f"t.active, t.supersedes_id, t.superseded_by_id, {EXPIRY_MICROS} AS expiry"
+VERSIONED_STATE = f"""t.active, t.supersedes_id, t.superseded_by_id, {EXPIRY_MICROS} AS expiry,
+{micros(VALID_UNTIL)} AS valid_until, {FORGOTTEN} AS forgotten"""
 STATE_COLUMNS = f"""{VERSIONED_STATE}, (
     SELECT {micros("a.accessed_at")} FROM memory_accesses a
     WHERE a.org_id = %(org)s AND a.scope_id = t.scope_id AND a.key = t.key
@@ -51,8 +53,13 @@ _FIELDS = {
     "derived_revision": "bigint",
     "pinned": "boolean",
     "source_locators": "uuid[]",
+    "valid_until": "timestamptz",
+    "forgotten": "boolean",
 }
 _WRITTEN = ["version", "embedder_epoch", *VECTOR_COLUMNS, *_FIELDS]
+
+
+_RECORD = ", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())
 
 
 def _write_sql(guard: str, on_conflict: str) -> str:
@@ -68,7 +75,7 @@ WITH scope AS (
     %(epoch)s, {VectorBatch.VALUES},
     {", ".join(f"r.{name}" for name in _FIELDS)}
   FROM scope, json_to_recordset(%(rows)s::json) r (place integer, key bigint, {VectorBatch.COLUMNS},
-    {", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())})
+    {_RECORD})
   {on_conflict}
 ), receipt AS (
   INSERT INTO receipts (org_id, id, body_hash, user_id, result)
@@ -85,6 +92,20 @@ WRITE = _write_sql(
     "ON CONFLICT (org_id, scope_id, key) DO UPDATE SET "
     + ", ".join(f"{name} = excluded.{name}" for name in _WRITTEN),
 )
+# The same for rows whose text stays as it is, so that they keep their vectors.
+WRITE_WITHOUT_VECTORS = f"""
+WITH scope AS (
+  UPDATE scopes SET version = version + %(count)s, {advance_derived("%(count)s")}
+  WHERE org_id = %(org)s AND id = %(scope)s RETURNING version - %(count)s AS version, size
+), written AS (
+  UPDATE memories t SET version = scope.version + r.place,
+    {", ".join(f"{name} = r.{name}" for name in _FIELDS)}
+  FROM scope, json_to_recordset(%(rows)s::json) r (place integer, key bigint, {_RECORD})
+  WHERE t.org_id = %(org)s AND t.scope_id = %(scope)s AND t.key = ANY(%(keys)s::bigint[])
+  AND t.key = r.key
+)
+SELECT version, size FROM scope
+"""
 # A whole Remember in one statement. It writes nothing unless all is as the caller assumed.
 # It is new by its id's locator, or without an id by its fingerprint.
 WRITE_IF_NEW_BY = {
@@ -150,7 +171,13 @@ def write_params(scope: ScopeRef, writes: Sequence[Write], epoch: int) -> dict[s
 def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
     draft, memory = write.draft, stamped(write.draft, write.stamp)
     created_at = json_time(memory.created_at)
+    valid_until = json_time(memory.valid_until) if memory.HasField("valid_until") else None
+    # Only their columns hold these two.
+    memory.ClearField("valid_until")
+    memory.ClearField("forgotten")
     return {
+        "valid_until": valid_until,
+        "forgotten": write.stamp.forgotten,
         "key": write.key,
         "locator": scope.locator(memory.id),
         "fingerprint": fingerprint(scope, draft),
@@ -183,14 +210,17 @@ def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
 
 def fill_memory(memory: Memory, row: Row) -> None:
     """From a row that starts with `body` and STATE_COLUMNS."""
-    body, active, supersedes_id, superseded_by_id, expiry, accessed_at = row[:6]
+    body, active, supersedes_id, superseded_by_id, expiry, valid_until, forgotten = row[:7]
     memory.MergeFromString(body)
     memory.active = active
     memory.supersedes_id = supersedes_id or ""
     memory.superseded_by_id = superseded_by_id or ""
     if expiry is not None:
         _move_expiry(memory, expiry)
-    if accessed_at is not None:
+    if valid_until is not None:
+        memory.valid_until.FromMicroseconds(valid_until)
+    memory.forgotten = forgotten
+    if (accessed_at := row[7]) is not None:
         # Every hit of a recall comes through here, and FromMicroseconds is slower.
         accessed = memory.last_accessed_at
         accessed.seconds, accessed.nanos = divmod(accessed_at * 1000, 10**9)
@@ -199,7 +229,7 @@ def fill_memory(memory: Memory, row: Row) -> None:
 def to_revision(row: Row) -> Memory:
     """From a row of `memory_revisions` that starts with its body and its two links."""
     memory = Memory()
-    fill_memory(memory, (row[0], False, row[1], row[2], None, None))
+    fill_memory(memory, (row[0], False, row[1], row[2], None, None, False, None))
     return memory
 
 
@@ -224,16 +254,4 @@ async def purge(transaction: Transaction, scope: ScopeRef, keys: Sequence[int]) 
     )
     await scope.record_deletions(
         transaction, [(key, key) for key in keys], growth=-sum(a for (a,) in rows)
-    )
-
-
-async def deactivate(
-    transaction: Transaction, scope: ScopeRef, key: int, *, was_active: bool, by: str | None = None
-) -> None:
-    """Hold the scope's lock."""
-    version = await scope.advance(transaction, 1, growth=-was_active)
-    await transaction.rows(
-        "UPDATE memories SET active = false, superseded_by_id = %(by)s, version = %(version)s"
-        " WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = %(key)s",
-        {**scope.params, "key": key, "by": by, "version": version + 1},
     )

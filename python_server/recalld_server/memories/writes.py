@@ -15,8 +15,10 @@ from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.errors import CallError, check_limit, invalid
 from recalld_server.memories import rows as table
+from recalld_server.memories import validity
 from recalld_server.memories.drafts import Draft, embed_drafts, read_draft
 from recalld_server.memories.remembering import Remembering, find_stored, new_stamp
+from recalld_server.memories.similar import MAX_SIMILAR, SimilarMemories
 from recalld_server.memories.sources import check_has_user
 from recalld_server.memories.stores import find_store, store_to_write
 from recalld_server.providers.embedders.service import Embeddings
@@ -39,11 +41,17 @@ RETURNING 1
 
 class MemoryWrites:
     def __init__(
-        self, db: Database, embeddings: Embeddings, cache: IndexCache, settings: Settings
+        self,
+        db: Database,
+        embeddings: Embeddings,
+        cache: IndexCache,
+        similar: SimilarMemories,
+        settings: Settings,
     ) -> None:
         self._db = db
         self._embeddings = embeddings
         self._cache = cache
+        self._similar = similar
         self._settings = settings
         # Each org's default store. It may be stale, so the statement that uses it checks it.
         self._default_stores = LRUCache[str, str](_MAX_CACHED_ORGS)
@@ -66,16 +74,19 @@ class MemoryWrites:
             self._embeddings.dimensions,
         )
         receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)
+        similar = []
         try:
             await embed_drafts([draft], self._embeddings)
+            if request.report_similar:
+                own_vector = bool(request.memory.embedding)
+                similar = await self._similar.find(request.scope, draft, own_vector=own_vector)
         except CallError as error:
             reply = await first_result_or_raise(self._db, receipt, api.RememberResponse, error)
             return _with_memory(reply, draft)
 
         is_plain = not (expected or request.supersedes or draft.images)
-        if is_plain and (new := await self._remember_if_new(request.scope, draft, receipt)):
-            return _with_memory(new, draft)
-        reply = await self._locked(
+        new = await self._remember_if_new(request.scope, draft, receipt) if is_plain else None
+        outcome = new or await self._locked(
             request.scope,
             receipt,
             api.RememberResponse,
@@ -83,7 +94,11 @@ class MemoryWrites:
                 draft, expected_revision=expected, supersedes=request.supersedes
             ),
         )
-        return _with_memory(reply, draft)
+        reply = _with_memory(outcome, draft)
+        if similar:
+            written = (reply.memory.id, request.supersedes)
+            reply.similar.extend([h for h in similar if h.memory.id not in written][:MAX_SIMILAR])
+        return reply
 
     async def batch_remember(self, request: api.BatchRememberRequest) -> api.BatchRememberResponse:
         check_limit("memories", len(request.memories), self._settings.max_batch_items, "items")
@@ -126,8 +141,8 @@ class MemoryWrites:
             if request.purge:
                 await table.purge(transaction, scope, [stored.key])
                 return api.ForgetResponse(forgotten=stored.unexpired)
-            if forgotten := stored.active and stored.unexpired:
-                await table.deactivate(transaction, scope, stored.key, was_active=True)
+            if forgotten := stored.unexpired and not stored.forgotten:
+                await validity.forget(transaction, scope, stored.key, was_active=stored.active)
             return api.ForgetResponse(forgotten=forgotten)
 
         receipt = Receipt.of(request, request.scope.org_id, request.scope.user_id)

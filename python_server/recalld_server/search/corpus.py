@@ -35,6 +35,9 @@ class Corpus:
     # Set if the scope index is to hold the hits' rows. It is `hit_columns` but for the last, the
     # access time; whatever changes one of them must give the row a new version.
     cached_columns: str = ""
+    # False if `live` admits rows that the scope index, `large_rows` and a scope's size leave out.
+    # PostgreSQL then scans the scope.
+    indexed: bool = True
 
 
 @dataclass(slots=True)
@@ -50,10 +53,10 @@ class Condition:
         self.params.update(zip(names, values, strict=True))
         self.clauses.append(clause.format(*(f"%({name})s" for name in names)))
 
-    def add_time_range(self, given: MemoryFilter | EntryFilter) -> None:
+    def add_time_range(self, given: MemoryFilter | EntryFilter, field: str = "filter") -> None:
         for name, operator in (("start_time", ">="), ("end_time", "<")):
             if given.HasField(name):  # type: ignore[arg-type]
-                check_timestamp(f"filter.{name}", getattr(given, name))
+                check_timestamp(f"{field}.{name}", getattr(given, name))
                 self.add(
                     f"t.dated_at {operator} {{0}}::timestamptz", json_time(getattr(given, name))
                 )

@@ -68,11 +68,12 @@ class SearchEngine:
         self._embeddings = embeddings
         self._reranking = reranking
         self._cached = CachedSource(cache)
+        self._postgres = PostgresSource(db, embeddings)
         # The first that suits a search serves it. The last suits all.
         self._sources: Sequence[Source] = (
             FirstScanSource(db, embeddings, cache),
             self._cached,
-            PostgresSource(db, embeddings),
+            self._postgres,
         )
         self._last_heads = LRUCache[tuple[str, ...], list[Head]](_MAX_REMEMBERED_SELECTIONS)
 
@@ -96,13 +97,15 @@ class SearchEngine:
         While PostgreSQL reads the scopes' versions, the cached indexes are ranked. That ranking
         is used if the versions then show that the indexes were up to date.
         """
-        now = time.time()
+        now, indexed = time.time(), selection.corpus.indexed
         identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
         reading = asyncio.create_task(self._db.rows(selection.heads_sql, selection.params(now)))
         try:
             await asyncio.sleep(0)  # Lets the task send its statement.
             search = Search(selection, self._last_heads.get(identity, []), query, now)
-            found = self._cached.without_waiting(search) if query.mode != MATCH else None
+            found = (
+                self._cached.without_waiting(search) if indexed and query.mode != MATCH else None
+            )
             early = found and _rank_candidates(search, found)
             rows = await reading
         finally:
@@ -112,11 +115,11 @@ class SearchEngine:
             search.query = query.for_another_embedder()
         elif early and _is_current(early):
             return early
-        if not any(head.size for head in search.heads):
+        if not any(head.size or not indexed for head in search.heads):
             return Ranking(search, [], 0)
         if query.mode == MATCH:
             return await self._list(search)
-        for source in self._sources:
+        for source in self._sources if indexed else [self._postgres]:
             if found := await source.candidates(search):
                 return _rank_candidates(search, found)
         raise AssertionError("no source suits the search")

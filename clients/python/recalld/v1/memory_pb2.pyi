@@ -124,6 +124,8 @@ class _ComparisonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     """Greater."""
     COMPARISON_GREATER_OR_EQUAL: _Comparison.ValueType  # 7
     """Greater or equal."""
+    COMPARISON_CONTAINS: _Comparison.ValueType  # 8
+    """The stored value is a list, and one of its items is equal."""
 
 class Comparison(_Comparison, metaclass=_ComparisonEnumTypeWrapper):
     """How a metadata value is compared."""
@@ -144,6 +146,8 @@ COMPARISON_GREATER: Comparison.ValueType  # 6
 """Greater."""
 COMPARISON_GREATER_OR_EQUAL: Comparison.ValueType  # 7
 """Greater or equal."""
+COMPARISON_CONTAINS: Comparison.ValueType  # 8
+"""The stored value is a list, and one of its items is equal."""
 Global___Comparison: typing_extensions.TypeAlias = Comparison
 
 @typing.final
@@ -338,6 +342,8 @@ class Memory(google.protobuf.message.Message):
     SUPERSEDED_BY_ID_FIELD_NUMBER: builtins.int
     PINNED_FIELD_NUMBER: builtins.int
     SOURCES_FIELD_NUMBER: builtins.int
+    VALID_UNTIL_FIELD_NUMBER: builtins.int
+    FORGOTTEN_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique within its scope. Empty on input: "mem_" and 32 hex digits."""
     content: builtins.str
@@ -366,6 +372,8 @@ class Memory(google.protobuf.message.Message):
     """Puts the memory in every assembled context whose filter it passes. A
     replacement that leaves this unset keeps the earlier value.
     """
+    forgotten: builtins.bool
+    """Output only: `Forget` was called on it, so `Recall` leaves it out at any `as_of`."""
     @property
     def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Part]:
         """Text and images, in order."""
@@ -422,6 +430,12 @@ class Memory(google.protobuf.message.Message):
         replacement that has none keeps the earlier ones, and a duplicate adds its own.
         """
 
+    @property
+    def valid_until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Output only: when it stopped being true, which is when the memory that
+        superseded it occurred, or else was created.
+        """
+
     def __init__(
         self,
         *,
@@ -450,29 +464,38 @@ class Memory(google.protobuf.message.Message):
         superseded_by_id: builtins.str = ...,
         pinned: builtins.bool | None = ...,
         sources: collections.abc.Iterable[Global___MemorySource] | None = ...,
+        valid_until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        forgotten: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "created_at", b"created_at", "expires_at", b"expires_at", "last_accessed_at", b"last_accessed_at", "metadata", b"metadata", "occurred_at", b"occurred_at", "pinned", b"pinned", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "active", b"active", "content", b"content", "created_at", b"created_at", "embedding", b"embedding", "expires_at", b"expires_at", "id", b"id", "importance", b"importance", "kind", b"kind", "last_accessed_at", b"last_accessed_at", "memory_type", b"memory_type", "metadata", b"metadata", "occurred_at", b"occurred_at", "parts", b"parts", "path", b"path", "payload_json", b"payload_json", "pinned", b"pinned", "revision", b"revision", "sources", b"sources", "store_id", b"store_id", "superseded_by_id", b"superseded_by_id", "supersedes_id", b"supersedes_id", "tags", b"tags", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "created_at", b"created_at", "expires_at", b"expires_at", "last_accessed_at", b"last_accessed_at", "metadata", b"metadata", "occurred_at", b"occurred_at", "pinned", b"pinned", "ttl", b"ttl", "updated_at", b"updated_at", "valid_until", b"valid_until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "active", b"active", "content", b"content", "created_at", b"created_at", "embedding", b"embedding", "expires_at", b"expires_at", "forgotten", b"forgotten", "id", b"id", "importance", b"importance", "kind", b"kind", "last_accessed_at", b"last_accessed_at", "memory_type", b"memory_type", "metadata", b"metadata", "occurred_at", b"occurred_at", "parts", b"parts", "path", b"path", "payload_json", b"payload_json", "pinned", b"pinned", "revision", b"revision", "sources", b"sources", "store_id", b"store_id", "superseded_by_id", b"superseded_by_id", "supersedes_id", b"supersedes_id", "tags", b"tags", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id", "valid_until", b"valid_until"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_pinned", b"_pinned"]) -> typing.Literal["pinned"] | None: ...
 
 Global___Memory: typing_extensions.TypeAlias = Memory
 
 @typing.final
 class MetadataCondition(google.protobuf.message.Message):
-    """A test of one top-level metadata key. A memory without the key fails it."""
+    """A test of one metadata value. A memory without that value fails it."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     KEY_FIELD_NUMBER: builtins.int
     OP_FIELD_NUMBER: builtins.int
     VALUE_FIELD_NUMBER: builtins.int
+    PATH_FIELD_NUMBER: builtins.int
     key: builtins.str
-    """The key, taken literally."""
+    """A top-level key, taken literally."""
     op: Global___Comparison.ValueType
     """How to compare."""
     @property
     def value(self) -> google.protobuf.struct_pb2.Value:
         """What to compare with."""
+
+    @property
+    def path(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Instead of `key`: the keys that lead to a value in nested objects, outermost
+        first, such as ["owner", "plan"].
+        """
 
     def __init__(
         self,
@@ -480,9 +503,10 @@ class MetadataCondition(google.protobuf.message.Message):
         key: builtins.str = ...,
         op: Global___Comparison.ValueType = ...,
         value: google.protobuf.struct_pb2.Value | None = ...,
+        path: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["key", b"key", "op", b"op", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["key", b"key", "op", b"op", "path", b"path", "value", b"value"]) -> None: ...
 
 Global___MetadataCondition: typing_extensions.TypeAlias = MetadataCondition
 
@@ -501,6 +525,8 @@ class MemoryFilter(google.protobuf.message.Message):
     METADATA_FIELD_NUMBER: builtins.int
     PATH_PREFIX_FIELD_NUMBER: builtins.int
     PINNED_FIELD_NUMBER: builtins.int
+    ANY_OF_FIELD_NUMBER: builtins.int
+    ANY_TAGS_FIELD_NUMBER: builtins.int
     kind: Global___MemoryKind.ValueType
     """Is of this kind."""
     memory_type: Global___MemoryType.ValueType
@@ -529,6 +555,16 @@ class MemoryFilter(google.protobuf.message.Message):
     def path_prefix(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Has a `path` that starts with these labels."""
 
+    @property
+    def any_of(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___MemoryFilter]:
+        """Passes at least one of these filters. They nest up to 8 levels deep, and a
+        request holds at most 64 of them in all.
+        """
+
+    @property
+    def any_tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Has at least one of these tags."""
+
     def __init__(
         self,
         *,
@@ -541,9 +577,11 @@ class MemoryFilter(google.protobuf.message.Message):
         metadata: collections.abc.Iterable[Global___MetadataCondition] | None = ...,
         path_prefix: collections.abc.Iterable[builtins.str] | None = ...,
         pinned: builtins.bool | None = ...,
+        any_of: collections.abc.Iterable[Global___MemoryFilter] | None = ...,
+        any_tags: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_pinned", b"_pinned", "end_time", b"end_time", "pinned", b"pinned", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "end_time", b"end_time", "kind", b"kind", "memory_type", b"memory_type", "metadata", b"metadata", "min_importance", b"min_importance", "path_prefix", b"path_prefix", "pinned", b"pinned", "start_time", b"start_time", "tags", b"tags"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_pinned", b"_pinned", "any_of", b"any_of", "any_tags", b"any_tags", "end_time", b"end_time", "kind", b"kind", "memory_type", b"memory_type", "metadata", b"metadata", "min_importance", b"min_importance", "path_prefix", b"path_prefix", "pinned", b"pinned", "start_time", b"start_time", "tags", b"tags"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_pinned", b"_pinned"]) -> typing.Literal["pinned"] | None: ...
 
 Global___MemoryFilter: typing_extensions.TypeAlias = MemoryFilter

@@ -6,6 +6,7 @@ isort:skip_file
 import builtins
 import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.field_mask_pb2
 import google.protobuf.internal.containers
 import google.protobuf.message
 import google.protobuf.timestamp_pb2
@@ -339,6 +340,7 @@ class RememberRequest(google.protobuf.message.Message):
     EXPECTED_REVISION_FIELD_NUMBER: builtins.int
     SUPERSEDES_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    REPORT_SIMILAR_FIELD_NUMBER: builtins.int
     expected_revision: builtins.int
     """Write only if the id is at this revision; 0 if it must not exist yet.
     Otherwise the call is ABORTED.
@@ -347,6 +349,8 @@ class RememberRequest(google.protobuf.message.Message):
     """The id of another memory in the scope, to deactivate and link to this one."""
     request_id: builtins.str
     """Repeating it within 24 hours returns the first result and writes nothing."""
+    report_similar: builtins.bool
+    """Fill the reply's `similar`."""
     @property
     def scope(self) -> recalld.v1.memory_pb2.Scope:
         """Where to store it."""
@@ -363,9 +367,10 @@ class RememberRequest(google.protobuf.message.Message):
         expected_revision: builtins.int | None = ...,
         supersedes: builtins.str = ...,
         request_id: builtins.str = ...,
+        report_similar: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "memory", b"memory", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "memory", b"memory", "request_id", b"request_id", "scope", b"scope", "supersedes", b"supersedes"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "memory", b"memory", "report_similar", b"report_similar", "request_id", b"request_id", "scope", b"scope", "supersedes", b"supersedes"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
 
 Global___RememberRequest: typing_extensions.TypeAlias = RememberRequest
@@ -379,6 +384,7 @@ class RememberResponse(google.protobuf.message.Message):
     MEMORY_FIELD_NUMBER: builtins.int
     CREATED_FIELD_NUMBER: builtins.int
     BULK_OMITTED_FIELD_NUMBER: builtins.int
+    SIMILAR_FIELD_NUMBER: builtins.int
     created: builtins.bool
     """False when an id was replaced, or an equal memory was there already."""
     bulk_omitted: builtins.bool
@@ -387,17 +393,91 @@ class RememberResponse(google.protobuf.message.Message):
     def memory(self) -> recalld.v1.memory_pb2.Memory:
         """The memory, without image bytes or embedding."""
 
+    @property
+    def similar(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___MemoryHit]:
+        """With `report_similar`: up to five other active memories of the scope that
+        are on the same subject, closest first, without their parts and payloads.
+        """
+
     def __init__(
         self,
         *,
         memory: recalld.v1.memory_pb2.Memory | None = ...,
         created: builtins.bool = ...,
         bulk_omitted: builtins.bool = ...,
+        similar: collections.abc.Iterable[Global___MemoryHit] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["bulk_omitted", b"bulk_omitted", "created", b"created", "memory", b"memory"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bulk_omitted", b"bulk_omitted", "created", b"created", "memory", b"memory", "similar", b"similar"]) -> None: ...
 
 Global___RememberResponse: typing_extensions.TypeAlias = RememberResponse
+
+@typing.final
+class UpdateMemoryRequest(google.protobuf.message.Message):
+    """Changes to a memory."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: builtins.int
+    MEMORY_FIELD_NUMBER: builtins.int
+    UPDATE_MASK_FIELD_NUMBER: builtins.int
+    EXPECTED_REVISION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    expected_revision: builtins.int
+    """Write only if the memory is at this revision. Otherwise the call is ABORTED."""
+    request_id: builtins.str
+    """Repeating it within 24 hours returns the first result and writes nothing."""
+    @property
+    def scope(self) -> recalld.v1.memory_pb2.Scope:
+        """Where it is."""
+
+    @property
+    def memory(self) -> recalld.v1.memory_pb2.Memory:
+        """Its `id` and the new values. A fetched memory can be passed back: an image
+        without bytes is the stored one of that `sha256`.
+        """
+
+    @property
+    def update_mask(self) -> google.protobuf.field_mask_pb2.FieldMask:
+        """The fields of `memory` to change; required. One that is named but unset is
+        reset to its default. "*" names every field that a caller can set.
+        """
+
+    def __init__(
+        self,
+        *,
+        scope: recalld.v1.memory_pb2.Scope | None = ...,
+        memory: recalld.v1.memory_pb2.Memory | None = ...,
+        update_mask: google.protobuf.field_mask_pb2.FieldMask | None = ...,
+        expected_revision: builtins.int | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "memory", b"memory", "scope", b"scope", "update_mask", b"update_mask"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "memory", b"memory", "request_id", b"request_id", "scope", b"scope", "update_mask", b"update_mask"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
+
+Global___UpdateMemoryRequest: typing_extensions.TypeAlias = UpdateMemoryRequest
+
+@typing.final
+class UpdateMemoryResponse(google.protobuf.message.Message):
+    """The changed memory."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORY_FIELD_NUMBER: builtins.int
+    @property
+    def memory(self) -> recalld.v1.memory_pb2.Memory:
+        """The new revision, without image bytes or embedding."""
+
+    def __init__(
+        self,
+        *,
+        memory: recalld.v1.memory_pb2.Memory | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["memory", b"memory"]) -> None: ...
+
+Global___UpdateMemoryResponse: typing_extensions.TypeAlias = UpdateMemoryResponse
 
 @typing.final
 class BatchRememberRequest(google.protobuf.message.Message):
@@ -664,6 +744,7 @@ class RecallRequest(google.protobuf.message.Message):
     TIME_ZONE_FIELD_NUMBER: builtins.int
     NOW_FIELD_NUMBER: builtins.int
     SKIP_RERANK_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -706,6 +787,13 @@ class RecallRequest(google.protobuf.message.Message):
         It has no effect on expiry.
         """
 
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Search the memories that were true at this instant, superseded ones included:
+        those that had occurred (or been created) by then and whose `valid_until` is
+        later. Each is in its current revision. Forgotten and expired ones stay out.
+        """
+
     def __init__(
         self,
         *,
@@ -724,9 +812,10 @@ class RecallRequest(google.protobuf.message.Message):
         time_zone: builtins.str = ...,
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         skip_rerank: builtins.bool = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "as_of", b"as_of", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "scope", b"scope"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "as_of", b"as_of", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___RecallRequest: typing_extensions.TypeAlias = RecallRequest
@@ -811,12 +900,17 @@ class ForgetRequest(google.protobuf.message.Message):
     ID_FIELD_NUMBER: builtins.int
     PURGE_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    REDACT_SOURCES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Its id."""
     purge: builtins.bool
     """Delete it for good, active or not, with its images and history."""
     request_id: builtins.str
     """Repeating it within 24 hours returns the first result and writes nothing."""
+    redact_sources: builtins.bool
+    """With `purge`: also redact the messages that any revision of the memory names
+    in `sources`, as `RedactMessages` does.
+    """
     @property
     def scope(self) -> recalld.v1.memory_pb2.Scope:
         """Where it is."""
@@ -828,9 +922,10 @@ class ForgetRequest(google.protobuf.message.Message):
         id: builtins.str = ...,
         purge: builtins.bool = ...,
         request_id: builtins.str = ...,
+        redact_sources: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "purge", b"purge", "request_id", b"request_id", "scope", b"scope"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "purge", b"purge", "redact_sources", b"redact_sources", "request_id", b"request_id", "scope", b"scope"]) -> None: ...
 
 Global___ForgetRequest: typing_extensions.TypeAlias = ForgetRequest
 
@@ -841,14 +936,18 @@ class ForgetResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     FORGOTTEN_FIELD_NUMBER: builtins.int
+    REDACTED_COUNT_FIELD_NUMBER: builtins.int
     forgotten: builtins.bool
     """False for an unknown or already forgotten id."""
+    redacted_count: builtins.int
+    """With `redact_sources`: how many messages were redacted, copies in forks included."""
     def __init__(
         self,
         *,
         forgotten: builtins.bool = ...,
+        redacted_count: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["forgotten", b"forgotten"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["forgotten", b"forgotten", "redacted_count", b"redacted_count"]) -> None: ...
 
 Global___ForgetResponse: typing_extensions.TypeAlias = ForgetResponse
 

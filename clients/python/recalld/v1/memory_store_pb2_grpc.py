@@ -75,6 +75,11 @@ class MemoryStoreServiceStub(object):
                 request_serializer=recalld_dot_v1_dot_memory__store__pb2.BatchRememberRequest.SerializeToString,
                 response_deserializer=recalld_dot_v1_dot_memory__store__pb2.BatchRememberResponse.FromString,
                 _registered_method=True)
+        self.UpdateMemory = channel.unary_unary(
+                '/recalld.v1.MemoryStoreService/UpdateMemory',
+                request_serializer=recalld_dot_v1_dot_memory__store__pb2.UpdateMemoryRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_memory__store__pb2.UpdateMemoryResponse.FromString,
+                _registered_method=True)
         self.GetMemory = channel.unary_unary(
                 '/recalld.v1.MemoryStoreService/GetMemory',
                 request_serializer=recalld_dot_v1_dot_memory__store__pb2.GetMemoryRequest.SerializeToString,
@@ -184,6 +189,14 @@ class MemoryStoreServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateMemory(self, request, context):
+        """Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+        A forgotten or superseded memory stays so.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetMemory(self, request, context):
         """Returns a memory, active or forgotten. An expired one is NOT_FOUND.
         """
@@ -214,7 +227,7 @@ class MemoryStoreServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Forget(self, request, context):
-        """Deactivates a memory, or purges it.
+        """Deactivates a memory and hides it from `as_of`, or purges it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -290,6 +303,11 @@ def add_MemoryStoreServiceServicer_to_server(servicer, server):
                     servicer.BatchRemember,
                     request_deserializer=recalld_dot_v1_dot_memory__store__pb2.BatchRememberRequest.FromString,
                     response_serializer=recalld_dot_v1_dot_memory__store__pb2.BatchRememberResponse.SerializeToString,
+            ),
+            'UpdateMemory': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMemory,
+                    request_deserializer=recalld_dot_v1_dot_memory__store__pb2.UpdateMemoryRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_memory__store__pb2.UpdateMemoryResponse.SerializeToString,
             ),
             'GetMemory': grpc.unary_unary_rpc_method_handler(
                     servicer.GetMemory,
@@ -554,6 +572,33 @@ class MemoryStoreService(object):
             '/recalld.v1.MemoryStoreService/BatchRemember',
             recalld_dot_v1_dot_memory__store__pb2.BatchRememberRequest.SerializeToString,
             recalld_dot_v1_dot_memory__store__pb2.BatchRememberResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateMemory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.MemoryStoreService/UpdateMemory',
+            recalld_dot_v1_dot_memory__store__pb2.UpdateMemoryRequest.SerializeToString,
+            recalld_dot_v1_dot_memory__store__pb2.UpdateMemoryResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -153,6 +153,22 @@ _MemoryStoreServiceBatchRememberType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryStoreServiceUpdateMemoryType = typing_extensions.TypeVar(
+    '_MemoryStoreServiceUpdateMemoryType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+        recalld.v1.memory_store_pb2.UpdateMemoryResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+        recalld.v1.memory_store_pb2.UpdateMemoryResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+        recalld.v1.memory_store_pb2.UpdateMemoryResponse,
+    ],
+)
+
 _MemoryStoreServiceGetMemoryType = typing_extensions.TypeVar(
     '_MemoryStoreServiceGetMemoryType',
     grpc.UnaryUnaryMultiCallable[
@@ -297,7 +313,7 @@ _MemoryStoreServiceListPathsType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaultStoreType, _MemoryStoreServiceCreateStoreType, _MemoryStoreServiceGetStoreType, _MemoryStoreServiceListStoresType, _MemoryStoreServiceUpdateStoreType, _MemoryStoreServiceDeleteStoreType, _MemoryStoreServiceRememberType, _MemoryStoreServiceBatchRememberType, _MemoryStoreServiceGetMemoryType, _MemoryStoreServiceGetImageType, _MemoryStoreServiceListMemoriesType, _MemoryStoreServiceRecallType, _MemoryStoreServiceForgetType, _MemoryStoreServiceCountActiveType, _MemoryStoreServiceGetHistoryType, _MemoryStoreServiceRenewMemoriesType, _MemoryStoreServiceListPathsType]):
+class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaultStoreType, _MemoryStoreServiceCreateStoreType, _MemoryStoreServiceGetStoreType, _MemoryStoreServiceListStoresType, _MemoryStoreServiceUpdateStoreType, _MemoryStoreServiceDeleteStoreType, _MemoryStoreServiceRememberType, _MemoryStoreServiceBatchRememberType, _MemoryStoreServiceUpdateMemoryType, _MemoryStoreServiceGetMemoryType, _MemoryStoreServiceGetImageType, _MemoryStoreServiceListMemoriesType, _MemoryStoreServiceRecallType, _MemoryStoreServiceForgetType, _MemoryStoreServiceCountActiveType, _MemoryStoreServiceGetHistoryType, _MemoryStoreServiceRenewMemoriesType, _MemoryStoreServiceListPathsType]):
     """Stores, and the long-term memories in them."""
 
     @typing.overload
@@ -333,6 +349,10 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.memory_store_pb2.BatchRememberRequest,
             recalld.v1.memory_store_pb2.BatchRememberResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+            recalld.v1.memory_store_pb2.UpdateMemoryResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.memory_store_pb2.GetMemoryRequest,
@@ -407,6 +427,10 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
             recalld.v1.memory_store_pb2.BatchRememberResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+            recalld.v1.memory_store_pb2.UpdateMemoryResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             recalld.v1.memory_store_pb2.GetMemoryRequest,
             recalld.v1.memory_store_pb2.GetMemoryResponse,
         ],
@@ -471,6 +495,11 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
     BatchRemember: _MemoryStoreServiceBatchRememberType
     """Remembers several memories in order, all or nothing."""
 
+    UpdateMemory: _MemoryStoreServiceUpdateMemoryType
+    """Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+    A forgotten or superseded memory stays so.
+    """
+
     GetMemory: _MemoryStoreServiceGetMemoryType
     """Returns a memory, active or forgotten. An expired one is NOT_FOUND."""
 
@@ -486,7 +515,7 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
     """
 
     Forget: _MemoryStoreServiceForgetType
-    """Deactivates a memory, or purges it."""
+    """Deactivates a memory and hides it from `as_of`, or purges it."""
 
     CountActive: _MemoryStoreServiceCountActiveType
     """Counts the active, unexpired memories."""
@@ -532,6 +561,10 @@ MemoryStoreServiceAsyncStub: typing_extensions.TypeAlias = MemoryStoreServiceStu
     grpc.aio.UnaryUnaryMultiCallable[
         recalld.v1.memory_store_pb2.BatchRememberRequest,
         recalld.v1.memory_store_pb2.BatchRememberResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+        recalld.v1.memory_store_pb2.UpdateMemoryResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         recalld.v1.memory_store_pb2.GetMemoryRequest,
@@ -642,6 +675,16 @@ class MemoryStoreServiceServicer(metaclass=abc.ABCMeta):
         """Remembers several memories in order, all or nothing."""
 
     @abc.abstractmethod
+    def UpdateMemory(
+        self,
+        request: recalld.v1.memory_store_pb2.UpdateMemoryRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.memory_store_pb2.UpdateMemoryResponse, collections.abc.Awaitable[recalld.v1.memory_store_pb2.UpdateMemoryResponse]]:
+        """Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+        A forgotten or superseded memory stays so.
+        """
+
+    @abc.abstractmethod
     def GetMemory(
         self,
         request: recalld.v1.memory_store_pb2.GetMemoryRequest,
@@ -681,7 +724,7 @@ class MemoryStoreServiceServicer(metaclass=abc.ABCMeta):
         request: recalld.v1.memory_store_pb2.ForgetRequest,
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.memory_store_pb2.ForgetResponse, collections.abc.Awaitable[recalld.v1.memory_store_pb2.ForgetResponse]]:
-        """Deactivates a memory, or purges it."""
+        """Deactivates a memory and hides it from `as_of`, or purges it."""
 
     @abc.abstractmethod
     def CountActive(

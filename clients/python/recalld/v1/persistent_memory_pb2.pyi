@@ -243,7 +243,7 @@ class HydrateResponse(google.protobuf.message.Message):
     TURNS_FIELD_NUMBER: builtins.int
     EPOCH_FIELD_NUMBER: builtins.int
     epoch: builtins.int
-    """Changes on pop and clear: what was read under another epoch must be read
+    """Changes on pop, clear and redaction: what was read under another epoch must be read
     afresh. 0 for a session that was never written.
     """
     @property
@@ -313,6 +313,69 @@ class PopMessageResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["epoch", b"epoch", "message", b"message"]) -> None: ...
 
 Global___PopMessageResponse: typing_extensions.TypeAlias = PopMessageResponse
+
+@typing.final
+class RedactMessagesRequest(google.protobuf.message.Message):
+    """Names messages to redact."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    IDS_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    request_id: builtins.str
+    """Repeating it within 24 hours returns the first result and writes nothing."""
+    @property
+    def session(self) -> recalld.v1.common_pb2.Session:
+        """The session."""
+
+    @property
+    def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The messages' entry ids; 1 to 1,000 by default. An id that the session never
+        gave out, or a summary's, fails the whole call.
+        """
+
+    def __init__(
+        self,
+        *,
+        session: recalld.v1.common_pb2.Session | None = ...,
+        ids: collections.abc.Iterable[builtins.int] | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["ids", b"ids", "request_id", b"request_id", "session", b"session"]) -> None: ...
+
+Global___RedactMessagesRequest: typing_extensions.TypeAlias = RedactMessagesRequest
+
+@typing.final
+class RedactMessagesResponse(google.protobuf.message.Message):
+    """What was redacted."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REDACTED_COUNT_FIELD_NUMBER: builtins.int
+    EPOCH_FIELD_NUMBER: builtins.int
+    COPIES_REDACTED_FIELD_NUMBER: builtins.int
+    MEMORIES_DELETED_FIELD_NUMBER: builtins.int
+    redacted_count: builtins.int
+    """How many of the named messages were redacted by this call."""
+    epoch: builtins.int
+    """The session's epoch afterwards."""
+    copies_redacted: builtins.int
+    """How many copies of them in other sessions were redacted too."""
+    memories_deleted: builtins.int
+    """How many extracted memories were deleted because they had no other source."""
+    def __init__(
+        self,
+        *,
+        redacted_count: builtins.int = ...,
+        epoch: builtins.int = ...,
+        copies_redacted: builtins.int = ...,
+        memories_deleted: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["copies_redacted", b"copies_redacted", "epoch", b"epoch", "memories_deleted", b"memories_deleted", "redacted_count", b"redacted_count"]) -> None: ...
+
+Global___RedactMessagesResponse: typing_extensions.TypeAlias = RedactMessagesResponse
 
 @typing.final
 class ClearRequest(google.protobuf.message.Message):

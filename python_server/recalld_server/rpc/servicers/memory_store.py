@@ -53,6 +53,12 @@ class MemoryStoreService(Servicer, MemoryStoreServiceServicer):
     ) -> api.BatchRememberResponse:
         return await self.app.memory_writes.batch_remember(request)
 
+    @requires(WRITE)
+    async def UpdateMemory(
+        self, request: api.UpdateMemoryRequest, _: object
+    ) -> api.UpdateMemoryResponse:
+        return await self.app.memory_updates.update(request)
+
     @requires(READ)
     async def GetMemory(self, request: api.GetMemoryRequest, _: object) -> api.GetMemoryResponse:
         return await self.app.memory_reads.get(request)

@@ -59,7 +59,7 @@ class _Statements:
         )
 
     async def candidates(self) -> Candidates:
-        copied: dict[str, int] = dict(await self._rows(_COPIED))
+        copied: dict[str, int] = dict(await self._rows(_COPIED)) if self._corpus.indexed else {}
         self._params["copied"] = array(copied.get(head.id, 0) for head in self._heads)
         population, first_time, last_time = await self._measure()
         keys = await self._by_keywords(population)
