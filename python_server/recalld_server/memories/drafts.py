@@ -36,6 +36,8 @@ _NOT_STORED = (
     "sources",
     "valid_until",
     "forgotten",
+    "extracted",
+    "confirmed_at",
 )
 
 
