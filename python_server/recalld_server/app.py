@@ -12,6 +12,7 @@ from recalld_server.admin.keys import ApiKeys
 from recalld_server.admin.pack_passages import PassagePacker
 from recalld_server.admin.rederive import Rederiver
 from recalld_server.admin.upkeep import sweep
+from recalld_server.admin.users import Users
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
 from recalld_server.context.retrieval import Services
@@ -41,9 +42,13 @@ from recalld_server.search.sources.large_rows import LargeRowCopier
 from recalld_server.search.text.languages import set_language
 from recalld_server.sessions.append import Appended
 from recalld_server.sessions.backlog import Backlog
+from recalld_server.sessions.details import SessionDetails
 from recalld_server.sessions.drafts import MessageReader
+from recalld_server.sessions.forks import Forker
+from recalld_server.sessions.listing import SessionLister
 from recalld_server.sessions.reads import SessionReads
 from recalld_server.sessions.session import SessionRef
+from recalld_server.sessions.state import States
 from recalld_server.sessions.writes import SessionWrites
 from recalld_server.settings import Settings
 
@@ -78,8 +83,14 @@ class App:
         self.memory_reads = MemoryReads(db, settings)
         self.recall = Recall(db, embeddings, engine, self.accesses, settings)
 
-        self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
-        self.session_reads = SessionReads(db, settings)
+        self.session_writes = SessionWrites(
+            db, reader, embeddings.epoch, self._after_append, settings
+        )
+        self.session_reads = SessionReads(db)
+        self.session_lister = SessionLister(db, settings)
+        self.session_details = SessionDetails(db, settings)
+        self.forker = Forker(db, embeddings.epoch, self._after_append, settings)
+        self.states = States(db, settings)
         self.backlog = Backlog(db, embeddings, self.cache.note_write)
         self.rederiver = Rederiver(db, embeddings, reader, count, self.cache.note_write)
         self._packer = PassagePacker(db)
@@ -96,6 +107,7 @@ class App:
 
         self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
+        self.users = Users(db, settings)
         self.exporter = Exporter(db)
         self.importer = Importer(db, embeddings, reader, self.rederiver, settings)
         self.eraser = Eraser(db, self.cache)

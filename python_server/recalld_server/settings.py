@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from recalld_server.errors import StartupError
 T = TypeVar("T")
 KIB = 1024
 MIB = 1024 * KIB
+MAX_TTL_SECONDS = 1000 * 366 * 86_400
 _LANGUAGES = """
 arabic armenian czech danish dutch english finnish french german greek hindi hungarian
 indonesian italian norwegian polish portuguese romanian russian spanish swedish tamil turkish
@@ -85,6 +87,11 @@ class Settings:
     auto_migrate: bool = setting(True, "Apply pending migrations at start.")
     upkeep_interval: float = setting(
         30.0, "Seconds between rounds of clean-up and large-scope indexing.", least=0.05
+    )
+
+    # Sessions
+    session_ttl: float = setting(
+        0.0, "Seconds that a new session lives after its last write. 0: for ever."
     )
 
     # Embedding
@@ -188,9 +195,15 @@ class Settings:
     max_payload_bytes: int = setting(
         8 * MIB, "A message's payload. A given --max-text-bytes is its default and its bound."
     )
+    max_state_bytes: int = setting(MIB, "The keys and values of one state.")
+    max_state_keys: int = setting(10_000, "Keys in one state.")
     max_batch_items: int = setting(1000, "Items in a batch.", least=1)
     max_query_chars: int = setting(8192, "Characters in a query.", least=1)
     max_limit: int = setting(1000, "The highest limit of a search or page.", least=1)
+
+    @property
+    def default_session_ttl(self) -> timedelta:
+        return timedelta(seconds=min(self.session_ttl, MAX_TTL_SECONDS))
 
     @property
     def data_path(self) -> Path:

@@ -91,6 +91,10 @@ class Tenant:
             "ListSessions": {"session": owner},
             "GetStats": {},
             "Flush": {},
+            "UpdateSession": {"title": "Renamed"},
+            "ForkSession": {"new_session_id": "s2"},
+            "GetState": {},
+            "UpdateState": {"state_update": {"user": {"set_json": {"plan": "1"}}}},
             "Search": {"session": owner, "query": "trip"},
             "GetContext": {"max_tokens": 2000},
             "GetContextEntries": {"max_tokens": 2000},
@@ -106,4 +110,5 @@ class Tenant:
             "Export": {},
             "Import": {"records": self.records},
             "Erase": {},
+            "ListUsers": {},
         }

@@ -26,10 +26,11 @@ TEXT_READS = {
 READS = {
     *TEXT_READS,
     *STORE_READS,
-    *("CountActive", "GetStats", "Flush", "GetServerInfo", "GetSummarizerInfo"),
+    *("CountActive", "GetStats", "Flush", "GetServerInfo", "GetSummarizerInfo", "GetState"),
 }
 ADMIN_ONLY = {
-    *("DeleteStore", "CreateApiKey", "ListApiKeys", "RevokeApiKey", "Export", "Import", "Erase")
+    *("DeleteStore", "CreateApiKey", "ListApiKeys", "RevokeApiKey", "Export", "Import", "Erase"),
+    "ListUsers",
 }
 
 

@@ -7,18 +7,16 @@ from recalld.v1 import admin_pb2 as api
 from recalld.v1 import export_pb2 as pb
 from recalld.v1.memory_pb2 import Image, Memory
 from recalld_server.admin.erase import owner_filter
+from recalld_server.admin.export_sessions import app_records
 from recalld_server.db.connection import Params
 from recalld_server.db.pages import PAGE_BYTES, PAGE_ROWS
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
-from recalld_server.db.values import to_timestamp
 from recalld_server.memories.images import images_of, load_images
 from recalld_server.memories.reads import REVISIONS, page_of_memories
 from recalld_server.memories.rows import fill_memory, to_revision
 from recalld_server.memories.stores import STORE_COLUMNS, to_store
-from recalld_server.sessions.entries import pages_between
-from recalld_server.sessions.reads import changed_during_read, sessions_after
-from recalld_server.sessions.session import SessionHead, SessionRef
+from recalld_server.sessions.reads import changed_during_read
 
 FORMAT_VERSION = 2
 Records = AsyncIterator[pb.Record]
@@ -29,6 +27,7 @@ _COUNTED_AS = {
     "revision": "revisions",
     "image": "images",
     "session": "sessions",
+    "state": "states",
 }
 
 
@@ -78,14 +77,8 @@ class Exporter:
             async for record in self._memories(scope):
                 yield record
         async for scope in self._scopes(f"{which} AND app_name IS NOT NULL", params):
-            base = 0
-            while sessions := await sessions_after(self._db, scope, base, PAGE_ROWS):
-                base = sessions[-1][1].base
-                for session in (SessionRef.within(scope, name) for name, _ in sessions):
-                    head = await session.head(self._db)
-                    if head and head.message_count:
-                        async for record in self._session(session, head):
-                            yield record
+            async for record in app_records(self._db, scope):
+                yield record
 
     async def _scopes(self, which: str, params: Params) -> AsyncIterator[ScopeRef]:
         sql = (
@@ -129,28 +122,3 @@ class Exporter:
             if not await load_images(self._db, scope.params, key, [image]):
                 raise changed_during_read("a memory was purged")
             yield pb.Record(image=image)
-
-    async def _session(self, session: SessionRef, head: SessionHead) -> Records:
-        yield pb.Record(
-            session=pb.SessionRecord(
-                app_name=session.scope.app or "",
-                user_id=session.scope.user,
-                session_id=session.id,
-                last_id=head.last_id,
-                created_at=to_timestamp(head.created_at),
-                updated_at=to_timestamp(head.updated_at),
-            )
-        )
-        left = head.message_count + head.summary_count
-        for start in (head.base, head.summary_key(0)):
-            async for page in pages_between(self._db, session, start, start + head.last_id):
-                left -= len(page)
-                for stored in page:
-                    if stored.opens_turn:
-                        turn = pb.TurnRecord(
-                            id=stored.entry.turn_id, invocation_id=stored.invocation_id
-                        )
-                        yield pb.Record(turn=turn)
-                    yield pb.Record(entry=stored.entry)
-        if left:
-            raise changed_during_read("a session was popped or cleared")

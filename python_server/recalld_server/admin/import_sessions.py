@@ -14,6 +14,7 @@ from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, json_time
 from recalld_server.errors import CallError, shown
+from recalld_server.sessions import lifecycle
 from recalld_server.sessions.append import Batch, NewTurn
 from recalld_server.sessions.drafts import MessageDraft, MessageReader, entry_columns
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
@@ -82,7 +83,10 @@ class SessionImport:
 
     async def commit(self, *, last: bool = False) -> None:
         async def write(transaction: Transaction) -> api.ImportResponse:
-            head = await self._session.create_and_lock(transaction)
+            await self._session.scope.create_and_lock(transaction)
+            head = await self._session.head(transaction) or await lifecycle.create(
+                transaction, self._session, None, continue_ids=False
+            )
             if head.last_id and head.created_at != self.record.created_at.ToDatetime(UTC):
                 raise conflict(self.record_name, f"session {shown(self._session.id)}")
             done = api.ImportResponse()

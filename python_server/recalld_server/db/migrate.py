@@ -31,6 +31,8 @@ TENANT_TABLES = (
     "memory_accesses",
     "access_versions",
     "sessions",
+    "deleted_sessions",
+    "state_values",
     "turns",
     "entries",
     "embedding_queue",

@@ -7,11 +7,11 @@ from typing import Any
 from recalld.v1 import memory_pb2 as pb
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.images import take_images
-from recalld_server.memories.metadata import read_metadata
 from recalld_server.memories.sources import read_sources
 from recalld_server.providers.embedders.base import EmbedderError, TextRejectedError, Vectors
 from recalld_server.providers.embedders.service import Embeddings, embedder_unavailable
 from recalld_server.requests import checks
+from recalld_server.requests.metadata import read_metadata
 from recalld_server.search.text.analysis import Document, analyze_document
 from recalld_server.settings import Settings
 

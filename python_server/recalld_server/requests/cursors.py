@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from typing import Any, TypeVar
 
 from recalld.v1 import errors_pb2 as reasons
@@ -10,6 +11,7 @@ from recalld_server.errors import CallError, shown
 
 Position = TypeVar("Position", int, str, list[str])
 _CHECKSUM_CHARS = 16
+_INTEGER = re.compile("-?[0-9]{1,18}")
 
 
 def make_cursor(request: Any, position: Position) -> str:
@@ -33,7 +35,21 @@ def read_cursor(request: Any, start: Position) -> Position:
                 return position
     except (ValueError, RecursionError):
         pass
-    raise CallError(
+    raise _invalid_cursor(request)
+
+
+def read_numbers(request: Any, start: list[int]) -> list[int]:
+    """The same for a position of several integers, which `make_cursor` was given as text."""
+    if not request.cursor:
+        return start
+    texts = read_cursor(request, [""])
+    if len(texts) != len(start) or not all(_INTEGER.fullmatch(text) for text in texts):
+        raise _invalid_cursor(request)
+    return [int(text) for text in texts]
+
+
+def _invalid_cursor(request: Any) -> CallError:
+    return CallError(
         reasons.ERROR_REASON_INVALID_CURSOR,
         f"cursor must come from an earlier page of the same request, got {shown(request.cursor)}",
         field="cursor",

@@ -1,16 +1,14 @@
-"""Hydrate, ListSessions and GetStats."""
+"""Hydrate and GetStats."""
 
 from collections.abc import AsyncIterator
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import persistent_memory_pb2 as api
-from recalld_server.db.pool import Database, Executor
-from recalld_server.db.scopes import ScopeRef
-from recalld_server.db.values import to_timestamp
-from recalld_server.errors import CallError, invalid
-from recalld_server.requests.checks import check_not_negative, effective_limit
-from recalld_server.requests.cursors import make_cursor, read_cursor
+from recalld_server.db.pool import Database
+from recalld_server.errors import CallError
+from recalld_server.requests.checks import check_not_negative
 from recalld_server.runtime.jobs import NOT_SET_ASIDE
+from recalld_server.sessions.details import INFO_COLUMNS, to_info
 from recalld_server.sessions.entries import (
     NO_LARGE_PAYLOAD,
     Stored,
@@ -19,18 +17,11 @@ from recalld_server.sessions.entries import (
     room_for,
 )
 from recalld_server.sessions.session import (
-    HEAD_COLUMNS,
     MAX_ENTRY_ID,
     SESSION_KEYS,
     THIS_SESSION,
-    SessionHead,
     SessionRef,
-    scope_of,
 )
-from recalld_server.settings import Settings
-
-# Four identifiers of up to 1 KB each go with every session.
-_MAX_PAGE = 800
 
 _WINDOW = f"""
 SELECT s.base, s.epoch, coalesce((
@@ -43,17 +34,12 @@ FROM sessions s, LATERAL (
     AND key > s.base + greatest(s.turn_count - %(turns)s, 0) AND key <= s.base + s.turn_count
 ) w WHERE {THIS_SESSION}
 """
-_LIST = f"""
-SELECT s.id, {HEAD_COLUMNS} FROM sessions s
-WHERE s.org_id = %(org)s AND s.scope_id = %(scope)s AND s.base > %(after)s AND s.message_count > 0
-ORDER BY s.base LIMIT %(limit)s
-"""
 _STATS = f"""
-SELECT (
+SELECT {INFO_COLUMNS}, s.active_tokens, s.active_entries, s.epoch, (
     SELECT count(*) FROM embedding_queue
     WHERE org_id = %(org)s AND scope_id = %(scope)s
     AND key > s.base AND key < s.base + {SESSION_KEYS} AND {NOT_SET_ASIDE}
-), {HEAD_COLUMNS} FROM sessions s WHERE {THIS_SESSION}
+) FROM sessions s WHERE {THIS_SESSION}
 """
 
 
@@ -63,17 +49,9 @@ def changed_during_read(what: str) -> CallError:
     )
 
 
-async def sessions_after(
-    db: Executor, scope: ScopeRef, base: int, limit: int
-) -> list[tuple[str, SessionHead]]:
-    rows = await db.rows(_LIST, {**scope.params, "after": base, "limit": limit})
-    return [(row[0], SessionHead(*row[1:])) for row in rows]
-
-
 class SessionReads:
-    def __init__(self, db: Database, settings: Settings) -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
-        self._settings = settings
 
     async def hydrate(self, request: api.HydrateRequest) -> AsyncIterator[api.HydrateResponse]:
         session = SessionRef.of(request.session)
@@ -94,40 +72,15 @@ class SessionReads:
             # The stream ended early, and must not pass for a whole one.
             raise changed_during_read("the session was cleared or popped")
 
-    async def list_sessions(self, request: api.ListSessionsRequest) -> api.ListSessionsResponse:
-        if request.session.session_id:
-            raise invalid("session.session_id", "must be empty", request.session.session_id)
-        limit = min(effective_limit(request.limit, self._settings), _MAX_PAGE)
-        scope = scope_of(request.session)
-        sessions = await sessions_after(self._db, scope, read_cursor(request, 0), limit + 1)
-        reply = api.ListSessionsResponse()
-        for session_id, head in sessions[:limit]:
-            info = reply.sessions.add(
-                session=request.session,
-                message_count=head.message_count,
-                summary_count=head.summary_count,
-                turn_count=head.turn_count,
-                created_at=to_timestamp(head.created_at),
-                updated_at=to_timestamp(head.updated_at),
-            )
-            info.session.session_id = session_id
-        if len(sessions) > limit:
-            reply.next_cursor = make_cursor(request, sessions[limit - 1][1].base)
-        return reply
-
     async def get_stats(self, request: api.GetStatsRequest) -> api.GetStatsResponse:
-        if not (rows := await self._db.rows(_STATS, SessionRef.of(request.session).params)):
-            return api.GetStatsResponse()
-        head = SessionHead(*rows[0][1:])
-        return api.GetStatsResponse(
-            message_count=head.message_count,
-            summary_count=head.summary_count,
-            turn_count=head.turn_count,
-            active_tokens=head.active_tokens,
-            active_entries=head.active_entries,
-            pending_embeddings=rows[0][0],
-            epoch=head.epoch,
-        )
+        session, reply = SessionRef.of(request.session), api.GetStatsResponse()
+        for row in await self._db.rows(_STATS, session.params):
+            reply.info.CopyFrom(info := to_info(session.scope, row))
+            reply.message_count, reply.summary_count = info.message_count, info.summary_count
+            reply.turn_count = info.turn_count
+            reply.active_tokens, reply.active_entries, reply.epoch = row[-4:-1]
+            reply.pending_embeddings = row[-1]
+        return reply
 
     async def _exists(self, session: SessionRef, key: int) -> bool:
         return bool([_ async for _ in pages_of(self._db, session, [key], room=NO_LARGE_PAYLOAD)])

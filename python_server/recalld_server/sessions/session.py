@@ -1,6 +1,5 @@
 """A session's row, and the keys of its entries."""
 
-import time
 from dataclasses import dataclass, fields
 from datetime import datetime
 
@@ -48,18 +47,14 @@ class SessionHead:
 
 
 HEAD_COLUMNS = ", ".join(f"s.{field.name}" for field in fields(SessionHead))
-THIS_SESSION = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
+# `now()` is when the transaction began, so no session expires in the middle of one. Citus refuses
+# `updated_at + ttl` in a statement that writes.
+EXPIRED_SESSION = "(s.earliest_expiry <= now() AND s.ttl <= now() - s.updated_at)"
+LIVE_SESSION = f"{EXPIRED_SESSION} IS NOT TRUE"
+THIS_SESSION = f"s.org_id = %(org)s AND s.locator = %(session)s::uuid AND {LIVE_SESSION}"
+SESSIONS_IN_SCOPE = "s.org_id = %(org)s AND s.scope_id = %(scope)s"
 
 _FIND_TURN = "SELECT first_key FROM turns WHERE org_id = %(org)s AND locator = %(turn)s::uuid"
-_NUMBER = """
-UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
-RETURNING last_session
-"""
-_CREATE = f"""
-INSERT INTO sessions AS s (org_id, scope_id, base, locator, id, epoch, created_at, updated_at)
-VALUES (%(org)s, %(scope)s, %(base)s, %(session)s, %(id)s, %(epoch)s, now(), now())
-RETURNING {HEAD_COLUMNS}
-"""
 
 
 def scope_of(named: Session) -> ScopeRef:
@@ -101,12 +96,3 @@ class SessionRef:
     async def lock(self, transaction: Transaction) -> SessionHead | None:
         """Holds off the other writers of the session's scope. None for an unknown session."""
         return await self.head(transaction) if await self.scope.lock(transaction) else None
-
-    async def create_and_lock(self, transaction: Transaction) -> SessionHead:
-        await self.scope.create_and_lock(transaction)
-        if head := await self.head(transaction):
-            return head
-        ((number,),) = await transaction.rows(_NUMBER, self.params)
-        # Starting from the clock, an erased and rewritten session never repeats an epoch.
-        start = {"base": number * SESSION_KEYS, "id": self.id, "epoch": time.time_ns() // 1000}
-        return SessionHead(*(await transaction.rows(_CREATE, {**self.params, **start}))[0])

@@ -1,6 +1,7 @@
 """PushTurn, Ingest, PopMessage and Clear."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 import psycopg
 
@@ -9,7 +10,9 @@ from recalld.v1 import persistent_memory_pb2 as api
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, with_final_ids, write_once
 from recalld_server.errors import CallError, invalid, shown
+from recalld_server.requests.caller import Caller
 from recalld_server.requests.checks import check_identifier
+from recalld_server.sessions import lifecycle
 from recalld_server.sessions.append import (
     Appended,
     Batch,
@@ -21,13 +24,14 @@ from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, room_for
 from recalld_server.sessions.session import (
     MAX_ENTRY_ID,
-    SESSION_KEYS,
     THIS_SESSION,
     SessionHead,
     SessionRef,
 )
+from recalld_server.sessions.state import State, StateWrite
 from recalld_server.sessions.summaries import delete_summaries_from
 from recalld_server.sessions.warnings import Warnings
+from recalld_server.settings import Settings
 
 _POP = f"""
 WITH message AS (DELETE FROM entries t WHERE {IN_SCOPE} AND t.key = %(key)s),
@@ -36,19 +40,6 @@ turn AS (DELETE FROM turns t WHERE {IN_SCOPE} AND t.key = %(turn)s AND t.first_k
 UPDATE sessions s SET epoch = epoch + 1, message_count = message_count - 1,
     turn_count = turn_count - %(turns)s, active_entries = active_entries - 1,
     active_tokens = active_tokens - %(tokens)s, updated_at = now()
-WHERE {THIS_SESSION}
-"""
-_OWN = f"{IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s"
-_CLEAR = f"""
-WITH messages AS (DELETE FROM entries t WHERE {_OWN}),
-queued AS (DELETE FROM embedding_queue t WHERE {_OWN}),
-opened AS (DELETE FROM turns t WHERE {_OWN}),
-popped AS (
-    UPDATE receipts SET result = %(blank)s, session_locator = NULL
-    WHERE org_id = %(org)s AND session_locator = %(session)s::uuid
-)
-UPDATE sessions s SET epoch = epoch + 1, message_count = 0, summary_count = 0, turn_count = 0,
-    compacted_id = 0, active_entries = 0, active_tokens = 0, updated_at = now()
 WHERE {THIS_SESSION}
 """
 
@@ -60,18 +51,21 @@ class SessionWrites:
         reader: MessageReader,
         epoch: int,
         after_append: Callable[[SessionRef, Appended], None],
+        settings: Settings,
     ) -> None:
         self._db = db
         self._reader = reader
         self._epoch = epoch
         self._after_append = after_append
+        self._settings = settings
 
-    async def push_turn(self, request: api.PushTurnRequest) -> api.PushTurnResponse:
+    async def push_turn(self, request: api.PushTurnRequest, caller: Caller) -> api.PushTurnResponse:
         session, given = SessionRef.of(request.session), request.turn
         check_identifier("turn.id", given.id)
         check_identifier("turn.invocation_id", given.invocation_id)
         if not given.messages:
             raise invalid("turn.messages", "must hold at least one message")
+        state = await StateWrite.read(request.session, request.state_update, caller, self._settings)
         drafts = await self._reader.read_all("turn.messages", given.messages)
         turn = NewTurn(given.id or new_turn_id(), given.invocation_id)
         reply = api.PushTurnResponse(turn_id=turn.id, ids=range(1, len(drafts) + 1), created=True)
@@ -83,19 +77,23 @@ class SessionWrites:
             lambda transaction, head: self._pushed_before(
                 transaction, session, head, turn.id, drafts
             ),
+            state,
         )
 
-    async def ingest(self, request: api.IngestRequest) -> api.IngestResponse:
+    async def ingest(self, request: api.IngestRequest, caller: Caller) -> api.IngestResponse:
         session = SessionRef.of(request.session)
         check_identifier("invocation_id", request.invocation_id)
         receipt = Receipt.of(request, session.scope.org, session.scope.user)
+        state = await StateWrite.read(request.session, request.state_update, caller, self._settings)
 
-        async def nothing(transaction: Transaction) -> api.IngestResponse:
+        async def without_messages(transaction: Transaction) -> api.IngestResponse:
+            if state:
+                await state.write_alone(transaction)
             head = await session.head(transaction)
             return api.IngestResponse(epoch=head.epoch if head else 0)
 
         if not (drafts := await self._reader.read_all("messages", request.messages)):
-            return await write_once(self._db, receipt, api.IngestResponse, nothing)
+            return await write_once(self._db, receipt, api.IngestResponse, without_messages)
         turns = {
             place: NewTurn(new_turn_id(), request.invocation_id)
             for place, draft in enumerate(drafts)
@@ -108,7 +106,7 @@ class SessionWrites:
             batch.turns = first | turns
 
         reply = api.IngestResponse(ids=range(1, len(drafts) + 1), warnings=_warnings_of(drafts))
-        return await self._append(batch, receipt, reply, open_first_turn)
+        return await self._append(batch, receipt, reply, open_first_turn, state)
 
     async def pop_message(self, request: api.PopMessageRequest) -> api.PopMessageResponse:
         session = SessionRef.of(request.session)
@@ -133,13 +131,12 @@ class SessionWrites:
         async def write(transaction: Transaction) -> api.ClearResponse:
             if (head := await session.lock(transaction)) is None:
                 return api.ClearResponse()
-            blank = api.PopMessageResponse(epoch=head.epoch + 1).SerializeToString()
-            await transaction.rows(_CLEAR, {**session.params, **head.params, "blank": blank})
-            await session.scope.record_deletions(
-                transaction,
-                [(head.base, head.base + SESSION_KEYS - 1)],
-                growth=-(head.message_count + head.summary_count),
-            )
+            if request.delete_session:
+                await lifecycle.delete(transaction, session)
+            else:
+                await lifecycle.empty(transaction, session, head)
+                if request.delete_state:
+                    await State(session.scope, head.base).delete(transaction)
             return api.ClearResponse(
                 messages_deleted=head.message_count,
                 summaries_deleted=head.summary_count,
@@ -155,19 +152,25 @@ class SessionWrites:
         receipt: Receipt,
         relative_reply: Reply,
         after_lock: Callable[[Transaction, SessionHead], Awaitable[Reply | None]],
+        state: StateWrite | None,
     ) -> Reply:
         """`relative_reply` counts its ids from 1. `after_lock` may answer in place of the write."""
-        result = relative_reply.SerializeToString()
-        try:
-            appended = await batch.append_if_plain(self._db, {**receipt.params, "result": result})
-        except psycopg.errors.UniqueViolation:
-            appended = None
+        result, appended = relative_reply.SerializeToString(), None
+        if not state:
+            with suppress(psycopg.errors.UniqueViolation):
+                params = {**receipt.params, "result": result}
+                appended = await batch.append_if_plain(self._db, params)
 
         async def write(transaction: Transaction) -> Reply:
             nonlocal appended
-            head = await batch.session.create_and_lock(transaction)
+            if state:
+                await state.lock(transaction, batch.session.scope)
+            ttl = self._settings.default_session_ttl
+            head = await lifecycle.open_session(transaction, batch.session, ttl)
             if (earlier := await after_lock(transaction, head)) is not None:
                 return earlier
+            if state:
+                await state.apply(transaction, head)
             appended = await batch.append(transaction, head)
             return with_final_ids(
                 type(relative_reply).FromString(result), appended.last_id, appended.epoch

@@ -136,6 +136,9 @@ class Limits(google.protobuf.message.Message):
     MAX_LIMIT_FIELD_NUMBER: builtins.int
     MAX_IDENTIFIER_CHARS_FIELD_NUMBER: builtins.int
     MAX_PAYLOAD_BYTES_FIELD_NUMBER: builtins.int
+    MAX_STATE_BYTES_FIELD_NUMBER: builtins.int
+    MAX_STATE_KEYS_FIELD_NUMBER: builtins.int
+    MAX_TITLE_CHARS_FIELD_NUMBER: builtins.int
     max_content_chars: builtins.int
     """Characters in a memory's content."""
     max_tags: builtins.int
@@ -170,6 +173,12 @@ class Limits(google.protobuf.message.Message):
     """Characters in an identifier."""
     max_payload_bytes: builtins.int
     """Bytes in a message's payload."""
+    max_state_bytes: builtins.int
+    """UTF-8 bytes in the keys and values of one state."""
+    max_state_keys: builtins.int
+    """Keys in one state."""
+    max_title_chars: builtins.int
+    """Characters in a session's title."""
     def __init__(
         self,
         *,
@@ -190,8 +199,11 @@ class Limits(google.protobuf.message.Message):
         max_limit: builtins.int = ...,
         max_identifier_chars: builtins.int = ...,
         max_payload_bytes: builtins.int = ...,
+        max_state_bytes: builtins.int = ...,
+        max_state_keys: builtins.int = ...,
+        max_title_chars: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["max_batch_items", b"max_batch_items", "max_content_chars", b"max_content_chars", "max_identifier_chars", b"max_identifier_chars", "max_image_bytes", b"max_image_bytes", "max_images", b"max_images", "max_limit", b"max_limit", "max_memories", b"max_memories", "max_memory_image_bytes", b"max_memory_image_bytes", "max_metadata_bytes", b"max_metadata_bytes", "max_metadata_depth", b"max_metadata_depth", "max_payload_bytes", b"max_payload_bytes", "max_query_chars", b"max_query_chars", "max_request_bytes", b"max_request_bytes", "max_stores", b"max_stores", "max_tag_chars", b"max_tag_chars", "max_tags", b"max_tags", "max_text_bytes", b"max_text_bytes"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_batch_items", b"max_batch_items", "max_content_chars", b"max_content_chars", "max_identifier_chars", b"max_identifier_chars", "max_image_bytes", b"max_image_bytes", "max_images", b"max_images", "max_limit", b"max_limit", "max_memories", b"max_memories", "max_memory_image_bytes", b"max_memory_image_bytes", "max_metadata_bytes", b"max_metadata_bytes", "max_metadata_depth", b"max_metadata_depth", "max_payload_bytes", b"max_payload_bytes", "max_query_chars", b"max_query_chars", "max_request_bytes", b"max_request_bytes", "max_state_bytes", b"max_state_bytes", "max_state_keys", b"max_state_keys", "max_stores", b"max_stores", "max_tag_chars", b"max_tag_chars", "max_tags", b"max_tags", "max_text_bytes", b"max_text_bytes", "max_title_chars", b"max_title_chars"]) -> None: ...
 
 Global___Limits: typing_extensions.TypeAlias = Limits
 
@@ -604,3 +616,104 @@ class EraseResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["erased", b"erased"]) -> None: ...
 
 Global___EraseResponse: typing_extensions.TypeAlias = EraseResponse
+
+@typing.final
+class ListUsersRequest(google.protobuf.message.Message):
+    """Asks for a page of users."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ORG_ID_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    CURSOR_FIELD_NUMBER: builtins.int
+    PREFIX_FIELD_NUMBER: builtins.int
+    USER_ID_FIELD_NUMBER: builtins.int
+    org_id: builtins.str
+    """Empty: the key's org, or "default" with auth off."""
+    limit: builtins.int
+    """The most to return. 0 means 10; at most 1,000. A page may be shorter."""
+    cursor: builtins.str
+    """`next_cursor` from the previous page of the same request."""
+    prefix: builtins.str
+    """Only users whose id starts with this, compared exactly."""
+    user_id: builtins.str
+    """Only this user. Empty: the key's user if it has one, otherwise all."""
+    def __init__(
+        self,
+        *,
+        org_id: builtins.str = ...,
+        limit: builtins.int = ...,
+        cursor: builtins.str = ...,
+        prefix: builtins.str = ...,
+        user_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cursor", b"cursor", "limit", b"limit", "org_id", b"org_id", "prefix", b"prefix", "user_id", b"user_id"]) -> None: ...
+
+Global___ListUsersRequest: typing_extensions.TypeAlias = ListUsersRequest
+
+@typing.final
+class UserInfo(google.protobuf.message.Message):
+    """What a user has stored. What has expired is in no field."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: builtins.int
+    APP_NAMES_FIELD_NUMBER: builtins.int
+    MEMORY_COUNT_FIELD_NUMBER: builtins.int
+    SESSION_COUNT_FIELD_NUMBER: builtins.int
+    MESSAGE_COUNT_FIELD_NUMBER: builtins.int
+    LAST_ACTIVE_AT_FIELD_NUMBER: builtins.int
+    user_id: builtins.str
+    """The user."""
+    memory_count: builtins.int
+    """Active memories, in all stores."""
+    session_count: builtins.int
+    """Sessions in all apps, empty ones included."""
+    message_count: builtins.int
+    """The messages of those sessions."""
+    @property
+    def app_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The apps in which the user has sessions or state: the first 100, by name."""
+
+    @property
+    def last_active_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """The latest write of any of the user's memories, sessions and state values."""
+
+    def __init__(
+        self,
+        *,
+        user_id: builtins.str = ...,
+        app_names: collections.abc.Iterable[builtins.str] | None = ...,
+        memory_count: builtins.int = ...,
+        session_count: builtins.int = ...,
+        message_count: builtins.int = ...,
+        last_active_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["last_active_at", b"last_active_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["app_names", b"app_names", "last_active_at", b"last_active_at", "memory_count", b"memory_count", "message_count", b"message_count", "session_count", b"session_count", "user_id", b"user_id"]) -> None: ...
+
+Global___UserInfo: typing_extensions.TypeAlias = UserInfo
+
+@typing.final
+class ListUsersResponse(google.protobuf.message.Message):
+    """A page of users."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USERS_FIELD_NUMBER: builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: builtins.int
+    next_cursor: builtins.str
+    """Asks for the next page. Empty on the last."""
+    @property
+    def users(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___UserInfo]:
+        """The users."""
+
+    def __init__(
+        self,
+        *,
+        users: collections.abc.Iterable[Global___UserInfo] | None = ...,
+        next_cursor: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_cursor", b"next_cursor", "users", b"users"]) -> None: ...
+
+Global___ListUsersResponse: typing_extensions.TypeAlias = ListUsersResponse

@@ -70,6 +70,11 @@ class AdminServiceStub(object):
                 request_serializer=recalld_dot_v1_dot_admin__pb2.EraseRequest.SerializeToString,
                 response_deserializer=recalld_dot_v1_dot_admin__pb2.EraseResponse.FromString,
                 _registered_method=True)
+        self.ListUsers = channel.unary_unary(
+                '/recalld.v1.AdminService/ListUsers',
+                request_serializer=recalld_dot_v1_dot_admin__pb2.ListUsersRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_admin__pb2.ListUsersResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer(object):
@@ -120,7 +125,15 @@ class AdminServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Erase(self, request, context):
-        """Deletes everything that a user or an org has stored, for good.
+        """Deletes everything that a user or an org has stored, for good. Only hashes
+        of request ids stay, for their 24 hours, so that a late retry is refused.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUsers(self, request, context):
+        """Lists the users who have memories, sessions or state, by the bytes of their ids.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -163,6 +176,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.Erase,
                     request_deserializer=recalld_dot_v1_dot_admin__pb2.EraseRequest.FromString,
                     response_serializer=recalld_dot_v1_dot_admin__pb2.EraseResponse.SerializeToString,
+            ),
+            'ListUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUsers,
+                    request_deserializer=recalld_dot_v1_dot_admin__pb2.ListUsersRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_admin__pb2.ListUsersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -355,6 +373,33 @@ class AdminService(object):
             '/recalld.v1.AdminService/Erase',
             recalld_dot_v1_dot_admin__pb2.EraseRequest.SerializeToString,
             recalld_dot_v1_dot_admin__pb2.EraseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.AdminService/ListUsers',
+            recalld_dot_v1_dot_admin__pb2.ListUsersRequest.SerializeToString,
+            recalld_dot_v1_dot_admin__pb2.ListUsersResponse.FromString,
             options,
             channel_credentials,
             insecure,

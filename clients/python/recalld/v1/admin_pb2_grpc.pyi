@@ -137,7 +137,23 @@ _AdminServiceEraseType = typing_extensions.TypeVar(
     ],
 )
 
-class AdminServiceStub(typing.Generic[_AdminServiceGetServerInfoType, _AdminServiceCreateApiKeyType, _AdminServiceListApiKeysType, _AdminServiceRevokeApiKeyType, _AdminServiceExportType, _AdminServiceImportType, _AdminServiceEraseType]):
+_AdminServiceListUsersType = typing_extensions.TypeVar(
+    '_AdminServiceListUsersType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.admin_pb2.ListUsersRequest,
+        recalld.v1.admin_pb2.ListUsersResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.admin_pb2.ListUsersRequest,
+        recalld.v1.admin_pb2.ListUsersResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.admin_pb2.ListUsersRequest,
+        recalld.v1.admin_pb2.ListUsersResponse,
+    ],
+)
+
+class AdminServiceStub(typing.Generic[_AdminServiceGetServerInfoType, _AdminServiceCreateApiKeyType, _AdminServiceListApiKeysType, _AdminServiceRevokeApiKeyType, _AdminServiceExportType, _AdminServiceImportType, _AdminServiceEraseType, _AdminServiceListUsersType]):
     """The server itself, API keys, and data in bulk."""
 
     @typing.overload
@@ -169,6 +185,10 @@ class AdminServiceStub(typing.Generic[_AdminServiceGetServerInfoType, _AdminServ
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.admin_pb2.EraseRequest,
             recalld.v1.admin_pb2.EraseResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.admin_pb2.ListUsersRequest,
+            recalld.v1.admin_pb2.ListUsersResponse,
         ],
     ], channel: grpc.Channel) -> None: ...
 
@@ -202,6 +222,10 @@ class AdminServiceStub(typing.Generic[_AdminServiceGetServerInfoType, _AdminServ
             recalld.v1.admin_pb2.EraseRequest,
             recalld.v1.admin_pb2.EraseResponse,
         ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.admin_pb2.ListUsersRequest,
+            recalld.v1.admin_pb2.ListUsersResponse,
+        ],
     ], channel: grpc.aio.Channel) -> None: ...
 
     GetServerInfo: _AdminServiceGetServerInfoType
@@ -225,7 +249,12 @@ class AdminServiceStub(typing.Generic[_AdminServiceGetServerInfoType, _AdminServ
     """
 
     Erase: _AdminServiceEraseType
-    """Deletes everything that a user or an org has stored, for good."""
+    """Deletes everything that a user or an org has stored, for good. Only hashes
+    of request ids stay, for their 24 hours, so that a late retry is refused.
+    """
+
+    ListUsers: _AdminServiceListUsersType
+    """Lists the users who have memories, sessions or state, by the bytes of their ids."""
 
 AdminServiceAsyncStub: typing_extensions.TypeAlias = AdminServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
@@ -255,6 +284,10 @@ AdminServiceAsyncStub: typing_extensions.TypeAlias = AdminServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         recalld.v1.admin_pb2.EraseRequest,
         recalld.v1.admin_pb2.EraseResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.admin_pb2.ListUsersRequest,
+        recalld.v1.admin_pb2.ListUsersResponse,
     ],
 ]
 
@@ -317,6 +350,16 @@ class AdminServiceServicer(metaclass=abc.ABCMeta):
         request: recalld.v1.admin_pb2.EraseRequest,
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.admin_pb2.EraseResponse, collections.abc.Awaitable[recalld.v1.admin_pb2.EraseResponse]]:
-        """Deletes everything that a user or an org has stored, for good."""
+        """Deletes everything that a user or an org has stored, for good. Only hashes
+        of request ids stay, for their 24 hours, so that a late retry is refused.
+        """
+
+    @abc.abstractmethod
+    def ListUsers(
+        self,
+        request: recalld.v1.admin_pb2.ListUsersRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.admin_pb2.ListUsersResponse, collections.abc.Awaitable[recalld.v1.admin_pb2.ListUsersResponse]]:
+        """Lists the users who have memories, sessions or state, by the bytes of their ids."""
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

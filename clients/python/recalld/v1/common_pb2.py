@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17recalld/v1/common.proto\x12\nrecalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"s\n\x07Session\x12\x15\n\x06org_id\x18\x01 \x01(\tR\x05orgId\x12\x19\n\x08\x61pp_name\x18\x02 \x01(\tR\x07\x61ppName\x12\x17\n\x07user_id\x18\x03 \x01(\tR\x06userId\x12\x1d\n\nsession_id\x18\x04 \x01(\tR\tsessionId\"\xa1\x04\n\x05\x45ntry\x12\x0e\n\x02id\x18\x01 \x01(\x03R\x02id\x12\x1d\n\nsession_id\x18\x02 \x01(\tR\tsessionId\x12\x14\n\x05\x64\x65pth\x18\x03 \x01(\x05R\x05\x64\x65pth\x12\x12\n\x04role\x18\x04 \x01(\tR\x04role\x12\x12\n\x04name\x18\x05 \x01(\tR\x04name\x12\x18\n\x07\x63ontent\x18\x06 \x01(\tR\x07\x63ontent\x12\x1f\n\x0btoken_count\x18\x07 \x01(\x05R\ntokenCount\x12\x38\n\ttimestamp\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\ttimestamp\x12!\n\x0cpayload_json\x18\t \x01(\tR\x0bpayloadJson\x12\x1c\n\tembedding\x18\n \x03(\x02R\tembedding\x12\x17\n\x07turn_id\x18\x0b \x01(\tR\x06turnId\x12\x31\n\x07summary\x18\x0c \x01(\x0b\x32\x17.recalld.v1.SummaryInfoR\x07summary\x12\x1c\n\ttruncated\x18\r \x01(\x08R\ttruncated\x12%\n\x0e\x65\x66\x66\x65\x63tive_role\x18\x0e \x01(\tR\reffectiveRole\x12\'\n\x0fpayload_omitted\x18\x0f \x01(\x08R\x0epayloadOmitted\x12\x1a\n\x08outdated\x18\x10 \x01(\x08R\x08outdated\x12\x1f\n\x0btool_output\x18\x11 \x01(\tR\ntoolOutput\"\x84\x02\n\x0bSummaryInfo\x12\x1d\n\nsource_ids\x18\x01 \x03(\x03R\tsourceIds\x12(\n\x10\x66irst_message_id\x18\x02 \x01(\x03R\x0e\x66irstMessageId\x12&\n\x0flast_message_id\x18\x03 \x01(\x03R\rlastMessageId\x12#\n\rmessage_count\x18\x04 \x01(\x03R\x0cmessageCount\x12?\n\rend_timestamp\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x0c\x65ndTimestamp\x12\x1e\n\nsummarizer\x18\x06 \x01(\tR\nsummarizer\"5\n\tScorePart\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value*\x8b\x01\n\nRecallMode\x12\x1b\n\x17RECALL_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12RECALL_MODE_HYBRID\x10\x01\x12\x18\n\x14RECALL_MODE_SEMANTIC\x10\x02\x12\x17\n\x13RECALL_MODE_KEYWORD\x10\x03\x12\x15\n\x11RECALL_MODE_MATCH\x10\x04\x42\x1f\n\x0e\x64\x65v.recalld.v1B\x0b\x43ommonProtoP\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17recalld/v1/common.proto\x12\nrecalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"s\n\x07Session\x12\x15\n\x06org_id\x18\x01 \x01(\tR\x05orgId\x12\x19\n\x08\x61pp_name\x18\x02 \x01(\tR\x07\x61ppName\x12\x17\n\x07user_id\x18\x03 \x01(\tR\x06userId\x12\x1d\n\nsession_id\x18\x04 \x01(\tR\tsessionId\"I\n\tForkPoint\x12\x1d\n\nsession_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n\nthrough_id\x18\x02 \x01(\x03R\tthroughId\"\xa1\x04\n\x05\x45ntry\x12\x0e\n\x02id\x18\x01 \x01(\x03R\x02id\x12\x1d\n\nsession_id\x18\x02 \x01(\tR\tsessionId\x12\x14\n\x05\x64\x65pth\x18\x03 \x01(\x05R\x05\x64\x65pth\x12\x12\n\x04role\x18\x04 \x01(\tR\x04role\x12\x12\n\x04name\x18\x05 \x01(\tR\x04name\x12\x18\n\x07\x63ontent\x18\x06 \x01(\tR\x07\x63ontent\x12\x1f\n\x0btoken_count\x18\x07 \x01(\x05R\ntokenCount\x12\x38\n\ttimestamp\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\ttimestamp\x12!\n\x0cpayload_json\x18\t \x01(\tR\x0bpayloadJson\x12\x1c\n\tembedding\x18\n \x03(\x02R\tembedding\x12\x17\n\x07turn_id\x18\x0b \x01(\tR\x06turnId\x12\x31\n\x07summary\x18\x0c \x01(\x0b\x32\x17.recalld.v1.SummaryInfoR\x07summary\x12\x1c\n\ttruncated\x18\r \x01(\x08R\ttruncated\x12%\n\x0e\x65\x66\x66\x65\x63tive_role\x18\x0e \x01(\tR\reffectiveRole\x12\'\n\x0fpayload_omitted\x18\x0f \x01(\x08R\x0epayloadOmitted\x12\x1a\n\x08outdated\x18\x10 \x01(\x08R\x08outdated\x12\x1f\n\x0btool_output\x18\x11 \x01(\tR\ntoolOutput\"\x84\x02\n\x0bSummaryInfo\x12\x1d\n\nsource_ids\x18\x01 \x03(\x03R\tsourceIds\x12(\n\x10\x66irst_message_id\x18\x02 \x01(\x03R\x0e\x66irstMessageId\x12&\n\x0flast_message_id\x18\x03 \x01(\x03R\rlastMessageId\x12#\n\rmessage_count\x18\x04 \x01(\x03R\x0cmessageCount\x12?\n\rend_timestamp\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x0c\x65ndTimestamp\x12\x1e\n\nsummarizer\x18\x06 \x01(\tR\nsummarizer\"5\n\tScorePart\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value*\x8b\x01\n\nRecallMode\x12\x1b\n\x17RECALL_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12RECALL_MODE_HYBRID\x10\x01\x12\x18\n\x14RECALL_MODE_SEMANTIC\x10\x02\x12\x17\n\x13RECALL_MODE_KEYWORD\x10\x03\x12\x15\n\x11RECALL_MODE_MATCH\x10\x04\x42\x1f\n\x0e\x64\x65v.recalld.v1B\x0b\x43ommonProtoP\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,14 +33,16 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'recalld.v1.common_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016dev.recalld.v1B\013CommonProtoP\001'
-  _globals['_RECALLMODE']._serialized_start=1056
-  _globals['_RECALLMODE']._serialized_end=1195
+  _globals['_RECALLMODE']._serialized_start=1131
+  _globals['_RECALLMODE']._serialized_end=1270
   _globals['_SESSION']._serialized_start=72
   _globals['_SESSION']._serialized_end=187
-  _globals['_ENTRY']._serialized_start=190
-  _globals['_ENTRY']._serialized_end=735
-  _globals['_SUMMARYINFO']._serialized_start=738
-  _globals['_SUMMARYINFO']._serialized_end=998
-  _globals['_SCOREPART']._serialized_start=1000
-  _globals['_SCOREPART']._serialized_end=1053
+  _globals['_FORKPOINT']._serialized_start=189
+  _globals['_FORKPOINT']._serialized_end=262
+  _globals['_ENTRY']._serialized_start=265
+  _globals['_ENTRY']._serialized_end=810
+  _globals['_SUMMARYINFO']._serialized_start=813
+  _globals['_SUMMARYINFO']._serialized_end=1073
+  _globals['_SCOREPART']._serialized_start=1075
+  _globals['_SCOREPART']._serialized_end=1128
 # @@protoc_insertion_point(module_scope)

@@ -91,6 +91,28 @@ class Session(google.protobuf.message.Message):
 Global___Session: typing_extensions.TypeAlias = Session
 
 @typing.final
+class ForkPoint(google.protobuf.message.Message):
+    """A place in another session of the same user and app, up to which it was copied."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    THROUGH_ID_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """That session. It may have been deleted since."""
+    through_id: builtins.int
+    """The id of the last message that was copied. 0 if none was."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        through_id: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["session_id", b"session_id", "through_id", b"through_id"]) -> None: ...
+
+Global___ForkPoint: typing_extensions.TypeAlias = ForkPoint
+
+@typing.final
 class Entry(google.protobuf.message.Message):
     """An item of a session's log: a message (`depth` 0) or a summary. A writer sets
     `role`, `name`, `content`, `token_count`, `timestamp`, `payload_json` and

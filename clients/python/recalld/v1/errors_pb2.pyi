@@ -78,6 +78,12 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """UNAVAILABLE: the server has more work than it accepts. Retry later."""
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 26
     """INTERNAL: a fault in the server. Its log has the details."""
+    ERROR_REASON_SESSION_NOT_FOUND: _ErrorReason.ValueType  # 30
+    """NOT_FOUND: the user has no such session, or it has expired."""
+    ERROR_REASON_SESSION_ID_TAKEN: _ErrorReason.ValueType  # 31
+    """ALREADY_EXISTS: a fork's new session exists already."""
+    ERROR_REASON_REQUEST_ERASED: _ErrorReason.ValueType  # 32
+    """ABORTED: what this `request_id` wrote has been erased. Don't send it again."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why a call failed. Every error carries a `google.rpc.ErrorInfo` whose domain
@@ -142,4 +148,10 @@ ERROR_REASON_OVERLOADED: ErrorReason.ValueType  # 25
 """UNAVAILABLE: the server has more work than it accepts. Retry later."""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 26
 """INTERNAL: a fault in the server. Its log has the details."""
+ERROR_REASON_SESSION_NOT_FOUND: ErrorReason.ValueType  # 30
+"""NOT_FOUND: the user has no such session, or it has expired."""
+ERROR_REASON_SESSION_ID_TAKEN: ErrorReason.ValueType  # 31
+"""ALREADY_EXISTS: a fork's new session exists already."""
+ERROR_REASON_REQUEST_ERASED: ErrorReason.ValueType  # 32
+"""ABORTED: what this `request_id` wrote has been erased. Don't send it again."""
 Global___ErrorReason: typing_extensions.TypeAlias = ErrorReason

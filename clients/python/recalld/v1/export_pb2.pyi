@@ -4,8 +4,12 @@ isort:skip_file
 """
 
 import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.duration_pb2
+import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import google.protobuf.timestamp_pb2
 import recalld.v1.common_pb2
 import recalld.v1.memory_pb2
@@ -22,7 +26,8 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 @typing.final
 class Record(google.protobuf.message.Message):
     """One unit of an export. An export file holds one on each line, as proto JSON.
-    The order is: the header, the stores, the memories, the sessions, the trailer.
+    The order is: the header, the stores, the memories, the sessions and states,
+    the trailer.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -36,6 +41,7 @@ class Record(google.protobuf.message.Message):
     TURN_FIELD_NUMBER: builtins.int
     ENTRY_FIELD_NUMBER: builtins.int
     TRAILER_FIELD_NUMBER: builtins.int
+    STATE_FIELD_NUMBER: builtins.int
     @property
     def header(self) -> Global___ExportHeader:
         """Comes first."""
@@ -72,6 +78,10 @@ class Record(google.protobuf.message.Message):
     def trailer(self) -> Global___RecordCounts:
         """Comes last, and shows that the export is whole."""
 
+    @property
+    def state(self) -> Global___StateRecord:
+        """The state of an app, or of a user in an app."""
+
     def __init__(
         self,
         *,
@@ -84,10 +94,11 @@ class Record(google.protobuf.message.Message):
         turn: Global___TurnRecord | None = ...,
         entry: recalld.v1.common_pb2.Entry | None = ...,
         trailer: Global___RecordCounts | None = ...,
+        state: Global___StateRecord | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["entry", b"entry", "header", b"header", "image", b"image", "memory", b"memory", "revision", b"revision", "session", b"session", "store", b"store", "trailer", b"trailer", "turn", b"turn", "value", b"value"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["entry", b"entry", "header", b"header", "image", b"image", "memory", b"memory", "revision", b"revision", "session", b"session", "store", b"store", "trailer", b"trailer", "turn", b"turn", "value", b"value"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["value", b"value"]) -> typing.Literal["header", "store", "image", "revision", "memory", "session", "turn", "entry", "trailer"] | None: ...
+    def HasField(self, field_name: typing.Literal["entry", b"entry", "header", b"header", "image", b"image", "memory", b"memory", "revision", b"revision", "session", b"session", "state", b"state", "store", b"store", "trailer", b"trailer", "turn", b"turn", "value", b"value"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["entry", b"entry", "header", b"header", "image", b"image", "memory", b"memory", "revision", b"revision", "session", b"session", "state", b"state", "store", b"store", "trailer", b"trailer", "turn", b"turn", "value", b"value"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["value", b"value"]) -> typing.Literal["header", "store", "image", "revision", "memory", "session", "turn", "entry", "trailer", "state"] | None: ...
 
 Global___Record: typing_extensions.TypeAlias = Record
 
@@ -123,12 +134,36 @@ class SessionRecord(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class StateJsonEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     APP_NAME_FIELD_NUMBER: builtins.int
     USER_ID_FIELD_NUMBER: builtins.int
     SESSION_ID_FIELD_NUMBER: builtins.int
     LAST_ID_FIELD_NUMBER: builtins.int
     CREATED_AT_FIELD_NUMBER: builtins.int
     UPDATED_AT_FIELD_NUMBER: builtins.int
+    TITLE_FIELD_NUMBER: builtins.int
+    METADATA_FIELD_NUMBER: builtins.int
+    TTL_FIELD_NUMBER: builtins.int
+    SKIP_EXTRACTION_FIELD_NUMBER: builtins.int
+    STATE_JSON_FIELD_NUMBER: builtins.int
+    FORKED_FROM_FIELD_NUMBER: builtins.int
+    FORK_FAMILY_FIELD_NUMBER: builtins.int
+    ORIGINS_FIELD_NUMBER: builtins.int
     app_name: builtins.str
     """Its app."""
     user_id: builtins.str
@@ -137,13 +172,43 @@ class SessionRecord(google.protobuf.message.Message):
     """Its id."""
     last_id: builtins.int
     """The highest entry id that it ever gave out."""
+    title: builtins.str
+    """Its title."""
+    skip_extraction: builtins.bool
+    """No memories are extracted from it."""
+    fork_family: builtins.str
+    """A UUID that it shares with its forks, the session that it was forked from,
+    and all of theirs. Empty if there are none.
+    """
     @property
     def created_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first written."""
 
     @property
     def updated_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
-        """When its messages last changed."""
+        """Its last write."""
+
+    @property
+    def metadata(self) -> google.protobuf.struct_pb2.Struct:
+        """Its metadata."""
+
+    @property
+    def ttl(self) -> google.protobuf.duration_pb2.Duration:
+        """How long it lives after its last write. Unset or 0: for ever."""
+
+    @property
+    def state_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Its state: by key, a value as JSON."""
+
+    @property
+    def forked_from(self) -> recalld.v1.common_pb2.ForkPoint:
+        """Set if it is a fork."""
+
+    @property
+    def origins(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[recalld.v1.common_pb2.ForkPoint]:
+        """Where its copied messages were first written, by rising `through_id`. Each
+        names the origin of the messages up to that id that no earlier one names.
+        """
 
     def __init__(
         self,
@@ -154,11 +219,70 @@ class SessionRecord(google.protobuf.message.Message):
         last_id: builtins.int = ...,
         created_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         updated_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        title: builtins.str = ...,
+        metadata: google.protobuf.struct_pb2.Struct | None = ...,
+        ttl: google.protobuf.duration_pb2.Duration | None = ...,
+        skip_extraction: builtins.bool = ...,
+        state_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        forked_from: recalld.v1.common_pb2.ForkPoint | None = ...,
+        fork_family: builtins.str = ...,
+        origins: collections.abc.Iterable[recalld.v1.common_pb2.ForkPoint] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["app_name", b"app_name", "created_at", b"created_at", "last_id", b"last_id", "session_id", b"session_id", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "forked_from", b"forked_from", "metadata", b"metadata", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["app_name", b"app_name", "created_at", b"created_at", "fork_family", b"fork_family", "forked_from", b"forked_from", "last_id", b"last_id", "metadata", b"metadata", "origins", b"origins", "session_id", b"session_id", "skip_extraction", b"skip_extraction", "state_json", b"state_json", "title", b"title", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
 
 Global___SessionRecord: typing_extensions.TypeAlias = SessionRecord
+
+@typing.final
+class StateRecord(google.protobuf.message.Message):
+    """The state of an app, or of a user in an app."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class StateJsonEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    APP_NAME_FIELD_NUMBER: builtins.int
+    USER_ID_FIELD_NUMBER: builtins.int
+    STATE_JSON_FIELD_NUMBER: builtins.int
+    UPDATED_AT_FIELD_NUMBER: builtins.int
+    app_name: builtins.str
+    """The app."""
+    user_id: builtins.str
+    """The user. Empty for the app's own state."""
+    @property
+    def state_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """By key, a value as JSON."""
+
+    @property
+    def updated_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When a value was last set."""
+
+    def __init__(
+        self,
+        *,
+        app_name: builtins.str = ...,
+        user_id: builtins.str = ...,
+        state_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        updated_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["app_name", b"app_name", "state_json", b"state_json", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+
+Global___StateRecord: typing_extensions.TypeAlias = StateRecord
 
 @typing.final
 class TurnRecord(google.protobuf.message.Message):
@@ -195,6 +319,7 @@ class RecordCounts(google.protobuf.message.Message):
     SESSIONS_FIELD_NUMBER: builtins.int
     MESSAGES_FIELD_NUMBER: builtins.int
     SUMMARIES_FIELD_NUMBER: builtins.int
+    STATES_FIELD_NUMBER: builtins.int
     stores: builtins.int
     """Stores."""
     memories: builtins.int
@@ -209,6 +334,8 @@ class RecordCounts(google.protobuf.message.Message):
     """Messages."""
     summaries: builtins.int
     """Summaries."""
+    states: builtins.int
+    """States of an app, or of a user in an app."""
     def __init__(
         self,
         *,
@@ -219,7 +346,8 @@ class RecordCounts(google.protobuf.message.Message):
         sessions: builtins.int = ...,
         messages: builtins.int = ...,
         summaries: builtins.int = ...,
+        states: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["images", b"images", "memories", b"memories", "messages", b"messages", "revisions", b"revisions", "sessions", b"sessions", "stores", b"stores", "summaries", b"summaries"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["images", b"images", "memories", b"memories", "messages", b"messages", "revisions", b"revisions", "sessions", b"sessions", "states", b"states", "stores", b"stores", "summaries", b"summaries"]) -> None: ...
 
 Global___RecordCounts: typing_extensions.TypeAlias = RecordCounts

@@ -22,11 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from recalld.v1 import common_pb2 as recalld_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"recalld/v1/persistent_memory.proto\x12\nrecalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\"\xab\x01\n\x04Turn\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12#\n\rinvocation_id\x18\x02 \x01(\tR\x0cinvocationId\x12-\n\x08messages\x18\x03 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12\x1c\n\tcontinued\x18\x04 \x01(\x08R\tcontinued\x12!\n\x0creaches_back\x18\x05 \x01(\x05R\x0breachesBack\"\x85\x01\n\x0fPushTurnRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12$\n\x04turn\x18\x02 \x01(\x0b\x32\x10.recalld.v1.TurnR\x04turn\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\"\x89\x01\n\x10PushTurnResponse\x12\x17\n\x07turn_id\x18\x01 \x01(\tR\x06turnId\x12\x10\n\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x18\n\x07\x63reated\x18\x03 \x01(\x08R\x07\x63reated\x12\x14\n\x05\x65poch\x18\x04 \x01(\x03R\x05\x65poch\x12\x1a\n\x08warnings\x18\x05 \x03(\tR\x08warnings\"\xb1\x01\n\rIngestRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12-\n\x08messages\x18\x02 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12#\n\rinvocation_id\x18\x03 \x01(\tR\x0cinvocationId\x12\x1d\n\nrequest_id\x18\x04 \x01(\tR\trequestId\"T\n\x0eIngestResponse\x12\x10\n\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\x12\x1a\n\x08warnings\x18\x03 \x03(\tR\x08warnings\"\xdf\x01\n\x0eHydrateRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12 \n\tmax_turns\x18\x02 \x01(\x05H\x00R\x08maxTurns\x88\x01\x01\x12\x19\n\x08\x61\x66ter_id\x18\x03 \x01(\x03R\x07\x61\x66terId\x12\x1d\n\nthrough_id\x18\x04 \x01(\x03R\tthroughId\x12\x34\n\x16include_large_payloads\x18\x05 \x01(\x08R\x14includeLargePayloadsB\x0c\n\n_max_turns\"O\n\x0fHydrateResponse\x12&\n\x05turns\x18\x01 \x03(\x0b\x32\x10.recalld.v1.TurnR\x05turns\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\x97\x01\n\x11PopMessageRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\x12\x34\n\x16include_large_payloads\x18\x03 \x01(\x08R\x14includeLargePayloads\"W\n\x12PopMessageResponse\x12+\n\x07message\x18\x01 \x01(\x0b\x32\x11.recalld.v1.EntryR\x07message\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\\\n\x0c\x43learRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\"}\n\rClearResponse\x12)\n\x10messages_deleted\x18\x01 \x01(\x03R\x0fmessagesDeleted\x12+\n\x11summaries_deleted\x18\x02 \x01(\x03R\x10summariesDeleted\x12\x14\n\x05\x65poch\x18\x03 \x01(\x03R\x05\x65poch\"r\n\x13ListSessionsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n\x06\x63ursor\x18\x03 \x01(\tR\x06\x63ursor\"\x9b\x02\n\x0bSessionInfo\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12#\n\rmessage_count\x18\x02 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x03 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x04 \x01(\x03R\tturnCount\x12\x39\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x39\n\nupdated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tupdatedAt\"l\n\x14ListSessionsResponse\x12\x33\n\x08sessions\x18\x01 \x03(\x0b\x32\x17.recalld.v1.SessionInfoR\x08sessions\x12\x1f\n\x0bnext_cursor\x18\x02 \x01(\tR\nnextCursor\"@\n\x0fGetStatsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x8c\x02\n\x10GetStatsResponse\x12#\n\rmessage_count\x18\x01 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x02 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x03 \x01(\x03R\tturnCount\x12#\n\ractive_tokens\x18\x04 \x01(\x03R\x0c\x61\x63tiveTokens\x12%\n\x0e\x61\x63tive_entries\x18\x05 \x01(\x03R\ractiveEntries\x12-\n\x12pending_embeddings\x18\x06 \x01(\x03R\x11pendingEmbeddings\x12\x14\n\x05\x65poch\x18\x07 \x01(\x03R\x05\x65poch\"=\n\x0c\x46lushRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x0f\n\rFlushResponse2\xca\x04\n\x17PersistentMemoryService\x12\x45\n\x08PushTurn\x12\x1b.recalld.v1.PushTurnRequest\x1a\x1c.recalld.v1.PushTurnResponse\x12?\n\x06Ingest\x12\x19.recalld.v1.IngestRequest\x1a\x1a.recalld.v1.IngestResponse\x12\x44\n\x07Hydrate\x12\x1a.recalld.v1.HydrateRequest\x1a\x1b.recalld.v1.HydrateResponse0\x01\x12K\n\nPopMessage\x12\x1d.recalld.v1.PopMessageRequest\x1a\x1e.recalld.v1.PopMessageResponse\x12<\n\x05\x43lear\x12\x18.recalld.v1.ClearRequest\x1a\x19.recalld.v1.ClearResponse\x12Q\n\x0cListSessions\x12\x1f.recalld.v1.ListSessionsRequest\x1a .recalld.v1.ListSessionsResponse\x12\x45\n\x08GetStats\x12\x1b.recalld.v1.GetStatsRequest\x1a\x1c.recalld.v1.GetStatsResponse\x12<\n\x05\x46lush\x12\x18.recalld.v1.FlushRequest\x1a\x19.recalld.v1.FlushResponseB)\n\x0e\x64\x65v.recalld.v1B\x15PersistentMemoryProtoP\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"recalld/v1/persistent_memory.proto\x12\nrecalld.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\"\xab\x01\n\x04Turn\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12#\n\rinvocation_id\x18\x02 \x01(\tR\x0cinvocationId\x12-\n\x08messages\x18\x03 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12\x1c\n\tcontinued\x18\x04 \x01(\x08R\tcontinued\x12!\n\x0creaches_back\x18\x05 \x01(\x05R\x0breachesBack\"\xc1\x01\n\x0fPushTurnRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12$\n\x04turn\x18\x02 \x01(\x0b\x32\x10.recalld.v1.TurnR\x04turn\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\x12:\n\x0cstate_update\x18\x04 \x01(\x0b\x32\x17.recalld.v1.StateUpdateR\x0bstateUpdate\"\x89\x01\n\x10PushTurnResponse\x12\x17\n\x07turn_id\x18\x01 \x01(\tR\x06turnId\x12\x10\n\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x18\n\x07\x63reated\x18\x03 \x01(\x08R\x07\x63reated\x12\x14\n\x05\x65poch\x18\x04 \x01(\x03R\x05\x65poch\x12\x1a\n\x08warnings\x18\x05 \x03(\tR\x08warnings\"\xed\x01\n\rIngestRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12-\n\x08messages\x18\x02 \x03(\x0b\x32\x11.recalld.v1.EntryR\x08messages\x12#\n\rinvocation_id\x18\x03 \x01(\tR\x0cinvocationId\x12\x1d\n\nrequest_id\x18\x04 \x01(\tR\trequestId\x12:\n\x0cstate_update\x18\x05 \x01(\x0b\x32\x17.recalld.v1.StateUpdateR\x0bstateUpdate\"T\n\x0eIngestResponse\x12\x10\n\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\x12\x1a\n\x08warnings\x18\x03 \x03(\tR\x08warnings\"\xdf\x01\n\x0eHydrateRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12 \n\tmax_turns\x18\x02 \x01(\x05H\x00R\x08maxTurns\x88\x01\x01\x12\x19\n\x08\x61\x66ter_id\x18\x03 \x01(\x03R\x07\x61\x66terId\x12\x1d\n\nthrough_id\x18\x04 \x01(\x03R\tthroughId\x12\x34\n\x16include_large_payloads\x18\x05 \x01(\x08R\x14includeLargePayloadsB\x0c\n\n_max_turns\"O\n\x0fHydrateResponse\x12&\n\x05turns\x18\x01 \x03(\x0b\x32\x10.recalld.v1.TurnR\x05turns\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\x97\x01\n\x11PopMessageRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\x12\x34\n\x16include_large_payloads\x18\x03 \x01(\x08R\x14includeLargePayloads\"W\n\x12PopMessageResponse\x12+\n\x07message\x18\x01 \x01(\x0b\x32\x11.recalld.v1.EntryR\x07message\x12\x14\n\x05\x65poch\x18\x02 \x01(\x03R\x05\x65poch\"\xa6\x01\n\x0c\x43learRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nrequest_id\x18\x02 \x01(\tR\trequestId\x12!\n\x0c\x64\x65lete_state\x18\x03 \x01(\x08R\x0b\x64\x65leteState\x12%\n\x0e\x64\x65lete_session\x18\x04 \x01(\x08R\rdeleteSession\"}\n\rClearResponse\x12)\n\x10messages_deleted\x18\x01 \x01(\x03R\x0fmessagesDeleted\x12+\n\x11summaries_deleted\x18\x02 \x01(\x03R\x10summariesDeleted\x12\x14\n\x05\x65poch\x18\x03 \x01(\x03R\x05\x65poch\"\xba\x01\n\x13ListSessionsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x14\n\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n\x06\x63ursor\x18\x03 \x01(\tR\x06\x63ursor\x12!\n\x0cnewest_first\x18\x04 \x01(\x08R\x0bnewestFirst\x12#\n\rinclude_empty\x18\x05 \x01(\x08R\x0cincludeEmpty\"\xaf\x04\n\x0bSessionInfo\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12#\n\rmessage_count\x18\x02 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x03 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x04 \x01(\x03R\tturnCount\x12\x39\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x39\n\nupdated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x14\n\x05title\x18\x07 \x01(\tR\x05title\x12\x33\n\x08metadata\x18\x08 \x01(\x0b\x32\x17.google.protobuf.StructR\x08metadata\x12+\n\x03ttl\x18\t \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x39\n\nexpires_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.TimestampR\texpiresAt\x12\'\n\x0fskip_extraction\x18\x0b \x01(\x08R\x0eskipExtraction\x12\x36\n\x0b\x66orked_from\x18\x0c \x01(\x0b\x32\x15.recalld.v1.ForkPointR\nforkedFrom\"l\n\x14ListSessionsResponse\x12\x33\n\x08sessions\x18\x01 \x03(\x0b\x32\x17.recalld.v1.SessionInfoR\x08sessions\x12\x1f\n\x0bnext_cursor\x18\x02 \x01(\tR\nnextCursor\"@\n\x0fGetStatsRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\xb9\x02\n\x10GetStatsResponse\x12#\n\rmessage_count\x18\x01 \x01(\x03R\x0cmessageCount\x12#\n\rsummary_count\x18\x02 \x01(\x03R\x0csummaryCount\x12\x1d\n\nturn_count\x18\x03 \x01(\x03R\tturnCount\x12#\n\ractive_tokens\x18\x04 \x01(\x03R\x0c\x61\x63tiveTokens\x12%\n\x0e\x61\x63tive_entries\x18\x05 \x01(\x03R\ractiveEntries\x12-\n\x12pending_embeddings\x18\x06 \x01(\x03R\x11pendingEmbeddings\x12\x14\n\x05\x65poch\x18\x07 \x01(\x03R\x05\x65poch\x12+\n\x04info\x18\x0f \x01(\x0b\x32\x17.recalld.v1.SessionInfoR\x04info\"=\n\x0c\x46lushRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\x0f\n\rFlushResponse\"\xad\x02\n\x14UpdateSessionRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x19\n\x05title\x18\x02 \x01(\tH\x00R\x05title\x88\x01\x01\x12\x33\n\x08metadata\x18\x03 \x01(\x0b\x32\x17.google.protobuf.StructR\x08metadata\x12+\n\x03ttl\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12,\n\x0fskip_extraction\x18\x05 \x01(\x08H\x01R\x0eskipExtraction\x88\x01\x01\x12\x1d\n\nrequest_id\x18\x06 \x01(\tR\trequestIdB\x08\n\x06_titleB\x12\n\x10_skip_extraction\"D\n\x15UpdateSessionResponse\x12+\n\x04info\x18\x01 \x01(\x0b\x32\x17.recalld.v1.SessionInfoR\x04info\"\xc4\x01\n\x12\x46orkSessionRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12\x1d\n\nthrough_id\x18\x02 \x01(\x03R\tthroughId\x12$\n\x0enew_session_id\x18\x03 \x01(\tR\x0cnewSessionId\x12\x1d\n\nrequest_id\x18\x04 \x01(\tR\trequestId\x12\x1b\n\tbefore_id\x18\x05 \x01(\x03R\x08\x62\x65\x66oreId\"B\n\x13\x46orkSessionResponse\x12+\n\x04info\x18\x01 \x01(\x0b\x32\x17.recalld.v1.SessionInfoR\x04info\"\xab\x01\n\x0bStateChange\x12?\n\x08set_json\x18\x01 \x03(\x0b\x32$.recalld.v1.StateChange.SetJsonEntryR\x07setJson\x12\x1f\n\x0b\x64\x65lete_keys\x18\x02 \x03(\tR\ndeleteKeys\x1a:\n\x0cSetJsonEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"\x98\x01\n\x0bStateUpdate\x12)\n\x03\x61pp\x18\x01 \x01(\x0b\x32\x17.recalld.v1.StateChangeR\x03\x61pp\x12+\n\x04user\x18\x02 \x01(\x0b\x32\x17.recalld.v1.StateChangeR\x04user\x12\x31\n\x07session\x18\x03 \x01(\x0b\x32\x17.recalld.v1.StateChangeR\x07session\"@\n\x0fGetStateRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\"\xac\x03\n\x10GetStateResponse\x12\x44\n\x08\x61pp_json\x18\x01 \x03(\x0b\x32).recalld.v1.GetStateResponse.AppJsonEntryR\x07\x61ppJson\x12G\n\tuser_json\x18\x02 \x03(\x0b\x32*.recalld.v1.GetStateResponse.UserJsonEntryR\x08userJson\x12P\n\x0csession_json\x18\x03 \x03(\x0b\x32-.recalld.v1.GetStateResponse.SessionJsonEntryR\x0bsessionJson\x1a:\n\x0c\x41ppJsonEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a;\n\rUserJsonEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a>\n\x10SessionJsonEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"\x9e\x01\n\x12UpdateStateRequest\x12-\n\x07session\x18\x01 \x01(\x0b\x32\x13.recalld.v1.SessionR\x07session\x12:\n\x0cstate_update\x18\x02 \x01(\x0b\x32\x17.recalld.v1.StateUpdateR\x0bstateUpdate\x12\x1d\n\nrequest_id\x18\x03 \x01(\tR\trequestId\"\x15\n\x13UpdateStateResponse2\x87\x07\n\x17PersistentMemoryService\x12\x45\n\x08PushTurn\x12\x1b.recalld.v1.PushTurnRequest\x1a\x1c.recalld.v1.PushTurnResponse\x12?\n\x06Ingest\x12\x19.recalld.v1.IngestRequest\x1a\x1a.recalld.v1.IngestResponse\x12\x44\n\x07Hydrate\x12\x1a.recalld.v1.HydrateRequest\x1a\x1b.recalld.v1.HydrateResponse0\x01\x12K\n\nPopMessage\x12\x1d.recalld.v1.PopMessageRequest\x1a\x1e.recalld.v1.PopMessageResponse\x12<\n\x05\x43lear\x12\x18.recalld.v1.ClearRequest\x1a\x19.recalld.v1.ClearResponse\x12Q\n\x0cListSessions\x12\x1f.recalld.v1.ListSessionsRequest\x1a .recalld.v1.ListSessionsResponse\x12\x45\n\x08GetStats\x12\x1b.recalld.v1.GetStatsRequest\x1a\x1c.recalld.v1.GetStatsResponse\x12<\n\x05\x46lush\x12\x18.recalld.v1.FlushRequest\x1a\x19.recalld.v1.FlushResponse\x12T\n\rUpdateSession\x12 .recalld.v1.UpdateSessionRequest\x1a!.recalld.v1.UpdateSessionResponse\x12N\n\x0b\x46orkSession\x12\x1e.recalld.v1.ForkSessionRequest\x1a\x1f.recalld.v1.ForkSessionResponse\x12\x45\n\x08GetState\x12\x1b.recalld.v1.GetStateRequest\x1a\x1c.recalld.v1.GetStateResponse\x12N\n\x0bUpdateState\x12\x1e.recalld.v1.UpdateStateRequest\x1a\x1f.recalld.v1.UpdateStateResponseB)\n\x0e\x64\x65v.recalld.v1B\x15PersistentMemoryProtoP\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,42 +36,78 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'recalld.v1.persistent_memor
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016dev.recalld.v1B\025PersistentMemoryProtoP\001'
-  _globals['_TURN']._serialized_start=109
-  _globals['_TURN']._serialized_end=280
-  _globals['_PUSHTURNREQUEST']._serialized_start=283
-  _globals['_PUSHTURNREQUEST']._serialized_end=416
-  _globals['_PUSHTURNRESPONSE']._serialized_start=419
-  _globals['_PUSHTURNRESPONSE']._serialized_end=556
-  _globals['_INGESTREQUEST']._serialized_start=559
-  _globals['_INGESTREQUEST']._serialized_end=736
-  _globals['_INGESTRESPONSE']._serialized_start=738
-  _globals['_INGESTRESPONSE']._serialized_end=822
-  _globals['_HYDRATEREQUEST']._serialized_start=825
-  _globals['_HYDRATEREQUEST']._serialized_end=1048
-  _globals['_HYDRATERESPONSE']._serialized_start=1050
-  _globals['_HYDRATERESPONSE']._serialized_end=1129
-  _globals['_POPMESSAGEREQUEST']._serialized_start=1132
-  _globals['_POPMESSAGEREQUEST']._serialized_end=1283
-  _globals['_POPMESSAGERESPONSE']._serialized_start=1285
-  _globals['_POPMESSAGERESPONSE']._serialized_end=1372
-  _globals['_CLEARREQUEST']._serialized_start=1374
-  _globals['_CLEARREQUEST']._serialized_end=1466
-  _globals['_CLEARRESPONSE']._serialized_start=1468
-  _globals['_CLEARRESPONSE']._serialized_end=1593
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=1595
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=1709
-  _globals['_SESSIONINFO']._serialized_start=1712
-  _globals['_SESSIONINFO']._serialized_end=1995
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1997
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=2105
-  _globals['_GETSTATSREQUEST']._serialized_start=2107
-  _globals['_GETSTATSREQUEST']._serialized_end=2171
-  _globals['_GETSTATSRESPONSE']._serialized_start=2174
-  _globals['_GETSTATSRESPONSE']._serialized_end=2442
-  _globals['_FLUSHREQUEST']._serialized_start=2444
-  _globals['_FLUSHREQUEST']._serialized_end=2505
-  _globals['_FLUSHRESPONSE']._serialized_start=2507
-  _globals['_FLUSHRESPONSE']._serialized_end=2522
-  _globals['_PERSISTENTMEMORYSERVICE']._serialized_start=2525
-  _globals['_PERSISTENTMEMORYSERVICE']._serialized_end=3111
+  _globals['_STATECHANGE_SETJSONENTRY']._loaded_options = None
+  _globals['_STATECHANGE_SETJSONENTRY']._serialized_options = b'8\001'
+  _globals['_GETSTATERESPONSE_APPJSONENTRY']._loaded_options = None
+  _globals['_GETSTATERESPONSE_APPJSONENTRY']._serialized_options = b'8\001'
+  _globals['_GETSTATERESPONSE_USERJSONENTRY']._loaded_options = None
+  _globals['_GETSTATERESPONSE_USERJSONENTRY']._serialized_options = b'8\001'
+  _globals['_GETSTATERESPONSE_SESSIONJSONENTRY']._loaded_options = None
+  _globals['_GETSTATERESPONSE_SESSIONJSONENTRY']._serialized_options = b'8\001'
+  _globals['_TURN']._serialized_start=171
+  _globals['_TURN']._serialized_end=342
+  _globals['_PUSHTURNREQUEST']._serialized_start=345
+  _globals['_PUSHTURNREQUEST']._serialized_end=538
+  _globals['_PUSHTURNRESPONSE']._serialized_start=541
+  _globals['_PUSHTURNRESPONSE']._serialized_end=678
+  _globals['_INGESTREQUEST']._serialized_start=681
+  _globals['_INGESTREQUEST']._serialized_end=918
+  _globals['_INGESTRESPONSE']._serialized_start=920
+  _globals['_INGESTRESPONSE']._serialized_end=1004
+  _globals['_HYDRATEREQUEST']._serialized_start=1007
+  _globals['_HYDRATEREQUEST']._serialized_end=1230
+  _globals['_HYDRATERESPONSE']._serialized_start=1232
+  _globals['_HYDRATERESPONSE']._serialized_end=1311
+  _globals['_POPMESSAGEREQUEST']._serialized_start=1314
+  _globals['_POPMESSAGEREQUEST']._serialized_end=1465
+  _globals['_POPMESSAGERESPONSE']._serialized_start=1467
+  _globals['_POPMESSAGERESPONSE']._serialized_end=1554
+  _globals['_CLEARREQUEST']._serialized_start=1557
+  _globals['_CLEARREQUEST']._serialized_end=1723
+  _globals['_CLEARRESPONSE']._serialized_start=1725
+  _globals['_CLEARRESPONSE']._serialized_end=1850
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=1853
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=2039
+  _globals['_SESSIONINFO']._serialized_start=2042
+  _globals['_SESSIONINFO']._serialized_end=2601
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=2603
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=2711
+  _globals['_GETSTATSREQUEST']._serialized_start=2713
+  _globals['_GETSTATSREQUEST']._serialized_end=2777
+  _globals['_GETSTATSRESPONSE']._serialized_start=2780
+  _globals['_GETSTATSRESPONSE']._serialized_end=3093
+  _globals['_FLUSHREQUEST']._serialized_start=3095
+  _globals['_FLUSHREQUEST']._serialized_end=3156
+  _globals['_FLUSHRESPONSE']._serialized_start=3158
+  _globals['_FLUSHRESPONSE']._serialized_end=3173
+  _globals['_UPDATESESSIONREQUEST']._serialized_start=3176
+  _globals['_UPDATESESSIONREQUEST']._serialized_end=3477
+  _globals['_UPDATESESSIONRESPONSE']._serialized_start=3479
+  _globals['_UPDATESESSIONRESPONSE']._serialized_end=3547
+  _globals['_FORKSESSIONREQUEST']._serialized_start=3550
+  _globals['_FORKSESSIONREQUEST']._serialized_end=3746
+  _globals['_FORKSESSIONRESPONSE']._serialized_start=3748
+  _globals['_FORKSESSIONRESPONSE']._serialized_end=3814
+  _globals['_STATECHANGE']._serialized_start=3817
+  _globals['_STATECHANGE']._serialized_end=3988
+  _globals['_STATECHANGE_SETJSONENTRY']._serialized_start=3930
+  _globals['_STATECHANGE_SETJSONENTRY']._serialized_end=3988
+  _globals['_STATEUPDATE']._serialized_start=3991
+  _globals['_STATEUPDATE']._serialized_end=4143
+  _globals['_GETSTATEREQUEST']._serialized_start=4145
+  _globals['_GETSTATEREQUEST']._serialized_end=4209
+  _globals['_GETSTATERESPONSE']._serialized_start=4212
+  _globals['_GETSTATERESPONSE']._serialized_end=4640
+  _globals['_GETSTATERESPONSE_APPJSONENTRY']._serialized_start=4457
+  _globals['_GETSTATERESPONSE_APPJSONENTRY']._serialized_end=4515
+  _globals['_GETSTATERESPONSE_USERJSONENTRY']._serialized_start=4517
+  _globals['_GETSTATERESPONSE_USERJSONENTRY']._serialized_end=4576
+  _globals['_GETSTATERESPONSE_SESSIONJSONENTRY']._serialized_start=4578
+  _globals['_GETSTATERESPONSE_SESSIONJSONENTRY']._serialized_end=4640
+  _globals['_UPDATESTATEREQUEST']._serialized_start=4643
+  _globals['_UPDATESTATEREQUEST']._serialized_end=4801
+  _globals['_UPDATESTATERESPONSE']._serialized_start=4803
+  _globals['_UPDATESTATERESPONSE']._serialized_end=4824
+  _globals['_PERSISTENTMEMORYSERVICE']._serialized_start=4827
+  _globals['_PERSISTENTMEMORYSERVICE']._serialized_end=5730
 # @@protoc_insertion_point(module_scope)

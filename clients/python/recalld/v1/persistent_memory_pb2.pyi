@@ -6,8 +6,10 @@ isort:skip_file
 import builtins
 import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import google.protobuf.timestamp_pb2
 import recalld.v1.common_pb2
 import sys
@@ -69,6 +71,7 @@ class PushTurnRequest(google.protobuf.message.Message):
     SESSION_FIELD_NUMBER: builtins.int
     TURN_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    STATE_UPDATE_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """Repeating it within 24 hours returns the first result and writes nothing."""
     @property
@@ -79,15 +82,20 @@ class PushTurnRequest(google.protobuf.message.Message):
     def turn(self) -> Global___Turn:
         """The turn, with 1 to 1,000 messages by default."""
 
+    @property
+    def state_update(self) -> Global___StateUpdate:
+        """Committed with the turn. It is not applied when the turn was there already."""
+
     def __init__(
         self,
         *,
         session: recalld.v1.common_pb2.Session | None = ...,
         turn: Global___Turn | None = ...,
         request_id: builtins.str = ...,
+        state_update: Global___StateUpdate | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["session", b"session", "turn", b"turn"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "session", b"session", "turn", b"turn"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session", "state_update", b"state_update", "turn", b"turn"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "session", b"session", "state_update", b"state_update", "turn", b"turn"]) -> None: ...
 
 Global___PushTurnRequest: typing_extensions.TypeAlias = PushTurnRequest
 
@@ -139,6 +147,7 @@ class IngestRequest(google.protobuf.message.Message):
     MESSAGES_FIELD_NUMBER: builtins.int
     INVOCATION_ID_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    STATE_UPDATE_FIELD_NUMBER: builtins.int
     invocation_id: builtins.str
     """Recorded on the turns that these messages open."""
     request_id: builtins.str
@@ -151,6 +160,10 @@ class IngestRequest(google.protobuf.message.Message):
     def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[recalld.v1.common_pb2.Entry]:
         """At most 1,000 by default."""
 
+    @property
+    def state_update(self) -> Global___StateUpdate:
+        """Committed with the messages."""
+
     def __init__(
         self,
         *,
@@ -158,9 +171,10 @@ class IngestRequest(google.protobuf.message.Message):
         messages: collections.abc.Iterable[recalld.v1.common_pb2.Entry] | None = ...,
         invocation_id: builtins.str = ...,
         request_id: builtins.str = ...,
+        state_update: Global___StateUpdate | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["invocation_id", b"invocation_id", "messages", b"messages", "request_id", b"request_id", "session", b"session"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session", "state_update", b"state_update"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["invocation_id", b"invocation_id", "messages", b"messages", "request_id", b"request_id", "session", b"session", "state_update", b"state_update"]) -> None: ...
 
 Global___IngestRequest: typing_extensions.TypeAlias = IngestRequest
 
@@ -322,8 +336,14 @@ class ClearRequest(google.protobuf.message.Message):
 
     SESSION_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    DELETE_STATE_FIELD_NUMBER: builtins.int
+    DELETE_SESSION_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """Repeating it within 24 hours returns the first result and writes nothing."""
+    delete_state: builtins.bool
+    """Delete the session's state too."""
+    delete_session: builtins.bool
+    """Delete the session itself, with its state, title, metadata and lifetime."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session."""
@@ -333,9 +353,11 @@ class ClearRequest(google.protobuf.message.Message):
         *,
         session: recalld.v1.common_pb2.Session | None = ...,
         request_id: builtins.str = ...,
+        delete_state: builtins.bool = ...,
+        delete_session: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "session", b"session"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delete_session", b"delete_session", "delete_state", b"delete_state", "request_id", b"request_id", "session", b"session"]) -> None: ...
 
 Global___ClearRequest: typing_extensions.TypeAlias = ClearRequest
 
@@ -374,10 +396,18 @@ class ListSessionsRequest(google.protobuf.message.Message):
     SESSION_FIELD_NUMBER: builtins.int
     LIMIT_FIELD_NUMBER: builtins.int
     CURSOR_FIELD_NUMBER: builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: builtins.int
+    INCLUDE_EMPTY_FIELD_NUMBER: builtins.int
     limit: builtins.int
     """The most to return. 0 means 10; at most 1,000. A page may be shorter."""
     cursor: builtins.str
     """`next_cursor` from the previous page of the same request."""
+    newest_first: builtins.bool
+    """Order by last write, the latest first. A session that is written between two
+    pages moves to the front, so it is on no later page.
+    """
+    include_empty: builtins.bool
+    """List sessions that hold no messages too."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The org, app and user. `session_id` must be empty."""
@@ -388,15 +418,17 @@ class ListSessionsRequest(google.protobuf.message.Message):
         session: recalld.v1.common_pb2.Session | None = ...,
         limit: builtins.int = ...,
         cursor: builtins.str = ...,
+        newest_first: builtins.bool = ...,
+        include_empty: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["cursor", b"cursor", "limit", b"limit", "session", b"session"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cursor", b"cursor", "include_empty", b"include_empty", "limit", b"limit", "newest_first", b"newest_first", "session", b"session"]) -> None: ...
 
 Global___ListSessionsRequest: typing_extensions.TypeAlias = ListSessionsRequest
 
 @typing.final
 class SessionInfo(google.protobuf.message.Message):
-    """A session that holds messages."""
+    """Describes a session."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -406,12 +438,22 @@ class SessionInfo(google.protobuf.message.Message):
     TURN_COUNT_FIELD_NUMBER: builtins.int
     CREATED_AT_FIELD_NUMBER: builtins.int
     UPDATED_AT_FIELD_NUMBER: builtins.int
+    TITLE_FIELD_NUMBER: builtins.int
+    METADATA_FIELD_NUMBER: builtins.int
+    TTL_FIELD_NUMBER: builtins.int
+    EXPIRES_AT_FIELD_NUMBER: builtins.int
+    SKIP_EXTRACTION_FIELD_NUMBER: builtins.int
+    FORKED_FROM_FIELD_NUMBER: builtins.int
     message_count: builtins.int
     """Its messages, compacted ones included."""
     summary_count: builtins.int
     """Its summaries, at every depth."""
     turn_count: builtins.int
     """Its turns."""
+    title: builtins.str
+    """A label for people."""
+    skip_extraction: builtins.bool
+    """No memories are extracted from it."""
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """Its name."""
@@ -422,7 +464,23 @@ class SessionInfo(google.protobuf.message.Message):
 
     @property
     def updated_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
-        """When its messages last changed."""
+        """Its last write: a change of its messages or state, or `UpdateSession`."""
+
+    @property
+    def metadata(self) -> google.protobuf.struct_pb2.Struct:
+        """The caller's own data."""
+
+    @property
+    def ttl(self) -> google.protobuf.duration_pb2.Duration:
+        """How long it lives after its last write. Unset or 0: for ever."""
+
+    @property
+    def expires_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it expires unless it is written again. Unset: never."""
+
+    @property
+    def forked_from(self) -> recalld.v1.common_pb2.ForkPoint:
+        """Set if `ForkSession` made it."""
 
     def __init__(
         self,
@@ -433,9 +491,15 @@ class SessionInfo(google.protobuf.message.Message):
         turn_count: builtins.int = ...,
         created_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         updated_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        title: builtins.str = ...,
+        metadata: google.protobuf.struct_pb2.Struct | None = ...,
+        ttl: google.protobuf.duration_pb2.Duration | None = ...,
+        expires_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        skip_extraction: builtins.bool = ...,
+        forked_from: recalld.v1.common_pb2.ForkPoint | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "session", b"session", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["created_at", b"created_at", "message_count", b"message_count", "session", b"session", "summary_count", b"summary_count", "turn_count", b"turn_count", "updated_at", b"updated_at"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "forked_from", b"forked_from", "metadata", b"metadata", "session", b"session", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "forked_from", b"forked_from", "message_count", b"message_count", "metadata", b"metadata", "session", b"session", "skip_extraction", b"skip_extraction", "summary_count", b"summary_count", "title", b"title", "ttl", b"ttl", "turn_count", b"turn_count", "updated_at", b"updated_at"]) -> None: ...
 
 Global___SessionInfo: typing_extensions.TypeAlias = SessionInfo
 
@@ -497,6 +561,7 @@ class GetStatsResponse(google.protobuf.message.Message):
     ACTIVE_ENTRIES_FIELD_NUMBER: builtins.int
     PENDING_EMBEDDINGS_FIELD_NUMBER: builtins.int
     EPOCH_FIELD_NUMBER: builtins.int
+    INFO_FIELD_NUMBER: builtins.int
     message_count: builtins.int
     """Its messages, compacted ones included."""
     summary_count: builtins.int
@@ -511,6 +576,10 @@ class GetStatsResponse(google.protobuf.message.Message):
     """How many entries wait to be embedded."""
     epoch: builtins.int
     """The session's epoch."""
+    @property
+    def info(self) -> Global___SessionInfo:
+        """Describes the session. Unset if there is no such session."""
+
     def __init__(
         self,
         *,
@@ -521,8 +590,10 @@ class GetStatsResponse(google.protobuf.message.Message):
         active_entries: builtins.int = ...,
         pending_embeddings: builtins.int = ...,
         epoch: builtins.int = ...,
+        info: Global___SessionInfo | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["active_entries", b"active_entries", "active_tokens", b"active_tokens", "epoch", b"epoch", "message_count", b"message_count", "pending_embeddings", b"pending_embeddings", "summary_count", b"summary_count", "turn_count", b"turn_count"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["info", b"info"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["active_entries", b"active_entries", "active_tokens", b"active_tokens", "epoch", b"epoch", "info", b"info", "message_count", b"message_count", "pending_embeddings", b"pending_embeddings", "summary_count", b"summary_count", "turn_count", b"turn_count"]) -> None: ...
 
 Global___GetStatsResponse: typing_extensions.TypeAlias = GetStatsResponse
 
@@ -558,3 +629,357 @@ class FlushResponse(google.protobuf.message.Message):
     ) -> None: ...
 
 Global___FlushResponse: typing_extensions.TypeAlias = FlushResponse
+
+@typing.final
+class UpdateSessionRequest(google.protobuf.message.Message):
+    """Changes to a session. A field that is unset stays as it is."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    TITLE_FIELD_NUMBER: builtins.int
+    METADATA_FIELD_NUMBER: builtins.int
+    TTL_FIELD_NUMBER: builtins.int
+    SKIP_EXTRACTION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    title: builtins.str
+    """Up to 1,000 characters."""
+    skip_extraction: builtins.bool
+    """Extract no memories from this session."""
+    request_id: builtins.str
+    """Repeating it within 24 hours returns the first result and writes nothing."""
+    @property
+    def session(self) -> recalld.v1.common_pb2.Session:
+        """The session."""
+
+    @property
+    def metadata(self) -> google.protobuf.struct_pb2.Struct:
+        """Replaces the metadata whole. It has the limits of a memory's metadata."""
+
+    @property
+    def ttl(self) -> google.protobuf.duration_pb2.Duration:
+        """How long the session lives after its last write, which this call is. 0: for
+        ever. A new session starts with the server's `--session-ttl`.
+        """
+
+    def __init__(
+        self,
+        *,
+        session: recalld.v1.common_pb2.Session | None = ...,
+        title: builtins.str | None = ...,
+        metadata: google.protobuf.struct_pb2.Struct | None = ...,
+        ttl: google.protobuf.duration_pb2.Duration | None = ...,
+        skip_extraction: builtins.bool | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_skip_extraction", b"_skip_extraction", "_title", b"_title", "metadata", b"metadata", "session", b"session", "skip_extraction", b"skip_extraction", "title", b"title", "ttl", b"ttl"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_skip_extraction", b"_skip_extraction", "_title", b"_title", "metadata", b"metadata", "request_id", b"request_id", "session", b"session", "skip_extraction", b"skip_extraction", "title", b"title", "ttl", b"ttl"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_skip_extraction", b"_skip_extraction"]) -> typing.Literal["skip_extraction"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_title", b"_title"]) -> typing.Literal["title"] | None: ...
+
+Global___UpdateSessionRequest: typing_extensions.TypeAlias = UpdateSessionRequest
+
+@typing.final
+class UpdateSessionResponse(google.protobuf.message.Message):
+    """The changed session."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INFO_FIELD_NUMBER: builtins.int
+    @property
+    def info(self) -> Global___SessionInfo:
+        """The session."""
+
+    def __init__(
+        self,
+        *,
+        info: Global___SessionInfo | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["info", b"info"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["info", b"info"]) -> None: ...
+
+Global___UpdateSessionResponse: typing_extensions.TypeAlias = UpdateSessionResponse
+
+@typing.final
+class ForkSessionRequest(google.protobuf.message.Message):
+    """What to copy, and where to. The copies keep their entry ids and turns. The new
+    session also gets the summaries that cover only copied messages, and the
+    title, metadata, `ttl`, `skip_extraction` and state as they are now.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    THROUGH_ID_FIELD_NUMBER: builtins.int
+    NEW_SESSION_ID_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    BEFORE_ID_FIELD_NUMBER: builtins.int
+    through_id: builtins.int
+    """The last message to copy. 0: the newest."""
+    new_session_id: builtins.str
+    """A session of the same user and app that doesn't exist yet. Empty: a new UUIDv7."""
+    request_id: builtins.str
+    """Repeating it within 24 hours returns the first result and writes nothing."""
+    before_id: builtins.int
+    """Instead of `through_id`: the first message to leave out, such as one to edit."""
+    @property
+    def session(self) -> recalld.v1.common_pb2.Session:
+        """The session to copy from."""
+
+    def __init__(
+        self,
+        *,
+        session: recalld.v1.common_pb2.Session | None = ...,
+        through_id: builtins.int = ...,
+        new_session_id: builtins.str = ...,
+        request_id: builtins.str = ...,
+        before_id: builtins.int = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["before_id", b"before_id", "new_session_id", b"new_session_id", "request_id", b"request_id", "session", b"session", "through_id", b"through_id"]) -> None: ...
+
+Global___ForkSessionRequest: typing_extensions.TypeAlias = ForkSessionRequest
+
+@typing.final
+class ForkSessionResponse(google.protobuf.message.Message):
+    """The new session."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INFO_FIELD_NUMBER: builtins.int
+    @property
+    def info(self) -> Global___SessionInfo:
+        """The session."""
+
+    def __init__(
+        self,
+        *,
+        info: Global___SessionInfo | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["info", b"info"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["info", b"info"]) -> None: ...
+
+Global___ForkSessionResponse: typing_extensions.TypeAlias = ForkSessionResponse
+
+@typing.final
+class StateChange(google.protobuf.message.Message):
+    """A change of one state. Keys that it doesn't name stay as they are."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class SetJsonEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    SET_JSON_FIELD_NUMBER: builtins.int
+    DELETE_KEYS_FIELD_NUMBER: builtins.int
+    @property
+    def set_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """By key, any JSON, which replaces the key's value whole and is returned byte
+        for byte. `null` is a value. A key has up to 256 characters.
+        """
+
+    @property
+    def delete_keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Keys to delete, none of which may be in `set_json`."""
+
+    def __init__(
+        self,
+        *,
+        set_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        delete_keys: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delete_keys", b"delete_keys", "set_json", b"set_json"]) -> None: ...
+
+Global___StateChange: typing_extensions.TypeAlias = StateChange
+
+@typing.final
+class StateUpdate(google.protobuf.message.Message):
+    """Changes of the three states that a session sees."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    APP_FIELD_NUMBER: builtins.int
+    USER_FIELD_NUMBER: builtins.int
+    SESSION_FIELD_NUMBER: builtins.int
+    @property
+    def app(self) -> Global___StateChange:
+        """Shared by all users of the app. An API key that is bound to a user may not change it."""
+
+    @property
+    def user(self) -> Global___StateChange:
+        """Shared by the user's sessions in the app. It needs a `user_id`."""
+
+    @property
+    def session(self) -> Global___StateChange:
+        """The session's own. It needs a `session_id`, and makes the session if it is new."""
+
+    def __init__(
+        self,
+        *,
+        app: Global___StateChange | None = ...,
+        user: Global___StateChange | None = ...,
+        session: Global___StateChange | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["app", b"app", "session", b"session", "user", b"user"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["app", b"app", "session", b"session", "user", b"user"]) -> None: ...
+
+Global___StateUpdate: typing_extensions.TypeAlias = StateUpdate
+
+@typing.final
+class GetStateRequest(google.protobuf.message.Message):
+    """Names the states to read."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    @property
+    def session(self) -> recalld.v1.common_pb2.Session:
+        """The app, user and session. `user_id` and `session_id` may be empty."""
+
+    def __init__(
+        self,
+        *,
+        session: recalld.v1.common_pb2.Session | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["session", b"session"]) -> None: ...
+
+Global___GetStateRequest: typing_extensions.TypeAlias = GetStateRequest
+
+@typing.final
+class GetStateResponse(google.protobuf.message.Message):
+    """Three states. Each gives, by key, a value as JSON."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class AppJsonEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class UserJsonEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class SessionJsonEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    APP_JSON_FIELD_NUMBER: builtins.int
+    USER_JSON_FIELD_NUMBER: builtins.int
+    SESSION_JSON_FIELD_NUMBER: builtins.int
+    @property
+    def app_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """The app's."""
+
+    @property
+    def user_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """The user's in this app."""
+
+    @property
+    def session_json(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """The session's."""
+
+    def __init__(
+        self,
+        *,
+        app_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        user_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        session_json: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["app_json", b"app_json", "session_json", b"session_json", "user_json", b"user_json"]) -> None: ...
+
+Global___GetStateResponse: typing_extensions.TypeAlias = GetStateResponse
+
+@typing.final
+class UpdateStateRequest(google.protobuf.message.Message):
+    """Changes of state to commit."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    STATE_UPDATE_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    request_id: builtins.str
+    """Repeating it within 24 hours writes nothing."""
+    @property
+    def session(self) -> recalld.v1.common_pb2.Session:
+        """The app, user and session. `user_id` and `session_id` may be empty."""
+
+    @property
+    def state_update(self) -> Global___StateUpdate:
+        """The changes."""
+
+    def __init__(
+        self,
+        *,
+        session: recalld.v1.common_pb2.Session | None = ...,
+        state_update: Global___StateUpdate | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session", "state_update", b"state_update"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "session", b"session", "state_update", b"state_update"]) -> None: ...
+
+Global___UpdateStateRequest: typing_extensions.TypeAlias = UpdateStateRequest
+
+@typing.final
+class UpdateStateResponse(google.protobuf.message.Message):
+    """The changes are committed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+Global___UpdateStateResponse: typing_extensions.TypeAlias = UpdateStateResponse

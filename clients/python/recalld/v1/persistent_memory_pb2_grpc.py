@@ -27,7 +27,8 @@ if _version_not_supported:
 
 class PersistentMemoryServiceStub(object):
     """Every message of a conversation, in one ordered log for each session. A
-    session exists from its first write; reading an unknown one gives nothing.
+    session exists from its first write until it expires or is deleted; reading an
+    unknown one gives nothing.
     """
 
     def __init__(self, channel):
@@ -76,11 +77,32 @@ class PersistentMemoryServiceStub(object):
                 request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.FlushRequest.SerializeToString,
                 response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.FlushResponse.FromString,
                 _registered_method=True)
+        self.UpdateSession = channel.unary_unary(
+                '/recalld.v1.PersistentMemoryService/UpdateSession',
+                request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateSessionRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateSessionResponse.FromString,
+                _registered_method=True)
+        self.ForkSession = channel.unary_unary(
+                '/recalld.v1.PersistentMemoryService/ForkSession',
+                request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.ForkSessionRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.ForkSessionResponse.FromString,
+                _registered_method=True)
+        self.GetState = channel.unary_unary(
+                '/recalld.v1.PersistentMemoryService/GetState',
+                request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.GetStateRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.GetStateResponse.FromString,
+                _registered_method=True)
+        self.UpdateState = channel.unary_unary(
+                '/recalld.v1.PersistentMemoryService/UpdateState',
+                request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateStateRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateStateResponse.FromString,
+                _registered_method=True)
 
 
 class PersistentMemoryServiceServicer(object):
     """Every message of a conversation, in one ordered log for each session. A
-    session exists from its first write; reading an unknown one gives nothing.
+    session exists from its first write until it expires or is deleted; reading an
+    unknown one gives nothing.
     """
 
     def PushTurn(self, request, context):
@@ -114,14 +136,14 @@ class PersistentMemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Clear(self, request, context):
-        """Deletes the session's messages and summaries, and nothing else.
+        """Deletes the session's messages and summaries, and more only on request.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListSessions(self, request, context):
-        """Lists a user's sessions in an app, in the order they were first written.
+        """Lists a user's sessions in an app, by default in the order they were made.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -136,6 +158,34 @@ class PersistentMemoryServiceServicer(object):
 
     def Flush(self, request, context):
         """Returns when everything written before the call has been embedded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateSession(self, request, context):
+        """Sets a session's title, metadata or lifetime, and makes the session if it is new.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForkSession(self, request, context):
+        """Copies a session, up to a message, into a new one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetState(self, request, context):
+        """Reads the state of an app, of a user in it, and of a session, as of one instant.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateState(self, request, context):
+        """Changes any of those three states atomically.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -184,6 +234,26 @@ def add_PersistentMemoryServiceServicer_to_server(servicer, server):
                     request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.FlushRequest.FromString,
                     response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.FlushResponse.SerializeToString,
             ),
+            'UpdateSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateSession,
+                    request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateSessionRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateSessionResponse.SerializeToString,
+            ),
+            'ForkSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForkSession,
+                    request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.ForkSessionRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.ForkSessionResponse.SerializeToString,
+            ),
+            'GetState': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetState,
+                    request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.GetStateRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.GetStateResponse.SerializeToString,
+            ),
+            'UpdateState': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateState,
+                    request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateStateRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.UpdateStateResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'recalld.v1.PersistentMemoryService', rpc_method_handlers)
@@ -194,7 +264,8 @@ def add_PersistentMemoryServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class PersistentMemoryService(object):
     """Every message of a conversation, in one ordered log for each session. A
-    session exists from its first write; reading an unknown one gives nothing.
+    session exists from its first write until it expires or is deleted; reading an
+    unknown one gives nothing.
     """
 
     @staticmethod
@@ -403,6 +474,114 @@ class PersistentMemoryService(object):
             '/recalld.v1.PersistentMemoryService/Flush',
             recalld_dot_v1_dot_persistent__memory__pb2.FlushRequest.SerializeToString,
             recalld_dot_v1_dot_persistent__memory__pb2.FlushResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.PersistentMemoryService/UpdateSession',
+            recalld_dot_v1_dot_persistent__memory__pb2.UpdateSessionRequest.SerializeToString,
+            recalld_dot_v1_dot_persistent__memory__pb2.UpdateSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForkSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.PersistentMemoryService/ForkSession',
+            recalld_dot_v1_dot_persistent__memory__pb2.ForkSessionRequest.SerializeToString,
+            recalld_dot_v1_dot_persistent__memory__pb2.ForkSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.PersistentMemoryService/GetState',
+            recalld_dot_v1_dot_persistent__memory__pb2.GetStateRequest.SerializeToString,
+            recalld_dot_v1_dot_persistent__memory__pb2.GetStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.PersistentMemoryService/UpdateState',
+            recalld_dot_v1_dot_persistent__memory__pb2.UpdateStateRequest.SerializeToString,
+            recalld_dot_v1_dot_persistent__memory__pb2.UpdateStateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -153,9 +153,74 @@ _PersistentMemoryServiceFlushType = typing_extensions.TypeVar(
     ],
 )
 
-class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTurnType, _PersistentMemoryServiceIngestType, _PersistentMemoryServiceHydrateType, _PersistentMemoryServicePopMessageType, _PersistentMemoryServiceClearType, _PersistentMemoryServiceListSessionsType, _PersistentMemoryServiceGetStatsType, _PersistentMemoryServiceFlushType]):
+_PersistentMemoryServiceUpdateSessionType = typing_extensions.TypeVar(
+    '_PersistentMemoryServiceUpdateSessionType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+        recalld.v1.persistent_memory_pb2.UpdateSessionResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+        recalld.v1.persistent_memory_pb2.UpdateSessionResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+        recalld.v1.persistent_memory_pb2.UpdateSessionResponse,
+    ],
+)
+
+_PersistentMemoryServiceForkSessionType = typing_extensions.TypeVar(
+    '_PersistentMemoryServiceForkSessionType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+        recalld.v1.persistent_memory_pb2.ForkSessionResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+        recalld.v1.persistent_memory_pb2.ForkSessionResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+        recalld.v1.persistent_memory_pb2.ForkSessionResponse,
+    ],
+)
+
+_PersistentMemoryServiceGetStateType = typing_extensions.TypeVar(
+    '_PersistentMemoryServiceGetStateType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.GetStateRequest,
+        recalld.v1.persistent_memory_pb2.GetStateResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.GetStateRequest,
+        recalld.v1.persistent_memory_pb2.GetStateResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.GetStateRequest,
+        recalld.v1.persistent_memory_pb2.GetStateResponse,
+    ],
+)
+
+_PersistentMemoryServiceUpdateStateType = typing_extensions.TypeVar(
+    '_PersistentMemoryServiceUpdateStateType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+        recalld.v1.persistent_memory_pb2.UpdateStateResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+        recalld.v1.persistent_memory_pb2.UpdateStateResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+        recalld.v1.persistent_memory_pb2.UpdateStateResponse,
+    ],
+)
+
+class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTurnType, _PersistentMemoryServiceIngestType, _PersistentMemoryServiceHydrateType, _PersistentMemoryServicePopMessageType, _PersistentMemoryServiceClearType, _PersistentMemoryServiceListSessionsType, _PersistentMemoryServiceGetStatsType, _PersistentMemoryServiceFlushType, _PersistentMemoryServiceUpdateSessionType, _PersistentMemoryServiceForkSessionType, _PersistentMemoryServiceGetStateType, _PersistentMemoryServiceUpdateStateType]):
     """Every message of a conversation, in one ordered log for each session. A
-    session exists from its first write; reading an unknown one gives nothing.
+    session exists from its first write until it expires or is deleted; reading an
+    unknown one gives nothing.
     """
 
     @typing.overload
@@ -191,6 +256,22 @@ class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTur
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.persistent_memory_pb2.FlushRequest,
             recalld.v1.persistent_memory_pb2.FlushResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+            recalld.v1.persistent_memory_pb2.UpdateSessionResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+            recalld.v1.persistent_memory_pb2.ForkSessionResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.GetStateRequest,
+            recalld.v1.persistent_memory_pb2.GetStateResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+            recalld.v1.persistent_memory_pb2.UpdateStateResponse,
         ],
     ], channel: grpc.Channel) -> None: ...
 
@@ -228,6 +309,22 @@ class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTur
             recalld.v1.persistent_memory_pb2.FlushRequest,
             recalld.v1.persistent_memory_pb2.FlushResponse,
         ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+            recalld.v1.persistent_memory_pb2.UpdateSessionResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+            recalld.v1.persistent_memory_pb2.ForkSessionResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.GetStateRequest,
+            recalld.v1.persistent_memory_pb2.GetStateResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+            recalld.v1.persistent_memory_pb2.UpdateStateResponse,
+        ],
     ], channel: grpc.aio.Channel) -> None: ...
 
     PushTurn: _PersistentMemoryServicePushTurnType
@@ -247,16 +344,28 @@ class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTur
     """Removes and returns the newest message, dissolving any summary over it."""
 
     Clear: _PersistentMemoryServiceClearType
-    """Deletes the session's messages and summaries, and nothing else."""
+    """Deletes the session's messages and summaries, and more only on request."""
 
     ListSessions: _PersistentMemoryServiceListSessionsType
-    """Lists a user's sessions in an app, in the order they were first written."""
+    """Lists a user's sessions in an app, by default in the order they were made."""
 
     GetStats: _PersistentMemoryServiceGetStatsType
     """Counts what a session holds."""
 
     Flush: _PersistentMemoryServiceFlushType
     """Returns when everything written before the call has been embedded."""
+
+    UpdateSession: _PersistentMemoryServiceUpdateSessionType
+    """Sets a session's title, metadata or lifetime, and makes the session if it is new."""
+
+    ForkSession: _PersistentMemoryServiceForkSessionType
+    """Copies a session, up to a message, into a new one."""
+
+    GetState: _PersistentMemoryServiceGetStateType
+    """Reads the state of an app, of a user in it, and of a session, as of one instant."""
+
+    UpdateState: _PersistentMemoryServiceUpdateStateType
+    """Changes any of those three states atomically."""
 
 PersistentMemoryServiceAsyncStub: typing_extensions.TypeAlias = PersistentMemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
@@ -291,11 +400,28 @@ PersistentMemoryServiceAsyncStub: typing_extensions.TypeAlias = PersistentMemory
         recalld.v1.persistent_memory_pb2.FlushRequest,
         recalld.v1.persistent_memory_pb2.FlushResponse,
     ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+        recalld.v1.persistent_memory_pb2.UpdateSessionResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+        recalld.v1.persistent_memory_pb2.ForkSessionResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.GetStateRequest,
+        recalld.v1.persistent_memory_pb2.GetStateResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+        recalld.v1.persistent_memory_pb2.UpdateStateResponse,
+    ],
 ]
 
 class PersistentMemoryServiceServicer(metaclass=abc.ABCMeta):
     """Every message of a conversation, in one ordered log for each session. A
-    session exists from its first write; reading an unknown one gives nothing.
+    session exists from its first write until it expires or is deleted; reading an
+    unknown one gives nothing.
     """
 
     @abc.abstractmethod
@@ -340,7 +466,7 @@ class PersistentMemoryServiceServicer(metaclass=abc.ABCMeta):
         request: recalld.v1.persistent_memory_pb2.ClearRequest,
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.persistent_memory_pb2.ClearResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.ClearResponse]]:
-        """Deletes the session's messages and summaries, and nothing else."""
+        """Deletes the session's messages and summaries, and more only on request."""
 
     @abc.abstractmethod
     def ListSessions(
@@ -348,7 +474,7 @@ class PersistentMemoryServiceServicer(metaclass=abc.ABCMeta):
         request: recalld.v1.persistent_memory_pb2.ListSessionsRequest,
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.persistent_memory_pb2.ListSessionsResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.ListSessionsResponse]]:
-        """Lists a user's sessions in an app, in the order they were first written."""
+        """Lists a user's sessions in an app, by default in the order they were made."""
 
     @abc.abstractmethod
     def GetStats(
@@ -365,5 +491,37 @@ class PersistentMemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.persistent_memory_pb2.FlushResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.FlushResponse]]:
         """Returns when everything written before the call has been embedded."""
+
+    @abc.abstractmethod
+    def UpdateSession(
+        self,
+        request: recalld.v1.persistent_memory_pb2.UpdateSessionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.persistent_memory_pb2.UpdateSessionResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.UpdateSessionResponse]]:
+        """Sets a session's title, metadata or lifetime, and makes the session if it is new."""
+
+    @abc.abstractmethod
+    def ForkSession(
+        self,
+        request: recalld.v1.persistent_memory_pb2.ForkSessionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.persistent_memory_pb2.ForkSessionResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.ForkSessionResponse]]:
+        """Copies a session, up to a message, into a new one."""
+
+    @abc.abstractmethod
+    def GetState(
+        self,
+        request: recalld.v1.persistent_memory_pb2.GetStateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.persistent_memory_pb2.GetStateResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.GetStateResponse]]:
+        """Reads the state of an app, of a user in it, and of a session, as of one instant."""
+
+    @abc.abstractmethod
+    def UpdateState(
+        self,
+        request: recalld.v1.persistent_memory_pb2.UpdateStateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.persistent_memory_pb2.UpdateStateResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.UpdateStateResponse]]:
+        """Changes any of those three states atomically."""
 
 def add_PersistentMemoryServiceServicer_to_server(servicer: PersistentMemoryServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -48,3 +48,7 @@ class AdminService(Servicer, AdminServiceServicer):
     @requires(ADMIN)
     async def Erase(self, request: api.EraseRequest, _: object) -> api.EraseResponse:
         return await self.app.eraser.erase(request)
+
+    @requires(ADMIN)
+    async def ListUsers(self, request: api.ListUsersRequest, _: object) -> api.ListUsersResponse:
+        return await self.app.users.list_users(request)

@@ -1,0 +1,119 @@
+"""What describes a session: UpdateSession, and the SessionInfo of a session's row."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from google.protobuf.duration_pb2 import Duration
+
+from recalld.v1 import persistent_memory_pb2 as api
+from recalld.v1.export_pb2 import SessionRecord
+from recalld_server.db.connection import Row
+from recalld_server.db.pool import Database, Executor, Transaction
+from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import micros
+from recalld_server.errors import check_limit, invalid
+from recalld_server.requests.checks import LAST_SECOND
+from recalld_server.requests.metadata import read_metadata
+from recalld_server.sessions.lifecycle import info_receipts, open_session, to_interval
+from recalld_server.sessions.session import THIS_SESSION, SessionRef
+from recalld_server.settings import MAX_TTL_SECONDS, Settings
+
+MAX_TITLE_CHARS = 1000
+
+INFO_COLUMNS = f"""s.details, s.id, s.message_count, s.summary_count, s.turn_count,
+    s.skip_extraction, {micros("s.created_at")}, {micros("s.updated_at")}, {micros("s.ttl")}"""
+
+_READ = f"SELECT {INFO_COLUMNS} FROM sessions s WHERE {THIS_SESSION}"
+_SAVE = f"""
+UPDATE sessions s SET details = %(details)s, skip_extraction = %(skip_extraction)s,
+    ttl = %(ttl)s::interval, earliest_expiry = now() + %(ttl)s::interval, updated_at = now()
+WHERE {THIS_SESSION} RETURNING {INFO_COLUMNS}
+"""
+
+
+def to_info(scope: ScopeRef, row: Row) -> api.SessionInfo:
+    """From a row that starts with INFO_COLUMNS."""
+    info = api.SessionInfo.FromString(row[0] or b"")
+    named = info.session
+    named.org_id, named.app_name, named.user_id = scope.org, scope.app or "", scope.user
+    named.session_id, info.message_count, info.summary_count, info.turn_count = row[1:5]
+    info.skip_extraction, created, updated, ttl = row[5:9]
+    info.created_at.FromMicroseconds(created)
+    info.updated_at.FromMicroseconds(updated)
+    if ttl:
+        info.ttl.FromMicroseconds(ttl)
+        info.expires_at.FromMicroseconds(min(updated + ttl, LAST_SECOND * 10**6))
+    return info
+
+
+async def read_info(db: Executor, session: SessionRef) -> api.SessionInfo | None:
+    rows = await db.rows(_READ, session.params)
+    return to_info(session.scope, rows[0]) if rows else None
+
+
+async def save_info(
+    transaction: Transaction, session: SessionRef, info: api.SessionInfo
+) -> api.SessionInfo:
+    """Stores the fields that a caller can set, and `forked_from`. It counts as a write."""
+    details = api.SessionInfo(title=info.title)
+    copy_set_fields(info, details, "metadata", "ttl", "forked_from")
+    details.DiscardUnknownFields()
+    params = {
+        "details": details.SerializeToString(),
+        "skip_extraction": info.skip_extraction,
+        "ttl": to_interval(to_timedelta(info.ttl)),
+    }
+    return to_info(session.scope, (await transaction.rows(_SAVE, session.params | params))[0])
+
+
+def copy_set_fields(
+    source: api.SessionInfo | api.UpdateSessionRequest | SessionRecord,
+    target: api.SessionInfo | SessionRecord,
+    *names: str,
+) -> None:
+    for field, value in source.ListFields():
+        if field.name in names:
+            getattr(target, field.name).CopyFrom(value)
+
+
+def to_timedelta(ttl: Duration) -> timedelta:
+    """Rounded up, so that a very short lifetime doesn't become none."""
+    return timedelta(seconds=ttl.seconds, microseconds=-(-ttl.nanos // 1000))
+
+
+def check_details(
+    prefix: str, given: api.UpdateSessionRequest | SessionRecord, settings: Settings
+) -> None:
+    check_limit(f"{prefix}title", len(given.title), MAX_TITLE_CHARS, "characters")
+    read_metadata(f"{prefix}metadata", given.metadata, settings)
+    seconds, nanos = given.ttl.seconds, given.ttl.nanos
+    if not (0 <= nanos < 10**9 and 0 <= seconds + (nanos > 0) <= MAX_TTL_SECONDS and seconds >= 0):
+        raise invalid(f"{prefix}ttl", "must be from 0 to 1,000 years", f"{seconds}s {nanos}ns")
+
+
+@dataclass(slots=True)
+class SessionDetails:
+    db: Database
+    settings: Settings
+
+    async def update(self, request: api.UpdateSessionRequest) -> api.UpdateSessionResponse:
+        session = SessionRef.of(request.session)
+        check_details("", request, self.settings)
+        receipt = Receipt.of(request, session.scope.org, session.scope.user)
+
+        async def write(transaction: Transaction) -> api.UpdateSessionResponse:
+            await open_session(transaction, session, self.settings.default_session_ttl)
+            info = await read_info(transaction, session)
+            assert info is not None
+            if request.HasField("title"):
+                info.title = request.title
+            if request.HasField("skip_extraction"):
+                info.skip_extraction = request.skip_extraction
+            copy_set_fields(request, info, "metadata", "ttl")
+            reply = api.UpdateSessionResponse()
+            reply.info.CopyFrom(await save_info(transaction, session, info))
+            await receipt.save(transaction, reply, session=info_receipts(session))
+            return reply
+
+        return await write_once(self.db, receipt, api.UpdateSessionResponse, write)

@@ -1,0 +1,121 @@
+"""Making, emptying and deleting a session."""
+
+import time
+from datetime import timedelta
+
+from recalld.v1.persistent_memory_pb2 import PopMessageResponse
+from recalld_server.db.pool import Transaction
+from recalld_server.db.values import digest
+from recalld_server.sessions.entries import IN_SCOPE
+from recalld_server.sessions.session import HEAD_COLUMNS, SESSION_KEYS, SessionHead, SessionRef
+
+_EVEN_IF_EXPIRED = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
+_NUMBER = f"""
+UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
+RETURNING last_session, EXISTS (SELECT FROM sessions s WHERE {_EVEN_IF_EXPIRED})
+"""
+_CREATE = f"""
+INSERT INTO sessions AS s (org_id, scope_id, base, locator, id, epoch, created_at, updated_at,
+    ttl, earliest_expiry, last_id)
+SELECT %(org)s, %(scope)s, %(base)s, %(session)s::uuid, %(id)s, %(epoch)s, now(), now(),
+    %(ttl)s::interval, now() + %(ttl)s::interval, coalesce(max(last_id), 0)
+FROM deleted_sessions WHERE org_id = %(org)s AND scope_id = %(scope)s
+AND locator = %(session)s::uuid AND %(continue_ids)s
+RETURNING {HEAD_COLUMNS}
+"""
+_OWN = f"{IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s"
+_EMPTY = f"""
+WITH messages AS (DELETE FROM entries t WHERE {_OWN}),
+queued AS (DELETE FROM embedding_queue t WHERE {_OWN}),
+opened AS (DELETE FROM turns t WHERE {_OWN}),
+popped AS (
+    UPDATE receipts SET result = %(blank)s, session_locator = NULL
+    WHERE org_id = %(org)s AND session_locator = %(session)s::uuid
+)
+UPDATE sessions s SET epoch = epoch + 1, message_count = 0, summary_count = 0, turn_count = 0,
+    compacted_id = 0, active_entries = 0, active_tokens = 0, updated_at = now()
+WHERE {_EVEN_IF_EXPIRED}
+"""
+_DELETE = f"""
+WITH state AS (DELETE FROM state_values t WHERE {IN_SCOPE} AND t.base = %(base)s),
+waiting AS (DELETE FROM jobs t WHERE {IN_SCOPE} AND t.key >= %(base)s AND t.key < %(end)s),
+described AS (
+    UPDATE receipts SET result = '', session_locator = NULL
+    WHERE org_id = %(org)s AND session_locator = %(info_receipts)s::uuid
+)
+DELETE FROM sessions s WHERE {_EVEN_IF_EXPIRED} RETURNING fork_family IS NOT NULL
+"""
+_RESERVE_IDS = """
+INSERT INTO deleted_sessions AS d (org_id, scope_id, locator, last_id)
+VALUES (%(org)s, %(scope)s, %(session)s, %(last_id)s)
+ON CONFLICT (org_id, scope_id, locator)
+DO UPDATE SET last_id = greatest(d.last_id, excluded.last_id)
+"""
+
+
+def info_receipts(session: SessionRef) -> str:
+    """Marks the receipts that hold a session's title and metadata, which outlast `Clear`."""
+    return digest(session.locator, "info")
+
+
+def to_interval(ttl: timedelta | None) -> str | None:
+    """Without days, whose length would depend on the database's time zone."""
+    return f"{ttl // timedelta(microseconds=1)} microseconds" if ttl else None
+
+
+async def open_session(
+    transaction: Transaction, session: SessionRef, default_ttl: timedelta | None
+) -> SessionHead:
+    """Locks the session, and makes it if it is unknown or has expired."""
+    await session.scope.create_and_lock(transaction)
+    return await session.head(transaction) or await create(transaction, session, default_ttl)
+
+
+async def create(
+    transaction: Transaction,
+    session: SessionRef,
+    ttl: timedelta | None,
+    *,
+    continue_ids: bool = True,
+) -> SessionHead:
+    """Takes the place of an expired session of that name. Hold the scope's lock."""
+    ((number, replaces),) = await transaction.rows(_NUMBER, session.params)
+    if replaces:
+        await delete(transaction, session)
+    start = {
+        "base": number * SESSION_KEYS,
+        "id": session.id,
+        # Starting from the clock, an erased and rewritten session never repeats an epoch.
+        "epoch": time.time_ns() // 1000,
+        "ttl": to_interval(ttl),
+        "continue_ids": continue_ids,
+    }
+    return SessionHead(*(await transaction.rows(_CREATE, {**session.params, **start}))[0])
+
+
+async def empty(transaction: Transaction, session: SessionRef, head: SessionHead) -> None:
+    """Deletes the messages and summaries. Hold the scope's lock."""
+    blank = PopMessageResponse(epoch=head.epoch + 1).SerializeToString()
+    await transaction.rows(_EMPTY, {**session.params, **head.params, "blank": blank})
+    await session.scope.record_deletions(
+        transaction,
+        [(head.base, head.base + SESSION_KEYS - 1)],
+        growth=-(head.message_count + head.summary_count),
+    )
+
+
+async def delete(transaction: Transaction, session: SessionRef) -> None:
+    """Deletes a session, expired or not, with all that it holds. Hold the scope's lock."""
+    find = f"SELECT {HEAD_COLUMNS} FROM sessions s WHERE {_EVEN_IF_EXPIRED}"
+    head = SessionHead(*(await transaction.rows(find, session.params))[0])
+    await empty(transaction, session, head)
+    params = {**session.params, **head.params, "info_receipts": info_receipts(session)}
+    ((has_forks,),) = await transaction.rows(_DELETE, params)
+    # Only a user's memories and a fork can name a message.
+    if head.last_id and (session.scope.user or has_forks):
+        await reserve_ids(transaction, session, head.last_id)
+
+
+async def reserve_ids(transaction: Transaction, session: SessionRef, last_id: int) -> None:
+    """Keeps a later session of this name from giving out the ids up to that one."""
+    await transaction.rows(_RESERVE_IDS, {**session.params, "last_id": last_id})
