@@ -37,13 +37,15 @@ class Server:
 
 
 @contextmanager
-def server(database_url: str, *flags: object) -> Iterator[Server]:
+def server(
+    database_url: str, *flags: object, env: Mapping[str, str] | None = None
+) -> Iterator[Server]:
     """`recalld serve` on a free loopback port, with default settings but for `flags`."""
     command = [sys.executable, "-m", "recalld_server.cli.main", "serve", "--listen", "127.0.0.1:0"]
     environment = {key: value for key, value in os.environ.items() if "RECALLD_" not in key}
     with subprocess.Popen(
         [*command, "--log-level", "warning", *map(str, flags)],
-        env=environment | {"RECALLD_DATABASE_URL": database_url},
+        env={**environment, **(env or {}), "RECALLD_DATABASE_URL": database_url},
         stdout=subprocess.PIPE,
         text=True,
     ) as process:

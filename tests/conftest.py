@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from recalld_server.db.embedded import EmbeddedPostgres
 from tests.support.databases import temporary_database
+from tests.support.extractors import ScriptedExtractor
 from tests.support.servers import Server
 
 settings.register_profile(
@@ -49,6 +50,13 @@ def uncached_server(database_url):
     """A replica of `server` that searches in PostgreSQL."""
     with closing(Server("--cache-mb", 0, database_url=database_url)) as running:
         yield running.start()
+
+
+@pytest.fixture(scope="session")
+def plain_extractor():
+    """For a server that must serve ExtractMemories: `start_server(*plain_extractor.flags)`."""
+    with ScriptedExtractor() as running:
+        yield running
 
 
 @pytest.fixture

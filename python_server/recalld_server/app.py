@@ -21,6 +21,7 @@ from recalld_server.context.summarizing import Summarizing
 from recalld_server.context.window import ContextWindow
 from recalld_server.db.pool import Database
 from recalld_server.errors import CallError
+from recalld_server.extraction.service import Extraction
 from recalld_server.memories.accesses import FLUSH_INTERVAL, AccessLog
 from recalld_server.memories.reads import MemoryReads
 from recalld_server.memories.recall import MEMORIES, Recall
@@ -31,6 +32,8 @@ from recalld_server.memories.writes import MemoryWrites
 from recalld_server.providers.embedders.calibration import Calibration
 from recalld_server.providers.embedders.record import require_embedder
 from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.providers.extractors.base import Extractor
+from recalld_server.providers.extractors.factory import open_extractor
 from recalld_server.providers.rerankers.base import Reranker
 from recalld_server.providers.rerankers.factory import open_reranker
 from recalld_server.providers.summarizers.registry import Summarizers
@@ -63,6 +66,7 @@ class App:
         embeddings: Embeddings,
         count: TokenCounter,
         reranker: Reranker | None,
+        extractor: Extractor | None,
     ) -> None:
         set_language(settings.language)
         self.settings = settings
@@ -100,6 +104,10 @@ class App:
         self.rederiver = Rederiver(db, embeddings, reader, count, self.cache.note_write)
         self._packer = PassagePacker(db)
         self.job_workers = [self.backlog.worker, self.rederiver.worker, self._packer.worker]
+        self.extraction = Extraction(
+            db, embeddings, extractor, count, settings, self.cache.note_write
+        )
+        self.job_workers += self.extraction.workers
 
         self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
@@ -111,6 +119,8 @@ class App:
         self.summarizing = Summarizing(self.summarizers, count, settings)
 
         self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)
+        if extractor:
+            self.info.extractor.name, self.info.extractor.model = extractor.name, extractor.model
         self.keys = ApiKeys(db, settings)
         self.users = Users(db, settings)
         self.exporter = Exporter(db)
@@ -142,10 +152,12 @@ class App:
 @asynccontextmanager
 async def open_app(settings: Settings, url: str) -> AsyncIterator[App]:
     async with (
+        open_extractor(settings) as extractor,
         open_storage(url, settings, require_embedder) as (db, embeddings),
         open_reranker(settings) as reranker,
     ):
-        app = App(settings, db, embeddings, await open_token_counter(settings.tokenizer), reranker)
+        count = await open_token_counter(settings.tokenizer)
+        app = App(settings, db, embeddings, count, reranker, extractor)
         tasks = app.start_background_work()
         try:
             yield app

@@ -19,9 +19,12 @@ CLIENTS = 4
 
 
 @pytest.mark.timeout(300 + REQUESTS // 10)
-def test_every_request_is_answered_or_clearly_refused(start_server, empty_database, request):
+def test_every_request_is_answered_or_clearly_refused(
+    start_server, empty_database, plain_extractor, request
+):
     started = time.monotonic()
     common = ("--embedder-dimensions", DIMENSIONS, "--auto-compact-tokens", 1000)
+    common += (*plain_extractor.flags, "--extractor-quiet-seconds", 1)
     # On the second server, some scopes get the indexes that large ones have, and some don't.
     in_postgres = ("--cache-mb", 0, "--hnsw-min-rows", 15, "--upkeep-interval", 2)
     servers = [

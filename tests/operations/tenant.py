@@ -87,6 +87,7 @@ class Tenant:
             "GetHistory": {"id": "m1"},
             "RenewMemories": {"ids": ["m1"]},
             "ListPaths": {},
+            "ExtractMemories": {},
             "PushTurn": {"turn": {"messages": messages}},
             "Ingest": {"messages": messages},
             "Hydrate": {},

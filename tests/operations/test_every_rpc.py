@@ -35,8 +35,8 @@ ADMIN_ONLY = {
 
 
 @pytest.fixture(scope="module")
-def guarded(start_for_module):
-    return start_for_module("--auth", "keys")
+def guarded(start_for_module, plain_extractor):
+    return start_for_module("--auth", "keys", *plain_extractor.flags)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from recalld_server.db.pages import PAGE_ROWS
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import micros
+from recalld_server.extraction.transfer import exported_progress
 from recalld_server.sessions.details import INFO_COLUMNS, copy_set_fields, to_info
 from recalld_server.sessions.entries import IN_SCOPE, pages_between
 from recalld_server.sessions.origins import ORIGIN_COLUMNS, Origins
@@ -27,7 +28,7 @@ AND {HAS_CONTENT} ORDER BY s.base LIMIT {PAGE_ROWS}
 """
 # One statement, so that the state is the one that was committed with the last message.
 _SESSION = f"""
-SELECT {INFO_COLUMNS}, s.base, s.last_id, ARRAY(
+SELECT {INFO_COLUMNS}, s.extraction_progress, s.base, s.last_id, ARRAY(
     SELECT ARRAY[key, value] FROM state_values t WHERE {IN_SCOPE} AND t.base = s.base
 ), {ORIGIN_COLUMNS} FROM sessions s WHERE {THIS_SESSION} AND {HAS_CONTENT}
 """
@@ -51,7 +52,7 @@ async def _session_records(db: Database, session: SessionRef) -> AsyncIterator[p
     if not (rows := await db.rows(_SESSION, session.params)):
         return
     info, origins = to_info(session.scope, rows[0]), Origins(*rows[0][-4:])
-    base, last_id, state = rows[0][-7:-4]
+    progress, base, last_id, state = rows[0][-8:-4]
     record = pb.Record(
         session=pb.SessionRecord(
             app_name=info.session.app_name,
@@ -63,6 +64,7 @@ async def _session_records(db: Database, session: SessionRef) -> AsyncIterator[p
             state_json=dict(state),
             fork_family=origins.family or "",
             origins=origins.points,
+            extraction=exported_progress(progress) if progress else None,
         )
     )
     copied = ("created_at", "updated_at", "metadata", "ttl", "forked_from")

@@ -14,6 +14,7 @@ from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, json_time
 from recalld_server.errors import CallError, shown
+from recalld_server.extraction.transfer import import_progress
 from recalld_server.sessions import lifecycle
 from recalld_server.sessions.append import Batch, NewTurn
 from recalld_server.sessions.drafts import MessageDraft, MessageReader, entry_columns
@@ -101,6 +102,8 @@ class SessionImport:
                 await transaction.rows(
                     _SET_HEAD, {**self._session.params, **times, "last_id": last_id}
                 )
+            if self.record.HasField("extraction"):
+                await import_progress(transaction, self._session, self.record.extraction)
             return done
 
         done = await write_once(self.db, Receipt(self.org, ""), api.ImportResponse, write)

@@ -14,6 +14,7 @@ from recalld.v1.memory_pb2 import Memory, Store
 from recalld_server.admin.export import FORMAT_VERSION, count_record
 from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.errors import check_limit, invalid
+from recalld_server.extraction.transfer import check_progress
 from recalld_server.memories.drafts import read_draft
 from recalld_server.memories.duplicates import set_pinned
 from recalld_server.memories.images import images_of
@@ -191,6 +192,7 @@ class RecordChecker:
             checks.check_identifier(f"{name}.{part}", getattr(session, part), required=True)
         _check_times(name, session)
         checks.check_range(f"{name}.last_id", session.last_id, 0, _MAX_LAST_ID)
+        check_progress(f"{name}.extraction", session.extraction, session.last_id)
         self._last_id, self._last_message_id, self._last_summary_id = session.last_id, 0, 0
 
     def _check_no_summary_yet(self, name: str) -> None:

@@ -68,7 +68,10 @@ class BackgroundExtraction:
     async def _step(self, job: Job, session: SessionRef) -> bool:
         for _ in range(_ATTEMPTS_IF_OUTDATED):
             progress = await Progress.read(self._db, session)
-            if progress is None or progress.opted_out:
+            if progress is None:
+                return False
+            if progress.opted_out:
+                await self._stop_waiting(session)
                 return False
             if not (spans := progress.waiting or progress.failed):
                 return False
@@ -86,6 +89,12 @@ class BackgroundExtraction:
             await job.save_progress(self._db, 0)
             return True
         raise JobError("the session or the user's memories kept changing")
+
+    async def _stop_waiting(self, session: SessionRef) -> None:
+        async with self._db.transaction() as transaction:
+            await session.scope.lock(transaction)
+            if progress := await Progress.read(transaction, session):
+                await progress.save(transaction)
 
     def _seconds_to_wait(self, progress: Progress) -> float:
         """A few messages of a session that is still going on wait for more."""

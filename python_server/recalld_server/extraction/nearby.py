@@ -118,11 +118,17 @@ class Nearby:
     async def _find_forgotten(self, progress: Progress, batch: Batch) -> None:
         scope, name = self._session.scope, self._session.id
         earlier = {entry.id for entry in batch.earlier}
-        messages = [source_locator(scope, scope.app or "", name, i) for i in {*earlier, *batch.moments}]
+        messages = [
+            source_locator(scope, scope.app or "", name, i) for i in {*earlier, *batch.moments}
+        ]
         missing = Counter(i for i in progress.record.cited_ids if i in earlier)
         for known in await self._rows(_BY_SOURCE, messages=array(messages)):
             memory = known.memory
-            ids = {s.entry_id for s in memory.sources if (s.app_name, s.session_id) == (scope.app, name)}
+            ids = {
+                s.entry_id
+                for s in memory.sources
+                if (s.app_name, s.session_id) == (scope.app, name)
+            }
             if memory.forgotten:
                 self.forgotten |= {(i, wording(memory.content)) for i in ids}
                 self.lost_earlier_fact |= bool(ids & earlier)
@@ -159,7 +165,9 @@ class Nearby:
             found = found + new
         await self._read_moments(found)
         by_key = {known.key: known for known in self.known.values()}
-        return [k for key in keys if key in by_key for k in (by_key[key], self._latest(by_key[key]))]
+        return [
+            k for key in keys if key in by_key for k in (by_key[key], self._latest(by_key[key]))
+        ]
 
     def _latest(self, known: Known) -> Known:
         for _ in range(_MAX_LINK_STEPS):

@@ -64,7 +64,11 @@ class RequestedExtraction:
     async def _run(
         self, steps: Steps, session: SessionRef, *, dry_run: bool
     ) -> api.ExtractMemoriesResponse:
-        reply, deadline, outdated = api.ExtractMemoriesResponse(), time.monotonic() + _MAX_SECONDS, 0
+        reply, deadline, outdated = (
+            api.ExtractMemoriesResponse(),
+            time.monotonic() + _MAX_SECONDS,
+            0,
+        )
         outcomes: list[Outcome] = []
         # By id, each memory as it was before the call and as it is now.
         before: dict[str, Known | None] = {}
@@ -101,7 +105,7 @@ class RequestedExtraction:
         """It holds only the memories' ids, so a redaction has nothing to remove from it."""
         result = api.ExtractMemoriesResponse()
         result.CopyFrom(reply)
-        for memory in (*result.created, *result.superseded, *result.repeated):
+        for memory in (*result.created, *result.superseded, *result.confirmed):
             memory.CopyFrom(Memory(id=memory.id, store_id=memory.store_id))
 
         async def write(transaction: Transaction) -> api.ExtractMemoriesResponse:
@@ -115,14 +119,14 @@ class RequestedExtraction:
         self, session: SessionRef, reply: api.ExtractMemoriesResponse
     ) -> api.ExtractMemoriesResponse:
         org, user = session.scope.org, session.scope.user
-        for memories in (reply.created, reply.superseded, reply.repeated):
+        for memories in (reply.created, reply.superseded, reply.confirmed):
             ids = [memory.id for memory in memories]
             locators = [ScopeRef.of_store(org, m.store_id, user).locator(m.id) for m in memories]
             params = {"org": org, "now": time.time(), "locators": array(locators)}
             del memories[:]
             for row in await self._db.rows(_BY_ID, params):
                 fill_memory(memories.add(), row)
-            memories.sort(key=lambda memory: ids.index(memory.id))  # noqa: B023
+            memories.sort(key=lambda memory: ids.index(memory.id))
         return _within_limit(reply)
 
 
@@ -134,11 +138,11 @@ def _list_for(
         return reply.created
     if was.memory.valid_until != now.memory.valid_until:
         return reply.superseded
-    return reply.repeated if was.memory.sources != now.memory.sources else []
+    return reply.confirmed if was.memory.sources != now.memory.sources else []
 
 
 def _within_limit(reply: api.ExtractMemoriesResponse) -> api.ExtractMemoriesResponse:
-    memories = [*reply.created, *reply.superseded, *reply.repeated]
+    memories = [*reply.created, *reply.superseded, *reply.confirmed]
     for memory in memories:
         memory.ClearField("parts")
         memory.ClearField("payload_json")

@@ -9,7 +9,7 @@ from recalld_server.extraction.ranges import Span, merged, spans_of, to_ranges, 
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import THIS_SESSION, SessionRef
 
-_CITED_IDS_KEPT = 200
+CITED_IDS_KEPT = 200
 _READ = f"""
 SELECT s.base, s.epoch, s.last_id, s.copied_through, s.skip_extraction, s.extract_from,
     date_part('epoch', now() - s.updated_at), s.extraction_progress
@@ -77,7 +77,7 @@ class Progress:
         read = to_ranges(merged([*spans_of(self.record.read), span]))
         self.record.ClearField("read")
         self.record.read.extend(read)
-        self.record.cited_ids[:] = sorted([*self.record.cited_ids, *cited_ids])[-_CITED_IDS_KEPT:]
+        self.record.cited_ids[:] = sorted([*self.record.cited_ids, *cited_ids])[-CITED_IDS_KEPT:]
         self._set_failed(span, [])
         if not self.record.failed:
             self.record.last_error = ""

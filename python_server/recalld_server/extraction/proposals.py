@@ -54,7 +54,10 @@ class Proposer:
         scope = session.scope
         request = ExtractRequest(
             session=Session(
-                org_id=scope.org, app_name=scope.app, user_id=scope.user, session_id=session.id
+                org_id=scope.org,
+                app_name=scope.app or "",
+                user_id=scope.user,
+                session_id=session.id,
             ),
             messages=batch.messages,
             # They would let a forgotten fact come back with a new message as its source.

@@ -73,18 +73,13 @@ class Changes:
         await embed_drafts(new, self.embeddings)
 
     async def save(self, transaction: Transaction, sessions: ScopeRef) -> ScopeRef:
-        """Locks the store's scope and that of the sessions, and writes. Returns the store's."""
+        """Locks the sessions' scope and the store's, and writes. Returns the store's scope."""
         store = await store_to_write(transaction, sessions.org, "")
         scope = ScopeRef.of_store(sessions.org, store.id, sessions.user)
-        # In the order of their ids, as every writer of several scopes does.
-        exists = {
-            each: await each.lock(transaction)
-            for each in sorted((scope, sessions), key=lambda each: each.id)
-        }
-        if not exists[sessions] or self.nearby.scope not in (None, scope):
+        # Sessions before memories, as in a redaction and an erasure.
+        if not await sessions.lock(transaction) or self.nearby.scope not in (None, scope):
             raise OutdatedError
-        if not exists[scope]:
-            await scope.create_and_lock(transaction)
+        await scope.create_and_lock(transaction)
         await self._check_unchanged(transaction, scope)
 
         for _, now in self.pairs:

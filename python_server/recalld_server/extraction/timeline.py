@@ -8,7 +8,12 @@ from collections.abc import Iterable, Set
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from recalld.v1.extractor_pb2 import VERDICT_CHANGED, VERDICT_ENDED, VERDICT_REPEATED, VERDICT_UNRELATED
+from recalld.v1.extractor_pb2 import (
+    VERDICT_CHANGED,
+    VERDICT_ENDED,
+    VERDICT_REPEATED,
+    VERDICT_UNRELATED,
+)
 from recalld.v1.memory_pb2 import Memory
 from recalld_server.extraction.answers import Fact, proposed_fields
 from recalld_server.extraction.known import Known, Moment, wording

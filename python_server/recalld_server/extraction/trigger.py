@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from recalld_server.settings import Settings
+
 JOB_KIND = "extraction"
 # `recalld import` gives this invocation id to the turns of the chats that it loads.
 IMPORT_INVOCATION = "import"
@@ -27,3 +29,10 @@ class Trigger(NamedTuple):
 
     batch: int
     quiet_seconds: float
+
+
+def trigger_for(settings: Settings, user: str, invocation_id: str) -> Trigger | None:
+    """None for an append that starts no extraction."""
+    if settings.extractor == "none" or not user or invocation_id == IMPORT_INVOCATION:
+        return None
+    return Trigger(settings.extractor_batch, settings.extractor_quiet_seconds)

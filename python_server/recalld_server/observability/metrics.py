@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from recalld_server.app import App
 from recalld_server.errors import StartupError
+from recalld_server.extraction.steps import Totals
 from recalld_server.runtime.background import cancel_all, repeat
 from recalld_server.settings import split_address
 
@@ -81,6 +82,8 @@ class Metrics(Collector):
             for outcome, count in reranking.outcomes.items():
                 reranks.add_metric([outcome], count)
             yield reranks
+        if steps := self._app.extraction.steps:
+            yield from _extraction_metrics(steps.totals)
 
     @asynccontextmanager
     async def serving(self, worker: int) -> AsyncIterator[None]:
@@ -103,3 +106,18 @@ class Metrics(Collector):
     async def _count_jobs(self) -> None:
         for worker in self._app.job_workers:
             self._jobs[worker.kind.name] = await worker.counts()
+
+
+def _extraction_metrics(totals: Totals) -> Iterator[Metric]:
+    usage = totals.usage
+    yield CounterMetricFamily("recalld_extraction_calls", "Calls to the extractor.", usage.calls)
+    tokens = {"input": usage.input_tokens, "output": usage.output_tokens}
+    for name, text, label, counts in (
+        ("tokens", "Tokens that the extractor reported.", "direction", tokens),
+        ("batches", "Batches of messages.", "outcome", totals.batches),
+        ("facts", "Facts in valid answers.", "outcome", totals.facts),
+    ):
+        family = CounterMetricFamily(f"recalld_extraction_{name}", text, labels=[label])
+        for value, count in counts.items():
+            family.add_metric([value], count)
+        yield family

@@ -11,6 +11,7 @@ from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
 from recalld_server.db.values import array, to_json
 from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
+from recalld_server.extraction.trigger import COUNT_WAITING, MARK_WAITING, SCHEDULE, Trigger
 from recalld_server.providers.embedders.service import (
     EPOCH_IS_CURRENT,
     embedder_mismatch,
@@ -29,7 +30,8 @@ from recalld_server.sessions.speech import role_of
 from recalld_server.sessions.summaries import delete_summaries_from
 
 
-def _append_sql(guard: str) -> str:
+def _append_sql(guard: str, *, extracts: bool) -> str:
+    mark, waiting, schedule = (MARK_WAITING, COUNT_WAITING, SCHEDULE) if extracts else ("",) * 3
     return f"""
 WITH scope AS (
   UPDATE scopes SET version = version + %(count)s, size = size + %(count)s,
@@ -40,12 +42,12 @@ WITH scope AS (
 ), head AS (
   UPDATE sessions s SET last_id = last_id + %(span)s, message_count = message_count + %(count)s,
     turn_count = turn_count + %(turn_count)s, active_entries = active_entries + %(count)s,
-    active_tokens = active_tokens + %(tokens)s, updated_at = now()
+    active_tokens = active_tokens + %(tokens)s, {mark} updated_at = now()
   WHERE {THIS_SESSION} AND EXISTS (SELECT FROM scope)
   RETURNING last_id - %(span)s AS last_id, base + last_id - %(span)s AS last_key,
     base + message_count - %(count)s AS last_slot, base + turn_count - %(turn_count)s AS last_turn,
-    epoch, active_entries, active_tokens
-), messages AS (
+    {waiting} epoch, active_entries, active_tokens
+), {schedule} messages AS (
   INSERT INTO entries (org_id, scope_id, key, version, slot, turn_key, anchor, calls,
     followers_left, embedder_epoch, {", ".join(VECTOR_COLUMNS)}, {", ".join(ENTRY_FIELDS)})
   SELECT %(org)s, %(scope)s, last_key + r.step, scope.version + r.place, last_slot + r.place,
@@ -76,10 +78,7 @@ FROM head
 """
 
 
-_APPEND = _append_sql("true")
-# A whole write in one statement. It writes nothing unless all is as the caller assumed.
-_APPEND_IF_PLAIN = _append_sql(
-    f"""{UNCHANGED}
+_IS_PLAIN = f"""{UNCHANGED}
   AND EXISTS (
     SELECT FROM sessions s WHERE {THIS_SESSION} AND s.turn_count >= %(turns_needed)s
     AND CASE WHEN %(can_follow)s THEN coalesce((
@@ -90,7 +89,10 @@ _APPEND_IF_PLAIN = _append_sql(
   )
   AND NOT EXISTS (SELECT FROM turns WHERE org_id = %(org)s AND locator = %(first_turn)s::uuid)
   AND NOT EXISTS (SELECT FROM receipts WHERE org_id = %(org)s AND id = %(receipt)s::uuid)"""
-)
+# Both by whether the messages are to be extracted from.
+_APPEND = {extracts: _append_sql("true", extracts=extracts) for extracts in (False, True)}
+# A whole write in one statement. It writes nothing unless all is as the caller assumed.
+_APPEND_IF_PLAIN = {extracts: _append_sql(_IS_PLAIN, extracts=extracts) for extracts in _APPEND}
 # How many of the model's items after reasoning are tied to it, each to the one before.
 _MAX_FOLLOWERS = 16
 _NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
@@ -166,6 +168,8 @@ class Batch:
     epoch: int
     # How far each message's id lies beyond the session's last. Only an import leaves gaps.
     steps: Sequence[int] = ()
+    # Set if the messages are to be extracted from in the background.
+    extraction: Trigger | None = None
 
     async def append_if_plain(self, db: Executor, receipt: dict[str, Any]) -> Appended | None:
         """The usual case in one round trip. None, with nothing written, in any other."""
@@ -182,7 +186,7 @@ class Batch:
             "turns_needed": 0 if first else 1,
             "first_turn": self.session.turn_locator(first.id) if first else None,
         }
-        written = await db.rows(_APPEND_IF_PLAIN, params)
+        written = await db.rows(_APPEND_IF_PLAIN[bool(self.extraction)], params)
         return Appended(*written[0]) if written else None
 
     async def append(self, transaction: Transaction, head: SessionHead) -> Appended:
@@ -200,7 +204,8 @@ class Batch:
         if anchors and entry_id(min(anchors)) <= head.compacted_id:
             # The call was summarized before its result came. Both must be in the context.
             await delete_summaries_from(transaction, self.session, head, min(anchors))
-        if not (written := await transaction.rows(_APPEND, {**self._params(rows), **_NO_RECEIPT})):
+        sql = _APPEND[bool(self.extraction)]
+        if not (written := await transaction.rows(sql, {**self._params(rows), **_NO_RECEIPT})):
             raise embedder_mismatch()
         if anchors or _crosses_turns(rows):
             await update_reaches_back(transaction, self.session, head, head.base + head.turn_count)
@@ -254,6 +259,7 @@ class Batch:
         ]
         return {
             **self.session.params,
+            **(self.extraction._asdict() if self.extraction else {}),
             "count": len(rows),
             "span": rows[-1]["step"],
             "turn_count": len(turns),

@@ -10,6 +10,7 @@ from recalld.v1 import persistent_memory_pb2 as api
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, with_final_ids, write_once
 from recalld_server.errors import CallError, invalid, shown
+from recalld_server.extraction.trigger import trigger_for
 from recalld_server.requests.caller import Caller
 from recalld_server.requests.checks import check_identifier
 from recalld_server.sessions import lifecycle
@@ -70,8 +71,9 @@ class SessionWrites:
         turn = NewTurn(given.id or new_turn_id(), given.invocation_id)
         reply = api.PushTurnResponse(turn_id=turn.id, ids=range(1, len(drafts) + 1), created=True)
         reply.warnings.extend(_warnings_of(drafts))
+        extraction = trigger_for(self._settings, session.scope.user, turn.invocation_id)
         return await self._append(
-            Batch(session, drafts, {0: turn}, self._epoch),
+            Batch(session, drafts, {0: turn}, self._epoch, extraction=extraction),
             Receipt.of(request, session.scope.org, session.scope.user),
             reply,
             lambda transaction, head: self._pushed_before(
@@ -99,7 +101,8 @@ class SessionWrites:
             for place, draft in enumerate(drafts)
             if draft.opens_turn
         }
-        batch = Batch(session, drafts, turns, self._epoch)
+        extraction = trigger_for(self._settings, session.scope.user, request.invocation_id)
+        batch = Batch(session, drafts, turns, self._epoch, extraction=extraction)
 
         async def open_first_turn(transaction: Transaction, head: SessionHead) -> None:
             first = {} if head.turn_count else {0: NewTurn(new_turn_id(), request.invocation_id)}

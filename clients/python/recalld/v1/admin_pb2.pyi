@@ -220,6 +220,7 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     SUMMARIZERS_FIELD_NUMBER: builtins.int
     AUTH_REQUIRED_FIELD_NUMBER: builtins.int
     RERANKER_FIELD_NUMBER: builtins.int
+    EXTRACTOR_FIELD_NUMBER: builtins.int
     backend: builtins.str
     """The storage backend: "postgres"."""
     version: builtins.str
@@ -242,6 +243,10 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     def reranker(self) -> Global___RerankerInfo:
         """The reranker. Unset if there is none."""
 
+    @property
+    def extractor(self) -> Global___ExtractorInfo:
+        """The extractor. Unset if there is none."""
+
     def __init__(
         self,
         *,
@@ -252,11 +257,34 @@ class GetServerInfoResponse(google.protobuf.message.Message):
         summarizers: collections.abc.Iterable[builtins.str] | None = ...,
         auth_required: builtins.bool = ...,
         reranker: Global___RerankerInfo | None = ...,
+        extractor: Global___ExtractorInfo | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["embedder", b"embedder", "limits", b"limits", "reranker", b"reranker"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auth_required", b"auth_required", "backend", b"backend", "embedder", b"embedder", "limits", b"limits", "reranker", b"reranker", "summarizers", b"summarizers", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["embedder", b"embedder", "extractor", b"extractor", "limits", b"limits", "reranker", b"reranker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["auth_required", b"auth_required", "backend", b"backend", "embedder", b"embedder", "extractor", b"extractor", "limits", b"limits", "reranker", b"reranker", "summarizers", b"summarizers", "version", b"version"]) -> None: ...
 
 Global___GetServerInfoResponse: typing_extensions.TypeAlias = GetServerInfoResponse
+
+@typing.final
+class ExtractorInfo(google.protobuf.message.Message):
+    """What turns conversations into memories."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    MODEL_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """"openai" or "grpc"."""
+    model: builtins.str
+    """The chat model, for "openai"."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        model: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["model", b"model", "name", b"name"]) -> None: ...
+
+Global___ExtractorInfo: typing_extensions.TypeAlias = ExtractorInfo
 
 @typing.final
 class ApiKey(google.protobuf.message.Message):

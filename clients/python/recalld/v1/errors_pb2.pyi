@@ -78,6 +78,10 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """UNAVAILABLE: the server has more work than it accepts. Retry later."""
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 26
     """INTERNAL: a fault in the server. Its log has the details."""
+    ERROR_REASON_EXTRACTION_OFF: _ErrorReason.ValueType  # 28
+    """FAILED_PRECONDITION: the server has no extractor, or the session opted out."""
+    ERROR_REASON_EXTRACTOR_UNAVAILABLE: _ErrorReason.ValueType  # 29
+    """UNAVAILABLE: the extractor failed, or its answer was not valid."""
     ERROR_REASON_SESSION_NOT_FOUND: _ErrorReason.ValueType  # 30
     """NOT_FOUND: the user has no such session, or it has expired."""
     ERROR_REASON_SESSION_ID_TAKEN: _ErrorReason.ValueType  # 31
@@ -148,6 +152,10 @@ ERROR_REASON_OVERLOADED: ErrorReason.ValueType  # 25
 """UNAVAILABLE: the server has more work than it accepts. Retry later."""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 26
 """INTERNAL: a fault in the server. Its log has the details."""
+ERROR_REASON_EXTRACTION_OFF: ErrorReason.ValueType  # 28
+"""FAILED_PRECONDITION: the server has no extractor, or the session opted out."""
+ERROR_REASON_EXTRACTOR_UNAVAILABLE: ErrorReason.ValueType  # 29
+"""UNAVAILABLE: the extractor failed, or its answer was not valid."""
 ERROR_REASON_SESSION_NOT_FOUND: ErrorReason.ValueType  # 30
 """NOT_FOUND: the user has no such session, or it has expired."""
 ERROR_REASON_SESSION_ID_TAKEN: ErrorReason.ValueType  # 31

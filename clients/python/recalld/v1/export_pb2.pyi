@@ -12,6 +12,7 @@ import google.protobuf.message
 import google.protobuf.struct_pb2
 import google.protobuf.timestamp_pb2
 import recalld.v1.common_pb2
+import recalld.v1.extractor_pb2
 import recalld.v1.memory_pb2
 import sys
 import typing
@@ -164,6 +165,7 @@ class SessionRecord(google.protobuf.message.Message):
     FORKED_FROM_FIELD_NUMBER: builtins.int
     FORK_FAMILY_FIELD_NUMBER: builtins.int
     ORIGINS_FIELD_NUMBER: builtins.int
+    EXTRACTION_FIELD_NUMBER: builtins.int
     app_name: builtins.str
     """Its app."""
     user_id: builtins.str
@@ -210,6 +212,10 @@ class SessionRecord(google.protobuf.message.Message):
         names the origin of the messages up to that id that no earlier one names.
         """
 
+    @property
+    def extraction(self) -> recalld.v1.extractor_pb2.ExtractionProgress:
+        """How far extraction has read it, without the failures. Unset if it never has."""
+
     def __init__(
         self,
         *,
@@ -227,9 +233,10 @@ class SessionRecord(google.protobuf.message.Message):
         forked_from: recalld.v1.common_pb2.ForkPoint | None = ...,
         fork_family: builtins.str = ...,
         origins: collections.abc.Iterable[recalld.v1.common_pb2.ForkPoint] | None = ...,
+        extraction: recalld.v1.extractor_pb2.ExtractionProgress | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "forked_from", b"forked_from", "metadata", b"metadata", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["app_name", b"app_name", "created_at", b"created_at", "fork_family", b"fork_family", "forked_from", b"forked_from", "last_id", b"last_id", "metadata", b"metadata", "origins", b"origins", "session_id", b"session_id", "skip_extraction", b"skip_extraction", "state_json", b"state_json", "title", b"title", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "extraction", b"extraction", "forked_from", b"forked_from", "metadata", b"metadata", "ttl", b"ttl", "updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["app_name", b"app_name", "created_at", b"created_at", "extraction", b"extraction", "fork_family", b"fork_family", "forked_from", b"forked_from", "last_id", b"last_id", "metadata", b"metadata", "origins", b"origins", "session_id", b"session_id", "skip_extraction", b"skip_extraction", "state_json", b"state_json", "title", b"title", "ttl", b"ttl", "updated_at", b"updated_at", "user_id", b"user_id"]) -> None: ...
 
 Global___SessionRecord: typing_extensions.TypeAlias = SessionRecord
 

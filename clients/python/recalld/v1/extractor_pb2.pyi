@@ -274,3 +274,40 @@ class ExtractionProgress(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["cited_ids", b"cited_ids", "failed", b"failed", "last_error", b"last_error", "read", b"read", "usage", b"usage"]) -> None: ...
 
 Global___ExtractionProgress: typing_extensions.TypeAlias = ExtractionProgress
+
+@typing.final
+class ExtractionStats(google.protobuf.message.Message):
+    """Where extraction stands in one session."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    UNREAD_MESSAGES_FIELD_NUMBER: builtins.int
+    WAITING_MESSAGES_FIELD_NUMBER: builtins.int
+    FAILED_MESSAGES_FIELD_NUMBER: builtins.int
+    LAST_ERROR_FIELD_NUMBER: builtins.int
+    USAGE_FIELD_NUMBER: builtins.int
+    unread_messages: builtins.int
+    """Messages that it has not read. `ExtractMemories` reads all of them."""
+    waiting_messages: builtins.int
+    """Those of them that wait for their first try in the background."""
+    failed_messages: builtins.int
+    """Those of them on which the extractor has failed. They are tried again."""
+    last_error: builtins.str
+    """Why the last batch failed. Empty once nothing is left that failed."""
+    @property
+    def usage(self) -> Global___ExtractionUsage:
+        """What the session has cost."""
+
+    def __init__(
+        self,
+        *,
+        unread_messages: builtins.int = ...,
+        waiting_messages: builtins.int = ...,
+        failed_messages: builtins.int = ...,
+        last_error: builtins.str = ...,
+        usage: Global___ExtractionUsage | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["usage", b"usage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["failed_messages", b"failed_messages", "last_error", b"last_error", "unread_messages", b"unread_messages", "usage", b"usage", "waiting_messages", b"waiting_messages"]) -> None: ...
+
+Global___ExtractionStats: typing_extensions.TypeAlias = ExtractionStats

@@ -11,6 +11,7 @@ import google.protobuf.internal.containers
 import google.protobuf.message
 import google.protobuf.timestamp_pb2
 import recalld.v1.common_pb2
+import recalld.v1.extractor_pb2
 import recalld.v1.memory_pb2
 import sys
 import typing
@@ -1180,3 +1181,87 @@ class ListPathsResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["next_cursor", b"next_cursor", "paths", b"paths"]) -> None: ...
 
 Global___ListPathsResponse: typing_extensions.TypeAlias = ListPathsResponse
+
+@typing.final
+class ExtractMemoriesRequest(google.protobuf.message.Message):
+    """Names a session to extract memories from."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    DRY_RUN_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    dry_run: builtins.bool
+    """Call the extractor and report what would change, but change no memory and
+    leave the messages unread.
+    """
+    request_id: builtins.str
+    """Repeating it within 24 hours returns the first result's memories, as they
+    are by then, and writes nothing. A dry run is not recorded.
+    """
+    @property
+    def session(self) -> recalld.v1.common_pb2.Session:
+        """The session. It must have a user."""
+
+    def __init__(
+        self,
+        *,
+        session: recalld.v1.common_pb2.Session | None = ...,
+        dry_run: builtins.bool = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["dry_run", b"dry_run", "request_id", b"request_id", "session", b"session"]) -> None: ...
+
+Global___ExtractMemoriesRequest: typing_extensions.TypeAlias = ExtractMemoriesRequest
+
+@typing.final
+class ExtractMemoriesResponse(google.protobuf.message.Message):
+    """What extraction changed. The memories are without their parts and payloads."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CREATED_FIELD_NUMBER: builtins.int
+    SUPERSEDED_FIELD_NUMBER: builtins.int
+    CONFIRMED_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    UNREAD_MESSAGES_FIELD_NUMBER: builtins.int
+    USAGE_FIELD_NUMBER: builtins.int
+    unread_messages: builtins.int
+    """Above 0 if the call reached its limit of batches or time. Call again to go on."""
+    @property
+    def created(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[recalld.v1.memory_pb2.Memory]:
+        """The new memories. One that a later statement had replaced already is inactive."""
+
+    @property
+    def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[recalld.v1.memory_pb2.Memory]:
+        """The memories from before the call that were superseded or ended, or whose
+        `valid_until` moved.
+        """
+
+    @property
+    def confirmed(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[recalld.v1.memory_pb2.Memory]:
+        """The memories from before the call that only gained a source."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """A sentence for each fact that was refused; at most 20."""
+
+    @property
+    def usage(self) -> recalld.v1.extractor_pb2.ExtractionUsage:
+        """What this call cost."""
+
+    def __init__(
+        self,
+        *,
+        created: collections.abc.Iterable[recalld.v1.memory_pb2.Memory] | None = ...,
+        superseded: collections.abc.Iterable[recalld.v1.memory_pb2.Memory] | None = ...,
+        confirmed: collections.abc.Iterable[recalld.v1.memory_pb2.Memory] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        unread_messages: builtins.int = ...,
+        usage: recalld.v1.extractor_pb2.ExtractionUsage | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["usage", b"usage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["confirmed", b"confirmed", "created", b"created", "superseded", b"superseded", "unread_messages", b"unread_messages", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
+
+Global___ExtractMemoriesResponse: typing_extensions.TypeAlias = ExtractMemoriesResponse

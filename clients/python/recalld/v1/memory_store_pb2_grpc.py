@@ -125,6 +125,11 @@ class MemoryStoreServiceStub(object):
                 request_serializer=recalld_dot_v1_dot_memory__store__pb2.ListPathsRequest.SerializeToString,
                 response_deserializer=recalld_dot_v1_dot_memory__store__pb2.ListPathsResponse.FromString,
                 _registered_method=True)
+        self.ExtractMemories = channel.unary_unary(
+                '/recalld.v1.MemoryStoreService/ExtractMemories',
+                request_serializer=recalld_dot_v1_dot_memory__store__pb2.ExtractMemoriesRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_memory__store__pb2.ExtractMemoriesResponse.FromString,
+                _registered_method=True)
 
 
 class MemoryStoreServiceServicer(object):
@@ -261,6 +266,14 @@ class MemoryStoreServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExtractMemories(self, request, context):
+        """Reads a session's unread messages now, older and imported ones included, and
+        writes what the server's extractor finds to the user's default store.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MemoryStoreServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -353,6 +366,11 @@ def add_MemoryStoreServiceServicer_to_server(servicer, server):
                     servicer.ListPaths,
                     request_deserializer=recalld_dot_v1_dot_memory__store__pb2.ListPathsRequest.FromString,
                     response_serializer=recalld_dot_v1_dot_memory__store__pb2.ListPathsResponse.SerializeToString,
+            ),
+            'ExtractMemories': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExtractMemories,
+                    request_deserializer=recalld_dot_v1_dot_memory__store__pb2.ExtractMemoriesRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_memory__store__pb2.ExtractMemoriesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -842,6 +860,33 @@ class MemoryStoreService(object):
             '/recalld.v1.MemoryStoreService/ListPaths',
             recalld_dot_v1_dot_memory__store__pb2.ListPathsRequest.SerializeToString,
             recalld_dot_v1_dot_memory__store__pb2.ListPathsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExtractMemories(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.MemoryStoreService/ExtractMemories',
+            recalld_dot_v1_dot_memory__store__pb2.ExtractMemoriesRequest.SerializeToString,
+            recalld_dot_v1_dot_memory__store__pb2.ExtractMemoriesResponse.FromString,
             options,
             channel_credentials,
             insecure,

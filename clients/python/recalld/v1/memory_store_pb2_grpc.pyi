@@ -313,7 +313,23 @@ _MemoryStoreServiceListPathsType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaultStoreType, _MemoryStoreServiceCreateStoreType, _MemoryStoreServiceGetStoreType, _MemoryStoreServiceListStoresType, _MemoryStoreServiceUpdateStoreType, _MemoryStoreServiceDeleteStoreType, _MemoryStoreServiceRememberType, _MemoryStoreServiceBatchRememberType, _MemoryStoreServiceUpdateMemoryType, _MemoryStoreServiceGetMemoryType, _MemoryStoreServiceGetImageType, _MemoryStoreServiceListMemoriesType, _MemoryStoreServiceRecallType, _MemoryStoreServiceForgetType, _MemoryStoreServiceCountActiveType, _MemoryStoreServiceGetHistoryType, _MemoryStoreServiceRenewMemoriesType, _MemoryStoreServiceListPathsType]):
+_MemoryStoreServiceExtractMemoriesType = typing_extensions.TypeVar(
+    '_MemoryStoreServiceExtractMemoriesType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+        recalld.v1.memory_store_pb2.ExtractMemoriesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+        recalld.v1.memory_store_pb2.ExtractMemoriesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+        recalld.v1.memory_store_pb2.ExtractMemoriesResponse,
+    ],
+)
+
+class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaultStoreType, _MemoryStoreServiceCreateStoreType, _MemoryStoreServiceGetStoreType, _MemoryStoreServiceListStoresType, _MemoryStoreServiceUpdateStoreType, _MemoryStoreServiceDeleteStoreType, _MemoryStoreServiceRememberType, _MemoryStoreServiceBatchRememberType, _MemoryStoreServiceUpdateMemoryType, _MemoryStoreServiceGetMemoryType, _MemoryStoreServiceGetImageType, _MemoryStoreServiceListMemoriesType, _MemoryStoreServiceRecallType, _MemoryStoreServiceForgetType, _MemoryStoreServiceCountActiveType, _MemoryStoreServiceGetHistoryType, _MemoryStoreServiceRenewMemoriesType, _MemoryStoreServiceListPathsType, _MemoryStoreServiceExtractMemoriesType]):
     """Stores, and the long-term memories in them."""
 
     @typing.overload
@@ -389,6 +405,10 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.memory_store_pb2.ListPathsRequest,
             recalld.v1.memory_store_pb2.ListPathsResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+            recalld.v1.memory_store_pb2.ExtractMemoriesResponse,
         ],
     ], channel: grpc.Channel) -> None: ...
 
@@ -466,6 +486,10 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
             recalld.v1.memory_store_pb2.ListPathsRequest,
             recalld.v1.memory_store_pb2.ListPathsResponse,
         ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+            recalld.v1.memory_store_pb2.ExtractMemoriesResponse,
+        ],
     ], channel: grpc.aio.Channel) -> None: ...
 
     GetOrCreateDefaultStore: _MemoryStoreServiceGetOrCreateDefaultStoreType
@@ -528,6 +552,11 @@ class MemoryStoreServiceStub(typing.Generic[_MemoryStoreServiceGetOrCreateDefaul
 
     ListPaths: _MemoryStoreServiceListPathsType
     """Lists the distinct paths of a scope's active memories, in code point order."""
+
+    ExtractMemories: _MemoryStoreServiceExtractMemoriesType
+    """Reads a session's unread messages now, older and imported ones included, and
+    writes what the server's extractor finds to the user's default store.
+    """
 
 MemoryStoreServiceAsyncStub: typing_extensions.TypeAlias = MemoryStoreServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
@@ -601,6 +630,10 @@ MemoryStoreServiceAsyncStub: typing_extensions.TypeAlias = MemoryStoreServiceStu
     grpc.aio.UnaryUnaryMultiCallable[
         recalld.v1.memory_store_pb2.ListPathsRequest,
         recalld.v1.memory_store_pb2.ListPathsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+        recalld.v1.memory_store_pb2.ExtractMemoriesResponse,
     ],
 ]
 
@@ -757,5 +790,15 @@ class MemoryStoreServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.memory_store_pb2.ListPathsResponse, collections.abc.Awaitable[recalld.v1.memory_store_pb2.ListPathsResponse]]:
         """Lists the distinct paths of a scope's active memories, in code point order."""
+
+    @abc.abstractmethod
+    def ExtractMemories(
+        self,
+        request: recalld.v1.memory_store_pb2.ExtractMemoriesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.memory_store_pb2.ExtractMemoriesResponse, collections.abc.Awaitable[recalld.v1.memory_store_pb2.ExtractMemoriesResponse]]:
+        """Reads a session's unread messages now, older and imported ones included, and
+        writes what the server's extractor finds to the user's default store.
+        """
 
 def add_MemoryStoreServiceServicer_to_server(servicer: MemoryStoreServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -12,6 +12,7 @@ import google.protobuf.message
 import google.protobuf.struct_pb2
 import google.protobuf.timestamp_pb2
 import recalld.v1.common_pb2
+import recalld.v1.extractor_pb2
 import sys
 import typing
 
@@ -625,6 +626,7 @@ class GetStatsResponse(google.protobuf.message.Message):
     PENDING_EMBEDDINGS_FIELD_NUMBER: builtins.int
     EPOCH_FIELD_NUMBER: builtins.int
     INFO_FIELD_NUMBER: builtins.int
+    EXTRACTION_FIELD_NUMBER: builtins.int
     message_count: builtins.int
     """Its messages, compacted ones included."""
     summary_count: builtins.int
@@ -643,6 +645,10 @@ class GetStatsResponse(google.protobuf.message.Message):
     def info(self) -> Global___SessionInfo:
         """Describes the session. Unset if there is no such session."""
 
+    @property
+    def extraction(self) -> recalld.v1.extractor_pb2.ExtractionStats:
+        """Where extraction stands. Unset if the server has no extractor, or the session no user."""
+
     def __init__(
         self,
         *,
@@ -654,9 +660,10 @@ class GetStatsResponse(google.protobuf.message.Message):
         pending_embeddings: builtins.int = ...,
         epoch: builtins.int = ...,
         info: Global___SessionInfo | None = ...,
+        extraction: recalld.v1.extractor_pb2.ExtractionStats | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["info", b"info"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["active_entries", b"active_entries", "active_tokens", b"active_tokens", "epoch", b"epoch", "info", b"info", "message_count", b"message_count", "pending_embeddings", b"pending_embeddings", "summary_count", b"summary_count", "turn_count", b"turn_count"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["extraction", b"extraction", "info", b"info"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["active_entries", b"active_entries", "active_tokens", b"active_tokens", "epoch", b"epoch", "extraction", b"extraction", "info", b"info", "message_count", b"message_count", "pending_embeddings", b"pending_embeddings", "summary_count", b"summary_count", "turn_count", b"turn_count"]) -> None: ...
 
 Global___GetStatsResponse: typing_extensions.TypeAlias = GetStatsResponse
 

@@ -16,9 +16,9 @@ from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import at
 from recalld_server.cli.readers.target import ITEM_OVERHEAD, Advance, Tally, Target
 from recalld_server.errors import check_limit
+from recalld_server.extraction.trigger import IMPORT_INVOCATION
 from recalld_server.requests.checks import check_identifier
 
-_INVOCATION = "import"
 # By turn id, the digest of each of its messages.
 _Turns = dict[str, list[bytes]]
 
@@ -67,7 +67,7 @@ class ChatLoader:
                     [each.message for each in messages[start:end]],
                     user_id=user_id,
                     turn_id=ids[start],
-                    invocation_id=_INVOCATION,
+                    invocation_id=IMPORT_INVOCATION,
                 )
             new += end - start
             advance(end - start)

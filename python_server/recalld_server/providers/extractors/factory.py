@@ -1,5 +1,8 @@
 """Opening the extractor that the settings name."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from recalld_server.errors import StartupError
 from recalld_server.providers.extractors.base import Extractor
 from recalld_server.providers.extractors.grpc import GrpcExtractor
@@ -7,7 +10,17 @@ from recalld_server.providers.extractors.openai import OpenAIExtractor
 from recalld_server.settings import Settings
 
 
-def open_extractor(settings: Settings) -> Extractor | None:
+@asynccontextmanager
+async def open_extractor(settings: Settings) -> AsyncIterator[Extractor | None]:
+    extractor = _make(settings)
+    try:
+        yield extractor
+    finally:
+        if extractor:
+            await extractor.close()
+
+
+def _make(settings: Settings) -> Extractor | None:
     if settings.extractor == "openai":
         if not settings.extractor_model:
             raise StartupError("--extractor openai needs --extractor-model")

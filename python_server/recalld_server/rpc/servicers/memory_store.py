@@ -100,3 +100,9 @@ class MemoryStoreService(Servicer, MemoryStoreServiceServicer):
     @requires(READ)
     async def ListPaths(self, request: api.ListPathsRequest, _: object) -> api.ListPathsResponse:
         return await self.app.memory_reads.list_paths(request)
+
+    @requires(WRITE)
+    async def ExtractMemories(
+        self, request: api.ExtractMemoriesRequest, _: object
+    ) -> api.ExtractMemoriesResponse:
+        return await self.app.extraction.on_request.extract(request)

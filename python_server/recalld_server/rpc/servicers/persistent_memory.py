@@ -39,7 +39,9 @@ class PersistentMemoryService(Servicer, PersistentMemoryServiceServicer):
 
     @requires(READ)
     async def GetStats(self, request: api.GetStatsRequest, _: object) -> api.GetStatsResponse:
-        return await self.app.session_reads.get_stats(request)
+        reply = await self.app.session_reads.get_stats(request)
+        await self.app.extraction.add_stats(request.session, reply)
+        return reply
 
     @requires(READ)
     async def Flush(self, request: api.FlushRequest, _: object) -> api.FlushResponse:
