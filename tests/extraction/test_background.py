@@ -45,12 +45,10 @@ def test_only_what_is_written_from_the_switch_on_is_covered(
     say(api, session, "I like new things")
     eventually(lambda: not sql(empty_database, "SELECT 1 FROM jobs WHERE kind = 'extraction'"))
     assert [text[15:] for text in current(api, scope)] == ["new things", "openness"]
-    assert "secrets" not in str(extractor.requests)
+    assert not [text for text in ("secrets", "old things") if text in str(extractor.requests)]
 
-    for name in ("s1", "exported", "loaded"):
+    for name in ("s1", "exported", "loaded", "private"):
         assert len(api.ExtractMemories(session=session | {"session_id": name}).created) == 1
-    api.UpdateSession(session=private, skip_extraction=False)
-    assert not api.ExtractMemories(session=private).created
 
 
 def test_an_outage_is_waited_out_and_a_bad_message_holds_up_no_other(

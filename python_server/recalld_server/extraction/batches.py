@@ -91,7 +91,8 @@ class BatchReader:
             batch.previous_id = batch.previous_id or stored.entry.id
             if not (said := self._spoken(stored.entry, self._earlier_room // _EARLIER_MESSAGES)):
                 batch.unspoken_ids.add(stored.entry.id)
-            elif len(batch.earlier) < _EARLIER_MESSAGES:
+            # What extraction does not cover, such as a time of opting out, is not sent at all.
+            elif len(batch.earlier) < _EARLIER_MESSAGES and progress.has_tried(said.id):
                 batch.earlier.insert(0, said)
 
     def _spoken(self, entry: Entry, room: int) -> Entry | None:

@@ -73,6 +73,9 @@ class Progress:
     def has_read_any_of(self, span: Span) -> bool:
         return without(span, spans_of(self.record.read)) != [span]
 
+    def has_tried(self, entry_id: int) -> bool:
+        return any(s.first <= entry_id <= s.last for s in (*self.record.read, *self.record.failed))
+
     def mark_read(self, span: Span, cited_ids: list[int]) -> None:
         read = to_ranges(merged([*spans_of(self.record.read), span]))
         self.record.ClearField("read")
