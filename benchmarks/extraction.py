@@ -2,7 +2,7 @@
 
     python -m benchmarks.extraction --extractor openai --extractor-model MODEL ...
 
-Every flag but --shuffle goes to `recalld serve`. The API key may be in RECALLD_EXTRACTOR_API_KEY.
+Every flag but its own goes to `recalld serve`. The API key may be in RECALLD_EXTRACTOR_API_KEY.
 """
 
 import argparse
@@ -29,7 +29,6 @@ from recalld.v1.persistent_memory_pb2_grpc import PersistentMemoryServiceStub
 CHATS = Path(__file__).with_name("extraction_chats.json")
 USER = "reader"
 TURNS_IN_A_SESSION = 10
-FAILURES_IN_A_SESSION = 3
 
 # A session's id and an entry's.
 MessageId = tuple[str, int]
@@ -70,9 +69,10 @@ def write_chats(sessions: PersistentMemoryServiceStub) -> tuple[list[Statement],
     return statements, said
 
 
-def extract(memories: MemoryStoreServiceStub, session: Session, counts: Counter[str]) -> None:
+def extract(memories: MemoryStoreServiceStub, session: Session, attempts: int) -> int:
+    """Returns how many calls failed."""
     failures = 0
-    while failures < FAILURES_IN_A_SESSION:
+    while failures < attempts:
         try:
             reply = memories.ExtractMemories(memory_api.ExtractMemoriesRequest(session=session))
         except grpc.RpcError as error:
@@ -80,10 +80,10 @@ def extract(memories: MemoryStoreServiceStub, session: Session, counts: Counter[
                 raise SystemExit(error.details()) from None
             progress(f"{session.session_id}: {error.details()}")
             failures += 1
-            counts["Failed calls and invalid answers"] += 1
             continue
         if not reply.unread_messages:
-            return
+            break
+    return failures
 
 
 def score(
@@ -118,6 +118,7 @@ def score(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--shuffle", type=int, metavar="SEED", help="read sessions out of order")
+    parser.add_argument("--attempts", type=int, default=3, help="failures allowed in a session")
     options, flags = parser.parse_known_args()
     key = os.environ.get("RECALLD_EXTRACTOR_API_KEY", "")
     with (
@@ -132,10 +133,12 @@ def main() -> None:
         days = sorted({day for day, _ in said})
         if options.shuffle is not None:
             random.Random(options.shuffle).shuffle(days)
-        counts = Counter({"Failed calls and invalid answers": 0})
+        counts = Counter[str]()
         for session in (Session(user_id=USER, session_id=day) for day in days):
             progress(f"extracting from {session.session_id}")
-            extract(memories, session, counts)
+            counts["Failed calls and invalid answers"] += extract(
+                memories, session, options.attempts
+            )
             stats = sessions.GetStats(session_api.GetStatsRequest(session=session)).extraction
             counts["Calls"] += stats.usage.calls
             counts["Input tokens"] += stats.usage.input_tokens

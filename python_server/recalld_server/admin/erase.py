@@ -46,7 +46,9 @@ class Eraser:
             await lock_stores(transaction, request.org_id)
             # Waits for the writes in flight, so that the counts are exact.
             await transaction.rows(
-                f"SELECT count(*) FROM (SELECT FROM scopes WHERE {which} ORDER BY id FOR UPDATE) s",
+                f"SELECT count(*) FROM (SELECT FROM scopes WHERE {which}"
+                # Sessions before memories, as in a redaction and an extraction.
+                " ORDER BY store_id IS NOT NULL, id FOR UPDATE) s",
                 params,
             )
             for name, (count, table) in _COUNTED.items():

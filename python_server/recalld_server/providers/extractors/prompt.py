@@ -20,14 +20,15 @@ You keep an assistant's long-term memory of its user. The input is JSON with sto
 List the lasting facts that the user states or confirms in `messages`. Leave out small talk, \
 questions, passing requests, hypotheticals, pasted text, secrets, and what only the assistant \
 said. Most messages hold no fact.
-Answer with JSON alone: {"facts":[{"sources":[],"text":"","kind":"","date":null,"verdicts":[]}]}
+Answer with a JSON object alone. Its `facts` is a list of objects with these keys:
 - sources: the ids of the user's messages that say it.
 - text: one short sentence about one thing, clear on its own, in the user's language. Turn \
 relative dates into calendar dates, counting from the message's date. Say so when something \
 has stopped ("The user no longer ...").
 - kind: fact, preference, correction or procedure.
 - date: YYYY-MM-DD if the user says when it happened or began, otherwise null.
-- verdicts: an {"id":"","verdict":""} for each memory on the very same matter, older or newer. \
+- verdicts: a list with the `id` and a `verdict` for each memory on the very same matter, older or \
+newer. \
 "repeated": it says the same (still list the fact). "changed": both can't be true at once. \
 "ended": one says that the other is over. To judge one of your own facts, call the first f1, \
 the second f2 and so on."""
