@@ -11,13 +11,18 @@ from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import UNCHANGED
 from recalld_server.db.values import array, to_json
 from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
-from recalld_server.extraction.trigger import COUNT_WAITING, MARK_WAITING, SCHEDULE, Trigger
 from recalld_server.providers.embedders.service import (
     EPOCH_IS_CURRENT,
     embedder_mismatch,
 )
 from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageDraft
 from recalld_server.sessions.entries import IN_SCOPE
+from recalld_server.sessions.extraction_trigger import (
+    COUNT_WAITING,
+    MARK_WAITING,
+    SCHEDULE,
+    Trigger,
+)
 from recalld_server.sessions.session import (
     NO_CALL,
     SUMMARY_BIT,

@@ -10,7 +10,6 @@ from recalld.v1 import persistent_memory_pb2 as api
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, with_final_ids, write_once
 from recalld_server.errors import CallError, invalid, shown
-from recalld_server.extraction.trigger import trigger_for
 from recalld_server.requests.caller import Caller
 from recalld_server.requests.checks import check_identifier
 from recalld_server.sessions import lifecycle
@@ -23,6 +22,7 @@ from recalld_server.sessions.append import (
 )
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, room_for
+from recalld_server.sessions.extraction_trigger import trigger_for
 from recalld_server.sessions.session import (
     MAX_ENTRY_ID,
     THIS_SESSION,

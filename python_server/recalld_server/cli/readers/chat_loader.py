@@ -16,8 +16,8 @@ from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import at
 from recalld_server.cli.readers.target import ITEM_OVERHEAD, Advance, Tally, Target
 from recalld_server.errors import check_limit
-from recalld_server.extraction.trigger import IMPORT_INVOCATION
 from recalld_server.requests.checks import check_identifier
+from recalld_server.sessions.extraction_trigger import IMPORT_INVOCATION
 
 # By turn id, the digest of each of its messages.
 _Turns = dict[str, list[bytes]]
