@@ -34,6 +34,7 @@ from recalld_server.providers.rerankers.base import Reranker
 from recalld_server.providers.rerankers.factory import open_reranker
 from recalld_server.providers.summarizers.registry import Summarizers
 from recalld_server.providers.tokens import TokenCounter, open_token_counter
+from recalld_server.redaction.redactor import Redactor
 from recalld_server.runtime.background import cancel_all, repeat
 from recalld_server.runtime.startup import open_storage
 from recalld_server.search.engine import SearchEngine
@@ -93,6 +94,9 @@ class App:
         self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
+        self.redactor = Redactor(
+            db, reader, settings, self.cache.note_write, self.compactor.consider
+        )
         self.assembler = Assembler(
             Services(db, embeddings, calibration, engine, self.accesses, settings),
             count,
@@ -102,7 +106,7 @@ class App:
         self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
         self.exporter = Exporter(db)
-        self.importer = Importer(db, embeddings, reader, self.rederiver, settings)
+        self.importer = Importer(db, embeddings, reader, self.rederiver, self.redactor, settings)
         self.eraser = Eraser(db, self.cache)
 
     def start_background_work(self) -> list[asyncio.Task[None]]:

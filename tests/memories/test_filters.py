@@ -9,11 +9,13 @@ from tests.memories.helpers import (
     listed,
     notes,
     recalled,
+    remember,
     remember_all,
     total,
     vector,
     where,
 )
+from tests.support.api import refused
 
 
 def day(number):
@@ -90,3 +92,61 @@ def test_a_filter_applies_before_the_limit(any_path, scope):
         fields = {"mode": mode, "filter": {"tags": ["t"]}, "query_embedding": vector(1)}
         assert [name[:6] for name in recalled(any_path, scope, "note", **fields)] == ["wanted"] * 10
         assert total(any_path, scope, "note", **fields) == 12
+
+
+def test_alternatives_nested_keys_and_lists(any_path, scope):
+    """`$or`, `$and` and "owner.plan" once matched nothing, silently."""
+    memories = {
+        "pro": (
+            ["a"],
+            {"owner": {"plan": "pro", "seats": 5}, "langs": ["en", 1, {"x": 1, "y": 2}]},
+        ),
+        "free": (["b"], {"owner": {"plan": "free", "seats": 1}, "langs": "en"}),
+        "flat": (["c"], {"owner.plan": "pro", "owner": [{"plan": "pro"}], "langs": [["en"]]}),
+        "bare": ([], {}),
+    }
+    for name, (tags, metadata) in memories.items():
+        remember(any_path, scope, id=name, tags=tags, metadata=metadata)
+
+    def passing(**given):
+        found = listed(any_path, scope, filter=given)
+        assert sorted(recalled(any_path, scope, "note", filter=given)) == sorted(found)
+        return " ".join(found)
+
+    def at(path, op, value):
+        return {"metadata": [where("", op, value) | {"path": path}]}
+
+    assert passing(any_tags=["a", "c", "z"]) == "pro flat"
+    assert passing(any_of=[{"tags": ["a"]}, {"tags": ["b"]}]) == "pro free"
+    assert passing(any_of=[{"tags": ["a"]}, {}]) == "pro free flat bare"
+    assert passing(tags=["b"], any_of=[{"tags": ["a"]}, {"min_importance": 1}]) == "free"
+    both = {"any_tags": ["a", "b"], "any_of": [at(["owner", "seats"], "LESS", 3)]}
+    assert passing(any_of=[both, {"tags": ["c"]}]) == "free flat"
+    assert passing(**at(["owner", "plan"], "EQUAL", "pro")) == "pro"
+    assert passing(**at(["owner", "plan"], "NOT_EQUAL", "pro")) == "free"
+    assert passing(**at(["owner", "plan"], "GREATER", "g")) == "pro"
+    assert passing(**at(["owner", "0", "plan"], "EQUAL", "pro")) == ""
+    assert passing(metadata=[where("owner.plan", "EQUAL", "pro")]) == "flat"
+    contained = [("en", "pro"), (1, "pro"), ("1", ""), ({"x": 1}, ""), (["en"], "flat")]
+    for value, expected in contained:
+        assert passing(metadata=[where("langs", "CONTAINS", value)]) == expected
+
+
+def test_a_filter_is_bounded(api, scope):
+    def nested(depth):
+        return {"any_of": [nested(depth - 1)]} if depth else {"tags": ["a"]}
+
+    remember(api, scope, id="m", tags=["a"])
+    assert listed(api, scope, filter=nested(8)) == ["m"]
+    test = where("k", "EQUAL", 1)
+    for given in (
+        nested(9),
+        {"any_of": [nested(1)] * 33},
+        {"any_of": [{"metadata": [test] * 64}] * 5},
+        {"metadata": [where("k", "EQUAL", "x" * 60_000)] * 40},
+        {"metadata": [test | {"key": "", "path": ["k"] * 33}]},
+    ):
+        with refused("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "filter"):
+            listed(api, scope, filter=given)
+    with refused("INVALID_ARGUMENT", "INVALID_FIELD", "filter.any_of[1].metadata[0].key"):
+        listed(api, scope, filter={"any_of": [{}, {"metadata": [test | {"path": ["k"]}]}]})

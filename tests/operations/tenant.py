@@ -91,6 +91,7 @@ class Tenant:
             "Ingest": {"messages": messages},
             "Hydrate": {},
             "PopMessage": {},
+            "RedactMessages": {"ids": [1]},
             "Clear": {},
             "ListSessions": {"session": owner},
             "GetStats": {},

@@ -21,6 +21,7 @@ from recalld_server.memories.rows import Write, purge, stamped
 from recalld_server.memories.sources import source_locators
 from recalld_server.memories.validity import fill_valid_until
 from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.redaction.imports import without_redacted
 from recalld_server.settings import Settings
 
 _SAVE_REVISIONS = """
@@ -129,6 +130,9 @@ class MemoryImport:
         replaced = expired.intersection(version.write.stamp.id for version in new)
         await purge(transaction, self.scope, [stored.pop(name).key for name in replaced])
         new = [version for version in new if _is_new(version.write, stored)]
+        allowed = await without_redacted(transaction, self.scope, [v.write for v in new])
+        names = {write.stamp.id for write in allowed}
+        new = [version for version in new if version.write.stamp.id in names]
         growth, keys = 0, {name: row.key for name, row in stored.items()}
         for write in (version.write for version in new):
             old = stored.get(write.stamp.id)
@@ -146,7 +150,9 @@ class MemoryImport:
                 await save_accesses(transaction, self.scope, accessed)
 
         revisions = {
-            (keys[w.stamp.id], w.stamp.revision): w for w in self._revisions if w.stamp.id in keys
+            (keys[w.stamp.id], w.stamp.revision): w
+            for w in await without_redacted(transaction, self.scope, self._revisions)
+            if w.stamp.id in keys
         }
         rows = [_revision_row(self.scope, key, write) for (key, _), write in revisions.items()]
         saved = await transaction.rows(

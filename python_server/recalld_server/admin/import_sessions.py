@@ -14,12 +14,14 @@ from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, json_time
 from recalld_server.errors import CallError, shown
+from recalld_server.redaction.copies import redacted_anywhere
+from recalld_server.redaction.redactor import Redactor
 from recalld_server.sessions.append import Batch, NewTurn
 from recalld_server.sessions.drafts import MessageDraft, MessageReader, entry_columns
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
 from recalld_server.sessions.payloads.first_release import read_as_first_release
 from recalld_server.sessions.sent import Derived
-from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef
+from recalld_server.sessions.session import MAX_ENTRY_ID, THIS_SESSION, SessionHead, SessionRef
 from recalld_server.sessions.summaries import add_summary
 
 _SET_HEAD = f"""
@@ -43,6 +45,7 @@ class SessionImport:
     db: Database
     reader: MessageReader
     rederiver: Rederiver
+    redactor: Redactor
     epoch: int
     org: str
     # Where the session's record stands in the import, such as "records[3]".
@@ -57,6 +60,8 @@ class SessionImport:
     _misread: list[int] = field(default_factory=list)
     _newly_tied: list[int] = field(default_factory=list)
     _has_outdated_summaries: bool = False
+    # The first message that is redacted here but not in the export.
+    _first_redacted: int = MAX_ENTRY_ID + 1
     _opening: NewTurn | None = None
     _wrote: bool = False
 
@@ -87,6 +92,7 @@ class SessionImport:
                 raise conflict(self.record_name, f"session {shown(self._session.id)}")
             done = api.ImportResponse()
             done.imported.messages = await self._write_messages(transaction, head)
+            head.compacted_id = await self._carry_redactions(transaction)
             done.imported.summaries = await self._write_summaries(transaction, head)
             unfinished = last and head.last_id < self.record.last_id
             if done.imported.ByteSize() or not head.last_id or self._wrote or unfinished:
@@ -147,11 +153,26 @@ class SessionImport:
         await Batch(self._session, drafts, turns, self.epoch, steps).append(transaction, head)
         return len(new)
 
+    async def _carry_redactions(self, transaction: Transaction) -> int:
+        """What is redacted here or in the export is so in every copy. Returns `compacted_id`."""
+        exported = {entry_id for entry_id, draft, _ in self._messages if draft.entry.redacted}
+        others = {entry_id for entry_id, _, _ in self._messages} - exported
+        here = await redacted_anywhere(transaction, self._session, others)
+        self._first_redacted = min([self._first_redacted, *here])
+        if ids := exported | here:
+            await self.redactor.redact(transaction, {self._session: ids}, only_if_stored=True)
+        head = await self._session.head(transaction)
+        return head.compacted_id if head else 0
+
     async def _write_summaries(self, transaction: Transaction, head: SessionHead) -> int:
-        ids = [summary_id for summary_id, _ in self._summaries]
+        # The redaction dissolved the others, which may hold its text.
+        allowed = [
+            s for s in self._summaries if s[1].summary.last_message_id < self._first_redacted
+        ]
+        ids = [summary_id for summary_id, _ in allowed]
         keys = [key for own in ids for key in (head.base + own, head.summary_key(own))]
         stored = await self._stored(transaction, keys)
-        for summary_id, summary in self._summaries:
+        for summary_id, summary in allowed:
             if summary_id in stored:
                 accepted = self._is_same_summary(stored[summary_id], summary)
             else:

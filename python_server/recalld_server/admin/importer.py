@@ -17,6 +17,7 @@ from recalld_server.db.scopes import ScopeRef
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories.rows import Write
 from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.redaction.redactor import Redactor
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.warnings import Warnings
@@ -35,6 +36,7 @@ class Importer:
     embeddings: Embeddings
     reader: MessageReader
     rederiver: Rederiver
+    redactor: Redactor
     settings: Settings
 
     async def import_all(self, requests: AsyncIterator[api.ImportRequest]) -> api.ImportResponse:
@@ -93,6 +95,7 @@ class _Progress:
                     tools.db,
                     tools.reader,
                     tools.rederiver,
+                    tools.redactor,
                     tools.embeddings.epoch,
                     self.org,
                     name,

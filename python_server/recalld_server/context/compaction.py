@@ -200,6 +200,9 @@ class Compactor:
             # An erased and rewritten session repeats ids, but not its creation time.
             if head is None or head.created_at != planned.created_at:
                 return
+            # A redaction changes the epoch, and the summary may hold what was redacted.
+            if head.epoch != planned.epoch:
+                return
             summary.id = head.last_id + 1
             if not await add_summary(transaction, session, head, summary, fold.columns, summary.id):
                 return

@@ -74,7 +74,7 @@ class MemoryReads:
         if request.revision not in (0, memory.revision):
             params = {**scope.params, "key": key, "after": request.revision - 1, "limit": 1}
             rows = await self._db.rows(REVISIONS, params)
-            memory = to_revision(rows[0]) if rows else Memory()
+            memory = to_revision(rows[0]) if rows and rows[0][3] == request.revision else Memory()
         images = images_of(memory)[request.index : request.index + 1]
         if not (images and await load_images(self._db, scope.params, key, images)):
             raise CallError(

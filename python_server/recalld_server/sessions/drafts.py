@@ -19,6 +19,7 @@ from recalld_server.search.text.analysis import analyze_document, hash_text, spe
 from recalld_server.search.text.traits import message_traits
 from recalld_server.sessions.entries import Stored
 from recalld_server.sessions.payloads import PayloadFacts, read_payload
+from recalld_server.sessions.payloads.redacted import REDACTED, redacted_payload
 from recalld_server.sessions.sent import (
     Derived,
     infer_derived,
@@ -83,7 +84,7 @@ class MessageDraft:
 
 def entry_columns(entry: Entry, *, payload_apart: bool = False) -> dict[str, Any]:
     """The values of ENTRY_FIELDS."""
-    content, name = text_of(entry), name_of(entry)
+    content, name = "" if entry.redacted else text_of(entry), name_of(entry)
     document = analyze_document(f"{content}\n{entry.tool_output}" if entry.tool_output else content)
     speaker, speaker_last = speaker_terms(name) if name else (0, 0)
     body = entry
@@ -152,6 +153,8 @@ class MessageReader:
     def read_again(self, field: str, earlier: Entry, derived_fields: int | None) -> MessageDraft:
         """Derives anew what was derived in a stored or exported message."""
         facts = _read_facts(field, earlier)
+        if earlier.redacted:
+            return self.redact(earlier)
         if derived_fields is None:
             derived_fields = infer_derived(earlier, facts, self._settings.max_text_bytes)
         sent = Entry()
@@ -169,8 +172,32 @@ class MessageReader:
         )
         return draft
 
+    def redact(self, message: Entry) -> MessageDraft:
+        """What is left of a message: who sent it and when, and its ties to tool calls."""
+        entry = Entry(role=message.role, name=message.name, content=REDACTED, redacted=True)
+        entry.effective_role = "tool" if message.effective_role else ""
+        entry.timestamp.CopyFrom(message.timestamp)
+        entry.token_count = self._estimate(entry)
+        if message.payload_json:
+            entry.payload_json = redacted_payload(message.payload_json, message.role)
+        facts = _read_facts("entry", entry)
+        return MessageDraft(
+            entry,
+            entry_columns(entry) | {"derived_fields": 0},
+            None,
+            [hash_text(call) for call in facts.calls],
+            [hash_text(answer) for answer in facts.answers],
+            facts.leads_next,
+            facts.ends_reply,
+            Derived(0),
+            "",
+        )
+
     async def is_repeat(self, stored: Stored, draft: MessageDraft) -> bool:
         """Whether the caller sent the same, whatever was derived from it then and now."""
+        if stored.entry.redacted or draft.entry.redacted:
+            # Not even a hash of the text is kept: a card number could be found from one.
+            return stored.entry.role == draft.entry.role
         if is_identical(stored.entry, draft.entry):
             return True
         arguments = (stored.entry, stored.derived_fields, draft.entry, draft.derived)

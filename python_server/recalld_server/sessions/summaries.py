@@ -115,11 +115,14 @@ async def add_summary(
 
 async def delete_summaries_from(
     transaction: Transaction, session: SessionRef, head: SessionHead, message_key: int
-) -> None:
-    """Deletes the summaries over that message and later ones. What they covered is active again."""
+) -> list[int]:
+    """Deletes the summaries over that message and later ones, and returns their keys.
+
+    What they covered is active again.
+    """
     params = {**session.params, **head.params}
     if not (dissolved := await transaction.rows(_DISSOLVE, {**params, "message": message_key})):
-        return
+        return []
     keys = {**params, "keys": array(key for key, _, _ in dissolved)}
     await transaction.rows(_UNCOVER, keys)
     await transaction.rows(_UNQUEUE, keys)
@@ -129,3 +132,4 @@ async def delete_summaries_from(
     )
     ranges = [(key, key) for key, _, _ in dissolved]
     await session.scope.record_deletions(transaction, ranges, growth=-len(dissolved))
+    return [key for key, _, _ in dissolved]

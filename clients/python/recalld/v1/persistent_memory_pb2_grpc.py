@@ -56,6 +56,11 @@ class PersistentMemoryServiceStub(object):
                 request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.PopMessageRequest.SerializeToString,
                 response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.PopMessageResponse.FromString,
                 _registered_method=True)
+        self.RedactMessages = channel.unary_unary(
+                '/recalld.v1.PersistentMemoryService/RedactMessages',
+                request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.RedactMessagesRequest.SerializeToString,
+                response_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.RedactMessagesResponse.FromString,
+                _registered_method=True)
         self.Clear = channel.unary_unary(
                 '/recalld.v1.PersistentMemoryService/Clear',
                 request_serializer=recalld_dot_v1_dot_persistent__memory__pb2.ClearRequest.SerializeToString,
@@ -113,6 +118,15 @@ class PersistentMemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RedactMessages(self, request, context):
+        """Removes messages' text from everything that holds it: payloads, search data,
+        summaries, copies in forks, and extracted memories with no other source. Each
+        message keeps its place, with `redacted` set.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Clear(self, request, context):
         """Deletes the session's messages and summaries, and nothing else.
         """
@@ -163,6 +177,11 @@ def add_PersistentMemoryServiceServicer_to_server(servicer, server):
                     servicer.PopMessage,
                     request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.PopMessageRequest.FromString,
                     response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.PopMessageResponse.SerializeToString,
+            ),
+            'RedactMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.RedactMessages,
+                    request_deserializer=recalld_dot_v1_dot_persistent__memory__pb2.RedactMessagesRequest.FromString,
+                    response_serializer=recalld_dot_v1_dot_persistent__memory__pb2.RedactMessagesResponse.SerializeToString,
             ),
             'Clear': grpc.unary_unary_rpc_method_handler(
                     servicer.Clear,
@@ -295,6 +314,33 @@ class PersistentMemoryService(object):
             '/recalld.v1.PersistentMemoryService/PopMessage',
             recalld_dot_v1_dot_persistent__memory__pb2.PopMessageRequest.SerializeToString,
             recalld_dot_v1_dot_persistent__memory__pb2.PopMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RedactMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recalld.v1.PersistentMemoryService/RedactMessages',
+            recalld_dot_v1_dot_persistent__memory__pb2.RedactMessagesRequest.SerializeToString,
+            recalld_dot_v1_dot_persistent__memory__pb2.RedactMessagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -89,6 +89,22 @@ _PersistentMemoryServicePopMessageType = typing_extensions.TypeVar(
     ],
 )
 
+_PersistentMemoryServiceRedactMessagesType = typing_extensions.TypeVar(
+    '_PersistentMemoryServiceRedactMessagesType',
+    grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+        recalld.v1.persistent_memory_pb2.RedactMessagesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+        recalld.v1.persistent_memory_pb2.RedactMessagesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+        recalld.v1.persistent_memory_pb2.RedactMessagesResponse,
+    ],
+)
+
 _PersistentMemoryServiceClearType = typing_extensions.TypeVar(
     '_PersistentMemoryServiceClearType',
     grpc.UnaryUnaryMultiCallable[
@@ -153,7 +169,7 @@ _PersistentMemoryServiceFlushType = typing_extensions.TypeVar(
     ],
 )
 
-class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTurnType, _PersistentMemoryServiceIngestType, _PersistentMemoryServiceHydrateType, _PersistentMemoryServicePopMessageType, _PersistentMemoryServiceClearType, _PersistentMemoryServiceListSessionsType, _PersistentMemoryServiceGetStatsType, _PersistentMemoryServiceFlushType]):
+class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTurnType, _PersistentMemoryServiceIngestType, _PersistentMemoryServiceHydrateType, _PersistentMemoryServicePopMessageType, _PersistentMemoryServiceRedactMessagesType, _PersistentMemoryServiceClearType, _PersistentMemoryServiceListSessionsType, _PersistentMemoryServiceGetStatsType, _PersistentMemoryServiceFlushType]):
     """Every message of a conversation, in one ordered log for each session. A
     session exists from its first write; reading an unknown one gives nothing.
     """
@@ -175,6 +191,10 @@ class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTur
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.persistent_memory_pb2.PopMessageRequest,
             recalld.v1.persistent_memory_pb2.PopMessageResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+            recalld.v1.persistent_memory_pb2.RedactMessagesResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             recalld.v1.persistent_memory_pb2.ClearRequest,
@@ -213,6 +233,10 @@ class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTur
             recalld.v1.persistent_memory_pb2.PopMessageResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+            recalld.v1.persistent_memory_pb2.RedactMessagesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             recalld.v1.persistent_memory_pb2.ClearRequest,
             recalld.v1.persistent_memory_pb2.ClearResponse,
         ],
@@ -246,6 +270,12 @@ class PersistentMemoryServiceStub(typing.Generic[_PersistentMemoryServicePushTur
     PopMessage: _PersistentMemoryServicePopMessageType
     """Removes and returns the newest message, dissolving any summary over it."""
 
+    RedactMessages: _PersistentMemoryServiceRedactMessagesType
+    """Removes messages' text from everything that holds it: payloads, search data,
+    summaries, copies in forks, and extracted memories with no other source. Each
+    message keeps its place, with `redacted` set.
+    """
+
     Clear: _PersistentMemoryServiceClearType
     """Deletes the session's messages and summaries, and nothing else."""
 
@@ -274,6 +304,10 @@ PersistentMemoryServiceAsyncStub: typing_extensions.TypeAlias = PersistentMemory
     grpc.aio.UnaryUnaryMultiCallable[
         recalld.v1.persistent_memory_pb2.PopMessageRequest,
         recalld.v1.persistent_memory_pb2.PopMessageResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+        recalld.v1.persistent_memory_pb2.RedactMessagesResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         recalld.v1.persistent_memory_pb2.ClearRequest,
@@ -333,6 +367,17 @@ class PersistentMemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.persistent_memory_pb2.PopMessageResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.PopMessageResponse]]:
         """Removes and returns the newest message, dissolving any summary over it."""
+
+    @abc.abstractmethod
+    def RedactMessages(
+        self,
+        request: recalld.v1.persistent_memory_pb2.RedactMessagesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[recalld.v1.persistent_memory_pb2.RedactMessagesResponse, collections.abc.Awaitable[recalld.v1.persistent_memory_pb2.RedactMessagesResponse]]:
+        """Removes messages' text from everything that holds it: payloads, search data,
+        summaries, copies in forks, and extracted memories with no other source. Each
+        message keeps its place, with `redacted` set.
+        """
 
     @abc.abstractmethod
     def Clear(

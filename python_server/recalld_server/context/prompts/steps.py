@@ -94,7 +94,7 @@ class StepWriter:
         entry.ClearField("payload_json")
         facts = read_payload(payload) if payload else None
         parts: Sequence[Part] = facts.parts if facts and not facts.problem else ()
-        native = self._native(payload, role, parts) if parts else None
+        native = self._native(payload, role, parts) if parts and not entry.redacted else None
         if facts and not parts and any(isinstance(p, Call | Result) for p in facts.parts):
             parts = facts.parts
         if not parts:
@@ -152,6 +152,9 @@ class StepWriter:
         return step
 
     def _can_stay_native(self, said: _Said) -> bool:
+        # A provider accepts reasoning only with the items that it led to, unchanged.
+        if said.entry.redacted:
+            return False
         has_native_results = all(len(own) == 1 and own[0].native for _, own in said.calls)
         return has_native_results or all(map(self.format.takes_plain_result, said.native or ()))
 

@@ -79,6 +79,8 @@ class MemoryStoreService(Servicer, MemoryStoreServiceServicer):
 
     @requires(WRITE)
     async def Forget(self, request: api.ForgetRequest, _: object) -> api.ForgetResponse:
+        if request.redact_sources:
+            return await self.app.redactor.forget(request)
         return await self.app.memory_writes.forget(request)
 
     @requires(READ)

@@ -27,6 +27,12 @@ class PersistentMemoryService(Servicer, PersistentMemoryServiceServicer):
         return await self.app.session_writes.pop_message(request)
 
     @requires(WRITE)
+    async def RedactMessages(
+        self, request: api.RedactMessagesRequest, _: object
+    ) -> api.RedactMessagesResponse:
+        return await self.app.redactor.redact_messages(request)
+
+    @requires(WRITE)
     async def Clear(self, request: api.ClearRequest, _: object) -> api.ClearResponse:
         return await self.app.session_writes.clear(request)
 

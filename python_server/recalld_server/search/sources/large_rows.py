@@ -1,13 +1,15 @@
 """Copies large scopes' terms and vectors into the table that has the GIN and HNSW indexes."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import psycopg
 
 from recalld_server.db.migrate import pgvector_version
 from recalld_server.db.passages import PASSAGES
 from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import array
 from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT
 from recalld_server.search.corpus import Corpus
 
@@ -21,15 +23,21 @@ SELECT s.org_id, s.id, s.store_id IS NOT NULL
 FROM scopes s LEFT JOIN large_scopes l ON l.org_id = s.org_id AND l.scope_id = s.id
 WHERE coalesce(l.version < s.version, s.size > %(min_rows)s)
 """
+# The first time, it waits for the scope's writer, whose `delete_copies` had no row to lock.
 _ENROL = """
 INSERT INTO large_scopes (org_id, scope_id, version)
-SELECT org_id, id, 0 FROM scopes WHERE org_id = %(org)s AND id = %(scope)s
+SELECT org_id, id, 0 FROM (
+    SELECT org_id, id FROM scopes WHERE org_id = %(org)s AND id = %(scope)s AND NOT EXISTS (
+        SELECT FROM large_scopes WHERE org_id = %(org)s AND scope_id = %(scope)s
+    ) FOR SHARE
+) s
 ON CONFLICT DO NOTHING
 """
-_TAKE = """
+_LOCK = """
 SELECT version FROM large_scopes WHERE org_id = %(org)s AND scope_id = %(scope)s
-FOR NO KEY UPDATE SKIP LOCKED
+FOR NO KEY UPDATE
 """
+_TAKE = f"{_LOCK} SKIP LOCKED"
 _HEAD = (
     f"SELECT version FROM scopes WHERE org_id = %(org)s AND id = %(scope)s AND {EPOCH_IS_CURRENT}"
 )
@@ -42,6 +50,20 @@ AND b.version <= %(through)s
 _ADVANCE = """
 UPDATE large_scopes SET version = %(through)s WHERE org_id = %(org)s AND scope_id = %(scope)s
 """
+_DELETE = """
+DELETE FROM large_rows
+WHERE org_id = %(org)s AND scope_id = %(scope)s AND key = ANY(%(keys)s::bigint[])
+"""
+
+
+async def delete_copies(transaction: Transaction, scope: ScopeRef, keys: Sequence[int]) -> None:
+    """For rows whose terms and vectors must be gone at commit, not at the copier's next batch.
+
+    It waits for a batch that may have read the rows, and holds off the next one.
+    """
+    params = {**scope.params, "keys": array(keys)}
+    if await transaction.rows(_LOCK, params):
+        await transaction.rows(_DELETE, params)
 
 
 class LargeRowCopier:
@@ -96,11 +118,7 @@ async def _copy_batch(transaction: Transaction, corpus: Corpus, params: dict[str
     if more := len(batch) == _BATCH_ROWS:
         params["through"] = batch[-1][1]
     await transaction.rows(_APPLY_TOMBSTONES, params)
-    await transaction.rows(
-        "DELETE FROM large_rows WHERE org_id = %(org)s AND scope_id = %(scope)s"
-        " AND key = ANY(%(keys)s::bigint[])",
-        {**params, "keys": [key for key, _ in batch]},
-    )
+    await transaction.rows(_DELETE, {**params, "keys": [key for key, _ in batch]})
     await transaction.rows(
         f"""
         INSERT INTO large_rows (org_id, scope_id, key, part, version, terms, embedding)

@@ -1,0 +1,1 @@
+"""Removing messages' text from everything that holds it."""

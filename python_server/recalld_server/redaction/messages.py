@@ -1,0 +1,108 @@
+"""Redacts the messages of one session, and what the session derived from them. Hold its lock."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+
+from recalld.v1.common_pb2 import Entry
+from recalld.v1.persistent_memory_pb2 import PopMessageResponse
+from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.values import array, to_json
+from recalld_server.db.vectors import VECTOR_COLUMNS
+from recalld_server.search.sources.large_rows import delete_copies
+from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageReader
+from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
+from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef, entry_id
+from recalld_server.sessions.summaries import delete_summaries_from
+
+_THESE = f"{IN_SCOPE} AND t.key = ANY(%(keys)s::bigint[])"
+# An embedding job that has already read the text stores nothing in a row whose `folded` is empty,
+# and a job that derives it again nothing in a row with another version.
+_WRITE = f"""
+WITH unqueued AS (DELETE FROM embedding_queue t WHERE {_THESE})
+UPDATE entries t SET version = %(version)s + r.place, embedder_epoch = NULL,
+    {", ".join(f"{name} = NULL" for name in VECTOR_COLUMNS)},
+    {", ".join(f"{name} = r.{name}" for name in ENTRY_FIELDS)}
+FROM json_to_recordset(%(rows)s::json) r (place integer, key bigint,
+    {", ".join(f"{name} {kind}" for name, kind in ENTRY_FIELDS.items())})
+WHERE {_THESE} AND t.key = r.key
+"""
+_NEXT_EPOCH = f"""
+UPDATE sessions s SET epoch = epoch + 1, active_tokens = active_tokens + %(tokens)s
+WHERE {THIS_SESSION}
+"""
+_WITHOUT_TEXT = f"SELECT t.key, t.body FROM entries t WHERE {_THESE} AND t.folded = ''"
+_POPPED = "SELECT id::text FROM receipts WHERE org_id = %(org)s AND session_locator = %(session)s"
+_RECEIPT = "org_id = %(org)s AND id = %(receipt)s::uuid"
+
+
+async def redacted_among(
+    db: Executor, session: SessionRef, head: SessionHead, ids: Collection[int]
+) -> set[int]:
+    keys = array(head.base + own for own in ids)
+    rows = await db.rows(_WITHOUT_TEXT, {**session.params, "keys": keys})
+    return {entry_id(key) for key, body in rows if Entry.FromString(body).redacted}
+
+
+async def redact_in_session(
+    transaction: Transaction,
+    reader: MessageReader,
+    session: SessionRef,
+    head: SessionHead,
+    ids: Collection[int],
+) -> int:
+    """Returns how many it redacted. It skips those that are gone or redacted already."""
+    redacted, tokens = [], 0
+    async for page in pages_of(transaction, session, sorted(head.base + own for own in ids)):
+        if whole := [stored for stored in page if not stored.entry.redacted]:
+            tokens += await _write(transaction, reader, session, head, whole)
+            redacted += [stored.key for stored in whole]
+    await _redact_popped(transaction, reader, session, ids)
+    if redacted:
+        await transaction.rows(_NEXT_EPOCH, {**session.params, "tokens": tokens})
+        dissolved = await delete_summaries_from(transaction, session, head, redacted[0])
+        await delete_copies(transaction, session.scope, [*redacted, *dissolved])
+    return len(redacted)
+
+
+async def _write(
+    transaction: Transaction,
+    reader: MessageReader,
+    session: SessionRef,
+    head: SessionHead,
+    messages: Sequence[Stored],
+) -> int:
+    """Returns the change in the session's active tokens."""
+    drafts = await asyncio.to_thread(lambda: [reader.redact(stored.entry) for stored in messages])
+    pairs = list(zip(messages, drafts, strict=True))
+    rows = [
+        {**draft.columns, "place": place, "key": stored.key}
+        for place, (stored, draft) in enumerate(pairs, 1)
+    ]
+    params = {**session.params, "keys": array(stored.key for stored in messages)}
+    version = await session.scope.advance(transaction, len(rows))
+    await transaction.rows(_WRITE, {**params, "rows": to_json(rows), "version": version})
+    return sum(
+        draft.entry.token_count - stored.entry.token_count
+        for stored, draft in pairs
+        if stored.entry.id > head.compacted_id
+    )
+
+
+async def _redact_popped(
+    transaction: Transaction, reader: MessageReader, session: SessionRef, ids: Collection[int]
+) -> None:
+    """The receipt of a PopMessage holds the message. Each may be large, so they are read singly."""
+    for (receipt,) in await transaction.rows(_POPPED, session.params):
+        params = {"org": session.scope.org, "receipt": receipt}
+        for (result,) in await transaction.rows(
+            f"SELECT result FROM receipts WHERE {_RECEIPT}", params
+        ):
+            reply = PopMessageResponse.FromString(result)
+            if (popped := reply.message).id in ids and not popped.redacted:
+                place = Entry(id=popped.id, session_id=popped.session_id, turn_id=popped.turn_id)
+                popped.CopyFrom((await asyncio.to_thread(reader.redact, popped)).entry)
+                popped.MergeFrom(place)
+                await transaction.rows(
+                    f"UPDATE receipts SET result = %(result)s WHERE {_RECEIPT}",
+                    {**params, "result": reply.SerializeToString()},
+                )

@@ -1,0 +1,164 @@
+"""RedactMessages, and Forget with `redact_sources`. Each is one transaction.
+
+It locks the scopes of sessions first, and then the user's scopes of memories.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from recalld.v1 import errors_pb2 as reasons
+from recalld.v1.memory_store_pb2 import ForgetRequest, ForgetResponse
+from recalld.v1.persistent_memory_pb2 import RedactMessagesRequest, RedactMessagesResponse
+from recalld_server.db.pool import BULK_TIMEOUT, CollisionError, Database, Transaction
+from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.errors import CallError, check_limit, invalid
+from recalld_server.memories.remembering import find_stored
+from recalld_server.memories.rows import purge
+from recalld_server.memories.sources import source_locator
+from recalld_server.memories.stores import find_store
+from recalld_server.redaction.copies import with_copies
+from recalld_server.redaction.memories import all_revisions, lock_memory_scopes, redact_in_memories
+from recalld_server.redaction.messages import redact_in_session
+from recalld_server.requests.checks import check_identifier, check_range
+from recalld_server.search.sources.large_rows import delete_copies
+from recalld_server.sessions.drafts import MessageReader
+from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, pages_of
+from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
+from recalld_server.settings import Settings
+
+# By session, entry ids. The sessions are one user's.
+Messages = Mapping[SessionRef, Collection[int]]
+
+
+@dataclass(slots=True)
+class Redacted:
+    # By session, how many of its messages.
+    messages: dict[SessionRef, int] = field(default_factory=dict)
+    memories_deleted: int = 0
+
+
+@dataclass(slots=True)
+class Redactor:
+    db: Database
+    reader: MessageReader
+    settings: Settings
+    after_write: Callable[[ScopeRef], None]
+    # Takes a session that has lost summaries, and its active entries and tokens.
+    consider_compaction: Callable[[SessionRef, int, int], None]
+
+    async def redact_messages(self, request: RedactMessagesRequest) -> RedactMessagesResponse:
+        session = SessionRef.of(request.session)
+        if not request.ids:
+            raise invalid("ids", "must name at least one message")
+        check_limit("ids", len(request.ids), self.settings.max_batch_items, "items")
+        for place, entry_id in enumerate(request.ids):
+            check_range(f"ids[{place}]", entry_id, 1, MAX_ENTRY_ID)
+
+        async def write(transaction: Transaction) -> RedactMessagesResponse:
+            head = await session.lock(transaction)
+            head = await _check_ids(transaction, session, head, request.ids)
+            done = await self.redact(transaction, {session: set(request.ids)})
+            own = done.messages.pop(session, 0)
+            return RedactMessagesResponse(
+                redacted_count=own,
+                epoch=head.epoch + bool(own),
+                copies_redacted=sum(done.messages.values()),
+                memories_deleted=done.memories_deleted,
+            )
+
+        receipt = Receipt.of(request, session.scope.org, session.scope.user)
+        return await write_once(
+            self.db, receipt, RedactMessagesResponse, write, timeout=BULK_TIMEOUT
+        )
+
+    async def forget(self, request: ForgetRequest) -> ForgetResponse:
+        check_identifier("id", request.id, required=True)
+        if not request.purge:
+            raise invalid("purge", "is required with redact_sources")
+        named = request.scope
+
+        async def write(transaction: Transaction) -> ForgetResponse:
+            if not (store := await find_store(transaction, named.org_id, named.store_id)):
+                return ForgetResponse()
+            scope = ScopeRef.of_store(named.org_id, store.id, named.user_id)
+            # The sources say which scopes to lock, and so are read both before and after.
+            locked = {session.scope for session in await _sources(transaction, scope, request.id)}
+            for app in sorted(locked, key=lambda app: app.id):
+                await app.lock(transaction)
+            await lock_memory_scopes(transaction, scope.org, scope.user)
+            if not await scope.lock(transaction):
+                return ForgetResponse()
+            sources = await _sources(transaction, scope, request.id)
+            if any(session.scope not in locked for session in sources):
+                raise CollisionError
+            found = await find_stored(transaction, scope, [request.id], time.time())
+            if not (stored := found.get(request.id)):
+                return ForgetResponse()
+            await purge(transaction, scope, [stored.key])
+            await delete_copies(transaction, scope, [stored.key])
+            transaction.after_commit.append(partial(self.after_write, scope))
+            count = sum((await self.redact(transaction, sources)).messages.values())
+            return ForgetResponse(forgotten=stored.unexpired, redacted_count=count)
+
+        receipt = Receipt.of(request, named.org_id, named.user_id)
+        return await write_once(self.db, receipt, ForgetResponse, write, timeout=BULK_TIMEOUT)
+
+    async def redact(
+        self, transaction: Transaction, messages: Messages, *, only_if_stored: bool = False
+    ) -> Redacted:
+        """Hold the locks of the sessions' scopes. Ids that name no message are skipped.
+
+        With `only_if_stored`, memories stay as they are unless a message still had its text.
+        """
+        done = Redacted()
+        if not messages:
+            return done
+        cited: set[str] = set()
+        for session, ids in (await with_copies(transaction, messages)).items():
+            scope = session.scope
+            cited.update(source_locator(scope, scope.app or "", session.id, own) for own in ids)
+            if head := await session.head(transaction):
+                count = await redact_in_session(transaction, self.reader, session, head, ids)
+                done.messages[session] = count
+                transaction.after_commit.append(partial(self.after_write, scope))
+                after = await session.head(transaction)
+                if after and after.summary_count < head.summary_count:
+                    active = (session, after.active_entries, after.active_tokens)
+                    transaction.after_commit.append(partial(self.consider_compaction, *active))
+        if only_if_stored and not any(done.messages.values()):
+            return done
+        stores = await lock_memory_scopes(transaction, scope.org, scope.user)
+        done.memories_deleted = await redact_in_memories(transaction, stores, scope.org, cited)
+        transaction.after_commit += [partial(self.after_write, own) for own in stores.values()]
+        return done
+
+
+async def _check_ids(
+    transaction: Transaction, session: SessionRef, head: SessionHead | None, ids: Collection[int]
+) -> SessionHead:
+    """A popped or cleared message is accepted: receipts, forks and memories may hold it."""
+    if head is None or max(ids) > head.last_id:
+        raise CallError(
+            reasons.ERROR_REASON_ENTRY_NOT_FOUND,
+            f"ids: the session has no entry {max(ids)}",
+            field="ids",
+        )
+    keys = [head.summary_key(own) for own in ids]
+    async for page in pages_of(transaction, session, keys, room=NO_LARGE_PAYLOAD):
+        raise invalid("ids", "must name messages, not summaries", page[0].entry.id)
+    return head
+
+
+async def _sources(transaction: Transaction, scope: ScopeRef, memory_id: str) -> Messages:
+    """The messages that any revision of the memory names."""
+    messages: dict[SessionRef, set[int]] = defaultdict(set)
+    for stored in (await find_stored(transaction, scope, [memory_id], time.time())).values():
+        for revision in await all_revisions(transaction, scope, stored.key):
+            for source in revision.sources:
+                app = ScopeRef.of_app(scope.org, source.app_name, scope.user)
+                messages[SessionRef.within(app, source.session_id)].add(source.entry_id)
+    return messages

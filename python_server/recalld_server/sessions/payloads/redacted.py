@@ -1,0 +1,111 @@
+"""The payload of a redacted message. It is built anew, so that no unknown field can keep text.
+
+It has the original's role and the ids and names of its tool calls. It is in the original's format
+if that is OpenAI's, Anthropic's or Gemini's, and otherwise in one of those that can hold its parts.
+"""
+
+import json
+from collections.abc import Sequence
+
+from recalld_server.requests.json_text import parse_json, without_surrogates
+from recalld_server.sessions.payloads import read_payload
+from recalld_server.sessions.payloads.parts import Call, Result
+from recalld_server.sessions.payloads.rendering import JsonObject, object_at, objects_at, text_at
+
+REDACTED = "[redacted]"
+
+_Tools = Sequence[Call | Result]
+_CHAT_ROLES = ("user", "assistant", "system", "developer")
+
+
+def redacted_payload(payload_json: str, role: str) -> str:
+    """Empty for a payload that is no message. Redacting the result again changes nothing."""
+    if not (facts := read_payload(payload_json)).role:
+        return ""
+    payload = parse_json(payload_json)
+    assert isinstance(payload, dict)
+    tools = [part for part in facts.parts if isinstance(part, Call | Result)]
+    blank = _responses_item(payload, tools) or _message(payload, role, tools)
+    return without_surrogates(json.dumps(blank, ensure_ascii=False, separators=(",", ":")))
+
+
+def _responses_item(item: JsonObject, tools: _Tools) -> JsonObject | None:
+    """An item keeps its own id, by which OpenAI ties it to the reasoning before it."""
+    kind, item_id = text_at(item, "type"), text_at(item, "id")
+    named = {"id": item_id} if item_id else {}
+    has_call_id = bool(text_at(item, "call_id"))
+    match tools:
+        case [] if kind == "reasoning":
+            return {"type": kind, **named, "summary": []}
+        case [] if kind == "message" and any(
+            part.get("type") in ("output_text", "refusal") for part in objects_at(item, "content")
+        ):
+            text = {"type": "output_text", "text": REDACTED, "annotations": []}
+            said = {"role": "assistant", "status": "completed", "content": [text]}
+            phase = {"phase": "final_answer"} if item.get("phase") == "final_answer" else {}
+            return {"type": kind, **named, **said, **phase}
+        case [Call() as call] if has_call_id:
+            made = {"call_id": call.id, "name": call.name}
+            if kind == "custom_tool_call":
+                return {"type": kind, **named, **made, "input": REDACTED}
+            named = named if kind == "function_call" else {}
+            return {"type": "function_call", **named, **made, "arguments": "{}"}
+        case [Result() as result] if has_call_id:
+            kind = kind if kind == "custom_tool_call_output" else "function_call_output"
+            return {"type": kind, "call_id": result.call_id, "output": REDACTED}
+    return None
+
+
+def _message(payload: JsonObject, role: str, tools: _Tools) -> JsonObject:
+    if "parts" in payload or "candidates" in payload or "parts" in object_at(payload, "content"):
+        return _gemini(role, tools)
+    kinds = {text_at(block, "type") for block in objects_at(payload, "content")}
+    has_ids = all(tool.id if isinstance(tool, Call) else tool.call_id for tool in tools)
+    is_anthropic = tools and has_ids and kinds & {"tool_use", "tool_result"}
+    if not is_anthropic and (message := _openai_chat(role, tools)):
+        return message
+    return _anthropic(role, tools) if has_ids else _gemini(role, tools)
+
+
+def _openai_chat(role: str, tools: _Tools) -> JsonObject | None:
+    """None unless there are only calls, or one result."""
+    calls = [tool for tool in tools if isinstance(tool, Call)]
+    match tools:
+        case []:
+            return {"role": role if role in _CHAT_ROLES else "user", "content": REDACTED}
+        case [Result() as result]:
+            fields = {"tool_call_id": result.call_id, "name": result.name}
+            return {"role": "tool", **_given(fields), "content": REDACTED}
+        case _ if len(calls) == len(tools):
+            made = [
+                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": "{}"}}
+                for c in calls
+            ]
+            return {"role": "assistant", "content": None, "tool_calls": made}
+    return None
+
+
+def _anthropic(role: str, tools: _Tools) -> JsonObject:
+    blocks: list[JsonObject] = [
+        {"type": "tool_use", "id": tool.id, "name": tool.name, "input": {}}
+        if isinstance(tool, Call)
+        else {"type": "tool_result", "tool_use_id": tool.call_id, "content": REDACTED}
+        for tool in tools
+    ]
+    return {"role": "assistant" if role == "assistant" else "user", "content": blocks}
+
+
+def _gemini(role: str, tools: _Tools) -> JsonObject:
+    parts: list[JsonObject] = [] if tools else [{"text": REDACTED}]
+    for tool in tools:
+        if isinstance(tool, Call):
+            call = _given({"id": tool.id, "name": tool.name})
+            parts.append({"functionCall": call | {"args": {}}})
+        else:
+            answer = _given({"id": tool.call_id, "name": tool.name})
+            parts.append({"functionResponse": answer | {"response": {"output": REDACTED}}})
+    return {"role": "model" if role == "assistant" else "user", "parts": parts}
+
+
+def _given(fields: dict[str, str]) -> JsonObject:
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,53 @@
+"""A text to redact, and a scan of every table for it."""
+
+from recalld_server.search.text.analysis import analyze_document
+from tests.support.databases import sql
+from tests.transfer.data import export, send
+from tests.transfer.tables import tables_with
+
+WORD, NUMBER = "quixotrel", "4111111111111111"
+SECRET = f"My card {WORD} is {NUMBER}."
+POLICY = {"threshold": 3, "fresh_tail": 2, "leaf_chunk": 4, "condensed_chunk": 2}
+
+
+def traces(url, org):
+    """The tables that hold either word, as text, in bytes or as a term."""
+    terms = analyze_document(f"{WORD} {NUMBER}").terms
+    needles = [WORD, NUMBER, WORD.encode().hex(), NUMBER.encode().hex(), *map(str, terms)]
+    query = "SELECT 1 FROM {} t WHERE org_id = %s AND t::text ILIKE ANY(%s) LIMIT 1"
+    params = [org, [f"%{needle}%" for needle in needles]]
+    return {name for name in tables_with(url, "org_id") if sql(url, query.format(name), params)}
+
+
+def with_vectors(url, org):
+    """The ids of the entries that have a vector, or wait for one."""
+    query = """
+        SELECT key & 2147483647 FROM entries WHERE org_id = %(org)s
+        AND num_nonnulls(embedding, passages, passage_bits) > 0
+        UNION SELECT key & 2147483647 FROM embedding_queue WHERE org_id = %(org)s
+    """
+    return {found for (found,) in sql(url, query, {"org": org})}
+
+
+def talk(api, session, turns=6, secret_turn=1):
+    """Turns of two messages. Returns the id of the one that holds the secret."""
+    for number in range(turns):
+        said = SECRET if number == secret_turn else f"Where is parcel {number}?"
+        reply = f"Parcel {number} is on its way. " + "It will come soon. " * 12
+        messages = [{"role": "user", "content": said}, {"role": "assistant", "content": reply}]
+        api.PushTurn(session=session, turn={"id": f"t{number}", "messages": messages})
+    return 2 * secret_turn + 1
+
+
+def source(session, entry_id):
+    return {name: session[name] for name in ("app_name", "session_id")} | {"entry_id": entry_id}
+
+
+def as_extracted(api, org, staging):
+    """Copies the org `staging` to `org`, with each memory tagged "extracted" marked so."""
+    records = export(api, staging)
+    for record in records:
+        for memory in (record.memory, record.revision):
+            if "extracted" in memory.tags:
+                memory.extracted = True
+    send(api, org, records)

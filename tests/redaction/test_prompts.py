@@ -1,0 +1,56 @@
+"""Redacted calls, results and reasoning leave a prompt valid in every format."""
+
+import json
+
+import pytest
+
+from tests.context import dialects
+from tests.context.rules import CHECKS, FORMATS, assemble, text_of
+from tests.context.test_random_histories import Story
+from tests.redaction.support import SECRET, WORD
+from tests.sessions.talk import ingest
+from tests.transfer.data import export, in_org, send
+
+
+def turn(shape):
+    calls = [(f"c{n}", f"look{n}", {"card": SECRET}) for n in range(2)]
+    return [
+        *dialects.question(shape, SECRET, dialects.PIXEL),
+        *dialects.output(shape, "a", SECRET, calls, thought=SECRET),
+        *dialects.results(shape, [(call_id, name, SECRET) for call_id, name, _ in calls]),
+        *dialects.output(shape, "b", SECRET, thought=SECRET),
+        *dialects.question(shape, SECRET),
+    ]
+
+
+@pytest.mark.parametrize("written", FORMATS)
+def test_each_message_alone_and_all_together(api, session, written):
+    everything = range(1, len(turn(written)) + 1)
+    for number, ids in enumerate([*([own] for own in everything), everything]):
+        own = session | {"session_id": f"s{number}"}
+        ingest(api, own, dialects.stored(turn(written)))
+        api.RedactMessages(session=own, ids=ids)
+        for shape in FORMATS:
+            text = text_of(assemble(api, own, shape, 5000)[0])
+            assert "look0" in text and "look1" in text and "No result" not in text
+            assert written == "gemini" or {"c0", "c1"} <= set(text.split())
+
+    # The stored payloads are in their provider's format still.
+    payloads = [json.loads(message.payload_json) for message in api.messages(own)]
+    assert WORD not in str(payloads) and dialects.PIXEL not in str(payloads)
+    key = {"responses": "input", "gemini": "contents"}.get(written, "messages")
+    CHECKS[written]({key: payloads})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_redactions_of_random_histories(api, session, org, seed):
+    story = Story(seed)
+    for _ in range(4):
+        ids = [own for messages in story.turn() for own in ingest(api, session, messages)]
+        chosen = story.random.sample(ids, len(ids) // 2 or 1)
+        api.RedactMessages(session=session, ids=chosen)
+        for shape in FORMATS:
+            assemble(api, session, shape, story.random.choice([1500, 20_000]))
+    records = export(api, org)
+    send(api, f"{org}-copy", records)
+    assert export(api, f"{org}-copy") == in_org(records, f"{org}-copy")
