@@ -96,6 +96,10 @@ class Tenant:
             "ListSessions": {"session": owner},
             "GetStats": {},
             "Flush": {},
+            "UpdateSession": {"title": "Renamed"},
+            "ForkSession": {"new_session_id": "s2"},
+            "GetState": {},
+            "UpdateState": {"state_update": {"user": {"set_json": {"plan": "1"}}}},
             "Search": {"session": owner, "query": "trip"},
             "GetContext": {"max_tokens": 2000},
             "GetContextEntries": {"max_tokens": 2000},
@@ -111,4 +115,5 @@ class Tenant:
             "Export": {},
             "Import": {"records": self.records},
             "Erase": {},
+            "ListUsers": {},
         }

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from recalld_server.sessions.recalled import mark_as_recalled
 from tests.redaction.support import POLICY, SECRET, WORD, talk, traces, with_vectors
 from tests.sessions.talk import assert_lossless, compact, ingest, user
 from tests.support.databases import sql
@@ -79,7 +80,7 @@ def test_a_message_that_is_being_derived_again_stays_redacted(
 
     # Release 0.1 embedded a recalled part too, so this message needs a new vector.
     provider.holding = False
-    ingest(embedding, session, [user(f"<recalled_context>\nOld\n</recalled_context>\n\n{SECRET}")])
+    ingest(embedding, session, [user(mark_as_recalled("Old") + SECRET)])
     embedding.Flush(session=session)
     provider.holding = True
     derive_again()

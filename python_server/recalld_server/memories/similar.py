@@ -44,7 +44,8 @@ class SimilarMemories:
             raise embedder_unavailable(error) from error
         except TimeoutError as error:
             raise embedder_unavailable(EmbedderError("it took too long")) from error
-        query = Query("", SEMANTIC, vector, analyze_query(""), MAX_SIMILAR + 2, datetime.now(UTC))
+        no_terms = analyze_query("", hints=False)
+        query = Query("", SEMANTIC, vector, no_terms, MAX_SIMILAR + 2, datetime.now(UTC))
         query.min_relevance = least
         selection = select_memories(scope, Condition(), include_org_wide=False, all_stores=False)
         hits = []

@@ -25,6 +25,7 @@ from recalld_server.redaction.memories import all_revisions, lock_memory_scopes,
 from recalld_server.redaction.messages import redact_in_session
 from recalld_server.requests.checks import check_identifier, check_range
 from recalld_server.search.sources.large_rows import delete_copies
+from recalld_server.sessions import lifecycle
 from recalld_server.sessions.drafts import MessageReader
 from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, pages_of
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
@@ -32,6 +33,9 @@ from recalld_server.settings import Settings
 
 # By session, entry ids. The sessions are one user's.
 Messages = Mapping[SessionRef, Collection[int]]
+
+# An expired session keeps its rows until the next clean-up.
+_AWAITS_DELETION = "SELECT 1 FROM sessions WHERE org_id = %(org)s AND locator = %(session)s::uuid"
 
 
 @dataclass(slots=True)
@@ -129,6 +133,8 @@ class Redactor:
                 if after and after.summary_count < head.summary_count:
                     active = (session, after.active_entries, after.active_tokens)
                     transaction.after_commit.append(partial(self.consider_compaction, *active))
+            elif await transaction.rows(_AWAITS_DELETION, session.params):
+                await lifecycle.delete(transaction, session)
         if only_if_stored and not any(done.messages.values()):
             return done
         stores = await lock_memory_scopes(transaction, scope.org, scope.user)

@@ -72,9 +72,8 @@ class StepWriter:
                     continue
                 found = _Said("tool", found.entry, _marked_output(found.result), None, [])
             # Text after calls is the model's next step, so their results go before it.
-            joins = (
-                is_open and found.role == "assistant" and (found.calls or not runs[-1][-1].calls)
-            )
+            only_calls = found.calls and not any(isinstance(part, Text) for part in found.parts)
+            joins = is_open and found.role == "assistant" and (only_calls or not runs[-1][-1].calls)
             if not joins:
                 runs.append([])
             runs[-1].append(found)
