@@ -8,6 +8,7 @@ from google.protobuf.message import EncodeError
 
 from recalld.v1.export_pb2 import Record, RecordCounts
 from recalld_server.admin.export import count_record
+from recalld_server.memories.update_mask import SETTABLE
 from tests.fuzz import values, wire
 from tests.fuzz.generator import Generator, forged_cursor
 from tests.support.api import METHODS, detail, request_type
@@ -78,6 +79,8 @@ class Fuzzer:
         self._generator.fill(request)
         if name == "ListSessions" or (name in ("Search", "Flush") and chance.random() < 0.5):
             request.session.session_id = chance.choice([""] * 9 + ["s1"])
+        if name == "UpdateMemory" and chance.random() < 0.9:
+            request.update_mask.paths[:] = chance.sample([*SETTABLE, "*"], chance.randint(1, 4))
         if name == "Export" and chance.random() < 0.5:
             request.user_id, request.whole_org = "", True
         if "cursor" in request.DESCRIPTOR.fields_by_name and chance.random() < 0.35:

@@ -80,6 +80,7 @@ def fill_user(api, org, user, store_id):
             api.PopMessage(session=session, request_id=f"pop-{n}")
     api.Ingest(session=session, messages=[{"role": "user", "content": "nor this"}])
     api.PopMessage(session=session)
+    api.RedactMessages(session=session, ids=[api.messages(session)[-2].id])
     short = scope | {"session_id": "short"}
     api.Ingest(session=short, messages=[{"role": "user", "content": "cleared"}])
     api.Clear(session=short)
