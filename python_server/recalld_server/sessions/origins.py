@@ -12,7 +12,6 @@ from recalld.v1.common_pb2 import ForkPoint
 from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.values import array
 from recalld_server.sessions.session import (
-    LIVE_SESSION,
     SESSIONS_IN_SCOPE,
     THIS_SESSION,
     SessionRef,
@@ -21,7 +20,7 @@ from recalld_server.sessions.session import (
 ORIGIN_COLUMNS = "s.id, s.fork_family::text, s.origin_sessions, s.origin_ends"
 _HOLDERS = f"""
 SELECT {ORIGIN_COLUMNS} FROM sessions s WHERE {SESSIONS_IN_SCOPE} AND s.fork_family IS NOT NULL
-AND (s.id = ANY(%(names)s::text[]) OR s.origin_sessions && %(names)s::text[]) AND {LIVE_SESSION}
+AND (s.id = ANY(%(names)s::text[]) OR s.origin_sessions && %(names)s::text[])
 ORDER BY s.base
 """
 _SAVE = f"""
@@ -81,7 +80,7 @@ async def sessions_sharing(
     """This session and every other that got any of these messages, each with the ids that it got.
 
     It finds originals as well as copies, and the copies even if `session` has been deleted. A
-    session may have popped or cleared the messages since. Hold the scope's lock.
+    session may have expired, or popped or cleared the messages, since. Hold the scope's lock.
     """
     own = await Origins.read(db, session)
     origin = {entry_id: own.first_written_in(entry_id) for entry_id in sorted(ids)}
