@@ -165,7 +165,9 @@ def test_no_fact_is_doubled_lost_or_left_behind(start_server, empty_database, re
     for table in tables_with(empty_database, "org_id"):
         query = f"SELECT 1 FROM {table} t WHERE t::text LIKE ANY(%s)"
         assert not sql(empty_database, query, needles), table
-    assert [line for server in servers for line in logged_errors(server)] == []
+    # grpcio logs an error of its own for each reply that it can't parse.
+    errors = [line for server in servers for line in logged_errors(server)]
+    assert [line for line in errors if "Exception deserializing" not in line] == []
     assert any(SECRET in str(each) for each in extractor.requests)
     for api in users.apis:
         api.close()
