@@ -161,6 +161,12 @@ class Fuzzer:
         api.Ingest(session=session, messages=messages)
         policy = {"threshold": 1, "fresh_tail": 3, "leaf_chunk": 3, "condensed_chunk": 2}
         api.Compact(session=session, policy=policy)
+        api.UpdateSession(session=session, title="Notes", metadata={"a": 1}, ttl={"seconds": 3600})
+        state = {"set_json": {"a": "1", "b": "null"}}
+        api.UpdateState(
+            session=session, state_update=dict.fromkeys(["app", "user", "session"], state)
+        )
+        api.ForkSession(session=session, through_id=7, new_session_id="branch")
         batches = api.Export(org_id=org, whole_org=True)
         self._export = [r.SerializeToString() for batch in batches for r in batch.records]
         self._generator.known = {"org_id": [org] * 6, "store_id": [default, other]}

@@ -40,6 +40,10 @@ class Tenant:
         for session_id in (PRIVATE, "s1"):
             session = {"org_id": org, "user_id": USER, "session_id": session_id}
             api.Ingest(session=session, messages=[{"role": "user", "content": text}] * 12)
+        api.UpdateSession(session=session, title=PRIVATE)
+        state = {"set_json": {PRIVATE: "1"}}
+        api.UpdateState(session=session, state_update={"user": state, "session": state})
+        api.UpdateSession(session=session | {"app_name": PRIVATE})
         api.Compact(session=session, policy=POLICY | {"max_passes": 1})
         api.Flush(session=session | {"session_id": ""})
         key = api.CreateApiKey(org_id=org, user_id=USER, role="KEY_ROLE_READ", name=PRIVATE).key

@@ -22,11 +22,12 @@ STORE_READS = {"GetStore", "ListStores"}
 TEXT_READS = {
     *("GetMemory", "GetImage", "ListMemories", "Recall", "GetHistory", "ListPaths", "Hydrate"),
     *("ListSessions", "Search", "GetContext", "GetContextEntries", "Expand", "AssembleContext"),
+    *("GetState", "GetStats"),
 }
 READS = {
     *TEXT_READS,
     *STORE_READS,
-    *("CountActive", "GetStats", "Flush", "GetServerInfo", "GetSummarizerInfo", "GetState"),
+    *("CountActive", "Flush", "GetServerInfo", "GetSummarizerInfo"),
 }
 ADMIN_ONLY = {
     *("DeleteStore", "CreateApiKey", "ListApiKeys", "RevokeApiKey", "Export", "Import", "Erase"),
@@ -92,11 +93,20 @@ def test_the_walk_covers_every_service_that_is_served():
 
 def test_every_request_of_the_walk_succeeds_under_the_right_key(holding, tenant):
     """Otherwise a refusal in the other tests would prove nothing."""
-    first = [*READS, "Export", "ListApiKeys", "Import", "Compact", "RenewMemories", "UpdateStore"]
+    first = [
+        *READS,
+        "Export",
+        "ListApiKeys",
+        "ListUsers",
+        "Import",
+        "Compact",
+        "RenewMemories",
+        "UpdateStore",
+    ]
     with holding(tenant.org) as api:
         statuses, seen = walk(api, tenant, [*first, *(n for n in METHODS if n not in first)])
     assert statuses == dict.fromkeys(METHODS, "OK")
-    assert leaks(seen) >= {*TEXT_READS, "Export", "ListApiKeys"}
+    assert leaks(seen) >= {*TEXT_READS, "Export", "ListApiKeys", "ListUsers"}
 
 
 @pytest.mark.parametrize("kind", ["none", "revoked", "mistyped", "malformed"])

@@ -5,6 +5,7 @@ import re
 from functools import cache
 
 from recalld_server.providers.tokens import find_tokenizer, load_token_counter
+from tests.support.databases import sql
 
 GPT2 = "openai-community/gpt2"
 MIB = 1024 * 1024
@@ -119,3 +120,41 @@ def assert_lossless(api, session):
     assert stats.active_entries == len(active)
     assert stats.active_tokens == sum(entry.token_count for entry in active)
     return active
+
+
+def named(session, session_id):
+    return session | {"session_id": session_id}
+
+
+def listed(api, session, **fields):
+    """The ids of the user's sessions in the app, from every page."""
+    found, cursor = [], ""
+    while True:
+        page = api.ListSessions(session=named(session, ""), cursor=cursor, **fields)
+        found += [info.session.session_id for info in page.sessions]
+        if not (cursor := page.next_cursor):
+            return found
+
+
+def pass_time(url, org, seconds):
+    """Moves the org's sessions back in time, and changes nothing that a cache would notice."""
+    sql(
+        url,
+        "UPDATE sessions SET (created_at, updated_at, earliest_expiry) = ROW("
+        + ", ".join(
+            f"(({column} AT TIME ZONE 'UTC') - %(span)s::interval) AT TIME ZONE 'UTC'"
+            for column in ("created_at", "updated_at", "earliest_expiry")
+        )
+        + ") WHERE org_id = %(org)s",
+        {"span": f"{seconds} seconds", "org": org},
+    )
+
+
+def state_of(api, session):
+    reply = api.GetState(session=session)
+    return {field.name.removesuffix("_json"): dict(values) for field, values in reply.ListFields()}
+
+
+def setting(**states):
+    """A `state_update` that sets values in the named states."""
+    return {name: {"set_json": values} for name, values in states.items()}

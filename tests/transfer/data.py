@@ -15,7 +15,14 @@ SOURCES = [
     {"session_id": "short", "entry_id": 2},
 ]
 # What `fill_user` leaves in the two stores.
-USER_COUNTS = {"memories": 6, "revisions": 2, "images": 2, "sessions": 2, "messages": 25}
+USER_COUNTS = {
+    "memories": 6,
+    "revisions": 2,
+    "images": 2,
+    "sessions": 3,
+    "messages": 27,
+    "states": 1,
+}
 
 
 def picture(data, media_type="image/png"):
@@ -84,11 +91,27 @@ def fill_user(api, org, user, store_id):
     api.Ingest(session=short, messages=[{"role": "user", "content": "cleared"}])
     api.Clear(session=short)
     api.Ingest(session=short, messages=[{"role": "user", "content": "x", "payload_json": PAYLOAD}])
+    api.UpdateSession(
+        session=short,
+        title="Short\0",
+        metadata={"n": 1},
+        ttl={"seconds": 10**10},
+        skip_extraction=True,
+        request_id="title",
+    )
+    values = {"set_json": {"payload": PAYLOAD, "none": "null"}}
+    api.UpdateState(session=short, state_update={"user": values, "session": values})
+    deleted = scope | {"session_id": "deleted"}
+    api.ForkSession(session=short, new_session_id="deleted")
+    api.Ingest(session=deleted, messages=[{"role": "user", "content": "in a fork"}])
+    api.ForkSession(session=deleted, new_session_id="fork")
+    api.Clear(session=deleted, delete_session=True)
 
 
 def fill_org(api, org, users=("u1", "u2")):
     store = api.CreateStore(org_id=org, name="Work", description="a\0b", max_memories=77).store
     api.Remember(scope={"org_id": org}, memory={"id": "policy", "content": "Refunds take a week"})
+    api.UpdateState(session={"org_id": org}, state_update={"app": {"set_json": {"days": "7"}}})
     for user in users:
         fill_user(api, org, user, store.id)
 

@@ -94,9 +94,18 @@ def test_erasing_a_user_and_then_the_org_leaves_no_row(cluster, org):
     assert [served(api, org, "u2") for api in cluster.all] == [[4, 10]] * 3
 
     erased = cluster.large.Erase(org_id=org, whole_org=True).erased
-    assert counted(erased) == USER_COUNTS | {"summaries": summaries, "stores": 2, "memories": 7}
+    assert counted(erased) == USER_COUNTS | {
+        "summaries": summaries,
+        "stores": 2,
+        "memories": 7,
+        "states": 2,
+    }
     assert [served(api, org, "u2") for api in cluster.all] == [[0, 0]] * 3
-    assert {table for table, rows in rows_by_table(url, org).items() if rows} == {"api_keys"}
+    assert {table for table, rows in rows_by_table(url, org).items() if rows} == {
+        "api_keys",
+        "receipts",
+    }
+    assert not sql(url, "SELECT 1 FROM receipts WHERE org_id = %s AND result <> ''", [org])
     assert export(cluster.idle, other) == untouched
     # No other table could hold an org's data.
     everything = set(tables_with(url, None))

@@ -4,23 +4,31 @@ import time
 
 from recalld.v1 import admin_pb2 as api
 from recalld.v1.export_pb2 import RecordCounts
+from recalld_server.admin.export_sessions import HAS_CONTENT
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
-from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.db.receipts import ERASED_RECEIPT, Receipt, write_once
 from recalld_server.errors import invalid
 from recalld_server.memories.rows import UNEXPIRED
 from recalld_server.memories.stores import lock_stores
 from recalld_server.search.index.cache import IndexCache
+from recalld_server.sessions.session import LIVE_SESSION
+from recalld_server.sessions.state import OF_SCOPE
 
 # What has expired is deleted with the rest, but is in no count.
 _OF_UNEXPIRED = f"""x JOIN memories t ON x.org_id = %(org)s AND t.org_id = x.org_id
 AND t.scope_id = x.scope_id AND t.key = x.key AND {UNEXPIRED}"""
+_LIVE_SESSIONS = f"""(
+    SELECT *, {HAS_CONTENT} AS has_content FROM sessions s
+    WHERE s.org_id = %(org)s AND {LIVE_SESSION}
+) t"""
 _COUNTED = {
     "memories": (f"count(*) FILTER (WHERE {UNEXPIRED})", "memories t"),
     "revisions": ("count(*)", f"memory_revisions {_OF_UNEXPIRED}"),
     "images": ("count(*)", f"memory_images {_OF_UNEXPIRED}"),
-    "sessions": ("count(*) FILTER (WHERE message_count > 0)", "sessions t"),
-    "messages": ("sum(message_count)::bigint", "sessions t"),
-    "summaries": ("sum(summary_count)::bigint", "sessions t"),
+    "sessions": ("count(*) FILTER (WHERE has_content)", _LIVE_SESSIONS),
+    "messages": ("sum(message_count)::bigint", _LIVE_SESSIONS),
+    "summaries": ("sum(summary_count)::bigint", _LIVE_SESSIONS),
+    "states": (f"count(DISTINCT scope_id) FILTER (WHERE base = {OF_SCOPE})", "state_values t"),
 }
 
 
@@ -58,7 +66,7 @@ class Eraser:
                 setattr(counts, name, found or 0)
             # Every other table follows by its foreign key.
             await transaction.rows(f"DELETE FROM scopes WHERE {which}", params)
-            await transaction.rows(f"DELETE FROM receipts WHERE {which}", params)
+            await transaction.rows(f"UPDATE receipts SET {ERASED_RECEIPT} WHERE {which}", params)
             if request.whole_org:
                 stores = await transaction.rows(
                     f"DELETE FROM stores WHERE {which} RETURNING 1", params

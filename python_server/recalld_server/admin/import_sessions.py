@@ -7,6 +7,7 @@ from datetime import UTC
 from recalld.v1 import admin_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.export_pb2 import SessionRecord, TurnRecord
+from recalld_server.admin.import_details import has_expired, import_details
 from recalld_server.admin.import_memories import add_counts, conflict
 from recalld_server.admin.rederive import Rederiver
 from recalld_server.db.pool import Database, Transaction
@@ -18,14 +19,18 @@ from recalld_server.sessions import lifecycle
 from recalld_server.sessions.append import Batch, NewTurn
 from recalld_server.sessions.drafts import MessageDraft, MessageReader, entry_columns
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
+from recalld_server.sessions.origins import join_family
 from recalld_server.sessions.payloads.first_release import read_as_first_release
 from recalld_server.sessions.sent import Derived
 from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef
 from recalld_server.sessions.summaries import add_summary
+from recalld_server.settings import Settings
 
 _SET_HEAD = f"""
 UPDATE sessions s SET created_at = %(created_at)s::timestamptz,
-    updated_at = %(updated_at)s::timestamptz, last_id = greatest(last_id, %(last_id)s)
+    updated_at = %(updated_at)s::timestamptz, last_id = greatest(last_id, %(last_id)s),
+    earliest_expiry = {lifecycle.expiry_after("%(updated_at)s::timestamptz")},
+    details = coalesce(details, CASE WHEN %(last)s AND message_count = 0 THEN ''::bytea END)
 WHERE {THIS_SESSION}
 """
 # Release 0.1 tied fewer messages, so a summary of its own may end between two that are tied now.
@@ -34,6 +39,8 @@ UPDATE entries t SET anchor = NULL
 WHERE {IN_SCOPE} AND t.anchor BETWEEN %(first)s AND %(last)s AND t.key > %(last)s
 AND (t.followers_left IS NOT NULL OR t.key - %(base)s = ANY(%(newly_tied)s::bigint[]))
 """
+# A record with no other field is of a session that was only appended to.
+_BARE_FIELDS = ("app_name", "user_id", "session_id", "last_id", "created_at", "updated_at")
 _TURNS_TAKEN = "SELECT id FROM turns WHERE org_id = %(org)s AND locator = ANY(%(turns)s::uuid[])"
 
 
@@ -50,6 +57,7 @@ class SessionImport:
     record_name: str
     record: SessionRecord
     outcome: api.ImportResponse
+    settings: Settings
     _messages: list[tuple[int, MessageDraft, NewTurn | None]] = field(default_factory=list)
     _summaries: list[tuple[int, Entry]] = field(default_factory=list)
     # By entry id, where its record stands.
@@ -83,23 +91,21 @@ class SessionImport:
 
     async def commit(self, *, last: bool = False) -> None:
         async def write(transaction: Transaction) -> api.ImportResponse:
-            await self._session.scope.create_and_lock(transaction)
-            head = await self._session.head(transaction) or await lifecycle.create(
-                transaction, self._session, None, continue_ids=False
-            )
-            if head.last_id and head.created_at != self.record.created_at.ToDatetime(UTC):
-                raise conflict(self.record_name, f"session {shown(self._session.id)}")
             done = api.ImportResponse()
+            if await has_expired(transaction, self.record):
+                return done
+            head, is_newer = await self._open(transaction)
+            done.imported.sessions = is_newer
             done.imported.messages = await self._write_messages(transaction, head)
             done.imported.summaries = await self._write_summaries(transaction, head)
             unfinished = last and head.last_id < self.record.last_id
-            if done.imported.ByteSize() or not head.last_id or self._wrote or unfinished:
+            if done.imported.ByteSize() or self._wrote or unfinished:
                 times = {
                     n: json_time(getattr(self.record, n)) for n in ("created_at", "updated_at")
                 }
                 last_id = self.record.last_id if last else 0
                 await transaction.rows(
-                    _SET_HEAD, {**self._session.params, **times, "last_id": last_id}
+                    _SET_HEAD, {**self._session.params, **times, "last_id": last_id, "last": last}
                 )
             return done
 
@@ -111,6 +117,25 @@ class SessionImport:
         self._messages, self._summaries, self._record_names = [], [], {}
         if last and self._has_outdated_summaries:
             await self.rederiver.catch_up(self._session.scope)
+
+    async def _open(self, transaction: Transaction) -> tuple[SessionHead, bool]:
+        """Locks or makes the session. With it comes whether the record is newer than it was."""
+        session, record = self._session, self.record
+        await session.scope.create_and_lock(transaction)
+        if head := await session.head(transaction):
+            if head.created_at != record.created_at.ToDatetime(UTC):
+                raise conflict(self.record_name, f"session {shown(session.id)}")
+            needs_details = is_newer = head.updated_at < record.updated_at.ToDatetime(UTC)
+        else:
+            head = await lifecycle.create(transaction, session, None, continue_ids=False)
+            is_newer = True
+            needs_details = any(field.name not in _BARE_FIELDS for field, _ in record.ListFields())
+        if needs_details:
+            name = self.record_name
+            await import_details(transaction, name, record, session, head, self.settings)
+        if record.fork_family:
+            await join_family(transaction, session, record.fork_family)
+        return head, is_newer
 
     async def _stored(self, transaction: Transaction, keys: list[int]) -> dict[int, Stored]:
         pages = pages_of(transaction, self._session, keys)

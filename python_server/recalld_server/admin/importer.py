@@ -8,6 +8,7 @@ from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import export_pb2 as pb
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Memory, Store
+from recalld_server.admin.import_details import import_state
 from recalld_server.admin.import_memories import MemoryImport, add_counts, import_store
 from recalld_server.admin.import_sessions import SessionImport
 from recalld_server.admin.record_checks import RecordChecker, cap_for_import
@@ -98,7 +99,12 @@ class _Progress:
                     name,
                     record.session,
                     self.outcome,
+                    tools.settings,
                 )
+            case "state", _, _:
+                await self._close()
+                wrote = await import_state(tools.db, self.org, name, record.state, tools.settings)
+                add_counts(self.outcome, "states", wrote, 1)
             case "turn", _, SessionImport() as session:
                 session.add_turn(record.turn)
             case "entry", MessageDraft() as draft, SessionImport() as session:

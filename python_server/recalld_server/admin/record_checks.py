@@ -12,6 +12,7 @@ from recalld.v1 import export_pb2 as pb
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Memory, Store
 from recalld_server.admin.export import FORMAT_VERSION, count_record
+from recalld_server.admin.import_details import check_session_details, check_state
 from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.drafts import read_draft
@@ -34,16 +35,18 @@ _MAX_SOURCES = 100_000
 
 # The kinds of record that may come just before each kind.
 _MEMORY_ENDS = ("store", "memory", "revision")
+_BETWEEN_GROUPS = ("header", *_MEMORY_ENDS, "session", "entry", "state")
 _FOLLOWS = {
     "header": ("",),
-    "store": ("header", *_MEMORY_ENDS, "session", "entry"),
+    "store": _BETWEEN_GROUPS,
     "image": ("image", *_MEMORY_ENDS),
     "memory": ("image", *_MEMORY_ENDS),
     "revision": ("image", "memory", "revision"),
-    "session": ("header", *_MEMORY_ENDS, "session", "entry"),
+    "session": _BETWEEN_GROUPS,
+    "state": _BETWEEN_GROUPS,
     "turn": ("session", "entry"),
     "entry": ("turn", "entry"),
-    "trailer": ("header", *_MEMORY_ENDS, "session", "entry"),
+    "trailer": _BETWEEN_GROUPS,
 }
 
 
@@ -101,6 +104,8 @@ class RecordChecker:
                 return self._read_revision(name, record.revision)
             case "session":
                 self._check_session(name, record.session)
+            case "state":
+                check_state(name, record.state, self.settings)
             case "turn":
                 checks.check_identifier(f"{name}.id", record.turn.id, required=True)
                 checks.check_identifier(f"{name}.invocation_id", record.turn.invocation_id)
@@ -191,6 +196,7 @@ class RecordChecker:
             checks.check_identifier(f"{name}.{part}", getattr(session, part), required=True)
         _check_times(name, session)
         checks.check_range(f"{name}.last_id", session.last_id, 0, _MAX_LAST_ID)
+        check_session_details(name, session, self.settings)
         self._last_id, self._last_message_id, self._last_summary_id = session.last_id, 0, 0
 
     def _check_no_summary_yet(self, name: str) -> None:

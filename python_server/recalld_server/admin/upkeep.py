@@ -1,10 +1,11 @@
-"""Deletes expired memories, old receipts and old tombstones."""
+"""Deletes expired memories and sessions, old receipts and old tombstones."""
 
 import time
 
-from recalld_server.db.pool import Database
+from recalld_server.db.pool import BULK_TIMEOUT, Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.memories.rows import purge
+from recalld_server.sessions.lifecycle import delete_expired
 
 _BATCH = 1000
 _OLD_RECEIPT = "created_at < now() - interval '24 hours'"
@@ -17,6 +18,12 @@ SELECT DISTINCT org_id, scope_id FROM memories WHERE expires_at <= to_timestamp(
 _EXPIRED = f"""
 SELECT key FROM memories WHERE org_id = %(org)s AND scope_id = %(scope)s
 AND expires_at <= to_timestamp(%(now)s) ORDER BY expires_at LIMIT {_BATCH}
+"""
+_SCOPES_WITH_DUE_SESSIONS = """
+SELECT DISTINCT org_id, scope_id FROM sessions WHERE earliest_expiry <= now() LIMIT 100
+"""
+_LOCK_SCOPE = """
+SELECT user_id FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE
 """
 _ORGS_WITH_OLD_RECEIPTS = f"""
 SELECT org_id, array_agg(id) FROM (
@@ -41,7 +48,8 @@ WHERE org_id = %(org)s AND id = %(scope)s
 
 async def sweep(db: Database) -> bool:
     """One batch of each. True if there may be more."""
-    return any([await _sweep_expired(db), await _sweep_receipts(db), await _sweep_tombstones(db)])
+    steps = (_sweep_expired, _sweep_sessions, _sweep_receipts, _sweep_tombstones)
+    return any([await step(db) for step in steps])
 
 
 async def _sweep_expired(db: Database) -> bool:
@@ -54,6 +62,16 @@ async def _sweep_expired(db: Database) -> bool:
                 await purge(transaction, scope, [key for (key,) in rows])
                 more |= len(rows) == _BATCH
     return more or len(scopes) > 1
+
+
+async def _sweep_sessions(db: Database) -> bool:
+    scopes = await db.rows(_SCOPES_WITH_DUE_SESSIONS)
+    for org, scope_id in scopes:
+        async with db.transaction(timeout=BULK_TIMEOUT) as transaction:
+            params = {"org": org, "scope": scope_id}
+            for row in await transaction.rows(_LOCK_SCOPE, params):
+                await delete_expired(transaction, ScopeRef(org, scope_id, *row))
+    return bool(scopes)
 
 
 async def _sweep_receipts(db: Database) -> bool:

@@ -19,6 +19,7 @@ from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.ranking.ranker import Ranked
 from recalld_server.search.text import traits
 from recalld_server.sessions.entries import fill_entry, pages_of, read_texts, without_payload
+from recalld_server.sessions.origins import original_names
 from recalld_server.sessions.recalled import escape_tags
 from recalld_server.sessions.session import NO_CALL, SESSION_KEYS, SessionRef
 from recalld_server.sessions.speech import role_of, text_of
@@ -122,9 +123,12 @@ class Quotes:
 
     async def _mark_outdated(self, entries: list[Entry]) -> None:
         names = [(entry.session_id, entry.id) for entry in entries]
-        outdated = await outdated_messages(self.db, self.scope, names)
-        for name, entry in zip(names, entries, strict=True):
-            entry.outdated = name in outdated
+        if not (names and self.scope.user):
+            return
+        originals = await original_names(self.db, self.scope, names)
+        outdated = await outdated_messages(self.db, self.scope, list({*names, *originals}))
+        for name, original, entry in zip(names, originals, entries, strict=True):
+            entry.outdated = name in outdated or original in outdated
 
     def _all(self, sized: list[tuple[dict[int, Entry], int, bool]]) -> list[Candidate[Entry]]:
         return [self._quote(*own) for own in sized]

@@ -5,12 +5,12 @@ from copy import copy
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry, Session
+from recalld_server.context import visible
 from recalld_server.context.mixed_hits import matched_by_other_roles
 from recalld_server.db.pages import MAX_BATCH_BYTES, PAGE_BYTES
 from recalld_server.db.pool import Database
-from recalld_server.db.scopes import GENERATION
 from recalld_server.errors import check_limit
-from recalld_server.providers.embedders.service import EPOCH, Embeddings
+from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.requests import checks
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Condition, Corpus, Selection
@@ -47,20 +47,19 @@ ENTRIES = Corpus(
     text_of=lambda body: text_to_embed(Entry.FromString(body)),
 )
 
-_HEAD = f"""
-SELECT {EPOCH}, id, {GENERATION}, version, size FROM scopes s
-WHERE org_id = %(org)s AND id = %(own)s
-"""
 _BASE = "(SELECT base FROM sessions WHERE org_id = %(org)s AND locator = {0}::uuid)"
 
 
 def select_entries(named: Session, condition: Condition, *, whole_scope: bool) -> Selection:
+    """The whole scope, with a session named, is what that session's context may quote."""
     scope = scope_of(named)
+    if whole_scope and not named.session_id:
+        return Selection(ENTRIES, scope.org, visible.ALL_SESSIONS, {"own": scope.id}, condition)
+    locator = scope.locator(named.session_id)
     if not whole_scope:
-        condition.add(
-            f"t.key > {_BASE} AND t.key < {_BASE} + {SESSION_KEYS}", scope.locator(named.session_id)
-        )
-    return Selection(ENTRIES, scope.org, _HEAD, {"own": scope.id}, condition)
+        condition.add(f"t.key > {_BASE} AND t.key < {_BASE} + {SESSION_KEYS}", locator)
+    heads_sql = visible.QUOTABLE_SESSIONS if whole_scope else visible.ONE_SESSION
+    return Selection(ENTRIES, scope.org, heads_sql, {"own": scope.id, "named": locator}, condition)
 
 
 def read_filter(given: api.EntryFilter) -> Condition:

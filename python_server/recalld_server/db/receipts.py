@@ -15,8 +15,15 @@ from recalld_server.errors import CallError
 Reply = TypeVar("Reply", bound=Message)
 _ATTEMPTS = 5
 
-_FIND = """
-SELECT body_hash = %(body_hash)s, result, last_id, epoch
+# The `body_hash` of a receipt whose write was erased. Servers of schema 1 refuse its repeat too, as
+# a request id that was used with another body.
+_ERASED = f"'{'0' * 32}'"
+# What Erase sets, which leaves only the hash of the request id, and its time.
+ERASED_RECEIPT = f"""body_hash = {_ERASED}, user_id = '', result = '', session_locator = NULL,
+    last_id = NULL, epoch = NULL"""
+
+_FIND = f"""
+SELECT body_hash = {_ERASED}, body_hash = %(body_hash)s, result, last_id, epoch
 FROM receipts WHERE org_id = %(org)s AND id = %(receipt)s
 """
 _SAVE = """
@@ -52,7 +59,13 @@ class Receipt:
     async def find(self, db: Executor, reply_type: type[Reply]) -> Reply | None:
         if self.id is None or not (rows := await db.rows(_FIND, self.params)):
             return None
-        same_body, result, last_id, epoch = rows[0]
+        erased, same_body, result, last_id, epoch = rows[0]
+        if erased:
+            raise CallError(
+                reasons.ERROR_REASON_REQUEST_ERASED,
+                "what this request_id wrote has been erased, so it is not written again",
+                field="request_id",
+            )
         if not same_body:
             raise CallError(
                 reasons.ERROR_REASON_REQUEST_ID_REUSED,

@@ -1,7 +1,7 @@
 """What a subject tells the search engine: its table, and which of its rows a call may see."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from recalld.v1.context_pb2 import EntryFilter
@@ -79,6 +79,9 @@ class Head(NamedTuple):
     version: int
     size: int
     access_version: int = 0
+    # The keys that this search may not see now, as the text of an int8multirange. A `Condition`
+    # can't say that: the cache remembers its verdict on a row until the row changes.
+    hidden: str | None = None
 
 
 @dataclass(slots=True)
@@ -97,6 +100,15 @@ class Selection:
         if not rows and self.missing:
             raise self.missing()
         return sorted([Head(*row[1:]) for row in rows if row[1] is not None])
+
+    def without_hidden(self, heads: list[Head]) -> "Selection":
+        if not any(head.hidden for head in heads):
+            return self
+        condition = Condition(list(self.condition.clauses), dict(self.condition.params))
+        for head in filter(lambda head: head.hidden, heads):
+            clause = "NOT (t.scope_id = {0} AND t.key <@ {1}::int8multirange)"
+            condition.add(clause, head.id, head.hidden)
+        return replace(self, condition=condition)
 
     def params(self, now: float) -> dict[str, Any]:
         return {"org": self.org, "now": now, **self.heads_params, **self.condition.params}

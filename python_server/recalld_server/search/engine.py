@@ -102,7 +102,8 @@ class SearchEngine:
         reading = asyncio.create_task(self._db.rows(selection.heads_sql, selection.params(now)))
         try:
             await asyncio.sleep(0)  # Lets the task send its statement.
-            search = Search(selection, self._last_heads.get(identity, []), query, now)
+            assumed = self._last_heads.get(identity, [])
+            search = Search(selection.without_hidden(assumed), assumed, query, now)
             found = (
                 self._cached.without_waiting(search) if indexed and query.mode != MATCH else None
             )
@@ -111,6 +112,8 @@ class SearchEngine:
         finally:
             reading.cancel()
         search.heads = self._last_heads[identity] = selection.parse_heads(rows)
+        if [head.hidden for head in assumed] != [head.hidden for head in search.heads]:
+            search.selection, early = selection.without_hidden(search.heads), None
         if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
             search.query = query.for_another_embedder()
         elif early and _is_current(early):

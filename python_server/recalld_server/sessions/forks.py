@@ -20,7 +20,7 @@ from recalld_server.sessions.append import Appended, update_reaches_back
 from recalld_server.sessions.details import read_info, save_info
 from recalld_server.sessions.drafts import ENTRY_FIELDS
 from recalld_server.sessions.entries import IN_SCOPE
-from recalld_server.sessions.origins import Origins
+from recalld_server.sessions.origins import Origins, join_family
 from recalld_server.sessions.session import (
     MAX_ENTRY_ID,
     NO_CALL,
@@ -65,7 +65,6 @@ INSERT INTO state_values (org_id, scope_id, base, key, value, updated_at)
 SELECT t.org_id, t.scope_id, t.base + %(shift)s, t.key, t.value, now() FROM state_values t
 WHERE {IN_SCOPE} AND t.base = %(base)s
 """
-_JOIN_FAMILY = f"UPDATE sessions s SET fork_family = %(family)s::uuid WHERE {THIS_SESSION}"
 _OWN = f"{IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s"
 _QUEUE = f"""
 WITH queued AS (
@@ -194,9 +193,8 @@ class Forker:
         self, transaction: Transaction, source: SessionRef, target: SessionRef, through_id: int
     ) -> api.SessionInfo:
         origins = await Origins.read(transaction, source)
-        if not (family := origins.family):
-            family = str(uuid.uuid4())
-            await transaction.rows(_JOIN_FAMILY, {**source.params, "family": family})
+        family = origins.family or str(uuid.uuid4())
+        await join_family(transaction, source, family)
         await origins.of_fork(target.id, family, through_id).save(transaction, target, source.id)
         info = await read_info(transaction, source)
         assert info is not None

@@ -1,14 +1,41 @@
 """Making, emptying and deleting a session."""
 
 import time
+from collections.abc import Mapping
 from datetime import timedelta
 
 from recalld.v1.persistent_memory_pb2 import PopMessageResponse
 from recalld_server.db.pool import Transaction
-from recalld_server.db.values import digest
+from recalld_server.db.scopes import ScopeRef
+from recalld_server.db.values import array, digest
 from recalld_server.sessions.entries import IN_SCOPE
-from recalld_server.sessions.session import HEAD_COLUMNS, SESSION_KEYS, SessionHead, SessionRef
+from recalld_server.sessions.session import (
+    EXPIRED_SESSION,
+    HEAD_COLUMNS,
+    LIVE_SESSION,
+    SESSION_KEYS,
+    SESSIONS_IN_SCOPE,
+    SessionHead,
+    SessionRef,
+)
 
+# One transaction of upkeep stops after this many, since the scope's writes wait for it.
+_SWEPT_SESSIONS, _SWEPT_ENTRIES = 50, 5000
+
+
+def expiry_after(time: str) -> str:
+    """SQL for a time plus the session's `ttl`, in a form that Citus takes in an UPDATE."""
+    return f"(({time} AT TIME ZONE 'UTC') + s.ttl) AT TIME ZONE 'UTC'"
+
+
+_POSTPONE = f"""
+UPDATE sessions s SET earliest_expiry = {expiry_after("s.updated_at")}
+WHERE {SESSIONS_IN_SCOPE} AND s.earliest_expiry <= now() AND {LIVE_SESSION}
+"""
+_SOME_EXPIRED = f"""
+SELECT s.id, s.message_count FROM sessions s WHERE {SESSIONS_IN_SCOPE} AND {EXPIRED_SESSION}
+ORDER BY s.earliest_expiry LIMIT {_SWEPT_SESSIONS}
+"""
 _EVEN_IF_EXPIRED = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
 _NUMBER = f"""
 UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
@@ -47,7 +74,7 @@ DELETE FROM sessions s WHERE {_EVEN_IF_EXPIRED} RETURNING fork_family IS NOT NUL
 """
 _RESERVE_IDS = """
 INSERT INTO deleted_sessions AS d (org_id, scope_id, locator, last_id)
-VALUES (%(org)s, %(scope)s, %(session)s, %(last_id)s)
+SELECT %(org)s, %(scope)s, * FROM unnest(%(locators)s::uuid[], %(last_ids)s::bigint[])
 ON CONFLICT (org_id, scope_id, locator)
 DO UPDATE SET last_id = greatest(d.last_id, excluded.last_id)
 """
@@ -113,9 +140,22 @@ async def delete(transaction: Transaction, session: SessionRef) -> None:
     ((has_forks,),) = await transaction.rows(_DELETE, params)
     # Only a user's memories and a fork can name a message.
     if head.last_id and (session.scope.user or has_forks):
-        await reserve_ids(transaction, session, head.last_id)
+        await reserve_ids(transaction, session.scope, {session.id: head.last_id})
 
 
-async def reserve_ids(transaction: Transaction, session: SessionRef, last_id: int) -> None:
-    """Keeps a later session of this name from giving out the ids up to that one."""
-    await transaction.rows(_RESERVE_IDS, {**session.params, "last_id": last_id})
+async def reserve_ids(
+    transaction: Transaction, scope: ScopeRef, last_ids: Mapping[str, int]
+) -> None:
+    """Keeps a later session of each name from giving out the ids up to that one."""
+    params = {"locators": array(map(scope.locator, last_ids)), "last_ids": array(last_ids.values())}
+    await transaction.rows(_RESERVE_IDS, scope.params | params)
+
+
+async def delete_expired(transaction: Transaction, scope: ScopeRef) -> None:
+    """Deletes some of the scope's expired sessions. Hold its lock."""
+    await transaction.rows(_POSTPONE, scope.params)
+    entries = 0
+    for session_id, size in await transaction.rows(_SOME_EXPIRED, scope.params):
+        await delete(transaction, SessionRef.within(scope, session_id))
+        if (entries := entries + size) >= _SWEPT_ENTRIES:
+            return

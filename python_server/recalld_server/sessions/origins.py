@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from recalld.v1.common_pb2 import ForkPoint
 from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.sessions.session import (
     LIVE_SESSION,
@@ -23,6 +24,13 @@ _HOLDERS = f"""
 SELECT {ORIGIN_COLUMNS} FROM sessions s WHERE {SESSIONS_IN_SCOPE} AND s.fork_family IS NOT NULL
 AND (s.id = ANY(%(names)s::text[]) OR s.origin_sessions && %(names)s::text[]) AND {LIVE_SESSION}
 ORDER BY s.base
+"""
+_OF_FORKS = f"""
+SELECT {ORIGIN_COLUMNS} FROM sessions s
+WHERE s.org_id = %(org)s AND s.locator = ANY(%(locators)s::uuid[]) AND s.copied_through > 0
+"""
+_JOIN_FAMILY = f"""
+UPDATE sessions s SET fork_family = %(family)s::uuid WHERE {THIS_SESSION} AND fork_family IS NULL
 """
 _SAVE = f"""
 UPDATE sessions s SET fork_family = %(family)s::uuid, parent_locator = %(parent)s::uuid,
@@ -75,6 +83,11 @@ class Origins:
         await transaction.rows(_SAVE, session.params | params)
 
 
+async def join_family(transaction: Transaction, session: SessionRef, family: str) -> None:
+    """Does nothing to a session that has a family."""
+    await transaction.rows(_JOIN_FAMILY, {**session.params, "family": family})
+
+
 async def sessions_sharing(
     db: Executor, session: SessionRef, ids: Collection[int]
 ) -> dict[SessionRef, list[int]]:
@@ -91,3 +104,13 @@ async def sessions_sharing(
         if shared := [n for n, name in origin.items() if other.first_written_in(n) == name]:
             found[SessionRef.within(session.scope, other.session_id)] = shared
     return found
+
+
+async def original_names(
+    db: Executor, scope: ScopeRef, messages: Sequence[tuple[str, int]]
+) -> list[tuple[str, int]]:
+    """For each message, as (session id, entry id), that of its original if it is a copy."""
+    locators = array({scope.locator(session_id) for session_id, _ in messages})
+    rows = await db.rows(_OF_FORKS, {"org": scope.org, "locators": locators})
+    forks = {row[0]: Origins(*row) for row in rows}
+    return [(forks[name].first_written_in(n) if name in forks else name, n) for name, n in messages]
