@@ -22,6 +22,7 @@ _DEPTHS = [15, 16, 30, 31, 32, 33, 34, 48, 49, 50, 300]
 _POSITIONS = [
     *(0, 1, -1, 2**31, 2**32, 2**63 - 1, 2**63, 10**400, 1.5, True, None, {}, "", "a", "\0"),
     *("\ud83d", "\\", "é" * 9000, [], [""], ["a", "b"], ['"{', "NULL"], ["\0"], [1], [["a"]]),
+    *(["1", "1"], ["-" + "9" * 18, "9" * 18], ["9" * 19, "1"]),
 ]
 
 
@@ -95,7 +96,11 @@ class Generator:
                 setattr(message, field.name, self._scalar(field))
             return
         items, length = getattr(message, field.name), self._length(field)
-        if field.type == Field.TYPE_FLOAT and self._wild():
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            for _ in range(min(length, 33)):
+                key = values.extreme_text(self._chance) if self._wild() else self._label()
+                items[key] = self._json()
+        elif field.type == Field.TYPE_FLOAT and self._wild():
             items.extend([values.extreme(self._chance, field)] * length)
         elif not field.message_type:
             items.extend(self._scalar(field) for _ in range(min(length, 33)))
@@ -130,6 +135,11 @@ class Generator:
             inner = inner.list_value.values.add() if as_list else inner.struct_value.fields["a"]
         inner.number_value = 1
         return value
+
+    def _json(self):
+        if self._wild():
+            return values.extreme_text(self._chance)
+        return self._chance.choice(["1", "null", '"a"', *values.PAYLOADS])
 
     def _label(self):
         return self._chance.choice("abc")

@@ -39,6 +39,16 @@ def test_a_write_whose_reply_is_lost_is_stored_once(proxied, proxy):
     assert proxied.get_stats("s1").message_count == 3
 
 
+def test_a_write_that_was_erased_before_its_retry_is_not_retried_again(client, proxied, proxy):
+    proxied.remember("Secret", request_id="r")
+    client.erase(whole_org=True)
+    proxy.drop_replies()
+    with pytest.raises(recalld.AbortedError) as caught:
+        proxied.with_options(timeout=20, retry_timeout=3600).remember("Secret", request_id="r")
+    assert "REQUEST_ERASED" in caught.value.reason
+    assert client.count_active().count == 0
+
+
 def test_a_key_whose_secret_is_lost_is_replaced(proxied, proxy):
     proxy.drop_replies()
     created = proxied.create_api_key("read")

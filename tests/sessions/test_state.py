@@ -19,6 +19,10 @@ EXACT = {
 }
 
 
+def in_each(values):
+    return {"app": values, "user": values, "session": values}
+
+
 def update(api, session, **states):
     api.UpdateState(session=session, state_update=setting(**states))
 
@@ -109,7 +113,7 @@ def test_the_limit_is_on_the_merged_state_and_refuses_the_append_too(api, sessio
     ],
 )
 def test_a_repeated_write_applies_its_update_once(api, session, rpc, fields):
-    first, second = (dict.fromkeys(["app", "user", "session"], {"n": n}) for n in "12")
+    first, second = (in_each({"n": n}) for n in "12")
     api.Ingest(session=session, messages=chat(2))
     getattr(api, rpc)(session=session, state_update=setting(**first), **fields)
     assert state_of(api, session) == first
@@ -130,7 +134,7 @@ def test_racing_appends_lose_no_key(api, session):
 
 
 def test_clear_deletes_the_sessions_state_only_on_request(api, session):
-    states = dict.fromkeys(["app", "user", "session"], {"a": "1"})
+    states = in_each({"a": "1"})
     api.Ingest(session=session, messages=chat(2), state_update=setting(**states))
     api.Clear(session=session)
     assert state_of(api, session) == states
