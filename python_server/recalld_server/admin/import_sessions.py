@@ -95,7 +95,7 @@ class SessionImport:
             if await has_expired(transaction, self.record):
                 return done
             head, is_newer = await self._open(transaction)
-            done.imported.sessions = is_newer
+            done.imported.sessions = int(is_newer)
             done.imported.messages = await self._write_messages(transaction, head)
             done.imported.summaries = await self._write_summaries(transaction, head)
             unfinished = last and head.last_id < self.record.last_id

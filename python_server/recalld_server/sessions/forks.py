@@ -212,10 +212,11 @@ async def _find_cut(
     cut = head.base + min(named or MAX_ENTRY_ID, MAX_ENTRY_ID)
     rows = await transaction.rows(_LAST_TWO, {**source.params, "base": head.base, "cut": cut})
     if named and not (rows and rows[0][0] == head.base + named):
+        field = "through_id" if request.through_id else "before_id"
         raise CallError(
             reasons.ERROR_REASON_ENTRY_NOT_FOUND,
-            f"session {shown(source.id)} has no message {named}",
-            field="through_id" if request.through_id else "before_id",
+            f"{field} {named} is no message of session {shown(source.id)}",
+            field=field,
         )
     copied = rows[1:] if request.before_id else rows
     return (copied[0][0], copied[0][1]) if copied else (head.base, head.base)
