@@ -8,6 +8,7 @@ from uuid_utils import uuid7
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import persistent_memory_pb2 as api
+from recalld_server.db.connection import Params
 from recalld_server.db.derived import DERIVED_VERSION
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
@@ -175,7 +176,7 @@ class Forker:
         transaction: Transaction,
         target: SessionRef,
         head: SessionHead,
-        source_params: dict[str, object],
+        source_params: Params,
         turns: int,
     ) -> Appended:
         for sql in _COPY_ENTRIES:
@@ -225,7 +226,7 @@ async def _find_cut(
 async def _copy_turns(
     transaction: Transaction,
     target: SessionRef,
-    source_params: dict[str, object],
+    source_params: Params,
     after: int,
     last_turn: int,
 ) -> None:
