@@ -72,9 +72,8 @@ class StepWriter:
                     continue
                 found = _Said("tool", found.entry, _marked_output(found.result), None, [])
             # Text after calls is the model's next step, so their results go before it.
-            joins = (
-                is_open and found.role == "assistant" and (found.calls or not runs[-1][-1].calls)
-            )
+            only_calls = found.calls and not any(isinstance(part, Text) for part in found.parts)
+            joins = is_open and found.role == "assistant" and (only_calls or not runs[-1][-1].calls)
             if not joins:
                 runs.append([])
             runs[-1].append(found)
@@ -94,7 +93,7 @@ class StepWriter:
         entry.ClearField("payload_json")
         facts = read_payload(payload) if payload else None
         parts: Sequence[Part] = facts.parts if facts and not facts.problem else ()
-        native = self._native(payload, role, parts) if parts else None
+        native = self._native(payload, role, parts) if parts and not entry.redacted else None
         if facts and not parts and any(isinstance(p, Call | Result) for p in facts.parts):
             parts = facts.parts
         if not parts:
@@ -152,6 +151,9 @@ class StepWriter:
         return step
 
     def _can_stay_native(self, said: _Said) -> bool:
+        # A provider accepts reasoning only with the items that it led to, unchanged.
+        if said.entry.redacted:
+            return False
         has_native_results = all(len(own) == 1 and own[0].native for _, own in said.calls)
         return has_native_results or all(map(self.format.takes_plain_result, said.native or ()))
 
