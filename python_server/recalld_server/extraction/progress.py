@@ -76,18 +76,18 @@ class Progress:
     def has_tried(self, entry_id: int) -> bool:
         return any(s.first <= entry_id <= s.last for s in (*self.record.read, *self.record.failed))
 
-    def mark_read(self, span: Span, cited_ids: list[int]) -> None:
-        read = to_ranges(merged([*spans_of(self.record.read), span]))
+    def mark_read(self, spans: list[Span], cited_ids: list[int]) -> None:
+        read = to_ranges(merged([*spans_of(self.record.read), *spans]))
         self.record.ClearField("read")
         self.record.read.extend(read)
         self.record.cited_ids[:] = sorted([*self.record.cited_ids, *cited_ids])[-CITED_IDS_KEPT:]
-        self._set_failed(span, [])
+        self._set_failed(spans, [])
         if not self.record.failed:
             self.record.last_error = ""
 
     def mark_failed(self, parts: list[Span]) -> None:
         """The parts of one batch. They go last, so that a bad message holds up no other."""
-        self._set_failed(Span(parts[0].first, parts[-1].last), parts)
+        self._set_failed(parts, parts)
 
     async def save(self, transaction: Transaction) -> None:
         """Hold the scope's lock from before `read`."""
@@ -106,7 +106,7 @@ class Progress:
         span = Span(max(first, self.copied_through + 1), self.last_id)
         return without(span, [*spans_of(self.record.read), *self.failed])
 
-    def _set_failed(self, instead_of: Span, last: list[Span]) -> None:
-        others = [part for span in self.failed for part in without(span, [instead_of])]
+    def _set_failed(self, instead_of: list[Span], last: list[Span]) -> None:
+        others = [part for span in self.failed for part in without(span, instead_of)]
         self.record.ClearField("failed")
         self.record.failed.extend(to_ranges([*others, *last]))

@@ -142,7 +142,7 @@ class Steps:
                     raise OutdatedError
                 # No message has the ids just before the batch, so they join the range too.
                 span = Span(batch.previous_id + 1, batch.span.last)
-                progress.mark_read(span, _cited_ids(changes, batch))
+                progress.mark_read([span], _cited_ids(changes, batch))
                 add_usage(progress.record.usage, usage)
                 await progress.save(transaction)
         except (psycopg.errors.ForeignKeyViolation, CollisionError):

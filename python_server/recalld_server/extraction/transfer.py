@@ -4,7 +4,7 @@ from recalld.v1.extractor_pb2 import ExtractionProgress
 from recalld_server.db.pool import Transaction
 from recalld_server.errors import check_limit
 from recalld_server.extraction.progress import CITED_IDS_KEPT, Progress
-from recalld_server.extraction.ranges import merged, spans_of, to_ranges
+from recalld_server.extraction.ranges import Span
 from recalld_server.requests.checks import check_not_negative, check_range
 from recalld_server.sessions.session import SessionRef
 
@@ -34,11 +34,9 @@ async def import_progress(
     if not (progress := await Progress.read(transaction, session)):
         return
     record = progress.record
-    for span in merged(spans_of(given.read)) if record.failed else ():
-        progress.mark_read(span, [])
-    read = to_ranges(merged(spans_of([*record.read, *given.read])))
-    record.ClearField("read")
-    record.read.extend(read)
+    # An import may stop half way, and the later ids may then go to other messages.
+    read = [Span(s.first, min(s.last, progress.last_id)) for s in given.read]
+    progress.mark_read([span for span in read if span.first <= span.last], [])
     if given.usage.calls >= record.usage.calls:
         record.usage.CopyFrom(given.usage)
         record.cited_ids[:] = given.cited_ids

@@ -8,6 +8,7 @@ from uuid_utils import uuid7
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1 import persistent_memory_pb2 as api
+from recalld_server.db.connection import Params
 from recalld_server.db.derived import DERIVED_VERSION
 from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, write_once
@@ -20,7 +21,7 @@ from recalld_server.sessions.append import Appended, update_reaches_back
 from recalld_server.sessions.details import read_info, save_info
 from recalld_server.sessions.drafts import ENTRY_FIELDS
 from recalld_server.sessions.entries import IN_SCOPE
-from recalld_server.sessions.origins import Origins
+from recalld_server.sessions.origins import Origins, join_family
 from recalld_server.sessions.session import (
     MAX_ENTRY_ID,
     NO_CALL,
@@ -65,7 +66,6 @@ INSERT INTO state_values (org_id, scope_id, base, key, value, updated_at)
 SELECT t.org_id, t.scope_id, t.base + %(shift)s, t.key, t.value, now() FROM state_values t
 WHERE {IN_SCOPE} AND t.base = %(base)s
 """
-_JOIN_FAMILY = f"UPDATE sessions s SET fork_family = %(family)s::uuid WHERE {THIS_SESSION}"
 _OWN = f"{IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s"
 _QUEUE = f"""
 WITH queued AS (
@@ -176,7 +176,7 @@ class Forker:
         transaction: Transaction,
         target: SessionRef,
         head: SessionHead,
-        source_params: dict[str, object],
+        source_params: Params,
         turns: int,
     ) -> Appended:
         for sql in _COPY_ENTRIES:
@@ -194,9 +194,8 @@ class Forker:
         self, transaction: Transaction, source: SessionRef, target: SessionRef, through_id: int
     ) -> api.SessionInfo:
         origins = await Origins.read(transaction, source)
-        if not (family := origins.family):
-            family = str(uuid.uuid4())
-            await transaction.rows(_JOIN_FAMILY, {**source.params, "family": family})
+        family = origins.family or str(uuid.uuid4())
+        await join_family(transaction, source, family)
         await origins.of_fork(target.id, family, through_id).save(transaction, target, source.id)
         info = await read_info(transaction, source)
         assert info is not None
@@ -214,10 +213,11 @@ async def _find_cut(
     cut = head.base + min(named or MAX_ENTRY_ID, MAX_ENTRY_ID)
     rows = await transaction.rows(_LAST_TWO, {**source.params, "base": head.base, "cut": cut})
     if named and not (rows and rows[0][0] == head.base + named):
+        field = "through_id" if request.through_id else "before_id"
         raise CallError(
             reasons.ERROR_REASON_ENTRY_NOT_FOUND,
-            f"session {shown(source.id)} has no message {named}",
-            field="through_id" if request.through_id else "before_id",
+            f"{field} {named} is no message of session {shown(source.id)}",
+            field=field,
         )
     copied = rows[1:] if request.before_id else rows
     return (copied[0][0], copied[0][1]) if copied else (head.base, head.base)
@@ -226,7 +226,7 @@ async def _find_cut(
 async def _copy_turns(
     transaction: Transaction,
     target: SessionRef,
-    source_params: dict[str, object],
+    source_params: Params,
     after: int,
     last_turn: int,
 ) -> None:
