@@ -47,12 +47,11 @@ class Bridge:
         return executor
 
 
-def check_size(field: str, payload_json: str, limits: Limits) -> None:
-    if (size := len(payload_json.encode())) > limits.max_text_bytes:
-        problem = f"must be at most {limits.max_text_bytes} bytes as JSON"
-        error = invalid(field, f"{problem} (the server's --max-text-bytes)", size)
+def check_size(field: str, payload_json: str, limit: int, flag: str) -> None:
+    if (size := len(payload_json.encode())) > limit:
+        error = invalid(field, f"must be at most {limit} bytes as JSON (the server's {flag})", size)
         error.reason = "ERROR_REASON_LIMIT_EXCEEDED"
-        error.details["limit"] = str(limits.max_text_bytes)
+        error.details["limit"] = str(limit)
         raise error
 
 

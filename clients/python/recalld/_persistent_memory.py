@@ -2,14 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from uuid_utils import uuid7
 
 from recalld._async_client import AsyncClient
 from recalld._client import Client
-from recalld._models.sessions import Entry, MessageLike, Turn
+from recalld._models.sessions import Entry, Messages, Turn
 from recalld._transport.calls import Steps
 from recalld._turn_cache import TurnCache
 
@@ -70,7 +70,7 @@ class PersistentMemory(_CachedSession[Client]):
         """Picks up what other writers have pushed, popped or cleared."""
         self._run(self._cache.refresh())
 
-    def push_turn(self, messages: Iterable[MessageLike], *, turn_id: str = "") -> Turn:
+    def push_turn(self, messages: Messages, *, turn_id: str = "") -> Turn:
         """Stores a turn, then caches and returns it. A failed push leaves the cache as it was."""
         return self._run(self._cache.push(messages, turn_id, self.invocation_id))
 
@@ -101,7 +101,7 @@ class AsyncPersistentMemory(_CachedSession[AsyncClient]):
         """As `PersistentMemory.refresh`."""
         await self._run(self._cache.refresh())
 
-    async def push_turn(self, messages: Iterable[MessageLike], *, turn_id: str = "") -> Turn:
+    async def push_turn(self, messages: Messages, *, turn_id: str = "") -> Turn:
         """As `PersistentMemory.push_turn`."""
         return await self._run(self._cache.push(messages, turn_id, self.invocation_id))
 

@@ -1,6 +1,5 @@
 """The cached turns of one session, and the calls that update them. It does no I/O itself."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from typing import Any
 
 from uuid_utils import uuid7
 
-from recalld._models.sessions import MessageLike, PushResult, Turn
+from recalld._models.sessions import Messages, PushResult, Turn
 from recalld._operations import sessions
 from recalld._operations.resumable import joined
 from recalld._operations.tenant import Tenant
@@ -82,9 +81,7 @@ class TurnCache:
         yield sessions.clear_session(self._tenant, **self._session)
         self.clear()
 
-    def push(
-        self, messages: Iterable[MessageLike], turn_id: str, invocation_id: str
-    ) -> Steps[Turn]:
+    def push(self, messages: Messages, turn_id: str, invocation_id: str) -> Steps[Turn]:
         call = sessions.push_turn(
             self._tenant,
             **self._session,
@@ -108,7 +105,7 @@ class TurnCache:
             if self.turns and not _holds_calls(turns, turn):
                 with suppress(RecalldError):
                     yield from self.refresh()
-        return turn
+        return replace(turn, warnings=pushed.warnings)
 
     def _window(self, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
         if self._max_turns is None:

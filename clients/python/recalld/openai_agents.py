@@ -22,7 +22,7 @@ from recalld._integration import Bridge, check_size, in_batches
 from recalld._models.sessions import Entry, Message, Turn
 from recalld._operations import admin, sessions
 from recalld._transport.calls import Call, Steps
-from recalld._wire.json_values import payload_text
+from recalld._wire.provider_messages import message_text
 from recalld._wire.values import invalid, several
 from recalld.errors import AbortedError, InvalidArgumentError, ResourceExhaustedError
 
@@ -106,8 +106,10 @@ class RecalldSession(SessionABC):
             yield self._ingest(messages)
         except (InvalidArgumentError, ResourceExhaustedError):
             limits = (yield admin.get_server_info(self._tenant)).limits
+            # A server from before `max_payload_bytes` reports it as 0.
+            limit = limits.max_payload_bytes or limits.max_text_bytes
             for place, message in enumerate(messages):
-                check_size(f"items[{place}]", message.payload_json, limits)
+                check_size(f"items[{place}]", message.payload_json, limit, "--max-payload-bytes")
             batches = in_batches(messages, lambda m: len(m.payload_json.encode()), limits)
             if len(batches) == 1:
                 raise
@@ -119,7 +121,7 @@ class RecalldSession(SessionABC):
 
 
 def _message(item: TResponseInputItem) -> Message:
-    if not (text := payload_text(item, "")).startswith("{"):
+    if not (text := message_text(item)).startswith("{"):
         raise invalid("items", "must hold dicts", [item])
     return Message(payload_json=text)
 

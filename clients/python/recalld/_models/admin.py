@@ -36,6 +36,7 @@ class Limits:
     max_query_chars: int
     max_limit: int
     max_identifier_chars: int
+    max_payload_bytes: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,8 @@ class RecordCounts:
 
 @dataclass(frozen=True, slots=True)
 class ImportResult:
-    """What an import wrote, and what was there already."""
+    """What an import wrote, what was there already, and what it didn't understand."""
 
     imported: RecordCounts
     skipped: RecordCounts
+    warnings: tuple[str, ...] = ()

@@ -63,6 +63,15 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
+class MemorySource:
+    """A message that a memory came from. An empty `app_name` means the client's."""
+
+    session_id: str
+    entry_id: int
+    app_name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class NewMemory:
     """A memory for `batch_remember`. `Client.remember` describes the fields."""
 
@@ -82,6 +91,8 @@ class NewMemory:
     occurred_at: datetime | None = None
     expires_at: datetime | None = None
     ttl: timedelta | None = None
+    pinned: bool | None = None
+    sources: Sequence[MemorySource] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +121,8 @@ class Memory(HasPayload):
     occurred_at: datetime | None
     expires_at: datetime | None
     ttl: timedelta | None
+    pinned: bool = False
+    sources: tuple[MemorySource, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +163,8 @@ class MemoryCount:
 class MemoryFilter(TypedDict, total=False):
     """The keyword arguments that filter `recall` and `list_memories`. All that are given must hold.
 
+    `assemble_context` takes them as the dict `filter`.
+
     Attributes:
         tags: Has all of these tags.
         kind: Is of this kind.
@@ -160,6 +175,7 @@ class MemoryFilter(TypedDict, total=False):
         metadata: Has these values under these keys.
         where: Passes these tests of metadata, such as `("trip", ">=", 3)`.
         path_prefix: Has a path that starts with these labels.
+        pinned: Is pinned, or with False is not.
     """
 
     tags: Sequence[str]
@@ -171,3 +187,4 @@ class MemoryFilter(TypedDict, total=False):
     metadata: Mapping[str, Any] | None
     where: Sequence[tuple[str, Comparison, Any]]
     path_prefix: Sequence[str]
+    pinned: bool | None

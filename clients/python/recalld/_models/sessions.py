@@ -1,15 +1,18 @@
 """Sessions, their entries, and contexts."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from recalld._models.memories import Memory
 from recalld._models.values import HasPayload, Vector
+from recalld._wire.values import invalid
 
 EntryKind: TypeAlias = Literal["message", "summary"]
 SummaryKind: TypeAlias = Literal["leaf", "condensed"]
+ContextFormat: TypeAlias = Literal["openai_chat", "openai_responses", "anthropic", "gemini"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,15 @@ class SummaryInfo:
 
 @dataclass(frozen=True, slots=True)
 class Entry(HasPayload):
-    """A stored message (`depth` 0) or summary. `truncated`: it was cut to fit a context."""
+    """A stored message (`depth` 0) or summary.
+
+    Attributes:
+        truncated: It was cut to fit a context.
+        effective_role: Who the content is from, where `role` says otherwise: "tool" for a tool's
+            output that its provider wraps in a user's message. Otherwise empty.
+        payload_omitted: The payload was too large for the reply.
+        outdated: In a context: the message is the source of a memory that has been superseded.
+    """
 
     id: int
     session_id: str
@@ -66,14 +77,23 @@ class Entry(HasPayload):
     payload_json: str
     summary: SummaryInfo | None
     truncated: bool
+    effective_role: str = ""
+    payload_omitted: bool = False
+    outdated: bool = False
 
 
 class _PydanticModel(Protocol):
     def model_dump(self) -> Any: ...
 
 
-MessageLike: TypeAlias = Message | Entry | Mapping[str, Any] | _PydanticModel
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+MessageLike: TypeAlias = Message | Entry | Mapping[str, Any] | _PydanticModel | _Dataclass
 """A `Message`, an `Entry` to copy, or a provider's own message, which becomes the payload."""
+
+Messages: TypeAlias = MessageLike | Iterable[MessageLike]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +104,7 @@ class Turn:
         continued: The turn's earlier messages lie before the `after_id` that was asked for.
         reaches_back: How many turns back lies the earliest tool call that this turn answers.
         epoch: The session's epoch when it was read. Pop and clear change it.
+        warnings: From `PersistentMemory.push_turn`: what was stored but not understood.
     """
 
     id: str
@@ -92,24 +113,30 @@ class Turn:
     continued: bool
     reaches_back: int
     epoch: int
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)
 class PushResult:
-    """The entry id of each message. `created` is false when the turn was there already."""
+    """The entry id of each message. `created` is false when the turn was there already.
+
+    `warnings` say what was stored but not understood, such as a payload of no known shape.
+    """
 
     turn_id: str
     ids: tuple[int, ...]
     created: bool
     epoch: int
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class IngestResult:
-    """The entry id of each message."""
+    """The entry id of each message. `warnings` say what was stored but not understood."""
 
     ids: tuple[int, ...]
     epoch: int
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,20 +208,49 @@ class Context:
 
 @dataclass(frozen=True, slots=True)
 class ContextMemory:
-    """A memory in a context. Project and reference memories are `possibly_stale`."""
+    """A memory in a context. Project and reference memories are `possibly_stale`.
+
+    `excerpt` is what the context shows of it, where that is not just its content.
+    """
 
     memory: Memory
     possibly_stale: bool
+    excerpt: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class AssembledContext(Context):
-    """A context with its parts: memories, relevant older messages and this session's history."""
+    """A context with its parts: memories, relevant older messages and this session's history.
+
+    Attributes:
+        prompt_json: With a `format`: the prompt as JSON text, under the names of the provider's
+            HTTP API. `token_count` is then the cost of that prompt.
+        pinned_omitted: How many pinned memories did not fit.
+        format: The format that was asked for.
+    """
 
     memories: tuple[ContextMemory, ...]
     related: tuple[Entry, ...]
     history: tuple[Entry, ...]
     degraded: bool
+    prompt_json: str = ""
+    pinned_omitted: int = 0
+    format: ContextFormat | None = None
+
+    @property
+    def prompt(self) -> dict[str, Any]:
+        """The keyword arguments for the provider's call: `create(model=..., **context.prompt)`.
+
+        It is `prompt_json`, parsed afresh. For Gemini, the system instruction is inside `config`,
+        where google-genai takes it.
+        """
+        if not self.prompt_json:
+            raise invalid("format", "must be given to assemble_context to get a prompt")
+        prompt: dict[str, Any] = json.loads(self.prompt_json)
+        if self.format == "gemini":
+            system = prompt.pop("systemInstruction", None)
+            prompt["config"] = {"system_instruction": system} if system else {}
+        return prompt
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,20 @@
 """Searching, compacting and rendering sessions, and summarizing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from recalld._models.memories import MemoryFilter
 from recalld._models.sessions import (
     AssembledContext,
     CompactionStats,
     Context,
+    ContextFormat,
     ContextMemory,
     Entry,
     EntryHit,
     EntryKind,
-    MessageLike,
+    Messages,
     SummarizerInfo,
     Summary,
     SummaryKind,
@@ -20,12 +22,13 @@ from recalld._models.sessions import (
 from recalld._models.values import Hits, RecallMode, Vector
 from recalld._operations.tenant import Tenant
 from recalld._transport.calls import Call
-from recalld._wire.memories import MODES, from_memory
+from recalld._wire.memories import MODES, from_memory, to_filter
 from recalld._wire.sessions import from_entry, from_entry_hit, to_entries
 from recalld._wire.values import (
     ShortNames,
     build,
     copy_fields,
+    invalid,
     request_id_or_new,
     set_vector,
     several,
@@ -35,6 +38,7 @@ from recalld.v1 import context_pb2 as pb
 from recalld.v1 import summarizer_pb2
 
 _ENTRY_KINDS = ShortNames[EntryKind](pb.EntryKind)
+_FORMATS = ShortNames[ContextFormat](pb.ContextFormat)
 _SUMMARY_KINDS = ShortNames[SummaryKind](summarizer_pb2.SummaryKind)
 
 
@@ -55,6 +59,8 @@ def search(
     query_embedding: Vector | None = None,
     min_relevance: float | None = None,
     explain: bool = False,
+    time_zone: str = "",
+    now: datetime | None = None,
 ) -> Call[Hits[EntryHit]]:
     """Ranks messages and summaries, with `recall`'s modes.
 
@@ -64,6 +70,8 @@ def search(
         kind: Only messages, or only summaries.
         start_time: Only entries from this instant on.
         end_time: Only entries before this instant.
+        time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
+        now: The instant from which "yesterday" is counted. None: the server's clock.
     """
     entry_filter = build(
         pb.EntryFilter,
@@ -81,6 +89,9 @@ def search(
         filter=entry_filter if entry_filter.ByteSize() else None,
         min_relevance=min_relevance,
         explain=explain,
+        time_zone=time_zone,
+        now=to_timestamp("now", now),
+        include_large_payloads=True,
     )
     set_vector(request, "query_embedding", query_embedding)
     return Call(request, _hits)
@@ -109,7 +120,12 @@ def get_context_entries(
 ) -> Call[list[Entry]]:
     """Returns the entries that `get_context` would render, oldest first."""
     session = tenant.session(app_name, user_id, session_id)
-    request = build(pb.GetContextEntriesRequest, session=session, max_tokens=max_tokens)
+    request = build(
+        pb.GetContextEntriesRequest,
+        session=session,
+        max_tokens=max_tokens,
+        include_large_payloads=True,
+    )
     return Call(request, _entries)
 
 
@@ -168,7 +184,10 @@ def expand(
 ) -> Call[list[Entry]]:
     """Returns a summary's sources in order, or with `recursive` the original messages."""
     session = tenant.session(app_name, user_id, session_id)
-    return Call(build(pb.ExpandRequest, session=session, id=id, recursive=recursive), _entries)
+    request = build(
+        pb.ExpandRequest, session=session, id=id, recursive=recursive, include_large_payloads=True
+    )
+    return Call(request, _entries)
 
 
 def assemble_context(
@@ -189,6 +208,11 @@ def assemble_context(
     history_share: float | None = None,
     query_embedding: Vector | None = None,
     min_relevance: float | None = None,
+    filter: MemoryFilter | None = None,
+    time_zone: str = "",
+    now: datetime | None = None,
+    format: ContextFormat | None = None,
+    instructions: str = "",
 ) -> Call[AssembledContext]:
     """Fits relevant memories, relevant older messages and this session's history into a budget.
 
@@ -199,7 +223,16 @@ def assemble_context(
         query: What the context should be relevant to. Blank: the newest turn's user message.
         max_tokens: The budget, which is never exceeded.
         exclude_other_sessions: Take older messages from this session only.
+        min_relevance: The least cosine similarity. None: what has no bearing on the query is left
+            out. -1 fills the room with the best hits.
+        filter: Which memories may appear, such as `{"tags": ["atlas"]}`. Messages are not filtered.
+        time_zone: The IANA zone of the dates shown, and of the query's dates. Empty: UTC.
+        now: The instant that counts as the present. None: the server's clock.
+        format: The provider for which to fill the result's `prompt`.
+        instructions: Your system prompt. It comes first and counts against the budget.
     """
+    if filter is not None and not isinstance(filter, Mapping):
+        raise invalid("filter", "must be a dict", filter)
     shares = build(
         pb.ContextShares, memories=memories_share, related=related_share, history=history_share
     )
@@ -214,26 +247,38 @@ def assemble_context(
         exclude_other_sessions=exclude_other_sessions,
         shares=shares,
         min_relevance=min_relevance,
+        filter=to_filter(filter or {}),
+        time_zone=time_zone,
+        now=to_timestamp("now", now),
+        format=_FORMATS.number("format", format),
+        instructions=instructions,
+        include_large_payloads=True,
     )
     set_vector(request, "query_embedding", query_embedding)
-    return Call(request, _assembled)
+    return Call(request, lambda reply: _assembled(reply, format))
 
 
-def _assembled(reply: pb.AssembleContextResponse) -> AssembledContext:
+def _assembled(reply: pb.AssembleContextResponse, format: ContextFormat | None) -> AssembledContext:
     return AssembledContext(
         reply.text,
         reply.token_count,
-        tuple(ContextMemory(from_memory(m.memory), m.possibly_stale) for m in reply.memories),
+        tuple(
+            ContextMemory(from_memory(m.memory), m.possibly_stale, m.excerpt)
+            for m in reply.memories
+        ),
         tuple(map(from_entry, reply.related)),
         tuple(map(from_entry, reply.history)),
         reply.degraded,
+        reply.prompt_json,
+        reply.pinned_omitted,
+        format,
     )
 
 
 def summarize(
     tenant: Tenant,
     /,
-    entries: Iterable[MessageLike],
+    entries: Messages,
     *,
     kind: SummaryKind = "leaf",
     max_tokens: int = 0,

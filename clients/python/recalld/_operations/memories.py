@@ -11,6 +11,7 @@ from recalld._models.memories import (
     MemoryFilter,
     MemoryHit,
     MemoryKind,
+    MemorySource,
     MemoryType,
     NewMemory,
     Remembered,
@@ -20,7 +21,14 @@ from recalld._models.values import Hits, RecallMode, Vector
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Pages, Reader
 from recalld._wire.memories import MODES, from_memory, from_memory_hit, to_filter, to_memory
-from recalld._wire.values import build, copy_fields, request_id_or_new, set_vector, several
+from recalld._wire.values import (
+    build,
+    copy_fields,
+    request_id_or_new,
+    set_vector,
+    several,
+    to_timestamp,
+)
 from recalld.v1 import memory_store_pb2 as pb
 
 
@@ -45,6 +53,8 @@ def remember(
     occurred_at: datetime | None = None,
     expires_at: datetime | None = None,
     ttl: timedelta | None = None,
+    pinned: bool | None = None,
+    sources: Sequence[MemorySource] = (),
     expected_revision: int | None = None,
     supersedes: str = "",
     request_id: str = "",
@@ -70,6 +80,8 @@ def remember(
         occurred_at: When the remembered thing happened.
         expires_at: From then on the memory is in no result.
         ttl: How long it lives after this write, and after each `renew_memories`.
+        pinned: Puts it in every assembled context. None: a replaced memory stays as it was.
+        sources: The user's messages that it came from. None given: a replaced memory keeps its own.
         expected_revision: Raise `AbortedError` unless the id is at this revision; 0 for a new id.
         supersedes: The id of another memory, to deactivate and link to this one.
         request_id: Repeating it within 24 hours returns the first result and writes nothing.
@@ -90,11 +102,13 @@ def remember(
         occurred_at=occurred_at,
         expires_at=expires_at,
         ttl=ttl,
+        pinned=pinned,
+        sources=sources,
     )
     request = build(
         pb.RememberRequest,
         scope=tenant.scope(store_id, user_id),
-        memory=to_memory(memory),
+        memory=to_memory(memory, tenant.app_name),
         expected_revision=expected_revision,
         supersedes=supersedes,
         request_id=request_id_or_new(request_id),
@@ -120,7 +134,7 @@ def batch_remember(
     request = build(
         pb.BatchRememberRequest,
         scope=tenant.scope(store_id, user_id),
-        memories=[to_memory(memory) for memory in several("memories", memories) or ()],
+        memories=[to_memory(each, tenant.app_name) for each in several("memories", memories) or ()],
         request_id=request_id_or_new(request_id),
     )
     return Call(
@@ -144,6 +158,8 @@ def recall(
     all_stores: bool = False,
     include_images: bool = False,
     explain: bool = False,
+    time_zone: str = "",
+    now: datetime | None = None,
     **filters: Unpack[MemoryFilter],
 ) -> Call[Hits[MemoryHit]]:
     """Filters memories, then ranks them.
@@ -157,6 +173,8 @@ def recall(
         all_stores: Search every store of the org.
         include_images: Send the images' bytes.
         explain: Fill each hit's `score_parts`.
+        time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
+        now: The instant from which "yesterday" is counted. None: the server's clock.
         **filters: `tags`, `kind`, `metadata`, `where` and the others of `MemoryFilter`.
     """
     request = build(
@@ -172,6 +190,8 @@ def recall(
         all_stores=all_stores,
         include_images=include_images,
         explain=explain,
+        time_zone=time_zone,
+        now=to_timestamp("now", now),
     )
     set_vector(request, "query_embedding", query_embedding)
     return Call(request, _hits)

@@ -1,12 +1,10 @@
 """Writing and reading sessions."""
 
-from collections.abc import Iterable
-
 from recalld._models.sessions import (
     ClearResult,
     Entry,
     IngestResult,
-    MessageLike,
+    Messages,
     PushResult,
     SessionInfo,
     SessionStats,
@@ -15,7 +13,7 @@ from recalld._models.sessions import (
 from recalld._operations.resumable import TurnReader
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Pages, Reader
-from recalld._wire.sessions import from_entry, to_entries
+from recalld._wire.sessions import from_entry, logged_warnings, to_entries
 from recalld._wire.values import build, copy_fields, request_id_or_new
 from recalld.v1 import persistent_memory_pb2 as pb
 
@@ -24,7 +22,7 @@ def push_turn(
     tenant: Tenant,
     /,
     session_id: str,
-    messages: Iterable[MessageLike],
+    messages: Messages,
     *,
     user_id: str = "",
     app_name: str = "",
@@ -35,7 +33,7 @@ def push_turn(
     """Appends a whole turn atomically: a user message and all that answers it.
 
     Args:
-        messages: `Message` objects, or OpenAI, Anthropic or Gemini messages as they are.
+        messages: `Message` objects, or a provider's or framework's messages as they are.
         app_name: Empty: the client's.
         turn_id: Pushing the same id again writes nothing. Empty: a new UUIDv7.
         invocation_id: The agent run that wrote the turn.
@@ -51,21 +49,27 @@ def push_turn(
 
 
 def _pushed(reply: pb.PushTurnResponse) -> PushResult:
-    return PushResult(reply.turn_id, tuple(reply.ids[:]), reply.created, reply.epoch)
+    warnings = logged_warnings(reply.warnings)
+    return PushResult(reply.turn_id, tuple(reply.ids[:]), reply.created, reply.epoch, warnings)
 
 
 def ingest(
     tenant: Tenant,
     /,
     session_id: str,
-    messages: Iterable[MessageLike],
+    messages: Messages,
     *,
     user_id: str = "",
     app_name: str = "",
     invocation_id: str = "",
     request_id: str = "",
 ) -> Call[IngestResult]:
-    """Appends messages atomically. A user message that is not a tool result opens a turn."""
+    """Appends messages atomically. A user message that is not a tool result opens a turn.
+
+    Args:
+        messages: One message or several: `Message` objects, a provider's or framework's messages,
+            or a provider's whole response.
+    """
     request = build(
         pb.IngestRequest,
         session=tenant.session(app_name, user_id, session_id),
@@ -73,7 +77,11 @@ def ingest(
         invocation_id=invocation_id,
         request_id=request_id_or_new(request_id),
     )
-    return Call(request, lambda reply: IngestResult(tuple(reply.ids[:]), reply.epoch))
+    return Call(request, _ingested)
+
+
+def _ingested(reply: pb.IngestResponse) -> IngestResult:
+    return IngestResult(tuple(reply.ids[:]), reply.epoch, logged_warnings(reply.warnings))
 
 
 def hydrate(
@@ -105,6 +113,7 @@ def hydrate(
         max_turns=max_turns,
         after_id=after_id,
         through_id=through_id,
+        include_large_payloads=True,
     )
     return TurnReader(request, epoch)
 
@@ -120,7 +129,12 @@ def pop_message(
 ) -> Call[Entry | None]:
     """Removes and returns the newest message, dissolving any summary over it. None if empty."""
     session = tenant.session(app_name, user_id, session_id)
-    request = build(pb.PopMessageRequest, session=session, request_id=request_id_or_new(request_id))
+    request = build(
+        pb.PopMessageRequest,
+        session=session,
+        request_id=request_id_or_new(request_id),
+        include_large_payloads=True,
+    )
     return Call(
         request, lambda reply: from_entry(reply.message) if reply.HasField("message") else None
     )

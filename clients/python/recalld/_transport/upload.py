@@ -9,6 +9,7 @@ from tenacity import AsyncRetrying, Retrying, retry_never
 from recalld._models.admin import ImportResult, RecordCounts
 from recalld._transport.executors import AsyncExecutor, BlockingExecutor
 from recalld._transport.retry import CallOptions, Deadline
+from recalld._wire.sessions import logged_warnings
 from recalld._wire.values import build, copy_fields, invalid
 from recalld.v1.admin_pb2 import ImportRequest, ImportResponse
 from recalld.v1.export_pb2 import Record
@@ -62,7 +63,9 @@ class _Upload:
 
 def _result(reply: ImportResponse) -> ImportResult:
     return ImportResult(
-        copy_fields(RecordCounts, reply.imported), copy_fields(RecordCounts, reply.skipped)
+        copy_fields(RecordCounts, reply.imported),
+        copy_fields(RecordCounts, reply.skipped),
+        logged_warnings(reply.warnings),
     )
 
 

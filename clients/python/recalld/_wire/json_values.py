@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
@@ -93,23 +93,21 @@ def _from_value(value: Value) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
-    if hasattr(value, "model_dump"):  # The provider SDKs' messages are pydantic models.
+    if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
     raise invalid("payload", "must hold only JSON values", value)
 
 
-_encode = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
-).encode
-
-
-def payload_text(payload: Any, payload_json: str) -> str:
+def payload_text(payload: Any, payload_json: str, convert: Callable[[Any], Any] = _plain) -> str:
+    """`convert` turns an object that `json` doesn't know into values that it does."""
     if payload is None:
         return payload_json
     if payload_json:
         raise invalid("payload", "and payload_json can't both be given")
     try:
-        text = _encode(payload)
+        text = json.dumps(
+            payload, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=convert
+        )
         _check_keys(payload)
     except InvalidArgumentError:
         raise

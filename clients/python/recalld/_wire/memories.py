@@ -8,6 +8,7 @@ from recalld._models.memories import (
     MemoryFilter,
     MemoryHit,
     MemoryKind,
+    MemorySource,
     MemoryType,
     NewMemory,
 )
@@ -41,12 +42,13 @@ _COMPARISONS = {
 }
 
 
-def to_memory(new: NewMemory | str) -> pb.Memory:
+def to_memory(new: NewMemory | str, app_name: str) -> pb.Memory:
     if isinstance(new, str):
         new = NewMemory(new)
     elif not isinstance(new, NewMemory):
         raise invalid("memories", "must hold strings or NewMemory objects", [new])
     parts = several("parts", new.parts)
+    sources = several("sources", new.sources)
     memory = build(
         pb.Memory,
         id=new.id,
@@ -61,11 +63,24 @@ def to_memory(new: NewMemory | str) -> pb.Memory:
         occurred_at=to_timestamp("occurred_at", new.occurred_at),
         expires_at=to_timestamp("expires_at", new.expires_at),
         ttl=to_duration("ttl", new.ttl),
+        pinned=new.pinned,
+        sources=[_to_source(source, app_name) for source in sources] if sources else None,
     )
     if new.metadata is not None:
         set_struct("metadata", memory.metadata, new.metadata)
     set_vector(memory, "embedding", new.embedding)
     return memory
+
+
+def _to_source(source: MemorySource, app_name: str) -> pb.MemorySource:
+    if not isinstance(source, MemorySource):
+        raise invalid("sources", "must hold MemorySource objects", [source])
+    return build(
+        pb.MemorySource,
+        app_name=source.app_name or app_name,
+        session_id=source.session_id,
+        entry_id=source.entry_id,
+    )
 
 
 def _to_part(part: str | Image) -> pb.Part:
@@ -90,6 +105,7 @@ def to_filter(given: MemoryFilter) -> pb.MemoryFilter | None:
         start_time=to_timestamp("start_time", given.get("start_time")),
         end_time=to_timestamp("end_time", given.get("end_time")),
         path_prefix=several("path_prefix", given.get("path_prefix")),
+        pinned=given.get("pinned"),
     )
     equal = given.get("metadata") or {}
     if not hasattr(equal, "items"):
@@ -115,7 +131,7 @@ def _to_condition(field: str, test: Any) -> pb.MetadataCondition:
 def from_memory(memory: pb.Memory) -> Memory:
     # This runs for every hit, so it passes arguments by position and skips unset fields.
     has = memory.HasField
-    parts = memory.parts
+    parts, sources = memory.parts, memory.sources
     return Memory(
         memory.id,
         memory.content,
@@ -139,6 +155,8 @@ def from_memory(memory: pb.Memory) -> Memory:
         from_timestamp(memory.occurred_at) if has("occurred_at") else None,
         from_timestamp(memory.expires_at) if has("expires_at") else None,
         memory.ttl.ToTimedelta() if has("ttl") else None,
+        memory.pinned,
+        tuple([copy_fields(MemorySource, source) for source in sources]) if sources else (),
     )
 
 

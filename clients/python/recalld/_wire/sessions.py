@@ -1,10 +1,12 @@
 """Messages and entries, to and from protobuf."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable
+from typing import Any
 
-from recalld._models.sessions import Entry, EntryHit, Message, MessageLike, SummaryInfo
-from recalld._wire.json_values import payload_text
+from recalld._models.sessions import Entry, EntryHit, Message, MessageLike, Messages, SummaryInfo
 from recalld._wire.memories import from_score_parts
+from recalld._wire.provider_messages import is_object, message_text
 from recalld._wire.values import (
     build,
     copy_fields,
@@ -17,16 +19,26 @@ from recalld._wire.values import (
 from recalld.v1 import common_pb2 as pb
 from recalld.v1 import context_pb2
 
+_log = logging.getLogger("recalld")
 
-def to_entries(field: str, messages: Iterable[MessageLike]) -> list[pb.Entry]:
-    return [_to_entry(field, message) for message in several(field, messages) or ()]
+
+def logged_warnings(warnings: Iterable[str]) -> tuple[str, ...]:
+    """Not `warnings.warn`, which a filter could turn into an error after the write is committed."""
+    for warning in warnings:
+        _log.warning("%s", warning)
+    return tuple(warnings)
+
+
+def to_entries(field: str, messages: Messages) -> list[pb.Entry]:
+    given: Any = [messages] if is_object(messages) else messages
+    return [_to_entry(field, message) for message in several(field, given) or ()]
 
 
 def _to_entry(field: str, message: MessageLike) -> pb.Entry:
     if not isinstance(message, (Message, Entry)):
-        if not isinstance(message, Mapping) and not hasattr(message, "model_dump"):
+        if not is_object(message):
             raise invalid(field, "must hold Message objects or a provider's messages", [message])
-        return pb.Entry(payload_json=payload_text(message, ""))
+        return pb.Entry(payload_json=message_text(message))
     entry = build(
         pb.Entry,
         role=message.role,
@@ -34,7 +46,7 @@ def _to_entry(field: str, message: MessageLike) -> pb.Entry:
         content=message.content,
         token_count=message.token_count,
         timestamp=to_timestamp("timestamp", message.timestamp),
-        payload_json=payload_text(
+        payload_json=message_text(
             message.payload if isinstance(message, Message) else None, message.payload_json
         ),
     )
@@ -59,6 +71,9 @@ def from_entry(entry: pb.Entry) -> Entry:
         entry.payload_json,
         copy_fields(SummaryInfo, entry.summary) if entry.HasField("summary") else None,
         entry.truncated,
+        entry.effective_role,
+        entry.payload_omitted,
+        entry.outdated,
     )
 
 

@@ -41,7 +41,7 @@ def to_memory(op: PutOp, index_fields: Sequence[str], limits: Limits) -> NewMemo
     if not isinstance(op.value, Mapping):
         raise invalid("value", "must be a dict", op.value)
     payload = payload_text({"namespace": op.namespace, "key": op.key, "value": op.value}, "")
-    check_size("value", payload, limits)
+    check_size("value", payload, limits.max_text_bytes, "--max-text-bytes")
     value = json.loads(payload)["value"]
     fields = () if op.index is False else index_fields if op.index is None else op.index
     text = _searchable_text(value, fields, limits)
