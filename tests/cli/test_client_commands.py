@@ -1,15 +1,17 @@
 """The client commands, against a real server."""
 
 import base64
+import inspect
 import json
-from typing import get_args
+from datetime import UTC, datetime
+from typing import get_args, get_type_hints
 
 import click
 import pytest
 from click.testing import CliRunner
 
 import recalld
-from recalld_server.cli import memory_commands
+from recalld_server.cli import context_commands, memory_commands, parameters
 from recalld_server.cli.client_commands import COMMANDS
 from tests.sdk.clients import PNG, exchange
 from tests.support.faulty_proxy import FaultyProxy
@@ -50,8 +52,8 @@ def sdk(server, org):
 
 
 def test_choices_are_the_sdks():
-    assert get_args(recalld.MemoryKind) == memory_commands.KINDS
-    assert get_args(recalld.MemoryType) == memory_commands.TYPES
+    assert get_args(recalld.MemoryKind) == parameters.KINDS
+    assert get_args(recalld.MemoryType) == parameters.TYPES
 
 
 def test_info(cli):
@@ -115,6 +117,53 @@ def test_sessions_search_and_context(cli, sdk):
     assert "last stop" not in cli.text("context", "s1")
     assert "last stop" in cli.text("context", "s1", "--query", "stop")
     assert cli.json("sessions", "clear", "s1", "--yes")["messages_deleted"] == 16
+
+
+def test_pins_sources_and_dates(cli, sdk):
+    [id] = sdk.ingest("a:b", recalld.Message("user", "Hi"), user_id="u1", app_name="desk").ids
+    flags = f"--user u1 --id m1 --pinned --source a:b:{id} --app desk --occurred-at 2024-05-08"
+    memory = cli.json("remember", "Allergic", *flags.split())["memory"]
+    assert memory["pinned"]
+    assert memory["sources"] == [{"session_id": "a:b", "entry_id": id, "app_name": "desk"}]
+    assert f"a:b:{id} (desk)" in cli.text("memories", "show", "m1", "--user", "u1")
+    for command in (["recall"], ["memories", "list"]):
+        assert "2024-05-08" in cli.text(*command, "--user", "u1", "--pinned")
+        assert "m1" not in cli.text(*command, "--user", "u1", "--no-pinned")
+    for command in ("recall", "search"):
+        cli.run(command, "today", "--time-zone", "Europe/Oslo", "--now", "2024-05-08")
+        assert "time_zone" in cli.error(command, "today", "--time-zone", "Nowhere/Land")
+    cli.run("remember", "x", "--source", "s1", status=2)
+
+
+def test_context_has_every_option_of_the_sdk():
+    arguments = {*inspect.signature(recalld.Client.assemble_context).parameters}
+    arguments |= get_type_hints(recalld.MemoryFilter).keys()
+    options = {parameter.name for parameter in context_commands.context.params}
+    # `--store` takes a name or an id, and `--where` covers `metadata`.
+    assert arguments - options == {"self", "filter", "store_id", "metadata"}
+
+
+def test_context_reproduces_a_prompt(cli, sdk):
+    sdk.ingest("s1", recalld.Message("user", "Order some satay"))
+    sdk.remember("Has a peanut allergy", pinned=True, tags=["health"])
+    sdk.remember("Likes satay", tags=["health"])
+    sdk.remember("Works on Atlas", pinned=True)
+    expected = sdk.assemble_context(
+        "s1",
+        max_tokens=300,
+        format="anthropic",
+        instructions="You order food.\n",
+        filter={"tags": ["health"]},
+        time_zone="Asia/Tokyo",
+        now=datetime(2025, 3, 5, 20, tzinfo=UTC),
+        min_relevance=-1,
+    )
+    flags = "--max-tokens 300 --format anthropic --instructions-file - --tag health"
+    flags += " --time-zone Asia/Tokyo --now 2025-03-05T20:00 --min-relevance -1"
+    shown = cli.text("context", "s1", *flags.split(), input="You order food.\n")
+    assert json.loads(shown) == expected.prompt
+    assert "peanut" in shown and "2025-03-06" in shown and "Atlas" not in shown
+    assert "did not fit: 2" in cli.run("context", "s1", "--memories-share", 0).stderr
 
 
 def test_stored_text_cannot_drive_the_terminal(cli, sdk):

@@ -1,8 +1,10 @@
 """`recalld search` and `recalld context`."""
 
-from typing import Any
+import json
+from typing import Any, get_type_hints
 
 import click
+from click.core import ParameterSource
 
 import recalld
 from recalld_server.cli import output
@@ -10,13 +12,18 @@ from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import DEGRADED, print_hits
 from recalld_server.cli.output import json_option
 from recalld_server.cli.parameters import (
+    clock_options,
+    filter_options,
     ranking_options,
     reach_options,
     session_options,
     store_id,
     store_option,
     time_options,
+    vector,
 )
+
+_FORMATS = ("openai_chat", "openai_responses", "anthropic", "gemini")
 
 
 @click.command()
@@ -37,7 +44,7 @@ def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> N
         {
             "Session": lambda hit: hit.entry.session_id,
             "Entry": lambda hit: hit.entry.id,
-            "From": lambda hit: hit.entry.name or hit.entry.role,
+            "From": lambda hit: hit.entry.name or hit.entry.effective_role or hit.entry.role,
             "Date": lambda hit: hit.entry.timestamp.date(),
             "Snippet": lambda hit: hit.snippet,
         },
@@ -48,10 +55,22 @@ def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> N
 @click.argument("session_id")
 @session_options
 @click.option("--max-tokens", type=int, default=2000, show_default=True, help="The budget.")
-@click.option("--query", help="Add the memories and older messages that are relevant to this.")
+@click.option("--query", default="", help="What to recall for, if not the newest user message.")
+@click.option("--format", type=click.Choice(_FORMATS), help="Print this provider's prompt as JSON.")
+@click.option("--instructions", default="", help="Your system prompt.")
+@click.option(
+    "--instructions-file", type=click.File("rb"), help="The same, from a file or - for stdin."
+)
+@clock_options
 @store_option
 @reach_options
 @click.option("--exclude-other-sessions", is_flag=True, help="Older messages of this session only.")
+@click.option("--memories-share", type=float, help="The memories' weight in the budget.")
+@click.option("--related-share", type=float, help="The older messages' weight in the budget.")
+@click.option("--history-share", type=float, help="The history's weight in the budget.")
+@click.option("--min-relevance", type=float, help="The least cosine similarity. -1 fills the room.")
+@click.option("--query-embedding", type=vector, metavar="JSON", help="The query's vector.")
+@filter_options
 @json_option
 @with_client
 def context(
@@ -60,24 +79,55 @@ def context(
     user_id: str,
     app_name: str,
     max_tokens: int,
-    query: str | None,
-    store: str,
     as_json: bool,
-    **reach: Any,
+    **how: Any,
 ) -> None:
-    """Print a session's context as Markdown, within a token budget."""
+    """Print a session's context within a token budget, as Markdown or as a provider's prompt.
+
+    With no options but --user, --app and --max-tokens it is the session's history. Any other
+    option of the context, even an empty --query, adds memories and relevant older messages.
+    """
     request: dict[str, Any] = {"user_id": user_id, "app_name": app_name, "max_tokens": max_tokens}
-    if query is not None:
+    source_of = click.get_current_context().get_parameter_source
+    if any(source_of(name) is ParameterSource.COMMANDLINE for name in how):
         result: recalld.Context = client.assemble_context(
-            session_id, query, store_id=store_id(client, store), **request, **reach
+            session_id, **request, **_assembly_arguments(client, how)
         )
-    elif store or any(reach.values()):
-        raise click.UsageError("the options about memories and other sessions need --query")
     else:
         result = client.get_context(session_id, **request)
     if as_json:
         output.print_json(result)
-        return
-    click.echo(output.safe(result.text).rstrip("\n"))
-    if isinstance(result, recalld.AssembledContext) and result.degraded:
+    elif isinstance(result, recalld.AssembledContext):
+        _print_assembled(result)
+    else:
+        click.echo(output.safe(result.text).rstrip("\n"))
+
+
+def _assembly_arguments(client: "recalld.Client", how: dict[str, Any]) -> dict[str, Any]:
+    arguments = dict(how)
+    if file := arguments.pop("instructions_file"):
+        if arguments["instructions"]:
+            raise click.UsageError("give --instructions or --instructions-file, not both")
+        try:
+            arguments["instructions"] = file.read().decode()
+        except UnicodeDecodeError:
+            raise output.fail("--instructions-file is not UTF-8") from None
+    filters = {
+        name: arguments.pop(name) for name in how if name in get_type_hints(recalld.MemoryFilter)
+    }
+    arguments["filter"] = {
+        name: value for name, value in filters.items() if value not in (None, ())
+    }
+    arguments["store_id"] = store_id(client, arguments.pop("store"))
+    return arguments
+
+
+def _print_assembled(result: "recalld.AssembledContext") -> None:
+    if result.prompt_json:
+        output.print_json(json.loads(result.prompt_json))
+    else:
+        click.echo(output.safe(result.text).rstrip("\n"))
+    if result.pinned_omitted:
+        output.warn(f"Pinned memories that did not fit: {result.pinned_omitted}.")
+    if result.degraded:
         output.warn(DEGRADED)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,40 +15,25 @@ from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import print_hits
 from recalld_server.cli.output import json_option
 from recalld_server.cli.parameters import (
-    condition,
     duration,
+    filter_options,
     instant,
     key_value,
-    options,
+    label_options,
     ranking_options,
     reach_options,
     scope_options,
+    source,
     store_id,
-    time_options,
 )
 
-KINDS = ("fact", "preference", "correction", "procedure", "context")
-TYPES = ("long_term", "short_term", "entity", "user", "feedback", "project", "reference")
-
-_labels = options(
-    click.option("--tag", "tags", multiple=True, help="A tag. Repeat for more."),
-    click.option("--kind", type=click.Choice(KINDS), help="What the memory says."),
-    click.option("--type", "memory_type", type=click.Choice(TYPES), help="What it is about."),
-)
-_filters = options(
-    _labels,
-    click.option("--min-importance", type=int, help="Only this important or more."),
-    click.option(
-        "--where", type=condition, multiple=True, help="A test of metadata, such as 'trip>=3'."
-    ),
-    click.option("--path", "path_prefix", multiple=True, help="A label that the path starts with."),
-    time_options,
-)
 _COLUMNS: dict[str, Callable[["recalld.Memory"], Any]] = {
     "ID": lambda memory: memory.id,
     "Kind": lambda memory: memory.kind,
+    "Date": lambda memory: (memory.occurred_at or memory.created_at).date(),
     "Content": lambda memory: memory.content,
     "Tags": lambda memory: memory.tags,
+    "Pinned": lambda memory: memory.pinned or None,
 }
 
 
@@ -69,7 +55,7 @@ def _image(path: Path) -> "recalld.Image":
 @click.argument("content")
 @scope_options
 @click.option("--id", default="", help="An id of your own. An existing one is replaced.")
-@_labels
+@label_options
 @click.option("--importance", type=click.IntRange(1, 10), help="5 unless given.")
 @click.option(
     "--metadata",
@@ -91,6 +77,16 @@ def _image(path: Path) -> "recalld.Image":
 @click.option("--occurred-at", type=instant, help="When it happened.")
 @click.option("--expires-at", type=instant, help="When it expires.")
 @click.option("--ttl", type=duration, help="How long it lives, such as 12h.")
+@click.option("--pinned/--no-pinned", default=None, help="Put it in every assembled context.")
+@click.option(
+    "--source",
+    "sources",
+    type=source,
+    multiple=True,
+    metavar="SESSION:ENTRY",
+    help="A message of the user that it came from. Repeat for more.",
+)
+@click.option("--app", "app_name", default="", help="The app of the sources, if not 'default'.")
 @click.option("--expected-revision", type=int, help="Fail unless --id is at this revision.")
 @click.option("--supersedes", default="", metavar="ID", help="A memory that this one replaces.")
 @json_option
@@ -102,15 +98,20 @@ def remember(
     metadata: tuple[tuple[str, Any], ...],
     texts: tuple[str, ...],
     images: tuple[Path, ...],
+    sources: tuple["recalld.MemorySource", ...],
+    app_name: str,
     as_json: bool,
     **fields: Any,
 ) -> None:
     """Store a memory. A CONTENT of - is read from standard input."""
+    if app_name and not sources:
+        raise click.UsageError("--app names the app of --source: a memory belongs to no app")
     result = client.remember(
         _read_stdin() if content == "-" else content,
         parts=[*texts, *map(_image, images)],
         store_id=store_id(client, store),
         metadata=dict(metadata) or None,
+        sources=[replace(each, app_name=app_name) for each in sources],
         **fields,
     )
     if result.created:
@@ -128,7 +129,7 @@ def remember(
 @ranking_options
 @click.option("--offset", type=int, default=0, help="Skip this many of the best hits.")
 @reach_options
-@_filters
+@filter_options
 @json_option
 @with_client
 def recall(client: "recalld.Client", query: str, store: str, as_json: bool, **how: Any) -> None:
@@ -167,7 +168,7 @@ def memories() -> None:
 @scope_options
 @click.option("--limit", "-n", type=click.IntRange(1), help="Stop after this many.")
 @click.option("--include-inactive", is_flag=True, help="List forgotten and superseded ones too.")
-@_filters
+@filter_options
 @json_option
 @with_client
 def list_memories(
@@ -194,7 +195,13 @@ def show(client: "recalld.Client", id: str, store: str, as_json: bool, **how: An
         part if isinstance(part, str) else f"({part.media_type}, {part.size_bytes} bytes)"
         for part in memory.parts
     ]
-    output.print_fields(memory, as_json, parts="\n".join(parts), path=" / ".join(memory.path))
+    output.print_fields(
+        memory,
+        as_json,
+        parts="\n".join(parts),
+        path=" / ".join(memory.path),
+        sources=[f"{each.session_id}:{each.entry_id} ({each.app_name})" for each in memory.sources],
+    )
 
 
 @memories.command()

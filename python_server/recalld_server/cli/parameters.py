@@ -12,6 +12,9 @@ import recalld
 
 Command = Callable[..., Any]
 
+KINDS = ("fact", "preference", "correction", "procedure", "context")
+TYPES = ("long_term", "short_term", "entity", "user", "feedback", "project", "reference")
+
 _STORE_ID = re.compile(r"mst_[0-9a-f]{32}")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -64,6 +67,20 @@ def condition(text: str) -> tuple[str, str, Any]:
     return found[1], "==" if comparison == "=" else comparison, _json_or_text(found[3])
 
 
+def source(text: str) -> "recalld.MemorySource":
+    found = re.fullmatch(r"(?s)(.+):([0-9]{1,18})", text)
+    if not found:
+        raise ValueError(f"{text!a} is not SESSION:ENTRY, such as s1:4")
+    return recalld.MemorySource(found[1], int(found[2]))
+
+
+def vector(text: str) -> list[float]:
+    numbers = _json_or_text(text)
+    if not (isinstance(numbers, list) and all(type(each) in (int, float) for each in numbers)):
+        raise ValueError("it is not a JSON array of numbers")
+    return numbers
+
+
 def store_id(client: "recalld.Client", store: str) -> str:
     """The id of a store that is given by id or by name. Empty stays so: the default store."""
     return store if not store or _STORE_ID.fullmatch(store) else client.get_store(name=store).id
@@ -83,6 +100,25 @@ time_options = options(
     click.option("--since", "start_time", type=instant, help="Only from this time on."),
     click.option("--before", "end_time", type=instant, help="Only before this time."),
 )
+clock_options = options(
+    click.option("--time-zone", default="", help="An IANA zone such as Europe/Oslo, if not UTC."),
+    click.option("--now", type=instant, help="The time that counts as the present."),
+)
+label_options = options(
+    click.option("--tag", "tags", multiple=True, help="A tag. Repeat for more."),
+    click.option("--kind", type=click.Choice(KINDS), help="What the memory says."),
+    click.option("--type", "memory_type", type=click.Choice(TYPES), help="What it is about."),
+)
+filter_options = options(
+    label_options,
+    click.option("--min-importance", type=int, help="Only this important or more."),
+    click.option(
+        "--where", type=condition, multiple=True, help="A test of metadata, such as 'trip>=3'."
+    ),
+    click.option("--path", "path_prefix", multiple=True, help="A label that the path starts with."),
+    click.option("--pinned/--no-pinned", default=None, help="Only pinned ones, or only others."),
+    time_options,
+)
 ranking_options = options(
     click.option("--limit", "-n", type=int, default=10, show_default=True, help="The most hits."),
     click.option(
@@ -94,4 +130,5 @@ ranking_options = options(
     ),
     click.option("--min-relevance", type=float, help="The least cosine similarity."),
     click.option("--explain", is_flag=True, help="Show the parts of each score."),
+    clock_options,
 )

@@ -91,9 +91,11 @@ def _print_tree(title: str, nodes: list[_Node], fit: Callable[[str], str]) -> No
             if entry.summary:
                 about = f"summary, depth {entry.depth}, {entry.summary.message_count} messages"
             else:
-                about = f"{entry.role} ({entry.name})" if entry.name else entry.role
+                role = entry.effective_role or entry.role
+                about = f"{role} ({entry.name})" if entry.name else role
             heading = output.one_line(f"#{entry.id} {about}:")
-            label = Text.assemble((heading, "bold"), " ", fit(entry.content))
+            date = (output.shown(entry.timestamp), "dim")
+            label = Text.assemble(date, " ", (heading, "bold"), " ", fit(entry.content))
             grow(tree.add(label), node.sources)
         return tree
 

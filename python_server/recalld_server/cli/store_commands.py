@@ -34,6 +34,7 @@ def list_stores(client: "recalld.Client", as_json: bool) -> None:
             "Name": lambda store: store.name,
             "Default": lambda store: store.is_default or None,
             "Cap": lambda store: store.max_memories or None,
+            "Created": lambda store: store.created_at.date(),
             "Description": lambda store: store.description,
         },
         "No stores.",
