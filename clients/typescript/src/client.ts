@@ -1,18 +1,33 @@
-import { type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { type DescMessage, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { Calls, type Items } from "./calls.js";
 import { AdminService, type ImportResponse } from "./gen/recalld/v1/admin_pb.js";
 import type { Entry } from "./gen/recalld/v1/common_pb.js";
-import { ContextService } from "./gen/recalld/v1/context_pb.js";
+import {
+  type AssembleContextRequestSchema,
+  type AssembleContextResponse,
+  ContextService,
+} from "./gen/recalld/v1/context_pb.js";
 import { type Record, RecordSchema } from "./gen/recalld/v1/export_pb.js";
 import { MemoryStoreService } from "./gen/recalld/v1/memory_store_pb.js";
 import {
   type HydrateRequestSchema,
+  type IngestRequestSchema,
+  type IngestResponse,
   PersistentMemoryService,
+  type PushTurnRequestSchema,
+  type PushTurnResponse,
+  type TurnSchema,
 } from "./gen/recalld/v1/persistent_memory_pb.js";
-import { SummarizerService } from "./gen/recalld/v1/summarizer_pb.js";
+import {
+  type SummarizeRequestSchema,
+  type SummarizeResponse,
+  SummarizerService,
+} from "./gen/recalld/v1/summarizer_pb.js";
+import { type Messages, toEntries } from "./messages.js";
 import type { CallOptions, ClientOptions } from "./options.js";
+import { type Format, type Prompt, toFormat, toPrompt } from "./prompts.js";
 import { type StoredTurn, TurnReader } from "./readers.js";
-import { Transport } from "./transport.js";
+import { type Method, Transport } from "./transport.js";
 
 const IMPORT_BATCH_BYTES = 1 << 20;
 const IMPORT_BATCH_RECORDS = 500;
@@ -22,6 +37,10 @@ const sessions = PersistentMemoryService.method;
 const context = ContextService.method;
 const summarizer = SummarizerService.method;
 const admin = AdminService.method;
+
+/** A message's fields, with other types for some. */
+type With<Schema extends DescMessage, Fields> = Omit<MessageInitShape<Schema>, keyof Fields> &
+  Fields;
 
 /**
  * A connection to recalld. Make one, share it, and close it.
@@ -81,9 +100,22 @@ export class Client {
   readonly listPaths = this.#calls.pages(memories.listPaths, (page) => page.paths);
 
   /** Appends a whole turn atomically. */
-  readonly pushTurn = this.#calls.unary(sessions.pushTurn);
-  /** Appends messages atomically. */
-  readonly ingest = this.#calls.unary(sessions.ingest);
+  readonly pushTurn = async (
+    request: With<
+      typeof PushTurnRequestSchema,
+      { turn?: With<typeof TurnSchema, { messages?: Messages }> }
+    > = {},
+    options: CallOptions = {},
+  ): Promise<PushTurnResponse> => {
+    const turn = { ...request.turn, messages: toEntries(request.turn?.messages) };
+    return this.#send(sessions.pushTurn, { ...request, turn }, options);
+  };
+  /** Appends messages atomically: entries, a provider's messages, or its whole response. */
+  readonly ingest = async (
+    request: With<typeof IngestRequestSchema, { messages?: Messages }> = {},
+    options: CallOptions = {},
+  ): Promise<IngestResponse> =>
+    this.#send(sessions.ingest, { ...request, messages: toEntries(request.messages) }, options);
   /** Removes and returns the newest message, dissolving any summary over it. */
   readonly popMessage = this.#calls.unary(sessions.popMessage);
   /** Deletes the session's messages and summaries, and nothing else. */
@@ -115,10 +147,25 @@ export class Client {
   readonly compact = this.#calls.unary(context.compact);
   /** Iterates over the sources of a summary, in order. */
   readonly expand = this.#calls.stream(context.expand, (batch) => batch.entries, entryIdentity);
-  /** Fits memories, older messages and history into a budget: call it before each model call. */
-  readonly assembleContext = this.#calls.unary(context.assembleContext);
+  /**
+   * Fits memories, older messages and history into a budget: call it before each model call. With
+   * a `format`, the reply has a `prompt` to spread into that provider's call.
+   */
+  readonly assembleContext = async <F extends Format | undefined = undefined>(
+    request: With<typeof AssembleContextRequestSchema, { format?: F }> = {},
+    options: CallOptions = {},
+  ): Promise<AssembleContextResponse & { prompt: Prompt<F> }> => {
+    const format = toFormat(request.format);
+    const reply = await this.#send(context.assembleContext, { ...request, format }, options);
+    const prompt = format ? toPrompt(reply.promptJson, format) : undefined;
+    return { ...reply, prompt: prompt as Prompt<F> };
+  };
   /** Summarizes entries, and stores nothing. */
-  readonly summarize = this.#calls.unary(summarizer.summarize);
+  readonly summarize = async (
+    request: With<typeof SummarizeRequestSchema, { entries?: Messages }> = {},
+    options: CallOptions = {},
+  ): Promise<SummarizeResponse> =>
+    this.#send(summarizer.summarize, { ...request, entries: toEntries(request.entries) }, options);
   /** Says which summarizer the server uses. */
   readonly getSummarizerInfo = this.#calls.unary(summarizer.getSummarizerInfo);
 
@@ -167,6 +214,14 @@ export class Client {
   /** Closes the connection, and cancels the calls in flight. */
   close(): void {
     this.#transport.close();
+  }
+
+  #send<In extends DescMessage, Out extends DescMessage>(
+    method: Method<In, Out>,
+    request: object,
+    options: CallOptions,
+  ) {
+    return this.#transport.unary(method, request as MessageInitShape<In>, options);
   }
 }
 

@@ -3,17 +3,14 @@ import { timestampNow } from "@bufbuild/protobuf/wkt";
 import { v7 as uuid7 } from "uuid";
 import type { Client } from "./client.js";
 import { invalid, isAborted } from "./errors.js";
-import {
-  type Entry,
-  type EntrySchema,
-  type Session,
-  SessionSchema,
-} from "./gen/recalld/v1/common_pb.js";
+import { checkFields } from "./fields.js";
+import { type Entry, type Session, SessionSchema } from "./gen/recalld/v1/common_pb.js";
 import {
   type PushTurnResponse,
   type Turn,
   TurnSchema,
 } from "./gen/recalld/v1/persistent_memory_pb.js";
+import { type Messages, toEntries } from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { appendTurn, collect, firstId, lastId, type StoredTurn } from "./readers.js";
 
@@ -52,6 +49,7 @@ export class PersistentMemory {
     { maxTurns, invocationId }: PersistentMemoryOptions = {},
   ) {
     if (!session.sessionId) throw invalid("sessionId", "is required");
+    checkFields(SessionSchema, session, "session");
     if (maxTurns !== undefined && !(Number.isInteger(maxTurns) && maxTurns >= 0)) {
       throw invalid("maxTurns", `must be a whole number from 0, not ${maxTurns}`);
     }
@@ -90,16 +88,16 @@ export class PersistentMemory {
 
   /**
    * Stores a turn, then caches and returns it. A failed push leaves the cache as it was. Pushing
-   * the same `turnId` again writes nothing.
+   * the same `turnId` again writes nothing. `warnings` say what was stored but not understood.
    */
-  pushTurn(
-    messages: Iterable<MessageInitShape<typeof EntrySchema>>,
+  async pushTurn(
+    messages: Messages,
     { turnId, ...options }: CallOptions & { turnId?: string } = {},
-  ): Promise<StoredTurn> {
+  ): Promise<StoredTurn & { warnings: string[] }> {
     const init = {
       id: turnId || uuid7(),
       invocationId: this.invocationId,
-      messages: [...messages],
+      messages: toEntries(messages),
     };
     return this.#inTurn(async () => {
       const pushed = await this.#client.pushTurn({ session: this.#session, turn: init }, options);
@@ -113,7 +111,7 @@ export class PersistentMemory {
           await this.#refresh(options).catch(() => {});
         }
       }
-      return turn;
+      return { ...turn, warnings: pushed.warnings };
     });
   }
 

@@ -7,6 +7,7 @@ import {
   toBinary,
 } from "@bufbuild/protobuf";
 import { invalid } from "./errors.js";
+import { checkFields } from "./fields.js";
 import type { Memory } from "./gen/recalld/v1/memory_pb.js";
 
 export interface Tenant {
@@ -15,20 +16,31 @@ export interface Tenant {
 }
 
 /**
- * Copies a request and fills in the org, the app and a request id where they are empty. The
- * caller's object stays as it was, so sending it again is a new write.
+ * Copies a request and fills in the org, the app and a request id where they are empty. It asks
+ * for large payloads. The caller's object stays as it was, so sending it again is a new write.
  */
 export function completed<Schema extends DescMessage>(
   schema: Schema,
   init: MessageInitShape<Schema>,
   tenant: Tenant,
 ): MessageShape<Schema> {
+  checkFields(schema, init);
   const request = filled(schema, init, { orgId: tenant.orgId, requestId: randomUUID() });
+  if ("includeLargePayloads" in schema.field) request.includeLargePayloads = true;
+  if (request.memory) request.memory = withSourceApp(request.memory as Memory, tenant);
+  if (request.memories) {
+    request.memories = (request.memories as Memory[]).map((each) => withSourceApp(each, tenant));
+  }
   for (const name of ["scope", "session"]) {
     const owner = schema.field[name]?.message;
     if (owner) request[name] = filled(owner, request[name], { ...tenant });
   }
   return request as MessageShape<Schema>;
+}
+
+function withSourceApp(memory: Memory, { appName }: Tenant): Memory {
+  const sources = memory.sources.map((each) => ({ ...each, appName: each.appName || appName }));
+  return { ...memory, sources };
 }
 
 function filled(schema: DescMessage, init: unknown, defaults: Record<string, string>) {

@@ -7,7 +7,7 @@ import {
   type MessageShape,
 } from "@bufbuild/protobuf";
 import * as grpc from "@grpc/grpc-js";
-import { Code, fromStatus, RecalldError } from "./errors.js";
+import { Code, fromStatus, invalid, RecalldError } from "./errors.js";
 import * as settings from "./options.js";
 import { completed, encode, type Tenant } from "./requests.js";
 import { Attempts } from "./retry.js";
@@ -27,6 +27,7 @@ export interface Reader<Request, Batch, Item> {
   finish(): Item[];
 }
 
+const CALL_OPTIONS = ["timeoutMs", "retryTimeoutMs", "signal", "epoch", "turnId"];
 const asIs = (bytes: Buffer) => bytes;
 
 /** Runs calls on one channel, with deadlines and retries. */
@@ -151,6 +152,9 @@ export class Transport {
   }
 
   #attempts(options: settings.CallOptions): Attempts {
+    const unknown = Object.keys(options).find((name) => !CALL_OPTIONS.includes(name));
+    if (unknown)
+      throw invalid(unknown, "is not an option of a call: is it a field of the request?");
     const signals = [this.#closed.signal, ...(options.signal ? [options.signal] : [])];
     return new Attempts(settings.timeouts(options, this.#timeouts), signals);
   }
@@ -175,7 +179,11 @@ export class Transport {
         );
         release = attempts.onCancel(() => call.cancel());
       });
-      return fromBinary(method.output, reply);
+      const decoded = fromBinary(method.output, reply);
+      for (const warning of (decoded as { warnings?: string[] }).warnings ?? []) {
+        process.emitWarning(warning, "RecalldWarning");
+      }
+      return decoded;
     } catch (error) {
       attempts.throwIfCancelled();
       throw error;

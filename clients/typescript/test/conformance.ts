@@ -1,5 +1,6 @@
 // Runs the scenario of clients/conformance/README.md.
 import assert from "node:assert/strict";
+import { timestampFromDate } from "@bufbuild/protobuf/wkt";
 import {
   Client,
   Code,
@@ -18,6 +19,7 @@ const CALL =
   '{"role":"assistant","tool_calls":[{"id":"call_1","type":"function","function":{"name":"weather","arguments":"{}"}}]}';
 const RESULT = '{"role":"tool","tool_call_id":"call_1","content":"Sunny"}';
 const BULK = JSON.stringify("x".repeat(900_000));
+const HUGE = JSON.stringify("x".repeat(5_000_000));
 const PLAN = "The plan for the launch";
 
 const [command, orgId, language = "typescript"] = process.argv.slice(2);
@@ -185,15 +187,79 @@ async function readSessions() {
   );
 }
 
+const diner = { userId: `${language}-diner` };
+const at = (instant: string) => timestampFromDate(new Date(instant));
+const ofDiner = (sessionId: string) => new PersistentMemory(client, { ...diner, sessionId });
+
+async function firstOfDiner(sessionId: string) {
+  const memory = ofDiner(sessionId);
+  await memory.hydrate();
+  return memory.messages[0];
+}
+
+async function writePrompt() {
+  const order = await ofDiner("dinner").pushTurn(user("Order some satay"));
+  assert.deepEqual(order.warnings, []);
+  const odd = await ofDiner("huge").pushTurn([
+    { ...user("Huge"), payloadJson: HUGE },
+    { unheard_of: "shape" },
+  ]);
+  assert.notDeepEqual(odd.warnings, []);
+  const allergy = {
+    id: "allergy",
+    content: "Has a peanut allergy",
+    tags: ["health"],
+    pinned: true,
+    occurredAt: at("2025-03-06T03:30:00Z"),
+    sources: [{ sessionId: "dinner", entryId: order.messages[0]?.id }],
+  };
+  await client.batchRemember({
+    scope: diner,
+    memories: [allergy, { content: "Works on Atlas", pinned: true }],
+  });
+}
+
+async function readPrompt() {
+  const { memory } = await client.getMemory({ scope: diner, id: "allergy" });
+  assert.equal(memory?.pinned, true);
+  assert.deepEqual(
+    memory.sources.map((source) => [source.appName, source.sessionId, source.entryId]),
+    [["conformance", "dinner", (await firstOfDiner("dinner"))?.id]],
+  );
+  const { promptJson } = await client.assembleContext({
+    session: { ...diner, sessionId: "dinner" },
+    maxTokens: 500,
+    filter: { tags: ["health"] },
+    format: "anthropic",
+    instructions: "You order food.",
+    timeZone: "America/Los_Angeles",
+    now: at("2025-04-02T02:00:00Z"),
+  });
+  for (const part of [
+    '"system"',
+    "You order food.",
+    "peanut allergy",
+    "Order some satay",
+    "2025-03-05",
+    "2025-04-01",
+  ]) {
+    assert(promptJson.includes(part), `${part} is missing from ${promptJson}`);
+  }
+  assert.doesNotMatch(promptJson, /Atlas/);
+  assert((await firstOfDiner("huge"))?.payloadJson === HUGE, "the huge payload differs");
+}
+
 try {
   if (command === "write" && process.argv.length === 4) {
     await writeMemories();
     await writeChat();
     await writeTools();
     await writeLarge();
+    await writePrompt();
   } else if (command === "read" && process.argv.length === 5) {
     await readMemories();
     await readSessions();
+    await readPrompt();
   } else {
     throw new Error("usage: conformance write <org> | read <org> <writer-lang>");
   }

@@ -72,3 +72,29 @@ test("a window fetches a call that it never held", async (t) => {
   await window.pushTurn([user("c"), { payloadJson: JSON.stringify(output) }]);
   assert.equal(window.length, 3);
 });
+
+test("a provider's message is kept whole as the payload", async (t) => {
+  const client = newOrg(t);
+  const call = { id: "c1", type: "function", function: { name: "f", arguments: "{}" } };
+  const messages = [
+    { role: "user", content: [{ type: "text", text: "hello" }] },
+    { role: "assistant", content: null, tool_calls: [call] },
+    { role: "tool", content: "1", tool_call_id: "c1" },
+    { role: "assistant", content: "one", id: "msg_1" },
+  ];
+  const bytes = Buffer.from([0xff, 0xfe]);
+  const image = (bytes: unknown) => ({
+    role: "user",
+    content: [{ image: { format: "png", source: { bytes } } }],
+  });
+  const turn = { messages: [...messages, image(bytes)] };
+  assert.deepEqual((await client.pushTurn({ session, turn })).warnings, []);
+  const [stored] = await collect(client.hydrate({ session }));
+  assert.equal(stored?.messages[0]?.content, "hello");
+  assert.deepEqual(
+    stored.messages.map((each) => JSON.parse(each.payloadJson)),
+    [...messages, image("//4=")],
+  );
+  // What was read can be written again.
+  await client.pushTurn({ session: { ...session, sessionId: "copy" }, turn: stored });
+});

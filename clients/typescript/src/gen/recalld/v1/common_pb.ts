@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/common.proto.
  */
 export const file_recalld_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWNhbGxkL3YxL2NvbW1vbi5wcm90bxIKcmVjYWxsZC52MSJQCgdTZXNzaW9uEg4KBm9yZ19pZBgBIAEoCRIQCghhcHBfbmFtZRgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkingIKBUVudHJ5EgoKAmlkGAEgASgDEhIKCnNlc3Npb25faWQYAiABKAkSDQoFZGVwdGgYAyABKAUSDAoEcm9sZRgEIAEoCRIMCgRuYW1lGAUgASgJEg8KB2NvbnRlbnQYBiABKAkSEwoLdG9rZW5fY291bnQYByABKAUSLQoJdGltZXN0YW1wGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxwYXlsb2FkX2pzb24YCSABKAkSEQoJZW1iZWRkaW5nGAogAygCEg8KB3R1cm5faWQYCyABKAkSKAoHc3VtbWFyeRgMIAEoCzIXLnJlY2FsbGQudjEuU3VtbWFyeUluZm8SEQoJdHJ1bmNhdGVkGA0gASgIIrIBCgtTdW1tYXJ5SW5mbxISCgpzb3VyY2VfaWRzGAEgAygDEhgKEGZpcnN0X21lc3NhZ2VfaWQYAiABKAMSFwoPbGFzdF9tZXNzYWdlX2lkGAMgASgDEhUKDW1lc3NhZ2VfY291bnQYBCABKAMSMQoNZW5kX3RpbWVzdGFtcBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKc3VtbWFyaXplchgGIAEoCSIoCglTY29yZVBhcnQSDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoASqLAQoKUmVjYWxsTW9kZRIbChdSRUNBTExfTU9ERV9VTlNQRUNJRklFRBAAEhYKElJFQ0FMTF9NT0RFX0hZQlJJRBABEhgKFFJFQ0FMTF9NT0RFX1NFTUFOVElDEAISFwoTUkVDQUxMX01PREVfS0VZV09SRBADEhUKEVJFQ0FMTF9NT0RFX01BVENIEARCHwoOZGV2LnJlY2FsbGQudjFCC0NvbW1vblByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWNhbGxkL3YxL2NvbW1vbi5wcm90bxIKcmVjYWxsZC52MSJQCgdTZXNzaW9uEg4KBm9yZ19pZBgBIAEoCRIQCghhcHBfbmFtZRgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAki4QIKBUVudHJ5EgoKAmlkGAEgASgDEhIKCnNlc3Npb25faWQYAiABKAkSDQoFZGVwdGgYAyABKAUSDAoEcm9sZRgEIAEoCRIMCgRuYW1lGAUgASgJEg8KB2NvbnRlbnQYBiABKAkSEwoLdG9rZW5fY291bnQYByABKAUSLQoJdGltZXN0YW1wGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxwYXlsb2FkX2pzb24YCSABKAkSEQoJZW1iZWRkaW5nGAogAygCEg8KB3R1cm5faWQYCyABKAkSKAoHc3VtbWFyeRgMIAEoCzIXLnJlY2FsbGQudjEuU3VtbWFyeUluZm8SEQoJdHJ1bmNhdGVkGA0gASgIEhYKDmVmZmVjdGl2ZV9yb2xlGA4gASgJEhcKD3BheWxvYWRfb21pdHRlZBgPIAEoCBIQCghvdXRkYXRlZBgQIAEoCCKyAQoLU3VtbWFyeUluZm8SEgoKc291cmNlX2lkcxgBIAMoAxIYChBmaXJzdF9tZXNzYWdlX2lkGAIgASgDEhcKD2xhc3RfbWVzc2FnZV9pZBgDIAEoAxIVCg1tZXNzYWdlX2NvdW50GAQgASgDEjEKDWVuZF90aW1lc3RhbXAYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnN1bW1hcml6ZXIYBiABKAkiKAoJU2NvcmVQYXJ0EgwKBG5hbWUYASABKAkSDQoFdmFsdWUYAiABKAEqiwEKClJlY2FsbE1vZGUSGwoXUkVDQUxMX01PREVfVU5TUEVDSUZJRUQQABIWChJSRUNBTExfTU9ERV9IWUJSSUQQARIYChRSRUNBTExfTU9ERV9TRU1BTlRJQxACEhcKE1JFQ0FMTF9NT0RFX0tFWVdPUkQQAxIVChFSRUNBTExfTU9ERV9NQVRDSBAEQh8KDmRldi5yZWNhbGxkLnYxQgtDb21tb25Qcm90b1ABYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * Names one conversation. Identifiers are opaque text of up to 256 characters,
@@ -158,6 +158,29 @@ export type Entry = Message<"recalld.v1.Entry"> & {
    * @generated from field: bool truncated = 13;
    */
   truncated: boolean;
+
+  /**
+   * Output only: who the content is from, where `role` says otherwise. It is
+   * "tool" for a tool's output that its provider wraps in a user's message.
+   *
+   * @generated from field: string effective_role = 14;
+   */
+  effectiveRole: string;
+
+  /**
+   * Output only: the payload was left out to keep the reply under 4 MiB. Ask
+   * again with `include_large_payloads`.
+   *
+   * @generated from field: bool payload_omitted = 15;
+   */
+  payloadOmitted: boolean;
+
+  /**
+   * In a context: the message is the source of a memory that has been superseded.
+   *
+   * @generated from field: bool outdated = 16;
+   */
+  outdated: boolean;
 };
 
 /**

@@ -8,7 +8,7 @@ import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Entry, RecallMode, ScorePart, Session } from "./common_pb.js";
 import { file_recalld_v1_common } from "./common_pb.js";
-import type { Memory } from "./memory_pb.js";
+import type { Memory, MemoryFilter } from "./memory_pb.js";
 import { file_recalld_v1_memory } from "./memory_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/context.proto.
  */
 export const file_recalld_v1_context: GenFile = /*@__PURE__*/
-  fileDesc("ChhyZWNhbGxkL3YxL2NvbnRleHQucHJvdG8SCnJlY2FsbGQudjEinwEKC0VudHJ5RmlsdGVyEg0KBXJvbGVzGAEgAygJEi4KCnN0YXJ0X3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIjCgRraW5kGAQgASgOMhUucmVjYWxsZC52MS5FbnRyeUtpbmQi+gEKDVNlYXJjaFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRINCgVsaW1pdBgDIAEoBRIkCgRtb2RlGAQgASgOMhYucmVjYWxsZC52MS5SZWNhbGxNb2RlEicKBmZpbHRlchgFIAEoCzIXLnJlY2FsbGQudjEuRW50cnlGaWx0ZXISFwoPcXVlcnlfZW1iZWRkaW5nGAYgAygCEhoKDW1pbl9yZWxldmFuY2UYByABKAFIAIgBARIPCgdleHBsYWluGAggASgIQhAKDl9taW5fcmVsZXZhbmNlIp4BCghFbnRyeUhpdBIgCgVlbnRyeRgBIAEoCzIRLnJlY2FsbGQudjEuRW50cnkSDQoFc2NvcmUYAiABKAESDwoHc25pcHBldBgDIAEoCRIWCglyZWxldmFuY2UYBCABKAFIAIgBARIqCgtzY29yZV9wYXJ0cxgFIAMoCzIVLnJlY2FsbGQudjEuU2NvcmVQYXJ0QgwKCl9yZWxldmFuY2UiVQoOU2VhcmNoUmVzcG9uc2USIgoEaGl0cxgBIAMoCzIULnJlY2FsbGQudjEuRW50cnlIaXQSDQoFdG90YWwYAiABKAMSEAoIZGVncmFkZWQYAyABKAgiTQoRR2V0Q29udGV4dFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhISCgptYXhfdG9rZW5zGAIgASgFIjcKEkdldENvbnRleHRSZXNwb25zZRIMCgR0ZXh0GAEgASgJEhMKC3Rva2VuX2NvdW50GAIgASgFIlQKGEdldENvbnRleHRFbnRyaWVzUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEhIKCm1heF90b2tlbnMYAiABKAUiPwoZR2V0Q29udGV4dEVudHJpZXNSZXNwb25zZRIiCgdlbnRyaWVzGAEgAygLMhEucmVjYWxsZC52MS5FbnRyeSL2AQoQQ29tcGFjdGlvblBvbGljeRIWCgl0aHJlc2hvbGQYASABKAVIAIgBARIXCgpmcmVzaF90YWlsGAIgASgFSAGIAQESFwoKbGVhZl9jaHVuaxgDIAEoBUgCiAEBEhwKD2NvbmRlbnNlZF9jaHVuaxgEIAEoBUgDiAEBEhcKCm1heF9wYXNzZXMYBSABKAVIBIgBARISCgpzdW1tYXJpemVyGAYgASgJQgwKCl90aHJlc2hvbGRCDQoLX2ZyZXNoX3RhaWxCDQoLX2xlYWZfY2h1bmtCEgoQX2NvbmRlbnNlZF9jaHVua0INCgtfbWF4X3Bhc3NlcyJ4Cg5Db21wYWN0UmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEiwKBnBvbGljeRgCIAEoCzIcLnJlY2FsbGQudjEuQ29tcGFjdGlvblBvbGljeRISCgpyZXF1ZXN0X2lkGAMgASgJIqQBCg9Db21wYWN0aW9uU3RhdHMSGgoSbWVzc2FnZXNfY29tcGFjdGVkGAEgASgFEhkKEXN1bW1hcmllc19jcmVhdGVkGAIgASgFEhQKDHRva2Vuc19zYXZlZBgDIAEoAxIrCghkdXJhdGlvbhgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIXCg9hbGxvd2FuY2Vfc3BlbnQYBSABKAgiPQoPQ29tcGFjdFJlc3BvbnNlEioKBXN0YXRzGAEgASgLMhsucmVjYWxsZC52MS5Db21wYWN0aW9uU3RhdHMiVAoNRXhwYW5kUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEgoKAmlkGAIgASgDEhEKCXJlY3Vyc2l2ZRgDIAEoCCI0Cg5FeHBhbmRSZXNwb25zZRIiCgdlbnRyaWVzGAEgAygLMhEucmVjYWxsZC52MS5FbnRyeSJ3Cg1Db250ZXh0U2hhcmVzEhUKCG1lbW9yaWVzGAEgASgBSACIAQESFAoHcmVsYXRlZBgCIAEoAUgBiAEBEhQKB2hpc3RvcnkYAyABKAFIAogBAUILCglfbWVtb3JpZXNCCgoIX3JlbGF0ZWRCCgoIX2hpc3RvcnkiswIKFkFzc2VtYmxlQ29udGV4dFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRISCgptYXhfdG9rZW5zGAMgASgFEhAKCHN0b3JlX2lkGAQgASgJEhIKCmFsbF9zdG9yZXMYBSABKAgSGAoQaW5jbHVkZV9vcmdfd2lkZRgGIAEoCBIeChZleGNsdWRlX290aGVyX3Nlc3Npb25zGAcgASgIEikKBnNoYXJlcxgIIAEoCzIZLnJlY2FsbGQudjEuQ29udGV4dFNoYXJlcxIXCg9xdWVyeV9lbWJlZGRpbmcYCSADKAISGgoNbWluX3JlbGV2YW5jZRgKIAEoAUgAiAEBQhAKDl9taW5fcmVsZXZhbmNlIksKDUNvbnRleHRNZW1vcnkSIgoGbWVtb3J5GAEgASgLMhIucmVjYWxsZC52MS5NZW1vcnkSFgoOcG9zc2libHlfc3RhbGUYAiABKAgiwwEKF0Fzc2VtYmxlQ29udGV4dFJlc3BvbnNlEgwKBHRleHQYASABKAkSEwoLdG9rZW5fY291bnQYAiABKAUSKwoIbWVtb3JpZXMYAyADKAsyGS5yZWNhbGxkLnYxLkNvbnRleHRNZW1vcnkSIgoHcmVsYXRlZBgEIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSIgoHaGlzdG9yeRgFIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSEAoIZGVncmFkZWQYBiABKAgqVwoJRW50cnlLaW5kEhoKFkVOVFJZX0tJTkRfVU5TUEVDSUZJRUQQABIWChJFTlRSWV9LSU5EX01FU1NBR0UQARIWChJFTlRSWV9LSU5EX1NVTU1BUlkQAjLnAwoOQ29udGV4dFNlcnZpY2USQQoGU2VhcmNoEhkucmVjYWxsZC52MS5TZWFyY2hSZXF1ZXN0GhoucmVjYWxsZC52MS5TZWFyY2hSZXNwb25zZTABEksKCkdldENvbnRleHQSHS5yZWNhbGxkLnYxLkdldENvbnRleHRSZXF1ZXN0Gh4ucmVjYWxsZC52MS5HZXRDb250ZXh0UmVzcG9uc2USYgoRR2V0Q29udGV4dEVudHJpZXMSJC5yZWNhbGxkLnYxLkdldENvbnRleHRFbnRyaWVzUmVxdWVzdBolLnJlY2FsbGQudjEuR2V0Q29udGV4dEVudHJpZXNSZXNwb25zZTABEkIKB0NvbXBhY3QSGi5yZWNhbGxkLnYxLkNvbXBhY3RSZXF1ZXN0GhsucmVjYWxsZC52MS5Db21wYWN0UmVzcG9uc2USQQoGRXhwYW5kEhkucmVjYWxsZC52MS5FeHBhbmRSZXF1ZXN0GhoucmVjYWxsZC52MS5FeHBhbmRSZXNwb25zZTABEloKD0Fzc2VtYmxlQ29udGV4dBIiLnJlY2FsbGQudjEuQXNzZW1ibGVDb250ZXh0UmVxdWVzdBojLnJlY2FsbGQudjEuQXNzZW1ibGVDb250ZXh0UmVzcG9uc2VCIAoOZGV2LnJlY2FsbGQudjFCDENvbnRleHRQcm90b1ABYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_memory]);
+  fileDesc("ChhyZWNhbGxkL3YxL2NvbnRleHQucHJvdG8SCnJlY2FsbGQudjEinwEKC0VudHJ5RmlsdGVyEg0KBXJvbGVzGAEgAygJEi4KCnN0YXJ0X3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIjCgRraW5kGAQgASgOMhUucmVjYWxsZC52MS5FbnRyeUtpbmQi1gIKDVNlYXJjaFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRINCgVsaW1pdBgDIAEoBRIkCgRtb2RlGAQgASgOMhYucmVjYWxsZC52MS5SZWNhbGxNb2RlEicKBmZpbHRlchgFIAEoCzIXLnJlY2FsbGQudjEuRW50cnlGaWx0ZXISFwoPcXVlcnlfZW1iZWRkaW5nGAYgAygCEhoKDW1pbl9yZWxldmFuY2UYByABKAFIAIgBARIPCgdleHBsYWluGAggASgIEhEKCXRpbWVfem9uZRgJIAEoCRInCgNub3cYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEh4KFmluY2x1ZGVfbGFyZ2VfcGF5bG9hZHMYCyABKAhCEAoOX21pbl9yZWxldmFuY2UingEKCEVudHJ5SGl0EiAKBWVudHJ5GAEgASgLMhEucmVjYWxsZC52MS5FbnRyeRINCgVzY29yZRgCIAEoARIPCgdzbmlwcGV0GAMgASgJEhYKCXJlbGV2YW5jZRgEIAEoAUgAiAEBEioKC3Njb3JlX3BhcnRzGAUgAygLMhUucmVjYWxsZC52MS5TY29yZVBhcnRCDAoKX3JlbGV2YW5jZSJVCg5TZWFyY2hSZXNwb25zZRIiCgRoaXRzGAEgAygLMhQucmVjYWxsZC52MS5FbnRyeUhpdBINCgV0b3RhbBgCIAEoAxIQCghkZWdyYWRlZBgDIAEoCCJNChFHZXRDb250ZXh0UmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEhIKCm1heF90b2tlbnMYAiABKAUiNwoSR2V0Q29udGV4dFJlc3BvbnNlEgwKBHRleHQYASABKAkSEwoLdG9rZW5fY291bnQYAiABKAUidAoYR2V0Q29udGV4dEVudHJpZXNSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SEgoKbWF4X3Rva2VucxgCIAEoBRIeChZpbmNsdWRlX2xhcmdlX3BheWxvYWRzGAMgASgIIj8KGUdldENvbnRleHRFbnRyaWVzUmVzcG9uc2USIgoHZW50cmllcxgBIAMoCzIRLnJlY2FsbGQudjEuRW50cnki9gEKEENvbXBhY3Rpb25Qb2xpY3kSFgoJdGhyZXNob2xkGAEgASgFSACIAQESFwoKZnJlc2hfdGFpbBgCIAEoBUgBiAEBEhcKCmxlYWZfY2h1bmsYAyABKAVIAogBARIcCg9jb25kZW5zZWRfY2h1bmsYBCABKAVIA4gBARIXCgptYXhfcGFzc2VzGAUgASgFSASIAQESEgoKc3VtbWFyaXplchgGIAEoCUIMCgpfdGhyZXNob2xkQg0KC19mcmVzaF90YWlsQg0KC19sZWFmX2NodW5rQhIKEF9jb25kZW5zZWRfY2h1bmtCDQoLX21heF9wYXNzZXMieAoOQ29tcGFjdFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhIsCgZwb2xpY3kYAiABKAsyHC5yZWNhbGxkLnYxLkNvbXBhY3Rpb25Qb2xpY3kSEgoKcmVxdWVzdF9pZBgDIAEoCSKkAQoPQ29tcGFjdGlvblN0YXRzEhoKEm1lc3NhZ2VzX2NvbXBhY3RlZBgBIAEoBRIZChFzdW1tYXJpZXNfY3JlYXRlZBgCIAEoBRIUCgx0b2tlbnNfc2F2ZWQYAyABKAMSKwoIZHVyYXRpb24YBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SFwoPYWxsb3dhbmNlX3NwZW50GAUgASgIIj0KD0NvbXBhY3RSZXNwb25zZRIqCgVzdGF0cxgBIAEoCzIbLnJlY2FsbGQudjEuQ29tcGFjdGlvblN0YXRzInQKDUV4cGFuZFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhIKCgJpZBgCIAEoAxIRCglyZWN1cnNpdmUYAyABKAgSHgoWaW5jbHVkZV9sYXJnZV9wYXlsb2FkcxgEIAEoCCI0Cg5FeHBhbmRSZXNwb25zZRIiCgdlbnRyaWVzGAEgAygLMhEucmVjYWxsZC52MS5FbnRyeSJ3Cg1Db250ZXh0U2hhcmVzEhUKCG1lbW9yaWVzGAEgASgBSACIAQESFAoHcmVsYXRlZBgCIAEoAUgBiAEBEhQKB2hpc3RvcnkYAyABKAFIAogBAUILCglfbWVtb3JpZXNCCgoIX3JlbGF0ZWRCCgoIX2hpc3Rvcnki+gMKFkFzc2VtYmxlQ29udGV4dFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRISCgptYXhfdG9rZW5zGAMgASgFEhAKCHN0b3JlX2lkGAQgASgJEhIKCmFsbF9zdG9yZXMYBSABKAgSGAoQaW5jbHVkZV9vcmdfd2lkZRgGIAEoCBIeChZleGNsdWRlX290aGVyX3Nlc3Npb25zGAcgASgIEikKBnNoYXJlcxgIIAEoCzIZLnJlY2FsbGQudjEuQ29udGV4dFNoYXJlcxIXCg9xdWVyeV9lbWJlZGRpbmcYCSADKAISGgoNbWluX3JlbGV2YW5jZRgKIAEoAUgAiAEBEigKBmZpbHRlchgLIAEoCzIYLnJlY2FsbGQudjEuTWVtb3J5RmlsdGVyEhEKCXRpbWVfem9uZRgMIAEoCRInCgNub3cYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBmZvcm1hdBgOIAEoDjIZLnJlY2FsbGQudjEuQ29udGV4dEZvcm1hdBIUCgxpbnN0cnVjdGlvbnMYDyABKAkSHgoWaW5jbHVkZV9sYXJnZV9wYXlsb2FkcxgQIAEoCEIQCg5fbWluX3JlbGV2YW5jZSJcCg1Db250ZXh0TWVtb3J5EiIKBm1lbW9yeRgBIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5EhYKDnBvc3NpYmx5X3N0YWxlGAIgASgIEg8KB2V4Y2VycHQYAyABKAki8AEKF0Fzc2VtYmxlQ29udGV4dFJlc3BvbnNlEgwKBHRleHQYASABKAkSEwoLdG9rZW5fY291bnQYAiABKAUSKwoIbWVtb3JpZXMYAyADKAsyGS5yZWNhbGxkLnYxLkNvbnRleHRNZW1vcnkSIgoHcmVsYXRlZBgEIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSIgoHaGlzdG9yeRgFIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSEAoIZGVncmFkZWQYBiABKAgSEwoLcHJvbXB0X2pzb24YByABKAkSFgoOcGlubmVkX29taXR0ZWQYCCABKAUqVwoJRW50cnlLaW5kEhoKFkVOVFJZX0tJTkRfVU5TUEVDSUZJRUQQABIWChJFTlRSWV9LSU5EX01FU1NBR0UQARIWChJFTlRSWV9LSU5EX1NVTU1BUlkQAiqtAQoNQ29udGV4dEZvcm1hdBIeChpDT05URVhUX0ZPUk1BVF9VTlNQRUNJRklFRBAAEh4KGkNPTlRFWFRfRk9STUFUX09QRU5BSV9DSEFUEAESIwofQ09OVEVYVF9GT1JNQVRfT1BFTkFJX1JFU1BPTlNFUxACEhwKGENPTlRFWFRfRk9STUFUX0FOVEhST1BJQxADEhkKFUNPTlRFWFRfRk9STUFUX0dFTUlOSRAEMucDCg5Db250ZXh0U2VydmljZRJBCgZTZWFyY2gSGS5yZWNhbGxkLnYxLlNlYXJjaFJlcXVlc3QaGi5yZWNhbGxkLnYxLlNlYXJjaFJlc3BvbnNlMAESSwoKR2V0Q29udGV4dBIdLnJlY2FsbGQudjEuR2V0Q29udGV4dFJlcXVlc3QaHi5yZWNhbGxkLnYxLkdldENvbnRleHRSZXNwb25zZRJiChFHZXRDb250ZXh0RW50cmllcxIkLnJlY2FsbGQudjEuR2V0Q29udGV4dEVudHJpZXNSZXF1ZXN0GiUucmVjYWxsZC52MS5HZXRDb250ZXh0RW50cmllc1Jlc3BvbnNlMAESQgoHQ29tcGFjdBIaLnJlY2FsbGQudjEuQ29tcGFjdFJlcXVlc3QaGy5yZWNhbGxkLnYxLkNvbXBhY3RSZXNwb25zZRJBCgZFeHBhbmQSGS5yZWNhbGxkLnYxLkV4cGFuZFJlcXVlc3QaGi5yZWNhbGxkLnYxLkV4cGFuZFJlc3BvbnNlMAESWgoPQXNzZW1ibGVDb250ZXh0EiIucmVjYWxsZC52MS5Bc3NlbWJsZUNvbnRleHRSZXF1ZXN0GiMucmVjYWxsZC52MS5Bc3NlbWJsZUNvbnRleHRSZXNwb25zZUIgCg5kZXYucmVjYWxsZC52MUIMQ29udGV4dFByb3RvUAFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_memory]);
 
 /**
  * Which entries qualify. Every field that is set must hold.
@@ -121,6 +121,28 @@ export type SearchRequest = Message<"recalld.v1.SearchRequest"> & {
    * @generated from field: bool explain = 8;
    */
   explain: boolean;
+
+  /**
+   * The IANA time zone in which the query's dates are read. Empty: UTC.
+   *
+   * @generated from field: string time_zone = 9;
+   */
+  timeZone: string;
+
+  /**
+   * The instant from which "yesterday" is counted. Unset: the server's clock.
+   * It has no effect on expiry.
+   *
+   * @generated from field: google.protobuf.Timestamp now = 10;
+   */
+  now?: Timestamp | undefined;
+
+  /**
+   * Send payloads of any size. A reply may then be larger than 4 MiB.
+   *
+   * @generated from field: bool include_large_payloads = 11;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -290,6 +312,13 @@ export type GetContextEntriesRequest = Message<"recalld.v1.GetContextEntriesRequ
    * @generated from field: int32 max_tokens = 2;
    */
   maxTokens: number;
+
+  /**
+   * Send payloads of any size. A reply may then be larger than 4 MiB.
+   *
+   * @generated from field: bool include_large_payloads = 3;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -507,6 +536,13 @@ export type ExpandRequest = Message<"recalld.v1.ExpandRequest"> & {
    * @generated from field: bool recursive = 3;
    */
   recursive: boolean;
+
+  /**
+   * Send payloads of any size. A reply may then be larger than 4 MiB.
+   *
+   * @generated from field: bool include_large_payloads = 4;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -540,6 +576,8 @@ export const ExpandResponseSchema: GenMessage<ExpandResponse> = /*@__PURE__*/
 /**
  * How the budget that the newest turn leaves is divided. The shares are
  * weights; what one part doesn't use goes to the others, and 0 leaves a part out.
+ * With a `format`, the history has its share whatever is recalled, and the
+ * defaults are 0.12, 0.28 and 0.6.
  *
  * @generated from message recalld.v1.ContextShares
  */
@@ -644,11 +682,58 @@ export type AssembleContextRequest = Message<"recalld.v1.AssembleContextRequest"
 
   /**
    * Leaves out memories and older messages of lower cosine similarity, unless
-   * they hold a query term.
+   * they hold a query term. Unset: what has no bearing on the query is left out,
+   * by a cut that suits the embedder. -1 fills the room with the best hits.
    *
    * @generated from field: optional double min_relevance = 10;
    */
   minRelevance?: number | undefined;
+
+  /**
+   * Which memories may appear, pinned ones included. It doesn't narrow the
+   * messages, and it is no access boundary.
+   *
+   * @generated from field: recalld.v1.MemoryFilter filter = 11;
+   */
+  filter?: MemoryFilter | undefined;
+
+  /**
+   * The IANA time zone of the dates shown and of the query's dates. Empty: UTC.
+   *
+   * @generated from field: string time_zone = 12;
+   */
+  timeZone: string;
+
+  /**
+   * The instant that counts as the present. Unset: the server's clock. It has
+   * no effect on expiry.
+   *
+   * @generated from field: google.protobuf.Timestamp now = 13;
+   */
+  now?: Timestamp | undefined;
+
+  /**
+   * The provider for which to fill the reply's `prompt_json`.
+   *
+   * @generated from field: recalld.v1.ContextFormat format = 14;
+   */
+  format: ContextFormat;
+
+  /**
+   * The caller's system prompt. It comes first and counts against the budget.
+   *
+   * @generated from field: string instructions = 15;
+   */
+  instructions: string;
+
+  /**
+   * Let images make the reply larger than 4 MiB. Without it, an image that
+   * doesn't fit is replaced by the text "[image]", and its entry has
+   * `payload_omitted` set.
+   *
+   * @generated from field: bool include_large_payloads = 16;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -677,6 +762,14 @@ export type ContextMemory = Message<"recalld.v1.ContextMemory"> & {
    * @generated from field: bool possibly_stale = 2;
    */
   possiblyStale: boolean;
+
+  /**
+   * What the context shows of the memory, where that is not just its content: the
+   * content with passages of its text parts, or the content cut short.
+   *
+   * @generated from field: string excerpt = 3;
+   */
+  excerpt: string;
 };
 
 /**
@@ -700,14 +793,15 @@ export type AssembleContextResponse = Message<"recalld.v1.AssembleContextRespons
   text: string;
 
   /**
-   * What the text costs.
+   * What the text costs, or with `format` what the whole prompt costs.
    *
    * @generated from field: int32 token_count = 2;
    */
   tokenCount: number;
 
   /**
-   * The memories, most relevant first.
+   * The memories: pinned ones, and then the most relevant. Of memories on one
+   * subject, the newest comes first.
    *
    * @generated from field: repeated recalld.v1.ContextMemory memories = 3;
    */
@@ -733,6 +827,20 @@ export type AssembleContextResponse = Message<"recalld.v1.AssembleContextRespons
    * @generated from field: bool degraded = 6;
    */
   degraded: boolean;
+
+  /**
+   * With `format`: a JSON object to spread into that provider's call.
+   *
+   * @generated from field: string prompt_json = 7;
+   */
+  promptJson: string;
+
+  /**
+   * How many pinned memories did not fit.
+   *
+   * @generated from field: int32 pinned_omitted = 8;
+   */
+  pinnedOmitted: number;
 };
 
 /**
@@ -775,6 +883,54 @@ export enum EntryKind {
  */
 export const EntryKindSchema: GenEnum<EntryKind> = /*@__PURE__*/
   enumDesc(file_recalld_v1_context, 0);
+
+/**
+ * The shape of `prompt_json`.
+ *
+ * @generated from enum recalld.v1.ContextFormat
+ */
+export enum ContextFormat {
+  /**
+   * No `prompt_json`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * OpenAI Chat Completions: `messages`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_OPENAI_CHAT = 1;
+   */
+  OPENAI_CHAT = 1,
+
+  /**
+   * OpenAI Responses: `instructions` and `input`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_OPENAI_RESPONSES = 2;
+   */
+  OPENAI_RESPONSES = 2,
+
+  /**
+   * Anthropic Messages: `system` and `messages`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_ANTHROPIC = 3;
+   */
+  ANTHROPIC = 3,
+
+  /**
+   * Gemini `generateContent`: `systemInstruction` and `contents`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_GEMINI = 4;
+   */
+  GEMINI = 4,
+}
+
+/**
+ * Describes the enum recalld.v1.ContextFormat.
+ */
+export const ContextFormatSchema: GenEnum<ContextFormat> = /*@__PURE__*/
+  enumDesc(file_recalld_v1_context, 1);
 
 /**
  * Finds, compacts and renders what sessions hold. A session's active context is

@@ -119,7 +119,7 @@ export const RecordSchema: GenMessage<Record> = /*@__PURE__*/
  */
 export type ExportHeader = Message<"recalld.v1.ExportHeader"> & {
   /**
-   * The version of this format: 1.
+   * The version of this format: 2. A file of format 1 still imports.
    *
    * @generated from field: int32 format_version = 1;
    */

@@ -12,7 +12,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/memory.proto.
  */
 export const file_recalld_v1_memory: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWNhbGxkL3YxL21lbW9yeS5wcm90bxIKcmVjYWxsZC52MSLQAQoFU3RvcmUSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEgwKBG5hbWUYAyABKAkSEwoLZGVzY3JpcHRpb24YBCABKAkSEgoKaXNfZGVmYXVsdBgFIAEoCBIUCgxtYXhfbWVtb3JpZXMYBiABKAUSLgoKY3JlYXRlZF9hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKdXBkYXRlZF9hdBgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOgoFU2NvcGUSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkiTQoFSW1hZ2USDAoEZGF0YRgBIAEoDBISCgptZWRpYV90eXBlGAIgASgJEhIKCnNpemVfYnl0ZXMYAyABKAUSDgoGc2hhMjU2GAQgASgJIkMKBFBhcnQSDgoEdGV4dBgBIAEoCUgAEiIKBWltYWdlGAIgASgLMhEucmVjYWxsZC52MS5JbWFnZUgAQgcKBXZhbHVlIrIFCgZNZW1vcnkSCgoCaWQYASABKAkSDwoHY29udGVudBgCIAEoCRIfCgVwYXJ0cxgDIAMoCzIQLnJlY2FsbGQudjEuUGFydBIkCgRraW5kGAQgASgOMhYucmVjYWxsZC52MS5NZW1vcnlLaW5kEisKC21lbW9yeV90eXBlGAUgASgOMhYucmVjYWxsZC52MS5NZW1vcnlUeXBlEhIKCmltcG9ydGFuY2UYBiABKAUSDAoEdGFncxgHIAMoCRIpCghtZXRhZGF0YRgIIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSFAoMcGF5bG9hZF9qc29uGAkgASgJEhEKCWVtYmVkZGluZxgKIAMoAhIvCgtvY2N1cnJlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJgoDdHRsGA0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEgwKBHBhdGgYDiADKAkSDgoGYWN0aXZlGA8gASgIEhAKCHJldmlzaW9uGBAgASgDEi4KCmNyZWF0ZWRfYXQYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjQKEGxhc3RfYWNjZXNzZWRfYXQYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHN0b3JlX2lkGBQgASgJEg8KB3VzZXJfaWQYFSABKAkSFQoNc3VwZXJzZWRlc19pZBgWIAEoCRIYChBzdXBlcnNlZGVkX2J5X2lkGBcgASgJImsKEU1ldGFkYXRhQ29uZGl0aW9uEgsKA2tleRgBIAEoCRIiCgJvcBgCIAEoDjIWLnJlY2FsbGQudjEuQ29tcGFyaXNvbhIlCgV2YWx1ZRgDIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZSKrAgoMTWVtb3J5RmlsdGVyEgwKBHRhZ3MYASADKAkSJAoEa2luZBgCIAEoDjIWLnJlY2FsbGQudjEuTWVtb3J5S2luZBIrCgttZW1vcnlfdHlwZRgDIAEoDjIWLnJlY2FsbGQudjEuTWVtb3J5VHlwZRIWCg5taW5faW1wb3J0YW5jZRgEIAEoBRIuCgpzdGFydF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoIbWV0YWRhdGEYByADKAsyHS5yZWNhbGxkLnYxLk1ldGFkYXRhQ29uZGl0aW9uEhMKC3BhdGhfcHJlZml4GAggAygJKqsBCgpNZW1vcnlLaW5kEhsKF01FTU9SWV9LSU5EX1VOU1BFQ0lGSUVEEAASFAoQTUVNT1JZX0tJTkRfRkFDVBABEhoKFk1FTU9SWV9LSU5EX1BSRUZFUkVOQ0UQAhIaChZNRU1PUllfS0lORF9DT1JSRUNUSU9OEAMSGQoVTUVNT1JZX0tJTkRfUFJPQ0VEVVJFEAQSFwoTTUVNT1JZX0tJTkRfQ09OVEVYVBAFKtwBCgpNZW1vcnlUeXBlEhsKF01FTU9SWV9UWVBFX1VOU1BFQ0lGSUVEEAASGQoVTUVNT1JZX1RZUEVfTE9OR19URVJNEAESGgoWTUVNT1JZX1RZUEVfU0hPUlRfVEVSTRACEhYKEk1FTU9SWV9UWVBFX0VOVElUWRADEhQKEE1FTU9SWV9UWVBFX1VTRVIQBBIYChRNRU1PUllfVFlQRV9GRUVEQkFDSxAFEhcKE01FTU9SWV9UWVBFX1BST0pFQ1QQBhIZChVNRU1PUllfVFlQRV9SRUZFUkVOQ0UQByrXAQoKQ29tcGFyaXNvbhIaChZDT01QQVJJU09OX1VOU1BFQ0lGSUVEEAASFAoQQ09NUEFSSVNPTl9FUVVBTBABEhgKFENPTVBBUklTT05fTk9UX0VRVUFMEAISEQoNQ09NUEFSSVNPTl9JThADEhMKD0NPTVBBUklTT05fTEVTUxAEEhwKGENPTVBBUklTT05fTEVTU19PUl9FUVVBTBAFEhYKEkNPTVBBUklTT05fR1JFQVRFUhAGEh8KG0NPTVBBUklTT05fR1JFQVRFUl9PUl9FUVVBTBAHQh8KDmRldi5yZWNhbGxkLnYxQgtNZW1vcnlQcm90b1ABYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWNhbGxkL3YxL21lbW9yeS5wcm90bxIKcmVjYWxsZC52MSLQAQoFU3RvcmUSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEgwKBG5hbWUYAyABKAkSEwoLZGVzY3JpcHRpb24YBCABKAkSEgoKaXNfZGVmYXVsdBgFIAEoCBIUCgxtYXhfbWVtb3JpZXMYBiABKAUSLgoKY3JlYXRlZF9hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKdXBkYXRlZF9hdBgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOgoFU2NvcGUSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkiTQoFSW1hZ2USDAoEZGF0YRgBIAEoDBISCgptZWRpYV90eXBlGAIgASgJEhIKCnNpemVfYnl0ZXMYAyABKAUSDgoGc2hhMjU2GAQgASgJIkMKBFBhcnQSDgoEdGV4dBgBIAEoCUgAEiIKBWltYWdlGAIgASgLMhEucmVjYWxsZC52MS5JbWFnZUgAQgcKBXZhbHVlIkYKDE1lbW9yeVNvdXJjZRIQCghhcHBfbmFtZRgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhAKCGVudHJ5X2lkGAMgASgDIv0FCgZNZW1vcnkSCgoCaWQYASABKAkSDwoHY29udGVudBgCIAEoCRIfCgVwYXJ0cxgDIAMoCzIQLnJlY2FsbGQudjEuUGFydBIkCgRraW5kGAQgASgOMhYucmVjYWxsZC52MS5NZW1vcnlLaW5kEisKC21lbW9yeV90eXBlGAUgASgOMhYucmVjYWxsZC52MS5NZW1vcnlUeXBlEhIKCmltcG9ydGFuY2UYBiABKAUSDAoEdGFncxgHIAMoCRIpCghtZXRhZGF0YRgIIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSFAoMcGF5bG9hZF9qc29uGAkgASgJEhEKCWVtYmVkZGluZxgKIAMoAhIvCgtvY2N1cnJlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJgoDdHRsGA0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEgwKBHBhdGgYDiADKAkSDgoGYWN0aXZlGA8gASgIEhAKCHJldmlzaW9uGBAgASgDEi4KCmNyZWF0ZWRfYXQYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjQKEGxhc3RfYWNjZXNzZWRfYXQYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHN0b3JlX2lkGBQgASgJEg8KB3VzZXJfaWQYFSABKAkSFQoNc3VwZXJzZWRlc19pZBgWIAEoCRIYChBzdXBlcnNlZGVkX2J5X2lkGBcgASgJEhMKBnBpbm5lZBgYIAEoCEgAiAEBEikKB3NvdXJjZXMYGSADKAsyGC5yZWNhbGxkLnYxLk1lbW9yeVNvdXJjZUIJCgdfcGlubmVkImsKEU1ldGFkYXRhQ29uZGl0aW9uEgsKA2tleRgBIAEoCRIiCgJvcBgCIAEoDjIWLnJlY2FsbGQudjEuQ29tcGFyaXNvbhIlCgV2YWx1ZRgDIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZSLLAgoMTWVtb3J5RmlsdGVyEgwKBHRhZ3MYASADKAkSJAoEa2luZBgCIAEoDjIWLnJlY2FsbGQudjEuTWVtb3J5S2luZBIrCgttZW1vcnlfdHlwZRgDIAEoDjIWLnJlY2FsbGQudjEuTWVtb3J5VHlwZRIWCg5taW5faW1wb3J0YW5jZRgEIAEoBRIuCgpzdGFydF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoIbWV0YWRhdGEYByADKAsyHS5yZWNhbGxkLnYxLk1ldGFkYXRhQ29uZGl0aW9uEhMKC3BhdGhfcHJlZml4GAggAygJEhMKBnBpbm5lZBgJIAEoCEgAiAEBQgkKB19waW5uZWQqqwEKCk1lbW9yeUtpbmQSGwoXTUVNT1JZX0tJTkRfVU5TUEVDSUZJRUQQABIUChBNRU1PUllfS0lORF9GQUNUEAESGgoWTUVNT1JZX0tJTkRfUFJFRkVSRU5DRRACEhoKFk1FTU9SWV9LSU5EX0NPUlJFQ1RJT04QAxIZChVNRU1PUllfS0lORF9QUk9DRURVUkUQBBIXChNNRU1PUllfS0lORF9DT05URVhUEAUq3AEKCk1lbW9yeVR5cGUSGwoXTUVNT1JZX1RZUEVfVU5TUEVDSUZJRUQQABIZChVNRU1PUllfVFlQRV9MT05HX1RFUk0QARIaChZNRU1PUllfVFlQRV9TSE9SVF9URVJNEAISFgoSTUVNT1JZX1RZUEVfRU5USVRZEAMSFAoQTUVNT1JZX1RZUEVfVVNFUhAEEhgKFE1FTU9SWV9UWVBFX0ZFRURCQUNLEAUSFwoTTUVNT1JZX1RZUEVfUFJPSkVDVBAGEhkKFU1FTU9SWV9UWVBFX1JFRkVSRU5DRRAHKtcBCgpDb21wYXJpc29uEhoKFkNPTVBBUklTT05fVU5TUEVDSUZJRUQQABIUChBDT01QQVJJU09OX0VRVUFMEAESGAoUQ09NUEFSSVNPTl9OT1RfRVFVQUwQAhIRCg1DT01QQVJJU09OX0lOEAMSEwoPQ09NUEFSSVNPTl9MRVNTEAQSHAoYQ09NUEFSSVNPTl9MRVNTX09SX0VRVUFMEAUSFgoSQ09NUEFSSVNPTl9HUkVBVEVSEAYSHwobQ09NUEFSSVNPTl9HUkVBVEVSX09SX0VRVUFMEAdCHwoOZGV2LnJlY2FsbGQudjFCC01lbW9yeVByb3RvUAFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * A named collection of memories within an org.
@@ -200,6 +200,41 @@ export const PartSchema: GenMessage<Part> = /*@__PURE__*/
   messageDesc(file_recalld_v1_memory, 3);
 
 /**
+ * Names a message of the memory's own user.
+ *
+ * @generated from message recalld.v1.MemorySource
+ */
+export type MemorySource = Message<"recalld.v1.MemorySource"> & {
+  /**
+   * Empty: "default".
+   *
+   * @generated from field: string app_name = 1;
+   */
+  appName: string;
+
+  /**
+   * The session that holds the message.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The message's entry id.
+   *
+   * @generated from field: int64 entry_id = 3;
+   */
+  entryId: bigint;
+};
+
+/**
+ * Describes the message recalld.v1.MemorySource.
+ * Use `create(MemorySourceSchema)` to create a new message.
+ */
+export const MemorySourceSchema: GenMessage<MemorySource> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_memory, 4);
+
+/**
  * Something that an agent chose to remember.
  *
  * @generated from message recalld.v1.Memory
@@ -368,6 +403,22 @@ export type Memory = Message<"recalld.v1.Memory"> & {
    * @generated from field: string superseded_by_id = 23;
    */
   supersededById: string;
+
+  /**
+   * Puts the memory in every assembled context whose filter it passes. A
+   * replacement that leaves this unset keeps the earlier value.
+   *
+   * @generated from field: optional bool pinned = 24;
+   */
+  pinned?: boolean | undefined;
+
+  /**
+   * The user's messages that it came from. An org-wide memory has none. A
+   * replacement that has none keeps the earlier ones, and a duplicate adds its own.
+   *
+   * @generated from field: repeated recalld.v1.MemorySource sources = 25;
+   */
+  sources: MemorySource[];
 };
 
 /**
@@ -375,7 +426,7 @@ export type Memory = Message<"recalld.v1.Memory"> & {
  * Use `create(MemorySchema)` to create a new message.
  */
 export const MemorySchema: GenMessage<Memory> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory, 4);
+  messageDesc(file_recalld_v1_memory, 5);
 
 /**
  * A test of one top-level metadata key. A memory without the key fails it.
@@ -410,7 +461,7 @@ export type MetadataCondition = Message<"recalld.v1.MetadataCondition"> & {
  * Use `create(MetadataConditionSchema)` to create a new message.
  */
 export const MetadataConditionSchema: GenMessage<MetadataCondition> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory, 5);
+  messageDesc(file_recalld_v1_memory, 6);
 
 /**
  * Which memories qualify. Every field that is set must hold.
@@ -473,6 +524,13 @@ export type MemoryFilter = Message<"recalld.v1.MemoryFilter"> & {
    * @generated from field: repeated string path_prefix = 8;
    */
   pathPrefix: string[];
+
+  /**
+   * Is pinned, or with false is not.
+   *
+   * @generated from field: optional bool pinned = 9;
+   */
+  pinned?: boolean | undefined;
 };
 
 /**
@@ -480,7 +538,7 @@ export type MemoryFilter = Message<"recalld.v1.MemoryFilter"> & {
  * Use `create(MemoryFilterSchema)` to create a new message.
  */
 export const MemoryFilterSchema: GenMessage<MemoryFilter> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory, 6);
+  messageDesc(file_recalld_v1_memory, 7);
 
 /**
  * What a memory says.
