@@ -1,63 +1,74 @@
-"""An agent that remembers across sessions. The model is scripted, so it needs no API key.
+"""An agent with a tool, which remembers across sessions.
 
-Start a server with `recalld serve`, then run `python examples/agent_loop.py`.
-RECALLD_ADDRESS names a server elsewhere.
+Start a server with `recalld serve`, run `pip install openai`, and then
+`python examples/agent_loop.py`. It reads OPENAI_API_KEY. OPENAI_BASE_URL names another compatible
+endpoint, OPENAI_MODEL another model, and RECALLD_ADDRESS a server elsewhere.
 """
 
 import json
+import os
 import uuid
-from typing import Any
+
+from openai import OpenAI
+from openai.types.chat import ChatCompletionFunctionToolParam
 
 import recalld
 
-Chat = list[dict[str, Any]]
+MODEL = os.environ.get("OPENAI_MODEL", "gpt-5-mini")
+WEATHER: ChatCompletionFunctionToolParam = {
+    "type": "function",
+    "function": {
+        "name": "weather",
+        "description": "Today's weather in a city.",
+        "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
+    },
+}
 
 
-def scripted_model(messages: Chat) -> dict[str, Any]:
-    """Stands in for a chat completion: it takes and gives OpenAI Chat messages."""
-    context, last = messages[0]["content"], messages[-1]
-    if last["role"] == "tool":
-        return {"role": "assistant", "content": "Noted."}
-    if last["content"].startswith("I prefer"):
-        function = {"name": "remember", "arguments": json.dumps({"content": last["content"]})}
-        call = {"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
-        return {"role": "assistant", "content": None, "tool_calls": [call]}
-    seat = "an aisle seat, as you prefer" if "aisle" in context else "any free seat"
-    return {"role": "assistant", "content": f"I'll book {seat}."}
+def weather(city: str) -> str:
+    return f"21 C and no clouds in {city}"
 
 
-def answer(client: recalld.Client, user_id: str, session_id: str, text: str) -> str:
-    # Relevant memories, older messages and this session's history, within one budget.
-    context = client.assemble_context(session_id, text, user_id=user_id, max_tokens=2000)
-    system = {"role": "system", "content": f"You book trips.\n\n{context.text}"}
-
-    turn: Chat = [{"role": "user", "content": text}]
+def answer(client: recalld.Client, llm: OpenAI, user_id: str, session_id: str, text: str) -> str:
+    new = [{"role": "user", "content": text}]
     while True:
-        reply = scripted_model([system, *turn])
-        turn.append(reply)
-        if not reply.get("tool_calls"):
-            break
-        for call in reply["tool_calls"]:
-            content = json.loads(call["function"]["arguments"])["content"]
-            stored = client.remember(content, user_id=user_id, kind="preference")
-            turn.append({"role": "tool", "tool_call_id": call["id"], "content": stored.id})
+        # Store what is new, call the model with the assembled prompt, and store its answer.
+        client.ingest(session_id, new, user_id=user_id)
+        context = client.assemble_context(
+            session_id,
+            user_id=user_id,
+            max_tokens=4000,
+            format="openai_chat",
+            instructions="You plan trips.",
+        )
+        response = llm.chat.completions.create(model=MODEL, tools=[WEATHER], **context.prompt)
+        client.ingest(session_id, response, user_id=user_id)
 
-    # The provider's messages go in as they are, all or nothing.
-    client.push_turn(session_id, turn, user_id=user_id)
-    return str(reply["content"])
+        message = response.choices[0].message
+        if not message.tool_calls:
+            return message.content or ""
+        new = [
+            {
+                "role": "tool",
+                "tool_call_id": call.id,
+                "content": weather(**json.loads(call.function.arguments)),
+            }
+            for call in message.tool_calls
+        ]
 
 
 def main() -> None:
     user_id = f"traveller-{uuid.uuid4().hex[:8]}"
-    with recalld.Client(app_name="agent-loop") as client:
+    with recalld.Client(app_name="agent-loop") as client, OpenAI() as llm:
+        client.remember("Has a severe peanut allergy", user_id=user_id, pinned=True)
         for session_id, text in [
-            ("monday", "Book me a seat to Lisbon."),
-            ("monday", "I prefer aisle seats."),
-            ("friday", "Book me a seat to Oslo."),
+            ("monday", "I prefer aisle seats on flights."),
+            ("friday", "Which seats do I prefer on flights?"),
+            ("friday", "Weather in Oslo?"),
         ]:
             print(f"[{session_id}] user: {text}")
-            print(f"[{session_id}] agent: {answer(client, user_id, session_id, text)}")
-    print(f"\nSee what was stored: recalld sessions show monday --app agent-loop --user {user_id}")
+            print(f"[{session_id}] agent: {answer(client, llm, user_id, session_id, text)}")
+    print(f"\nSee what was stored: recalld sessions show friday --app agent-loop --user {user_id}")
 
 
 if __name__ == "__main__":

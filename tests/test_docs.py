@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import METHODS
+from tests.support.fake_providers import ANSWER, FakeProviders
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,13 +28,17 @@ def test_the_api_page_lists_every_rpc():
     assert sorted(listed) == sorted(METHODS)
 
 
-def test_the_readmes_python_runs_as_pasted(start_server, empty_database, capsys):
+def test_the_readmes_python_runs_as_pasted(start_server, empty_database, capsys, monkeypatch):
     server = start_server("--embedder", "local", database_url=empty_database)
     code = "".join(re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL))
     names = {}
-    exec(code.replace("127.0.0.1:50051", server.address), names)
-    names["client"].close()
-    recalled, context = capsys.readouterr().out.split("\n", 1)
-    assert recalled == "Prefers aisle seats"
-    assert "- Prefers aisle seats" in context
-    assert "Book me a flight to Oslo" in context
+    with FakeProviders() as fake:
+        monkeypatch.setenv("OPENAI_BASE_URL", fake.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "fake")
+        exec(code.replace("127.0.0.1:50051", server.address), names)
+    with names["client"] as client, names["llm"]:
+        assert client.pop_message("s1", user_id="u1").content == ANSWER
+    assert capsys.readouterr().out == "Prefers aisle seats\n"
+    [request] = fake.requests
+    question = request["messages"][-1]["content"]
+    assert "Prefers aisle seats" in question and question.endswith("flight to Oslo")
