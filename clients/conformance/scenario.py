@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import sys
+from datetime import UTC, datetime
 
 import grpc
 
@@ -19,6 +20,7 @@ CALL = (
 )
 RESULT = '{"role":"tool","tool_call_id":"call_1","content":"Sunny"}'
 BULK = json.dumps("x" * 900_000)
+HUGE = json.dumps("x" * 5_000_000)
 PLAN = "The plan for the launch"
 
 
@@ -62,6 +64,7 @@ class Scenario:
         parts = [Message("assistant", f"Part {i}", payload_json=BULK) for i in range(1, 6)]
         ingested = self.client.ingest("large", [Message("user", "Read this"), *parts], **self.user)
         expect("ids", len(ingested.ids), 6)
+        self._diner()._write_prompt()
 
     def read(self):
         self._read_memories()
@@ -72,6 +75,48 @@ class Scenario:
         large = self._hydrated("large")
         expect("large", size(large), (1, 6))
         expect("its payloads", [each.payload_json for each in large.messages[1:]], [BULK] * 5)
+        self._diner()._read_prompt()
+
+    def _diner(self):
+        return Scenario(self.client, f"{self.language}-diner")
+
+    def _write_prompt(self):
+        order = self._hydrated("dinner").push_turn(Message("user", "Order some satay"))
+        expect("warnings about plain text", order.warnings, ())
+        messages = [Message("user", "Huge", payload_json=HUGE), {"unheard_of": "shape"}]
+        expect("warned", bool(self._hydrated("huge").push_turn(messages).warnings), True)
+        allergy = recalld.NewMemory(
+            "Has a peanut allergy",
+            id="allergy",
+            tags=["health"],
+            pinned=True,
+            occurred_at=datetime(2025, 3, 6, 3, 30, tzinfo=UTC),
+            sources=[recalld.MemorySource("dinner", order.messages[0].id)],
+        )
+        other = recalld.NewMemory("Works on Atlas", pinned=True)
+        self.client.batch_remember([allergy, other], **self.user)
+
+    def _read_prompt(self):
+        allergy = self.client.get_memory("allergy", **self.user)
+        order = self._hydrated("dinner").messages[0]
+        source = recalld.MemorySource("dinner", order.id, "conformance")
+        expect("pinned, sources", (allergy.pinned, allergy.sources), (True, (source,)))
+        prompt = self.client.assemble_context(
+            "dinner",
+            max_tokens=500,
+            filter={"tags": ["health"]},
+            format="anthropic",
+            instructions="You order food.",
+            time_zone="America/Los_Angeles",
+            now=datetime(2025, 4, 2, 2, tzinfo=UTC),
+            **self.user,
+        ).prompt_json
+        for part in ('"system"', "You order food.", "peanut allergy", "Order some satay"):
+            expect_within(prompt, part)
+        for date in ("2025-03-05", "2025-04-01"):
+            expect_within(prompt, date)
+        expect("the filtered memory is in the prompt", "Atlas" in prompt, False)
+        expect("the huge payload", self._hydrated("huge").messages[0].payload_json, HUGE)
 
     def _write_memories(self):
         parts = [PLAN, recalld.Image(PNG, "image/png")]

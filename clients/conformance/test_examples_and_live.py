@@ -6,6 +6,7 @@ import pytest
 
 import recalld
 from clients.conformance.programs import CLIENTS, run, succeeded
+from tests.support.fake_providers import ANSWER, FakeProviders
 from tests.support.faulty_proxy import FaultyProxy
 
 QUICKSTARTS = {
@@ -34,6 +35,15 @@ def test_own_live_tests(language, server):
         env = {"RECALLD_ADDRESS": server.address, "CUT_ONCE_ADDRESS": proxy.address}
         succeeded(run(*LIVE_TESTS[language], env=env))
     assert proxy.faults == 1
+
+
+def test_typescript_turns_go_through_the_official_sdks(server):
+    with FakeProviders() as fake:
+        env = {"RECALLD_ADDRESS": server.address, "PROVIDERS_URL": fake.url}
+        succeeded(run("node", CLIENTS / "typescript/build/test/providers.js", env=env))
+    assert len(fake.requests) == 8
+    for second_turn in map(str, fake.requests[1::2]):
+        assert all(part in second_turn for part in ("Be brief.", "Hello", ANSWER, "Thanks"))
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ type Turn struct {
 	*recalldv1.Turn
 	// Epoch changes when the session is popped or cleared.
 	Epoch int64
+	// Warnings, in a turn that PersistentMemory has just pushed, say what was stored but not understood.
+	Warnings []string
 }
 
 func (t Turn) firstID() int64 { return t.Messages[0].Id }
@@ -25,7 +27,7 @@ func (t Turn) joined(rest Turn) Turn {
 	whole := shallowCopy(t.ProtoReflect()).Interface().(*recalldv1.Turn)
 	whole.Messages = slices.Concat(t.Messages, rest.Messages)
 	whole.ReachesBack = max(t.ReachesBack, rest.ReachesBack)
-	return Turn{whole, t.Epoch}
+	return Turn{Turn: whole, Epoch: t.Epoch}
 }
 
 // Hydrate iterates over whole turns, oldest first, compacted ones included. A broken stream resumes
@@ -67,7 +69,7 @@ func (r *turnReader) feed(batch *recalldv1.HydrateResponse) ([]Turn, bool, error
 	}
 	turns := r.held
 	for _, sent := range batch.Turns {
-		turns = appendTurn(turns, Turn{sent, batch.Epoch})
+		turns = appendTurn(turns, Turn{Turn: sent, Epoch: batch.Epoch})
 	}
 	last := len(turns) - 1
 	r.held = []Turn{turns[last]}

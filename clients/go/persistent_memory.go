@@ -121,6 +121,7 @@ func (m *PersistentMemory) PushTurnWithID(ctx context.Context, turnID string, me
 		// From here on the turn is committed, so no failure may make it look as if it wasn't.
 		turn = m.readBack(ctx, sent, pushed)
 		m.add(ctx, turn, pushed.Created)
+		turn.Warnings = pushed.Warnings
 		return nil
 	})
 	return turn, err
@@ -204,7 +205,7 @@ func (m *PersistentMemory) readBack(ctx context.Context, sent *recalldv1.Turn, p
 		message.Id, message.SessionId, message.TurnId = pushed.Ids[index], m.session.SessionId, pushed.TurnId
 		message.Timestamp, message.Embedding = cmp.Or(message.Timestamp, timestamppb.Now()), nil
 	}
-	return Turn{turn, pushed.Epoch}
+	return Turn{Turn: turn, Epoch: pushed.Epoch}
 }
 
 func (m *PersistentMemory) add(ctx context.Context, turn Turn, created bool) {

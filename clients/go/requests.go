@@ -1,18 +1,23 @@
 package recalld
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"slices"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"recalld.dev/client/recalldv1"
 )
 
 // completed copies a request and fills in the org, the app and a request id where they are empty.
-// The caller's message stays as it was, so sending it again is a new write.
+// It asks for large payloads. The caller's message stays as it was, so sending it again is a new
+// write.
 func completed[Request proto.Message](config Config, request Request) Request {
 	message := shallowCopy(request.ProtoReflect())
 	setDefault(message, "org_id", config.OrgID)
@@ -25,7 +30,30 @@ func completed[Request proto.Message](config Config, request Request) Request {
 			message.Set(field, protoreflect.ValueOfMessage(owner))
 		}
 	}
+	if field := message.Descriptor().Fields().ByName("include_large_payloads"); field != nil {
+		message.Set(field, protoreflect.ValueOfBool(true))
+	}
+	switch request := message.Interface().(type) {
+	case *recalldv1.RememberRequest:
+		request.Memory = withSourceApp(request.Memory, config.AppName)
+	case *recalldv1.BatchRememberRequest:
+		request.Memories = slices.Clone(request.Memories)
+		for index, memory := range request.Memories {
+			request.Memories[index] = withSourceApp(memory, config.AppName)
+		}
+	}
 	return message.Interface().(Request)
+}
+
+func withSourceApp(memory *recalldv1.Memory, appName string) *recalldv1.Memory {
+	if len(memory.GetSources()) == 0 {
+		return memory
+	}
+	memory = proto.CloneOf(memory)
+	for _, source := range memory.Sources {
+		source.AppName = cmp.Or(source.AppName, appName)
+	}
+	return memory
 }
 
 func shallowCopy(message protoreflect.Message) protoreflect.Message {

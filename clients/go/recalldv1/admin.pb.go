@@ -215,8 +215,10 @@ type Limits struct {
 	MaxLimit int32 `protobuf:"varint,15,opt,name=max_limit,json=maxLimit,proto3" json:"max_limit,omitempty"`
 	// Characters in an identifier.
 	MaxIdentifierChars int32 `protobuf:"varint,16,opt,name=max_identifier_chars,json=maxIdentifierChars,proto3" json:"max_identifier_chars,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Bytes in a message's payload.
+	MaxPayloadBytes int32 `protobuf:"varint,17,opt,name=max_payload_bytes,json=maxPayloadBytes,proto3" json:"max_payload_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -357,6 +359,13 @@ func (x *Limits) GetMaxLimit() int32 {
 func (x *Limits) GetMaxIdentifierChars() int32 {
 	if x != nil {
 		return x.MaxIdentifierChars
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxPayloadBytes() int32 {
+	if x != nil {
+		return x.MaxPayloadBytes
 	}
 	return 0
 }
@@ -1090,7 +1099,9 @@ type ImportResponse struct {
 	// What was written.
 	Imported *RecordCounts `protobuf:"bytes,1,opt,name=imported,proto3" json:"imported,omitempty"`
 	// What was there already.
-	Skipped       *RecordCounts `protobuf:"bytes,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Skipped *RecordCounts `protobuf:"bytes,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// What was stored but not understood, such as a payload of no known shape.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1135,6 +1146,13 @@ func (x *ImportResponse) GetImported() *RecordCounts {
 func (x *ImportResponse) GetSkipped() *RecordCounts {
 	if x != nil {
 		return x.Skipped
+	}
+	return nil
+}
+
+func (x *ImportResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1270,7 +1288,7 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1e\n" +
 	"\n" +
 	"dimensions\x18\x03 \x01(\x05R\n" +
-	"dimensions\"\xfe\x04\n" +
+	"dimensions\"\xaa\x05\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_content_chars\x18\x01 \x01(\x05R\x0fmaxContentChars\x12\x19\n" +
 	"\bmax_tags\x18\x02 \x01(\x05R\amaxTags\x12\"\n" +
@@ -1290,7 +1308,8 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x0fmax_batch_items\x18\r \x01(\x05R\rmaxBatchItems\x12&\n" +
 	"\x0fmax_query_chars\x18\x0e \x01(\x05R\rmaxQueryChars\x12\x1b\n" +
 	"\tmax_limit\x18\x0f \x01(\x05R\bmaxLimit\x120\n" +
-	"\x14max_identifier_chars\x18\x10 \x01(\x05R\x12maxIdentifierChars\"\xf4\x01\n" +
+	"\x14max_identifier_chars\x18\x10 \x01(\x05R\x12maxIdentifierChars\x12*\n" +
+	"\x11max_payload_bytes\x18\x11 \x01(\x05R\x0fmaxPayloadBytes\"\xf4\x01\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\tR\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
@@ -1341,10 +1360,11 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\arecords\x18\x01 \x03(\v2\x12.recalld.v1.RecordR\arecords\"T\n" +
 	"\rImportRequest\x12\x15\n" +
 	"\x06org_id\x18\x01 \x01(\tR\x05orgId\x12,\n" +
-	"\arecords\x18\x02 \x03(\v2\x12.recalld.v1.RecordR\arecords\"z\n" +
+	"\arecords\x18\x02 \x03(\v2\x12.recalld.v1.RecordR\arecords\"\x96\x01\n" +
 	"\x0eImportResponse\x124\n" +
 	"\bimported\x18\x01 \x01(\v2\x18.recalld.v1.RecordCountsR\bimported\x122\n" +
-	"\askipped\x18\x02 \x01(\v2\x18.recalld.v1.RecordCountsR\askipped\"z\n" +
+	"\askipped\x18\x02 \x01(\v2\x18.recalld.v1.RecordCountsR\askipped\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"z\n" +
 	"\fEraseRequest\x12\x15\n" +
 	"\x06org_id\x18\x01 \x01(\tR\x05orgId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1b\n" +

@@ -192,7 +192,15 @@ type Entry struct {
 	// Set on summaries.
 	Summary *SummaryInfo `protobuf:"bytes,12,opt,name=summary,proto3" json:"summary,omitempty"`
 	// In a context: the content was shortened or the payload dropped to fit.
-	Truncated     bool `protobuf:"varint,13,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,13,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Output only: who the content is from, where `role` says otherwise. It is
+	// "tool" for a tool's output that its provider wraps in a user's message.
+	EffectiveRole string `protobuf:"bytes,14,opt,name=effective_role,json=effectiveRole,proto3" json:"effective_role,omitempty"`
+	// Output only: the payload was left out to keep the reply under 4 MiB. Ask
+	// again with `include_large_payloads`.
+	PayloadOmitted bool `protobuf:"varint,15,opt,name=payload_omitted,json=payloadOmitted,proto3" json:"payload_omitted,omitempty"`
+	// In a context: the message is the source of a memory that has been superseded.
+	Outdated      bool `protobuf:"varint,16,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -314,6 +322,27 @@ func (x *Entry) GetSummary() *SummaryInfo {
 func (x *Entry) GetTruncated() bool {
 	if x != nil {
 		return x.Truncated
+	}
+	return false
+}
+
+func (x *Entry) GetEffectiveRole() string {
+	if x != nil {
+		return x.EffectiveRole
+	}
+	return ""
+}
+
+func (x *Entry) GetPayloadOmitted() bool {
+	if x != nil {
+		return x.PayloadOmitted
+	}
+	return false
+}
+
+func (x *Entry) GetOutdated() bool {
+	if x != nil {
+		return x.Outdated
 	}
 	return false
 }
@@ -475,7 +504,7 @@ const file_recalld_v1_common_proto_rawDesc = "" +
 	"\bapp_name\x18\x02 \x01(\tR\aappName\x12\x17\n" +
 	"\auser_id\x18\x03 \x01(\tR\x06userId\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x04 \x01(\tR\tsessionId\"\x94\x03\n" +
+	"session_id\x18\x04 \x01(\tR\tsessionId\"\x80\x04\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1d\n" +
 	"\n" +
@@ -492,7 +521,10 @@ const file_recalld_v1_common_proto_rawDesc = "" +
 	" \x03(\x02R\tembedding\x12\x17\n" +
 	"\aturn_id\x18\v \x01(\tR\x06turnId\x121\n" +
 	"\asummary\x18\f \x01(\v2\x17.recalld.v1.SummaryInfoR\asummary\x12\x1c\n" +
-	"\ttruncated\x18\r \x01(\bR\ttruncated\"\x84\x02\n" +
+	"\ttruncated\x18\r \x01(\bR\ttruncated\x12%\n" +
+	"\x0eeffective_role\x18\x0e \x01(\tR\reffectiveRole\x12'\n" +
+	"\x0fpayload_omitted\x18\x0f \x01(\bR\x0epayloadOmitted\x12\x1a\n" +
+	"\boutdated\x18\x10 \x01(\bR\boutdated\"\x84\x02\n" +
 	"\vSummaryInfo\x12\x1d\n" +
 	"\n" +
 	"source_ids\x18\x01 \x03(\x03R\tsourceIds\x12(\n" +

@@ -76,6 +76,67 @@ func (EntryKind) EnumDescriptor() ([]byte, []int) {
 	return file_recalld_v1_context_proto_rawDescGZIP(), []int{0}
 }
 
+// The shape of `prompt_json`.
+type ContextFormat int32
+
+const (
+	// No `prompt_json`.
+	ContextFormat_CONTEXT_FORMAT_UNSPECIFIED ContextFormat = 0
+	// OpenAI Chat Completions: `messages`.
+	ContextFormat_CONTEXT_FORMAT_OPENAI_CHAT ContextFormat = 1
+	// OpenAI Responses: `instructions` and `input`.
+	ContextFormat_CONTEXT_FORMAT_OPENAI_RESPONSES ContextFormat = 2
+	// Anthropic Messages: `system` and `messages`.
+	ContextFormat_CONTEXT_FORMAT_ANTHROPIC ContextFormat = 3
+	// Gemini `generateContent`: `systemInstruction` and `contents`.
+	ContextFormat_CONTEXT_FORMAT_GEMINI ContextFormat = 4
+)
+
+// Enum value maps for ContextFormat.
+var (
+	ContextFormat_name = map[int32]string{
+		0: "CONTEXT_FORMAT_UNSPECIFIED",
+		1: "CONTEXT_FORMAT_OPENAI_CHAT",
+		2: "CONTEXT_FORMAT_OPENAI_RESPONSES",
+		3: "CONTEXT_FORMAT_ANTHROPIC",
+		4: "CONTEXT_FORMAT_GEMINI",
+	}
+	ContextFormat_value = map[string]int32{
+		"CONTEXT_FORMAT_UNSPECIFIED":      0,
+		"CONTEXT_FORMAT_OPENAI_CHAT":      1,
+		"CONTEXT_FORMAT_OPENAI_RESPONSES": 2,
+		"CONTEXT_FORMAT_ANTHROPIC":        3,
+		"CONTEXT_FORMAT_GEMINI":           4,
+	}
+)
+
+func (x ContextFormat) Enum() *ContextFormat {
+	p := new(ContextFormat)
+	*p = x
+	return p
+}
+
+func (x ContextFormat) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContextFormat) Descriptor() protoreflect.EnumDescriptor {
+	return file_recalld_v1_context_proto_enumTypes[1].Descriptor()
+}
+
+func (ContextFormat) Type() protoreflect.EnumType {
+	return &file_recalld_v1_context_proto_enumTypes[1]
+}
+
+func (x ContextFormat) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ContextFormat.Descriptor instead.
+func (ContextFormat) EnumDescriptor() ([]byte, []int) {
+	return file_recalld_v1_context_proto_rawDescGZIP(), []int{1}
+}
+
 // Which entries qualify. Every field that is set must hold.
 type EntryFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -167,9 +228,16 @@ type SearchRequest struct {
 	// Drops hits of lower `relevance`, except hybrid hits that hold a query term.
 	MinRelevance *float64 `protobuf:"fixed64,7,opt,name=min_relevance,json=minRelevance,proto3,oneof" json:"min_relevance,omitempty"`
 	// Fill each hit's `score_parts`.
-	Explain       bool `protobuf:"varint,8,opt,name=explain,proto3" json:"explain,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Explain bool `protobuf:"varint,8,opt,name=explain,proto3" json:"explain,omitempty"`
+	// The IANA time zone in which the query's dates are read. Empty: UTC.
+	TimeZone string `protobuf:"bytes,9,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// The instant from which "yesterday" is counted. Unset: the server's clock.
+	// It has no effect on expiry.
+	Now *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=now,proto3" json:"now,omitempty"`
+	// Send payloads of any size. A reply may then be larger than 4 MiB.
+	IncludeLargePayloads bool `protobuf:"varint,11,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *SearchRequest) Reset() {
@@ -254,6 +322,27 @@ func (x *SearchRequest) GetMinRelevance() float64 {
 func (x *SearchRequest) GetExplain() bool {
 	if x != nil {
 		return x.Explain
+	}
+	return false
+}
+
+func (x *SearchRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *SearchRequest) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *SearchRequest) GetIncludeLargePayloads() bool {
+	if x != nil {
+		return x.IncludeLargePayloads
 	}
 	return false
 }
@@ -521,9 +610,11 @@ type GetContextEntriesRequest struct {
 	// The session.
 	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	// The budget, headings included. Must be positive; is never exceeded.
-	MaxTokens     int32 `protobuf:"varint,2,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MaxTokens int32 `protobuf:"varint,2,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// Send payloads of any size. A reply may then be larger than 4 MiB.
+	IncludeLargePayloads bool `protobuf:"varint,3,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *GetContextEntriesRequest) Reset() {
@@ -568,6 +659,13 @@ func (x *GetContextEntriesRequest) GetMaxTokens() int32 {
 		return x.MaxTokens
 	}
 	return 0
+}
+
+func (x *GetContextEntriesRequest) GetIncludeLargePayloads() bool {
+	if x != nil {
+		return x.IncludeLargePayloads
+	}
+	return false
 }
 
 // A batch of the active context.
@@ -907,9 +1005,11 @@ type ExpandRequest struct {
 	// The summary's entry id. A message expands to itself.
 	Id int64 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Give the original messages, rather than the entries one level down.
-	Recursive     bool `protobuf:"varint,3,opt,name=recursive,proto3" json:"recursive,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Recursive bool `protobuf:"varint,3,opt,name=recursive,proto3" json:"recursive,omitempty"`
+	// Send payloads of any size. A reply may then be larger than 4 MiB.
+	IncludeLargePayloads bool `protobuf:"varint,4,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *ExpandRequest) Reset() {
@@ -963,6 +1063,13 @@ func (x *ExpandRequest) GetRecursive() bool {
 	return false
 }
 
+func (x *ExpandRequest) GetIncludeLargePayloads() bool {
+	if x != nil {
+		return x.IncludeLargePayloads
+	}
+	return false
+}
+
 // A batch of a summary's sources.
 type ExpandResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1011,6 +1118,8 @@ func (x *ExpandResponse) GetEntries() []*Entry {
 
 // How the budget that the newest turn leaves is divided. The shares are
 // weights; what one part doesn't use goes to the others, and 0 leaves a part out.
+// With a `format`, the history has its share whatever is recalled, and the
+// defaults are 0.12, 0.28 and 0.6.
 type ContextShares struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For memories (0.2).
@@ -1096,10 +1205,27 @@ type AssembleContextRequest struct {
 	// A vector from the server's model, to use instead of embedding `query`.
 	QueryEmbedding []float32 `protobuf:"fixed32,9,rep,packed,name=query_embedding,json=queryEmbedding,proto3" json:"query_embedding,omitempty"`
 	// Leaves out memories and older messages of lower cosine similarity, unless
-	// they hold a query term.
-	MinRelevance  *float64 `protobuf:"fixed64,10,opt,name=min_relevance,json=minRelevance,proto3,oneof" json:"min_relevance,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// they hold a query term. Unset: what has no bearing on the query is left out,
+	// by a cut that suits the embedder. -1 fills the room with the best hits.
+	MinRelevance *float64 `protobuf:"fixed64,10,opt,name=min_relevance,json=minRelevance,proto3,oneof" json:"min_relevance,omitempty"`
+	// Which memories may appear, pinned ones included. It doesn't narrow the
+	// messages, and it is no access boundary.
+	Filter *MemoryFilter `protobuf:"bytes,11,opt,name=filter,proto3" json:"filter,omitempty"`
+	// The IANA time zone of the dates shown and of the query's dates. Empty: UTC.
+	TimeZone string `protobuf:"bytes,12,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// The instant that counts as the present. Unset: the server's clock. It has
+	// no effect on expiry.
+	Now *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=now,proto3" json:"now,omitempty"`
+	// The provider for which to fill the reply's `prompt_json`.
+	Format ContextFormat `protobuf:"varint,14,opt,name=format,proto3,enum=recalld.v1.ContextFormat" json:"format,omitempty"`
+	// The caller's system prompt. It comes first and counts against the budget.
+	Instructions string `protobuf:"bytes,15,opt,name=instructions,proto3" json:"instructions,omitempty"`
+	// Let images make the reply larger than 4 MiB. Without it, an image that
+	// doesn't fit is replaced by the text "[image]", and its entry has
+	// `payload_omitted` set.
+	IncludeLargePayloads bool `protobuf:"varint,16,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *AssembleContextRequest) Reset() {
@@ -1202,6 +1328,48 @@ func (x *AssembleContextRequest) GetMinRelevance() float64 {
 	return 0
 }
 
+func (x *AssembleContextRequest) GetFilter() *MemoryFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *AssembleContextRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *AssembleContextRequest) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *AssembleContextRequest) GetFormat() ContextFormat {
+	if x != nil {
+		return x.Format
+	}
+	return ContextFormat_CONTEXT_FORMAT_UNSPECIFIED
+}
+
+func (x *AssembleContextRequest) GetInstructions() string {
+	if x != nil {
+		return x.Instructions
+	}
+	return ""
+}
+
+func (x *AssembleContextRequest) GetIncludeLargePayloads() bool {
+	if x != nil {
+		return x.IncludeLargePayloads
+	}
+	return false
+}
+
 // A memory in an assembled context.
 type ContextMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1209,6 +1377,9 @@ type ContextMemory struct {
 	Memory *Memory `protobuf:"bytes,1,opt,name=memory,proto3" json:"memory,omitempty"`
 	// A project or reference memory, which may no longer be true.
 	PossiblyStale bool `protobuf:"varint,2,opt,name=possibly_stale,json=possiblyStale,proto3" json:"possibly_stale,omitempty"`
+	// What the context shows of the memory, where that is not just its content: the
+	// content with passages of its text parts, or the content cut short.
+	Excerpt       string `protobuf:"bytes,3,opt,name=excerpt,proto3" json:"excerpt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1257,21 +1428,33 @@ func (x *ContextMemory) GetPossiblyStale() bool {
 	return false
 }
 
+func (x *ContextMemory) GetExcerpt() string {
+	if x != nil {
+		return x.Excerpt
+	}
+	return ""
+}
+
 // An assembled context, as text and as its parts. The parts have no payloads.
 type AssembleContextResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Markdown for a system prompt.
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// What the text costs.
+	// What the text costs, or with `format` what the whole prompt costs.
 	TokenCount int32 `protobuf:"varint,2,opt,name=token_count,json=tokenCount,proto3" json:"token_count,omitempty"`
-	// The memories, most relevant first.
+	// The memories: pinned ones, and then the most relevant. Of memories on one
+	// subject, the newest comes first.
 	Memories []*ContextMemory `protobuf:"bytes,3,rep,name=memories,proto3" json:"memories,omitempty"`
 	// The relevant older messages, by session and then in order.
 	Related []*Entry `protobuf:"bytes,4,rep,name=related,proto3" json:"related,omitempty"`
 	// This session's history, oldest first.
 	History []*Entry `protobuf:"bytes,5,rep,name=history,proto3" json:"history,omitempty"`
 	// The embedder was down, so relevance was judged by keywords alone.
-	Degraded      bool `protobuf:"varint,6,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	Degraded bool `protobuf:"varint,6,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// With `format`: a JSON object to spread into that provider's call.
+	PromptJson string `protobuf:"bytes,7,opt,name=prompt_json,json=promptJson,proto3" json:"prompt_json,omitempty"`
+	// How many pinned memories did not fit.
+	PinnedOmitted int32 `protobuf:"varint,8,opt,name=pinned_omitted,json=pinnedOmitted,proto3" json:"pinned_omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1348,6 +1531,20 @@ func (x *AssembleContextResponse) GetDegraded() bool {
 	return false
 }
 
+func (x *AssembleContextResponse) GetPromptJson() string {
+	if x != nil {
+		return x.PromptJson
+	}
+	return ""
+}
+
+func (x *AssembleContextResponse) GetPinnedOmitted() int32 {
+	if x != nil {
+		return x.PinnedOmitted
+	}
+	return 0
+}
+
 var File_recalld_v1_context_proto protoreflect.FileDescriptor
 
 const file_recalld_v1_context_proto_rawDesc = "" +
@@ -1359,7 +1556,7 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12)\n" +
-	"\x04kind\x18\x04 \x01(\x0e2\x15.recalld.v1.EntryKindR\x04kind\"\xc6\x02\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x15.recalld.v1.EntryKindR\x04kind\"\xc7\x03\n" +
 	"\rSearchRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -1368,7 +1565,11 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\x06filter\x18\x05 \x01(\v2\x17.recalld.v1.EntryFilterR\x06filter\x12'\n" +
 	"\x0fquery_embedding\x18\x06 \x03(\x02R\x0equeryEmbedding\x12(\n" +
 	"\rmin_relevance\x18\a \x01(\x01H\x00R\fminRelevance\x88\x01\x01\x12\x18\n" +
-	"\aexplain\x18\b \x01(\bR\aexplainB\x10\n" +
+	"\aexplain\x18\b \x01(\bR\aexplain\x12\x1b\n" +
+	"\ttime_zone\x18\t \x01(\tR\btimeZone\x12,\n" +
+	"\x03now\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x124\n" +
+	"\x16include_large_payloads\x18\v \x01(\bR\x14includeLargePayloadsB\x10\n" +
 	"\x0e_min_relevance\"\xcc\x01\n" +
 	"\bEntryHit\x12'\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.recalld.v1.EntryR\x05entry\x12\x14\n" +
@@ -1390,11 +1591,12 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\x12GetContextResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n" +
 	"\vtoken_count\x18\x02 \x01(\x05R\n" +
-	"tokenCount\"h\n" +
+	"tokenCount\"\x9e\x01\n" +
 	"\x18GetContextEntriesRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x1d\n" +
 	"\n" +
-	"max_tokens\x18\x02 \x01(\x05R\tmaxTokens\"H\n" +
+	"max_tokens\x18\x02 \x01(\x05R\tmaxTokens\x124\n" +
+	"\x16include_large_payloads\x18\x03 \x01(\bR\x14includeLargePayloads\"H\n" +
 	"\x19GetContextEntriesResponse\x12+\n" +
 	"\aentries\x18\x01 \x03(\v2\x11.recalld.v1.EntryR\aentries\"\xbe\x02\n" +
 	"\x10CompactionPolicy\x12!\n" +
@@ -1427,11 +1629,12 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12'\n" +
 	"\x0fallowance_spent\x18\x05 \x01(\bR\x0eallowanceSpent\"D\n" +
 	"\x0fCompactResponse\x121\n" +
-	"\x05stats\x18\x01 \x01(\v2\x1b.recalld.v1.CompactionStatsR\x05stats\"l\n" +
+	"\x05stats\x18\x01 \x01(\v2\x1b.recalld.v1.CompactionStatsR\x05stats\"\xa2\x01\n" +
 	"\rExpandRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x1c\n" +
-	"\trecursive\x18\x03 \x01(\bR\trecursive\"=\n" +
+	"\trecursive\x18\x03 \x01(\bR\trecursive\x124\n" +
+	"\x16include_large_payloads\x18\x04 \x01(\bR\x14includeLargePayloads\"=\n" +
 	"\x0eExpandResponse\x12+\n" +
 	"\aentries\x18\x01 \x03(\v2\x11.recalld.v1.EntryR\aentries\"\x93\x01\n" +
 	"\rContextShares\x12\x1f\n" +
@@ -1442,7 +1645,7 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\n" +
 	"\b_relatedB\n" +
 	"\n" +
-	"\b_history\"\xae\x03\n" +
+	"\b_history\"\xb8\x05\n" +
 	"\x16AssembleContextRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x1d\n" +
@@ -1456,11 +1659,18 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\x06shares\x18\b \x01(\v2\x19.recalld.v1.ContextSharesR\x06shares\x12'\n" +
 	"\x0fquery_embedding\x18\t \x03(\x02R\x0equeryEmbedding\x12(\n" +
 	"\rmin_relevance\x18\n" +
-	" \x01(\x01H\x00R\fminRelevance\x88\x01\x01B\x10\n" +
-	"\x0e_min_relevance\"b\n" +
+	" \x01(\x01H\x00R\fminRelevance\x88\x01\x01\x120\n" +
+	"\x06filter\x18\v \x01(\v2\x18.recalld.v1.MemoryFilterR\x06filter\x12\x1b\n" +
+	"\ttime_zone\x18\f \x01(\tR\btimeZone\x12,\n" +
+	"\x03now\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x121\n" +
+	"\x06format\x18\x0e \x01(\x0e2\x19.recalld.v1.ContextFormatR\x06format\x12\"\n" +
+	"\finstructions\x18\x0f \x01(\tR\finstructions\x124\n" +
+	"\x16include_large_payloads\x18\x10 \x01(\bR\x14includeLargePayloadsB\x10\n" +
+	"\x0e_min_relevance\"|\n" +
 	"\rContextMemory\x12*\n" +
 	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12%\n" +
-	"\x0epossibly_stale\x18\x02 \x01(\bR\rpossiblyStale\"\xfb\x01\n" +
+	"\x0epossibly_stale\x18\x02 \x01(\bR\rpossiblyStale\x12\x18\n" +
+	"\aexcerpt\x18\x03 \x01(\tR\aexcerpt\"\xc3\x02\n" +
 	"\x17AssembleContextResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n" +
 	"\vtoken_count\x18\x02 \x01(\x05R\n" +
@@ -1468,11 +1678,20 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\bmemories\x18\x03 \x03(\v2\x19.recalld.v1.ContextMemoryR\bmemories\x12+\n" +
 	"\arelated\x18\x04 \x03(\v2\x11.recalld.v1.EntryR\arelated\x12+\n" +
 	"\ahistory\x18\x05 \x03(\v2\x11.recalld.v1.EntryR\ahistory\x12\x1a\n" +
-	"\bdegraded\x18\x06 \x01(\bR\bdegraded*W\n" +
+	"\bdegraded\x18\x06 \x01(\bR\bdegraded\x12\x1f\n" +
+	"\vprompt_json\x18\a \x01(\tR\n" +
+	"promptJson\x12%\n" +
+	"\x0epinned_omitted\x18\b \x01(\x05R\rpinnedOmitted*W\n" +
 	"\tEntryKind\x12\x1a\n" +
 	"\x16ENTRY_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ENTRY_KIND_MESSAGE\x10\x01\x12\x16\n" +
-	"\x12ENTRY_KIND_SUMMARY\x10\x022\xe7\x03\n" +
+	"\x12ENTRY_KIND_SUMMARY\x10\x02*\xad\x01\n" +
+	"\rContextFormat\x12\x1e\n" +
+	"\x1aCONTEXT_FORMAT_UNSPECIFIED\x10\x00\x12\x1e\n" +
+	"\x1aCONTEXT_FORMAT_OPENAI_CHAT\x10\x01\x12#\n" +
+	"\x1fCONTEXT_FORMAT_OPENAI_RESPONSES\x10\x02\x12\x1c\n" +
+	"\x18CONTEXT_FORMAT_ANTHROPIC\x10\x03\x12\x19\n" +
+	"\x15CONTEXT_FORMAT_GEMINI\x10\x042\xe7\x03\n" +
 	"\x0eContextService\x12A\n" +
 	"\x06Search\x12\x19.recalld.v1.SearchRequest\x1a\x1a.recalld.v1.SearchResponse0\x01\x12K\n" +
 	"\n" +
@@ -1497,78 +1716,84 @@ func file_recalld_v1_context_proto_rawDescGZIP() []byte {
 	return file_recalld_v1_context_proto_rawDescData
 }
 
-var file_recalld_v1_context_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_recalld_v1_context_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_recalld_v1_context_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_recalld_v1_context_proto_goTypes = []any{
 	(EntryKind)(0),                    // 0: recalld.v1.EntryKind
-	(*EntryFilter)(nil),               // 1: recalld.v1.EntryFilter
-	(*SearchRequest)(nil),             // 2: recalld.v1.SearchRequest
-	(*EntryHit)(nil),                  // 3: recalld.v1.EntryHit
-	(*SearchResponse)(nil),            // 4: recalld.v1.SearchResponse
-	(*GetContextRequest)(nil),         // 5: recalld.v1.GetContextRequest
-	(*GetContextResponse)(nil),        // 6: recalld.v1.GetContextResponse
-	(*GetContextEntriesRequest)(nil),  // 7: recalld.v1.GetContextEntriesRequest
-	(*GetContextEntriesResponse)(nil), // 8: recalld.v1.GetContextEntriesResponse
-	(*CompactionPolicy)(nil),          // 9: recalld.v1.CompactionPolicy
-	(*CompactRequest)(nil),            // 10: recalld.v1.CompactRequest
-	(*CompactionStats)(nil),           // 11: recalld.v1.CompactionStats
-	(*CompactResponse)(nil),           // 12: recalld.v1.CompactResponse
-	(*ExpandRequest)(nil),             // 13: recalld.v1.ExpandRequest
-	(*ExpandResponse)(nil),            // 14: recalld.v1.ExpandResponse
-	(*ContextShares)(nil),             // 15: recalld.v1.ContextShares
-	(*AssembleContextRequest)(nil),    // 16: recalld.v1.AssembleContextRequest
-	(*ContextMemory)(nil),             // 17: recalld.v1.ContextMemory
-	(*AssembleContextResponse)(nil),   // 18: recalld.v1.AssembleContextResponse
-	(*timestamppb.Timestamp)(nil),     // 19: google.protobuf.Timestamp
-	(*Session)(nil),                   // 20: recalld.v1.Session
-	(RecallMode)(0),                   // 21: recalld.v1.RecallMode
-	(*Entry)(nil),                     // 22: recalld.v1.Entry
-	(*ScorePart)(nil),                 // 23: recalld.v1.ScorePart
-	(*durationpb.Duration)(nil),       // 24: google.protobuf.Duration
-	(*Memory)(nil),                    // 25: recalld.v1.Memory
+	(ContextFormat)(0),                // 1: recalld.v1.ContextFormat
+	(*EntryFilter)(nil),               // 2: recalld.v1.EntryFilter
+	(*SearchRequest)(nil),             // 3: recalld.v1.SearchRequest
+	(*EntryHit)(nil),                  // 4: recalld.v1.EntryHit
+	(*SearchResponse)(nil),            // 5: recalld.v1.SearchResponse
+	(*GetContextRequest)(nil),         // 6: recalld.v1.GetContextRequest
+	(*GetContextResponse)(nil),        // 7: recalld.v1.GetContextResponse
+	(*GetContextEntriesRequest)(nil),  // 8: recalld.v1.GetContextEntriesRequest
+	(*GetContextEntriesResponse)(nil), // 9: recalld.v1.GetContextEntriesResponse
+	(*CompactionPolicy)(nil),          // 10: recalld.v1.CompactionPolicy
+	(*CompactRequest)(nil),            // 11: recalld.v1.CompactRequest
+	(*CompactionStats)(nil),           // 12: recalld.v1.CompactionStats
+	(*CompactResponse)(nil),           // 13: recalld.v1.CompactResponse
+	(*ExpandRequest)(nil),             // 14: recalld.v1.ExpandRequest
+	(*ExpandResponse)(nil),            // 15: recalld.v1.ExpandResponse
+	(*ContextShares)(nil),             // 16: recalld.v1.ContextShares
+	(*AssembleContextRequest)(nil),    // 17: recalld.v1.AssembleContextRequest
+	(*ContextMemory)(nil),             // 18: recalld.v1.ContextMemory
+	(*AssembleContextResponse)(nil),   // 19: recalld.v1.AssembleContextResponse
+	(*timestamppb.Timestamp)(nil),     // 20: google.protobuf.Timestamp
+	(*Session)(nil),                   // 21: recalld.v1.Session
+	(RecallMode)(0),                   // 22: recalld.v1.RecallMode
+	(*Entry)(nil),                     // 23: recalld.v1.Entry
+	(*ScorePart)(nil),                 // 24: recalld.v1.ScorePart
+	(*durationpb.Duration)(nil),       // 25: google.protobuf.Duration
+	(*MemoryFilter)(nil),              // 26: recalld.v1.MemoryFilter
+	(*Memory)(nil),                    // 27: recalld.v1.Memory
 }
 var file_recalld_v1_context_proto_depIdxs = []int32{
-	19, // 0: recalld.v1.EntryFilter.start_time:type_name -> google.protobuf.Timestamp
-	19, // 1: recalld.v1.EntryFilter.end_time:type_name -> google.protobuf.Timestamp
+	20, // 0: recalld.v1.EntryFilter.start_time:type_name -> google.protobuf.Timestamp
+	20, // 1: recalld.v1.EntryFilter.end_time:type_name -> google.protobuf.Timestamp
 	0,  // 2: recalld.v1.EntryFilter.kind:type_name -> recalld.v1.EntryKind
-	20, // 3: recalld.v1.SearchRequest.session:type_name -> recalld.v1.Session
-	21, // 4: recalld.v1.SearchRequest.mode:type_name -> recalld.v1.RecallMode
-	1,  // 5: recalld.v1.SearchRequest.filter:type_name -> recalld.v1.EntryFilter
-	22, // 6: recalld.v1.EntryHit.entry:type_name -> recalld.v1.Entry
-	23, // 7: recalld.v1.EntryHit.score_parts:type_name -> recalld.v1.ScorePart
-	3,  // 8: recalld.v1.SearchResponse.hits:type_name -> recalld.v1.EntryHit
-	20, // 9: recalld.v1.GetContextRequest.session:type_name -> recalld.v1.Session
-	20, // 10: recalld.v1.GetContextEntriesRequest.session:type_name -> recalld.v1.Session
-	22, // 11: recalld.v1.GetContextEntriesResponse.entries:type_name -> recalld.v1.Entry
-	20, // 12: recalld.v1.CompactRequest.session:type_name -> recalld.v1.Session
-	9,  // 13: recalld.v1.CompactRequest.policy:type_name -> recalld.v1.CompactionPolicy
-	24, // 14: recalld.v1.CompactionStats.duration:type_name -> google.protobuf.Duration
-	11, // 15: recalld.v1.CompactResponse.stats:type_name -> recalld.v1.CompactionStats
-	20, // 16: recalld.v1.ExpandRequest.session:type_name -> recalld.v1.Session
-	22, // 17: recalld.v1.ExpandResponse.entries:type_name -> recalld.v1.Entry
-	20, // 18: recalld.v1.AssembleContextRequest.session:type_name -> recalld.v1.Session
-	15, // 19: recalld.v1.AssembleContextRequest.shares:type_name -> recalld.v1.ContextShares
-	25, // 20: recalld.v1.ContextMemory.memory:type_name -> recalld.v1.Memory
-	17, // 21: recalld.v1.AssembleContextResponse.memories:type_name -> recalld.v1.ContextMemory
-	22, // 22: recalld.v1.AssembleContextResponse.related:type_name -> recalld.v1.Entry
-	22, // 23: recalld.v1.AssembleContextResponse.history:type_name -> recalld.v1.Entry
-	2,  // 24: recalld.v1.ContextService.Search:input_type -> recalld.v1.SearchRequest
-	5,  // 25: recalld.v1.ContextService.GetContext:input_type -> recalld.v1.GetContextRequest
-	7,  // 26: recalld.v1.ContextService.GetContextEntries:input_type -> recalld.v1.GetContextEntriesRequest
-	10, // 27: recalld.v1.ContextService.Compact:input_type -> recalld.v1.CompactRequest
-	13, // 28: recalld.v1.ContextService.Expand:input_type -> recalld.v1.ExpandRequest
-	16, // 29: recalld.v1.ContextService.AssembleContext:input_type -> recalld.v1.AssembleContextRequest
-	4,  // 30: recalld.v1.ContextService.Search:output_type -> recalld.v1.SearchResponse
-	6,  // 31: recalld.v1.ContextService.GetContext:output_type -> recalld.v1.GetContextResponse
-	8,  // 32: recalld.v1.ContextService.GetContextEntries:output_type -> recalld.v1.GetContextEntriesResponse
-	12, // 33: recalld.v1.ContextService.Compact:output_type -> recalld.v1.CompactResponse
-	14, // 34: recalld.v1.ContextService.Expand:output_type -> recalld.v1.ExpandResponse
-	18, // 35: recalld.v1.ContextService.AssembleContext:output_type -> recalld.v1.AssembleContextResponse
-	30, // [30:36] is the sub-list for method output_type
-	24, // [24:30] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	21, // 3: recalld.v1.SearchRequest.session:type_name -> recalld.v1.Session
+	22, // 4: recalld.v1.SearchRequest.mode:type_name -> recalld.v1.RecallMode
+	2,  // 5: recalld.v1.SearchRequest.filter:type_name -> recalld.v1.EntryFilter
+	20, // 6: recalld.v1.SearchRequest.now:type_name -> google.protobuf.Timestamp
+	23, // 7: recalld.v1.EntryHit.entry:type_name -> recalld.v1.Entry
+	24, // 8: recalld.v1.EntryHit.score_parts:type_name -> recalld.v1.ScorePart
+	4,  // 9: recalld.v1.SearchResponse.hits:type_name -> recalld.v1.EntryHit
+	21, // 10: recalld.v1.GetContextRequest.session:type_name -> recalld.v1.Session
+	21, // 11: recalld.v1.GetContextEntriesRequest.session:type_name -> recalld.v1.Session
+	23, // 12: recalld.v1.GetContextEntriesResponse.entries:type_name -> recalld.v1.Entry
+	21, // 13: recalld.v1.CompactRequest.session:type_name -> recalld.v1.Session
+	10, // 14: recalld.v1.CompactRequest.policy:type_name -> recalld.v1.CompactionPolicy
+	25, // 15: recalld.v1.CompactionStats.duration:type_name -> google.protobuf.Duration
+	12, // 16: recalld.v1.CompactResponse.stats:type_name -> recalld.v1.CompactionStats
+	21, // 17: recalld.v1.ExpandRequest.session:type_name -> recalld.v1.Session
+	23, // 18: recalld.v1.ExpandResponse.entries:type_name -> recalld.v1.Entry
+	21, // 19: recalld.v1.AssembleContextRequest.session:type_name -> recalld.v1.Session
+	16, // 20: recalld.v1.AssembleContextRequest.shares:type_name -> recalld.v1.ContextShares
+	26, // 21: recalld.v1.AssembleContextRequest.filter:type_name -> recalld.v1.MemoryFilter
+	20, // 22: recalld.v1.AssembleContextRequest.now:type_name -> google.protobuf.Timestamp
+	1,  // 23: recalld.v1.AssembleContextRequest.format:type_name -> recalld.v1.ContextFormat
+	27, // 24: recalld.v1.ContextMemory.memory:type_name -> recalld.v1.Memory
+	18, // 25: recalld.v1.AssembleContextResponse.memories:type_name -> recalld.v1.ContextMemory
+	23, // 26: recalld.v1.AssembleContextResponse.related:type_name -> recalld.v1.Entry
+	23, // 27: recalld.v1.AssembleContextResponse.history:type_name -> recalld.v1.Entry
+	3,  // 28: recalld.v1.ContextService.Search:input_type -> recalld.v1.SearchRequest
+	6,  // 29: recalld.v1.ContextService.GetContext:input_type -> recalld.v1.GetContextRequest
+	8,  // 30: recalld.v1.ContextService.GetContextEntries:input_type -> recalld.v1.GetContextEntriesRequest
+	11, // 31: recalld.v1.ContextService.Compact:input_type -> recalld.v1.CompactRequest
+	14, // 32: recalld.v1.ContextService.Expand:input_type -> recalld.v1.ExpandRequest
+	17, // 33: recalld.v1.ContextService.AssembleContext:input_type -> recalld.v1.AssembleContextRequest
+	5,  // 34: recalld.v1.ContextService.Search:output_type -> recalld.v1.SearchResponse
+	7,  // 35: recalld.v1.ContextService.GetContext:output_type -> recalld.v1.GetContextResponse
+	9,  // 36: recalld.v1.ContextService.GetContextEntries:output_type -> recalld.v1.GetContextEntriesResponse
+	13, // 37: recalld.v1.ContextService.Compact:output_type -> recalld.v1.CompactResponse
+	15, // 38: recalld.v1.ContextService.Expand:output_type -> recalld.v1.ExpandResponse
+	19, // 39: recalld.v1.ContextService.AssembleContext:output_type -> recalld.v1.AssembleContextResponse
+	34, // [34:40] is the sub-list for method output_type
+	28, // [28:34] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_context_proto_init() }
@@ -1588,7 +1813,7 @@ func file_recalld_v1_context_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_context_proto_rawDesc), len(file_recalld_v1_context_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -232,7 +232,7 @@ func (*Record_Trailer) isRecord_Value() {}
 // Opens an export.
 type ExportHeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this format: 1.
+	// The version of this format: 2. A file of format 1 still imports.
 	FormatVersion int32 `protobuf:"varint,1,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
 	// The org that was exported.
 	OrgId string `protobuf:"bytes,2,opt,name=org_id,json=orgId,proto3" json:"org_id,omitempty"`

@@ -569,6 +569,70 @@ func (*Part_Text) isPart_Value() {}
 
 func (*Part_Image) isPart_Value() {}
 
+// Names a message of the memory's own user.
+type MemorySource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty: "default".
+	AppName string `protobuf:"bytes,1,opt,name=app_name,json=appName,proto3" json:"app_name,omitempty"`
+	// The session that holds the message.
+	SessionId string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// The message's entry id.
+	EntryId       int64 `protobuf:"varint,3,opt,name=entry_id,json=entryId,proto3" json:"entry_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemorySource) Reset() {
+	*x = MemorySource{}
+	mi := &file_recalld_v1_memory_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemorySource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemorySource) ProtoMessage() {}
+
+func (x *MemorySource) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_memory_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemorySource.ProtoReflect.Descriptor instead.
+func (*MemorySource) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MemorySource) GetAppName() string {
+	if x != nil {
+		return x.AppName
+	}
+	return ""
+}
+
+func (x *MemorySource) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *MemorySource) GetEntryId() int64 {
+	if x != nil {
+		return x.EntryId
+	}
+	return 0
+}
+
 // Something that an agent chose to remember.
 type Memory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -621,13 +685,19 @@ type Memory struct {
 	SupersedesId string `protobuf:"bytes,22,opt,name=supersedes_id,json=supersedesId,proto3" json:"supersedes_id,omitempty"`
 	// Output only: the memory that superseded this one.
 	SupersededById string `protobuf:"bytes,23,opt,name=superseded_by_id,json=supersededById,proto3" json:"superseded_by_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Puts the memory in every assembled context whose filter it passes. A
+	// replacement that leaves this unset keeps the earlier value.
+	Pinned *bool `protobuf:"varint,24,opt,name=pinned,proto3,oneof" json:"pinned,omitempty"`
+	// The user's messages that it came from. An org-wide memory has none. A
+	// replacement that has none keeps the earlier ones, and a duplicate adds its own.
+	Sources       []*MemorySource `protobuf:"bytes,25,rep,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Memory) Reset() {
 	*x = Memory{}
-	mi := &file_recalld_v1_memory_proto_msgTypes[4]
+	mi := &file_recalld_v1_memory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +709,7 @@ func (x *Memory) String() string {
 func (*Memory) ProtoMessage() {}
 
 func (x *Memory) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_proto_msgTypes[4]
+	mi := &file_recalld_v1_memory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +722,7 @@ func (x *Memory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memory.ProtoReflect.Descriptor instead.
 func (*Memory) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{4}
+	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Memory) GetId() string {
@@ -816,6 +886,20 @@ func (x *Memory) GetSupersededById() string {
 	return ""
 }
 
+func (x *Memory) GetPinned() bool {
+	if x != nil && x.Pinned != nil {
+		return *x.Pinned
+	}
+	return false
+}
+
+func (x *Memory) GetSources() []*MemorySource {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
 // A test of one top-level metadata key. A memory without the key fails it.
 type MetadataCondition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -831,7 +915,7 @@ type MetadataCondition struct {
 
 func (x *MetadataCondition) Reset() {
 	*x = MetadataCondition{}
-	mi := &file_recalld_v1_memory_proto_msgTypes[5]
+	mi := &file_recalld_v1_memory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +927,7 @@ func (x *MetadataCondition) String() string {
 func (*MetadataCondition) ProtoMessage() {}
 
 func (x *MetadataCondition) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_proto_msgTypes[5]
+	mi := &file_recalld_v1_memory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +940,7 @@ func (x *MetadataCondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MetadataCondition.ProtoReflect.Descriptor instead.
 func (*MetadataCondition) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{5}
+	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MetadataCondition) GetKey() string {
@@ -898,14 +982,16 @@ type MemoryFilter struct {
 	// Passes all of these tests.
 	Metadata []*MetadataCondition `protobuf:"bytes,7,rep,name=metadata,proto3" json:"metadata,omitempty"`
 	// Has a `path` that starts with these labels.
-	PathPrefix    []string `protobuf:"bytes,8,rep,name=path_prefix,json=pathPrefix,proto3" json:"path_prefix,omitempty"`
+	PathPrefix []string `protobuf:"bytes,8,rep,name=path_prefix,json=pathPrefix,proto3" json:"path_prefix,omitempty"`
+	// Is pinned, or with false is not.
+	Pinned        *bool `protobuf:"varint,9,opt,name=pinned,proto3,oneof" json:"pinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemoryFilter) Reset() {
 	*x = MemoryFilter{}
-	mi := &file_recalld_v1_memory_proto_msgTypes[6]
+	mi := &file_recalld_v1_memory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1003,7 @@ func (x *MemoryFilter) String() string {
 func (*MemoryFilter) ProtoMessage() {}
 
 func (x *MemoryFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_proto_msgTypes[6]
+	mi := &file_recalld_v1_memory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1016,7 @@ func (x *MemoryFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryFilter.ProtoReflect.Descriptor instead.
 func (*MemoryFilter) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{6}
+	return file_recalld_v1_memory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MemoryFilter) GetTags() []string {
@@ -989,6 +1075,13 @@ func (x *MemoryFilter) GetPathPrefix() []string {
 	return nil
 }
 
+func (x *MemoryFilter) GetPinned() bool {
+	if x != nil && x.Pinned != nil {
+		return *x.Pinned
+	}
+	return false
+}
+
 var File_recalld_v1_memory_proto protoreflect.FileDescriptor
 
 const file_recalld_v1_memory_proto_rawDesc = "" +
@@ -1021,7 +1114,12 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12)\n" +
 	"\x05image\x18\x02 \x01(\v2\x11.recalld.v1.ImageH\x00R\x05imageB\a\n" +
-	"\x05value\"\x95\a\n" +
+	"\x05value\"c\n" +
+	"\fMemorySource\x12\x19\n" +
+	"\bapp_name\x18\x01 \x01(\tR\aappName\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x19\n" +
+	"\bentry_id\x18\x03 \x01(\x03R\aentryId\"\xf1\a\n" +
 	"\x06Memory\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x12&\n" +
@@ -1053,11 +1151,14 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\bstore_id\x18\x14 \x01(\tR\astoreId\x12\x17\n" +
 	"\auser_id\x18\x15 \x01(\tR\x06userId\x12#\n" +
 	"\rsupersedes_id\x18\x16 \x01(\tR\fsupersedesId\x12(\n" +
-	"\x10superseded_by_id\x18\x17 \x01(\tR\x0esupersededById\"{\n" +
+	"\x10superseded_by_id\x18\x17 \x01(\tR\x0esupersededById\x12\x1b\n" +
+	"\x06pinned\x18\x18 \x01(\bH\x00R\x06pinned\x88\x01\x01\x122\n" +
+	"\asources\x18\x19 \x03(\v2\x18.recalld.v1.MemorySourceR\asourcesB\t\n" +
+	"\a_pinned\"{\n" +
 	"\x11MetadataCondition\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
 	"\x02op\x18\x02 \x01(\x0e2\x16.recalld.v1.ComparisonR\x02op\x12,\n" +
-	"\x05value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05value\"\xfc\x02\n" +
+	"\x05value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05value\"\xa4\x03\n" +
 	"\fMemoryFilter\x12\x12\n" +
 	"\x04tags\x18\x01 \x03(\tR\x04tags\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.recalld.v1.MemoryKindR\x04kind\x127\n" +
@@ -1069,7 +1170,9 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x129\n" +
 	"\bmetadata\x18\a \x03(\v2\x1d.recalld.v1.MetadataConditionR\bmetadata\x12\x1f\n" +
 	"\vpath_prefix\x18\b \x03(\tR\n" +
-	"pathPrefix*\xab\x01\n" +
+	"pathPrefix\x12\x1b\n" +
+	"\x06pinned\x18\t \x01(\bH\x00R\x06pinned\x88\x01\x01B\t\n" +
+	"\a_pinned*\xab\x01\n" +
 	"\n" +
 	"MemoryKind\x12\x1b\n" +
 	"\x17MEMORY_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -1115,7 +1218,7 @@ func file_recalld_v1_memory_proto_rawDescGZIP() []byte {
 }
 
 var file_recalld_v1_memory_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_recalld_v1_memory_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_recalld_v1_memory_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_recalld_v1_memory_proto_goTypes = []any{
 	(MemoryKind)(0),               // 0: recalld.v1.MemoryKind
 	(MemoryType)(0),               // 1: recalld.v1.MemoryType
@@ -1124,40 +1227,42 @@ var file_recalld_v1_memory_proto_goTypes = []any{
 	(*Scope)(nil),                 // 4: recalld.v1.Scope
 	(*Image)(nil),                 // 5: recalld.v1.Image
 	(*Part)(nil),                  // 6: recalld.v1.Part
-	(*Memory)(nil),                // 7: recalld.v1.Memory
-	(*MetadataCondition)(nil),     // 8: recalld.v1.MetadataCondition
-	(*MemoryFilter)(nil),          // 9: recalld.v1.MemoryFilter
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 11: google.protobuf.Struct
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
-	(*structpb.Value)(nil),        // 13: google.protobuf.Value
+	(*MemorySource)(nil),          // 7: recalld.v1.MemorySource
+	(*Memory)(nil),                // 8: recalld.v1.Memory
+	(*MetadataCondition)(nil),     // 9: recalld.v1.MetadataCondition
+	(*MemoryFilter)(nil),          // 10: recalld.v1.MemoryFilter
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 12: google.protobuf.Struct
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*structpb.Value)(nil),        // 14: google.protobuf.Value
 }
 var file_recalld_v1_memory_proto_depIdxs = []int32{
-	10, // 0: recalld.v1.Store.created_at:type_name -> google.protobuf.Timestamp
-	10, // 1: recalld.v1.Store.updated_at:type_name -> google.protobuf.Timestamp
+	11, // 0: recalld.v1.Store.created_at:type_name -> google.protobuf.Timestamp
+	11, // 1: recalld.v1.Store.updated_at:type_name -> google.protobuf.Timestamp
 	5,  // 2: recalld.v1.Part.image:type_name -> recalld.v1.Image
 	6,  // 3: recalld.v1.Memory.parts:type_name -> recalld.v1.Part
 	0,  // 4: recalld.v1.Memory.kind:type_name -> recalld.v1.MemoryKind
 	1,  // 5: recalld.v1.Memory.memory_type:type_name -> recalld.v1.MemoryType
-	11, // 6: recalld.v1.Memory.metadata:type_name -> google.protobuf.Struct
-	10, // 7: recalld.v1.Memory.occurred_at:type_name -> google.protobuf.Timestamp
-	10, // 8: recalld.v1.Memory.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 9: recalld.v1.Memory.ttl:type_name -> google.protobuf.Duration
-	10, // 10: recalld.v1.Memory.created_at:type_name -> google.protobuf.Timestamp
-	10, // 11: recalld.v1.Memory.updated_at:type_name -> google.protobuf.Timestamp
-	10, // 12: recalld.v1.Memory.last_accessed_at:type_name -> google.protobuf.Timestamp
-	2,  // 13: recalld.v1.MetadataCondition.op:type_name -> recalld.v1.Comparison
-	13, // 14: recalld.v1.MetadataCondition.value:type_name -> google.protobuf.Value
-	0,  // 15: recalld.v1.MemoryFilter.kind:type_name -> recalld.v1.MemoryKind
-	1,  // 16: recalld.v1.MemoryFilter.memory_type:type_name -> recalld.v1.MemoryType
-	10, // 17: recalld.v1.MemoryFilter.start_time:type_name -> google.protobuf.Timestamp
-	10, // 18: recalld.v1.MemoryFilter.end_time:type_name -> google.protobuf.Timestamp
-	8,  // 19: recalld.v1.MemoryFilter.metadata:type_name -> recalld.v1.MetadataCondition
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	12, // 6: recalld.v1.Memory.metadata:type_name -> google.protobuf.Struct
+	11, // 7: recalld.v1.Memory.occurred_at:type_name -> google.protobuf.Timestamp
+	11, // 8: recalld.v1.Memory.expires_at:type_name -> google.protobuf.Timestamp
+	13, // 9: recalld.v1.Memory.ttl:type_name -> google.protobuf.Duration
+	11, // 10: recalld.v1.Memory.created_at:type_name -> google.protobuf.Timestamp
+	11, // 11: recalld.v1.Memory.updated_at:type_name -> google.protobuf.Timestamp
+	11, // 12: recalld.v1.Memory.last_accessed_at:type_name -> google.protobuf.Timestamp
+	7,  // 13: recalld.v1.Memory.sources:type_name -> recalld.v1.MemorySource
+	2,  // 14: recalld.v1.MetadataCondition.op:type_name -> recalld.v1.Comparison
+	14, // 15: recalld.v1.MetadataCondition.value:type_name -> google.protobuf.Value
+	0,  // 16: recalld.v1.MemoryFilter.kind:type_name -> recalld.v1.MemoryKind
+	1,  // 17: recalld.v1.MemoryFilter.memory_type:type_name -> recalld.v1.MemoryType
+	11, // 18: recalld.v1.MemoryFilter.start_time:type_name -> google.protobuf.Timestamp
+	11, // 19: recalld.v1.MemoryFilter.end_time:type_name -> google.protobuf.Timestamp
+	9,  // 20: recalld.v1.MemoryFilter.metadata:type_name -> recalld.v1.MetadataCondition
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_memory_proto_init() }
@@ -1169,13 +1274,15 @@ func file_recalld_v1_memory_proto_init() {
 		(*Part_Text)(nil),
 		(*Part_Image)(nil),
 	}
+	file_recalld_v1_memory_proto_msgTypes[5].OneofWrappers = []any{}
+	file_recalld_v1_memory_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_memory_proto_rawDesc), len(file_recalld_v1_memory_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ package recalldv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1440,7 +1441,12 @@ type RecallRequest struct {
 	// Fill each hit's `score_parts`.
 	Explain bool `protobuf:"varint,11,opt,name=explain,proto3" json:"explain,omitempty"`
 	// How many of the best hits to skip; at most 100,000.
-	Offset        int32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
+	Offset int32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The IANA time zone in which the query's dates are read. Empty: UTC.
+	TimeZone string `protobuf:"bytes,13,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// The instant from which "yesterday" is counted. Unset: the server's clock.
+	// It has no effect on expiry.
+	Now           *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1557,6 +1563,20 @@ func (x *RecallRequest) GetOffset() int32 {
 		return x.Offset
 	}
 	return 0
+}
+
+func (x *RecallRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *RecallRequest) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
 }
 
 // A memory that a search found.
@@ -2335,7 +2355,7 @@ var File_recalld_v1_memory_store_proto protoreflect.FileDescriptor
 const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\n" +
 	"\x1drecalld/v1/memory_store.proto\x12\n" +
-	"recalld.v1\x1a\x17recalld/v1/common.proto\x1a\x17recalld/v1/memory.proto\"7\n" +
+	"recalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x17recalld/v1/memory.proto\"7\n" +
 	"\x1eGetOrCreateDefaultStoreRequest\x12\x15\n" +
 	"\x06org_id\x18\x01 \x01(\tR\x05orgId\"J\n" +
 	"\x1fGetOrCreateDefaultStoreResponse\x12'\n" +
@@ -2433,7 +2453,7 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x14ListMemoriesResponse\x12.\n" +
 	"\bmemories\x18\x01 \x03(\v2\x12.recalld.v1.MemoryR\bmemories\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\xc9\x03\n" +
+	"nextCursor\"\x94\x04\n" +
 	"\rRecallRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -2448,7 +2468,9 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x0einclude_images\x18\n" +
 	" \x01(\bR\rincludeImages\x12\x18\n" +
 	"\aexplain\x18\v \x01(\bR\aexplain\x12\x16\n" +
-	"\x06offset\x18\f \x01(\x05R\x06offsetB\x10\n" +
+	"\x06offset\x18\f \x01(\x05R\x06offset\x12\x1b\n" +
+	"\ttime_zone\x18\r \x01(\tR\btimeZone\x12,\n" +
+	"\x03now\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x03nowB\x10\n" +
 	"\x0e_min_relevance\"\xb6\x01\n" +
 	"\tMemoryHit\x12*\n" +
 	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12\x14\n" +
@@ -2585,7 +2607,8 @@ var file_recalld_v1_memory_store_proto_goTypes = []any{
 	(*Image)(nil),                           // 40: recalld.v1.Image
 	(*MemoryFilter)(nil),                    // 41: recalld.v1.MemoryFilter
 	(RecallMode)(0),                         // 42: recalld.v1.RecallMode
-	(*ScorePart)(nil),                       // 43: recalld.v1.ScorePart
+	(*timestamppb.Timestamp)(nil),           // 43: google.protobuf.Timestamp
+	(*ScorePart)(nil),                       // 44: recalld.v1.ScorePart
 }
 var file_recalld_v1_memory_store_proto_depIdxs = []int32{
 	37, // 0: recalld.v1.GetOrCreateDefaultStoreResponse.store:type_name -> recalld.v1.Store
@@ -2609,55 +2632,56 @@ var file_recalld_v1_memory_store_proto_depIdxs = []int32{
 	38, // 18: recalld.v1.RecallRequest.scope:type_name -> recalld.v1.Scope
 	42, // 19: recalld.v1.RecallRequest.mode:type_name -> recalld.v1.RecallMode
 	41, // 20: recalld.v1.RecallRequest.filter:type_name -> recalld.v1.MemoryFilter
-	39, // 21: recalld.v1.MemoryHit.memory:type_name -> recalld.v1.Memory
-	43, // 22: recalld.v1.MemoryHit.score_parts:type_name -> recalld.v1.ScorePart
-	24, // 23: recalld.v1.RecallResponse.hits:type_name -> recalld.v1.MemoryHit
-	38, // 24: recalld.v1.ForgetRequest.scope:type_name -> recalld.v1.Scope
-	38, // 25: recalld.v1.CountActiveRequest.scope:type_name -> recalld.v1.Scope
-	38, // 26: recalld.v1.GetHistoryRequest.scope:type_name -> recalld.v1.Scope
-	39, // 27: recalld.v1.GetHistoryResponse.revisions:type_name -> recalld.v1.Memory
-	38, // 28: recalld.v1.RenewMemoriesRequest.scope:type_name -> recalld.v1.Scope
-	38, // 29: recalld.v1.ListPathsRequest.scope:type_name -> recalld.v1.Scope
-	35, // 30: recalld.v1.ListPathsResponse.paths:type_name -> recalld.v1.Path
-	0,  // 31: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:input_type -> recalld.v1.GetOrCreateDefaultStoreRequest
-	2,  // 32: recalld.v1.MemoryStoreService.CreateStore:input_type -> recalld.v1.CreateStoreRequest
-	4,  // 33: recalld.v1.MemoryStoreService.GetStore:input_type -> recalld.v1.GetStoreRequest
-	6,  // 34: recalld.v1.MemoryStoreService.ListStores:input_type -> recalld.v1.ListStoresRequest
-	8,  // 35: recalld.v1.MemoryStoreService.UpdateStore:input_type -> recalld.v1.UpdateStoreRequest
-	10, // 36: recalld.v1.MemoryStoreService.DeleteStore:input_type -> recalld.v1.DeleteStoreRequest
-	12, // 37: recalld.v1.MemoryStoreService.Remember:input_type -> recalld.v1.RememberRequest
-	14, // 38: recalld.v1.MemoryStoreService.BatchRemember:input_type -> recalld.v1.BatchRememberRequest
-	17, // 39: recalld.v1.MemoryStoreService.GetMemory:input_type -> recalld.v1.GetMemoryRequest
-	19, // 40: recalld.v1.MemoryStoreService.GetImage:input_type -> recalld.v1.GetImageRequest
-	21, // 41: recalld.v1.MemoryStoreService.ListMemories:input_type -> recalld.v1.ListMemoriesRequest
-	23, // 42: recalld.v1.MemoryStoreService.Recall:input_type -> recalld.v1.RecallRequest
-	26, // 43: recalld.v1.MemoryStoreService.Forget:input_type -> recalld.v1.ForgetRequest
-	28, // 44: recalld.v1.MemoryStoreService.CountActive:input_type -> recalld.v1.CountActiveRequest
-	30, // 45: recalld.v1.MemoryStoreService.GetHistory:input_type -> recalld.v1.GetHistoryRequest
-	32, // 46: recalld.v1.MemoryStoreService.RenewMemories:input_type -> recalld.v1.RenewMemoriesRequest
-	34, // 47: recalld.v1.MemoryStoreService.ListPaths:input_type -> recalld.v1.ListPathsRequest
-	1,  // 48: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:output_type -> recalld.v1.GetOrCreateDefaultStoreResponse
-	3,  // 49: recalld.v1.MemoryStoreService.CreateStore:output_type -> recalld.v1.CreateStoreResponse
-	5,  // 50: recalld.v1.MemoryStoreService.GetStore:output_type -> recalld.v1.GetStoreResponse
-	7,  // 51: recalld.v1.MemoryStoreService.ListStores:output_type -> recalld.v1.ListStoresResponse
-	9,  // 52: recalld.v1.MemoryStoreService.UpdateStore:output_type -> recalld.v1.UpdateStoreResponse
-	11, // 53: recalld.v1.MemoryStoreService.DeleteStore:output_type -> recalld.v1.DeleteStoreResponse
-	13, // 54: recalld.v1.MemoryStoreService.Remember:output_type -> recalld.v1.RememberResponse
-	16, // 55: recalld.v1.MemoryStoreService.BatchRemember:output_type -> recalld.v1.BatchRememberResponse
-	18, // 56: recalld.v1.MemoryStoreService.GetMemory:output_type -> recalld.v1.GetMemoryResponse
-	20, // 57: recalld.v1.MemoryStoreService.GetImage:output_type -> recalld.v1.GetImageResponse
-	22, // 58: recalld.v1.MemoryStoreService.ListMemories:output_type -> recalld.v1.ListMemoriesResponse
-	25, // 59: recalld.v1.MemoryStoreService.Recall:output_type -> recalld.v1.RecallResponse
-	27, // 60: recalld.v1.MemoryStoreService.Forget:output_type -> recalld.v1.ForgetResponse
-	29, // 61: recalld.v1.MemoryStoreService.CountActive:output_type -> recalld.v1.CountActiveResponse
-	31, // 62: recalld.v1.MemoryStoreService.GetHistory:output_type -> recalld.v1.GetHistoryResponse
-	33, // 63: recalld.v1.MemoryStoreService.RenewMemories:output_type -> recalld.v1.RenewMemoriesResponse
-	36, // 64: recalld.v1.MemoryStoreService.ListPaths:output_type -> recalld.v1.ListPathsResponse
-	48, // [48:65] is the sub-list for method output_type
-	31, // [31:48] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	43, // 21: recalld.v1.RecallRequest.now:type_name -> google.protobuf.Timestamp
+	39, // 22: recalld.v1.MemoryHit.memory:type_name -> recalld.v1.Memory
+	44, // 23: recalld.v1.MemoryHit.score_parts:type_name -> recalld.v1.ScorePart
+	24, // 24: recalld.v1.RecallResponse.hits:type_name -> recalld.v1.MemoryHit
+	38, // 25: recalld.v1.ForgetRequest.scope:type_name -> recalld.v1.Scope
+	38, // 26: recalld.v1.CountActiveRequest.scope:type_name -> recalld.v1.Scope
+	38, // 27: recalld.v1.GetHistoryRequest.scope:type_name -> recalld.v1.Scope
+	39, // 28: recalld.v1.GetHistoryResponse.revisions:type_name -> recalld.v1.Memory
+	38, // 29: recalld.v1.RenewMemoriesRequest.scope:type_name -> recalld.v1.Scope
+	38, // 30: recalld.v1.ListPathsRequest.scope:type_name -> recalld.v1.Scope
+	35, // 31: recalld.v1.ListPathsResponse.paths:type_name -> recalld.v1.Path
+	0,  // 32: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:input_type -> recalld.v1.GetOrCreateDefaultStoreRequest
+	2,  // 33: recalld.v1.MemoryStoreService.CreateStore:input_type -> recalld.v1.CreateStoreRequest
+	4,  // 34: recalld.v1.MemoryStoreService.GetStore:input_type -> recalld.v1.GetStoreRequest
+	6,  // 35: recalld.v1.MemoryStoreService.ListStores:input_type -> recalld.v1.ListStoresRequest
+	8,  // 36: recalld.v1.MemoryStoreService.UpdateStore:input_type -> recalld.v1.UpdateStoreRequest
+	10, // 37: recalld.v1.MemoryStoreService.DeleteStore:input_type -> recalld.v1.DeleteStoreRequest
+	12, // 38: recalld.v1.MemoryStoreService.Remember:input_type -> recalld.v1.RememberRequest
+	14, // 39: recalld.v1.MemoryStoreService.BatchRemember:input_type -> recalld.v1.BatchRememberRequest
+	17, // 40: recalld.v1.MemoryStoreService.GetMemory:input_type -> recalld.v1.GetMemoryRequest
+	19, // 41: recalld.v1.MemoryStoreService.GetImage:input_type -> recalld.v1.GetImageRequest
+	21, // 42: recalld.v1.MemoryStoreService.ListMemories:input_type -> recalld.v1.ListMemoriesRequest
+	23, // 43: recalld.v1.MemoryStoreService.Recall:input_type -> recalld.v1.RecallRequest
+	26, // 44: recalld.v1.MemoryStoreService.Forget:input_type -> recalld.v1.ForgetRequest
+	28, // 45: recalld.v1.MemoryStoreService.CountActive:input_type -> recalld.v1.CountActiveRequest
+	30, // 46: recalld.v1.MemoryStoreService.GetHistory:input_type -> recalld.v1.GetHistoryRequest
+	32, // 47: recalld.v1.MemoryStoreService.RenewMemories:input_type -> recalld.v1.RenewMemoriesRequest
+	34, // 48: recalld.v1.MemoryStoreService.ListPaths:input_type -> recalld.v1.ListPathsRequest
+	1,  // 49: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:output_type -> recalld.v1.GetOrCreateDefaultStoreResponse
+	3,  // 50: recalld.v1.MemoryStoreService.CreateStore:output_type -> recalld.v1.CreateStoreResponse
+	5,  // 51: recalld.v1.MemoryStoreService.GetStore:output_type -> recalld.v1.GetStoreResponse
+	7,  // 52: recalld.v1.MemoryStoreService.ListStores:output_type -> recalld.v1.ListStoresResponse
+	9,  // 53: recalld.v1.MemoryStoreService.UpdateStore:output_type -> recalld.v1.UpdateStoreResponse
+	11, // 54: recalld.v1.MemoryStoreService.DeleteStore:output_type -> recalld.v1.DeleteStoreResponse
+	13, // 55: recalld.v1.MemoryStoreService.Remember:output_type -> recalld.v1.RememberResponse
+	16, // 56: recalld.v1.MemoryStoreService.BatchRemember:output_type -> recalld.v1.BatchRememberResponse
+	18, // 57: recalld.v1.MemoryStoreService.GetMemory:output_type -> recalld.v1.GetMemoryResponse
+	20, // 58: recalld.v1.MemoryStoreService.GetImage:output_type -> recalld.v1.GetImageResponse
+	22, // 59: recalld.v1.MemoryStoreService.ListMemories:output_type -> recalld.v1.ListMemoriesResponse
+	25, // 60: recalld.v1.MemoryStoreService.Recall:output_type -> recalld.v1.RecallResponse
+	27, // 61: recalld.v1.MemoryStoreService.Forget:output_type -> recalld.v1.ForgetResponse
+	29, // 62: recalld.v1.MemoryStoreService.CountActive:output_type -> recalld.v1.CountActiveResponse
+	31, // 63: recalld.v1.MemoryStoreService.GetHistory:output_type -> recalld.v1.GetHistoryResponse
+	33, // 64: recalld.v1.MemoryStoreService.RenewMemories:output_type -> recalld.v1.RenewMemoriesResponse
+	36, // 65: recalld.v1.MemoryStoreService.ListPaths:output_type -> recalld.v1.ListPathsResponse
+	49, // [49:66] is the sub-list for method output_type
+	32, // [32:49] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_memory_store_proto_init() }

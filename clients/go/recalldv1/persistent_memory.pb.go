@@ -180,7 +180,9 @@ type PushTurnResponse struct {
 	// False when the turn was there already.
 	Created bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// The session's epoch.
-	Epoch         int64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// What was stored but not understood, such as a payload of no known shape.
+	Warnings      []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +243,13 @@ func (x *PushTurnResponse) GetEpoch() int64 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *PushTurnResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 // Messages to append.
@@ -322,7 +331,9 @@ type IngestResponse struct {
 	// The entry id of each message.
 	Ids []int64 `protobuf:"varint,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
 	// The session's epoch.
-	Epoch         int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// What was stored but not understood, such as a payload of no known shape.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +382,13 @@ func (x *IngestResponse) GetEpoch() int64 {
 	return 0
 }
 
+func (x *IngestResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 // Which turns to read.
 type HydrateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -382,9 +400,11 @@ type HydrateRequest struct {
 	// Only messages with a greater entry id.
 	AfterId int64 `protobuf:"varint,3,opt,name=after_id,json=afterId,proto3" json:"after_id,omitempty"`
 	// Only messages up to this entry id. 0: up to the newest.
-	ThroughId     int64 `protobuf:"varint,4,opt,name=through_id,json=throughId,proto3" json:"through_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ThroughId int64 `protobuf:"varint,4,opt,name=through_id,json=throughId,proto3" json:"through_id,omitempty"`
+	// Send payloads of any size. A reply may then be larger than 4 MiB.
+	IncludeLargePayloads bool `protobuf:"varint,5,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *HydrateRequest) Reset() {
@@ -443,6 +463,13 @@ func (x *HydrateRequest) GetThroughId() int64 {
 		return x.ThroughId
 	}
 	return 0
+}
+
+func (x *HydrateRequest) GetIncludeLargePayloads() bool {
+	if x != nil {
+		return x.IncludeLargePayloads
+	}
+	return false
 }
 
 // A batch of turns.
@@ -507,9 +534,11 @@ type PopMessageRequest struct {
 	// The session.
 	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	// Repeating it within 24 hours returns the first result and writes nothing.
-	RequestId     string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Send payloads of any size. A reply may then be larger than 4 MiB.
+	IncludeLargePayloads bool `protobuf:"varint,3,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *PopMessageRequest) Reset() {
@@ -554,6 +583,13 @@ func (x *PopMessageRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *PopMessageRequest) GetIncludeLargePayloads() bool {
+	if x != nil {
+		return x.IncludeLargePayloads
+	}
+	return false
 }
 
 // What was popped.
@@ -1185,36 +1221,40 @@ const file_recalld_v1_persistent_memory_proto_rawDesc = "" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12$\n" +
 	"\x04turn\x18\x02 \x01(\v2\x10.recalld.v1.TurnR\x04turn\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"m\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\x89\x01\n" +
 	"\x10PushTurnResponse\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\x03R\x05epoch\"\xb1\x01\n" +
+	"\x05epoch\x18\x04 \x01(\x03R\x05epoch\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xb1\x01\n" +
 	"\rIngestRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12-\n" +
 	"\bmessages\x18\x02 \x03(\v2\x11.recalld.v1.EntryR\bmessages\x12#\n" +
 	"\rinvocation_id\x18\x03 \x01(\tR\finvocationId\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"8\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\"T\n" +
 	"\x0eIngestResponse\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\xa9\x01\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\xdf\x01\n" +
 	"\x0eHydrateRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12 \n" +
 	"\tmax_turns\x18\x02 \x01(\x05H\x00R\bmaxTurns\x88\x01\x01\x12\x19\n" +
 	"\bafter_id\x18\x03 \x01(\x03R\aafterId\x12\x1d\n" +
 	"\n" +
-	"through_id\x18\x04 \x01(\x03R\tthroughIdB\f\n" +
+	"through_id\x18\x04 \x01(\x03R\tthroughId\x124\n" +
+	"\x16include_large_payloads\x18\x05 \x01(\bR\x14includeLargePayloadsB\f\n" +
 	"\n" +
 	"_max_turns\"O\n" +
 	"\x0fHydrateResponse\x12&\n" +
 	"\x05turns\x18\x01 \x03(\v2\x10.recalld.v1.TurnR\x05turns\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"a\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\x97\x01\n" +
 	"\x11PopMessageRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\tR\trequestId\"W\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x124\n" +
+	"\x16include_large_payloads\x18\x03 \x01(\bR\x14includeLargePayloads\"W\n" +
 	"\x12PopMessageResponse\x12+\n" +
 	"\amessage\x18\x01 \x01(\v2\x11.recalld.v1.EntryR\amessage\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\\\n" +

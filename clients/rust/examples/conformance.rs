@@ -45,13 +45,15 @@ async fn run(arguments: &[String]) -> Result {
             let scenario = Scenario::new(org, "rust")?;
             scenario.write_memories().await?;
             scenario.write_chat().await?;
-            scenario.write_tools_and_large().await
+            scenario.write_tools_and_large().await?;
+            scenario.diner().write_prompt().await
         }
         [mode, org, language] if mode == "read" => {
             let scenario = Scenario::new(org, language)?;
             scenario.read_memories().await?;
             scenario.read_chat().await?;
-            scenario.read_tools_and_large().await
+            scenario.read_tools_and_large().await?;
+            scenario.diner().read_prompt().await
         }
         _ => Err("usage: conformance write ORG | conformance read ORG LANGUAGE".into()),
     }
@@ -188,7 +190,7 @@ impl Scenario {
         let chat = self.hydrated("chat", Some(2)).await?;
         self.assert_chat(4, chat.messages());
 
-        let request = GetContextEntriesRequest { session: session(), max_tokens: 2000 };
+        let request = new!(GetContextEntriesRequest { session: session(), max_tokens: 2000 });
         let entries = self.client.get_context_entries(request).await?;
         assert_eq!((entries.len(), entries[0].depth), (7, 1));
         let request = new!(ExpandRequest { session: session(), id: entries[0].id });
@@ -210,6 +212,57 @@ impl Scenario {
         let long = self.hydrated("large", None).await?;
         assert_eq!(size(&long), (1, 6));
         assert!(long.messages().skip(1).all(|message| message.payload_json == large()));
+        Ok(())
+    }
+
+    fn diner(self) -> Self {
+        Self { language: format!("{}-diner", self.language), ..self }
+    }
+
+    async fn write_prompt(&self) -> Result {
+        let mut dinner = self.hydrated("dinner", None).await?;
+        let order = dinner.push_turn([Entry::message("user", "Order some satay")]).await?;
+        assert!(dinner.last_warnings().is_empty());
+        let mut odd = self.hydrated("huge", None).await?;
+        let first = Entry { payload_json: huge(), ..Entry::message("user", "Huge") };
+        odd.push_turn([first, Entry::payload(r#"{"unheard_of":"shape"}"#)]).await?;
+        assert!(!odd.last_warnings().is_empty());
+        let source = new!(MemorySource { session_id: "dinner".into(), entry_id: order.messages[0].id });
+        let allergy = new!(Memory {
+            id: "allergy".into(),
+            content: "Has a peanut allergy".into(),
+            tags: vec!["health".into()],
+            pinned: Some(true),
+            occurred_at: Some("2025-03-06T03:30:00Z".parse()?),
+            sources: vec![source],
+        });
+        let memories = vec![allergy, new!(Memory { content: "Works on Atlas".into(), pinned: Some(true) })];
+        self.client.batch_remember(new!(BatchRememberRequest { scope: self.scope(), memories })).await?;
+        Ok(())
+    }
+
+    async fn read_prompt(&self) -> Result {
+        let request = new!(GetMemoryRequest { scope: self.scope(), id: "allergy".into() });
+        let allergy = self.client.get_memory(request).await?.memory.unwrap_or_default();
+        let entry_id = self.hydrated("dinner", None).await?.turns()[0].messages[0].id;
+        let source = MemorySource { app_name: "conformance".into(), session_id: "dinner".into(), entry_id };
+        assert_eq!((allergy.pinned, allergy.sources), (Some(true), vec![source]));
+
+        let request = new!(AssembleContextRequest {
+            session: Some(self.session("dinner")),
+            max_tokens: 500,
+            filter: Some(new!(MemoryFilter { tags: vec!["health".into()] })),
+            format: ContextFormat::Anthropic.into(),
+            instructions: "You order food.".into(),
+            time_zone: "America/Los_Angeles".into(),
+            now: Some("2025-04-02T02:00:00Z".parse()?),
+        });
+        let prompt = self.client.assemble_context(request).await?.prompt_json;
+        for part in ["\"system\"", "You order food.", "peanut allergy", "Order some satay", "2025-03-05", "2025-04-01"] {
+            assert!(prompt.contains(part), "{part} is missing from {prompt}");
+        }
+        assert!(!prompt.contains("Atlas"), "{prompt}");
+        assert!(self.hydrated("huge", None).await?.turns()[0].messages[0].payload_json == huge());
         Ok(())
     }
 
@@ -282,4 +335,8 @@ fn size(memory: &PersistentMemory) -> (usize, usize) {
 
 fn large() -> String {
     format!("\"{}\"", "x".repeat(900_000))
+}
+
+fn huge() -> String {
+    format!("\"{}\"", "x".repeat(5_000_000))
 }

@@ -20,6 +20,7 @@ pub struct PersistentMemory {
     invocation_id: String,
     turns: Vec<Turn>,
     seen: Option<Seen>,
+    last_warnings: Vec<String>,
 }
 
 /// How far the last load or refresh read. Own pushes don't move it: another writer's turn may lie
@@ -43,6 +44,7 @@ impl PersistentMemory {
             invocation_id: Uuid::now_v7().to_string(),
             turns: Vec::new(),
             seen: None,
+            last_warnings: Vec::new(),
         })
     }
 
@@ -109,6 +111,11 @@ impl PersistentMemory {
         }
     }
 
+    /// What the last push stored but did not understand, such as a payload of no known shape.
+    pub fn last_warnings(&self) -> &[String] {
+        &self.last_warnings
+    }
+
     /// Stores a turn, then caches and returns it. A failed push leaves the cache as it was.
     pub async fn push_turn(&mut self, messages: impl Into<Vec<Entry>>) -> Result<Turn> {
         self.push_turn_with_id(Uuid::now_v7(), messages).await
@@ -131,6 +138,7 @@ impl PersistentMemory {
         let pushed = self.client.push_turn(request).await?;
 
         // From here on the turn is committed, so no failure may make it look as if it wasn't.
+        self.last_warnings = pushed.warnings;
         let sent = self.as_stored(Turn { id: pushed.turn_id, ..sent }, &pushed.ids);
         let (after_id, through_id) = (first_id(&sent) - 1, last_id(&sent));
         let stored =

@@ -49,6 +49,22 @@ impl Defaults {
         }
     }
 
+    fn fill_memory(&self, memory: &mut Option<v1::Memory>) {
+        self.fill_memories(memory.as_mut_slice());
+    }
+
+    fn fill_memories(&self, memories: &mut [v1::Memory]) {
+        for source in memories.iter_mut().flat_map(|memory| &mut memory.sources) {
+            if source.app_name.is_empty() {
+                source.app_name.clone_from(&self.app_name);
+            }
+        }
+    }
+
+    fn fill_include_large_payloads(&self, include: &mut bool) {
+        *include = true;
+    }
+
     fn fill_request_id(&self, request_id: &mut String) {
         if request_id.is_empty() {
             *request_id = Uuid::new_v4().to_string();

@@ -44,10 +44,12 @@ func main() {
 		s.writeChat()
 		s.writeTools()
 		s.writeLarge()
+		s.diner().writePrompt()
 	case len(args) == 3 && args[0] == "read":
 		s := connect(args[1], args[2])
 		s.readMemories()
 		s.readSessions()
+		s.diner().readPrompt()
 	default:
 		log.Fatal("usage: conformance write <org> | read <org> <writer-lang>")
 	}

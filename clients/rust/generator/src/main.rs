@@ -10,6 +10,8 @@ use prost_build::{Service, ServiceGenerator};
 use prost_types::{DescriptorProto, FileDescriptorSet};
 
 const PACKAGE: &str = "recalld.v1";
+/// The fields of a request for which `Defaults` has a method.
+const FILLED: [&str; 7] = ["org_id", "scope", "session", "request_id", "memory", "memories", "include_large_payloads"];
 
 /// A client for every service, and a server for the one that users implement.
 struct Stubs {
@@ -72,7 +74,7 @@ fn rpcs(set: &FileDescriptorSet) -> Result<String, Box<dyn Error>> {
 
 fn fill_defaults(request: &DescriptorProto) -> String {
     let statements: String = (request.field.iter().map(|field| field.name()))
-        .filter(|name| ["org_id", "scope", "session", "request_id"].contains(name))
+        .filter(|name| FILLED.contains(name))
         .map(|name| format!("        defaults.fill_{name}(&mut self.{name});\n"))
         .collect();
     if statements.is_empty() {

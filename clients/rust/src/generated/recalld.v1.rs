@@ -63,6 +63,17 @@ pub struct Entry {
     /// In a context: the content was shortened or the payload dropped to fit.
     #[prost(bool, tag = "13")]
     pub truncated: bool,
+    /// Output only: who the content is from, where `role` says otherwise. It is
+    /// "tool" for a tool's output that its provider wraps in a user's message.
+    #[prost(string, tag = "14")]
+    pub effective_role: ::prost::alloc::string::String,
+    /// Output only: the payload was left out to keep the reply under 4 MiB. Ask
+    /// again with `include_large_payloads`.
+    #[prost(bool, tag = "15")]
+    pub payload_omitted: bool,
+    /// In a context: the message is the source of a memory that has been superseded.
+    #[prost(bool, tag = "16")]
+    pub outdated: bool,
 }
 /// What a summary stands for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -217,6 +228,19 @@ pub mod part {
         Image(super::Image),
     }
 }
+/// Names a message of the memory's own user.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct MemorySource {
+    /// Empty: "default".
+    #[prost(string, tag = "1")]
+    pub app_name: ::prost::alloc::string::String,
+    /// The session that holds the message.
+    #[prost(string, tag = "2")]
+    pub session_id: ::prost::alloc::string::String,
+    /// The message's entry id.
+    #[prost(int64, tag = "3")]
+    pub entry_id: i64,
+}
 /// Something that an agent chose to remember.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Memory {
@@ -292,6 +316,14 @@ pub struct Memory {
     /// Output only: the memory that superseded this one.
     #[prost(string, tag = "23")]
     pub superseded_by_id: ::prost::alloc::string::String,
+    /// Puts the memory in every assembled context whose filter it passes. A
+    /// replacement that leaves this unset keeps the earlier value.
+    #[prost(bool, optional, tag = "24")]
+    pub pinned: ::core::option::Option<bool>,
+    /// The user's messages that it came from. An org-wide memory has none. A
+    /// replacement that has none keeps the earlier ones, and a duplicate adds its own.
+    #[prost(message, repeated, tag = "25")]
+    pub sources: ::prost::alloc::vec::Vec<MemorySource>,
 }
 /// A test of one top-level metadata key. A memory without the key fails it.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -333,6 +365,9 @@ pub struct MemoryFilter {
     /// Has a `path` that starts with these labels.
     #[prost(string, repeated, tag = "8")]
     pub path_prefix: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Is pinned, or with false is not.
+    #[prost(bool, optional, tag = "9")]
+    pub pinned: ::core::option::Option<bool>,
 }
 /// What a memory says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -530,7 +565,7 @@ pub mod record {
 /// Opens an export.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ExportHeader {
-    /// The version of this format: 1.
+    /// The version of this format: 2. A file of format 1 still imports.
     #[prost(int32, tag = "1")]
     pub format_version: i32,
     /// The org that was exported.
@@ -664,6 +699,9 @@ pub struct Limits {
     /// Characters in an identifier.
     #[prost(int32, tag = "16")]
     pub max_identifier_chars: i32,
+    /// Bytes in a message's payload.
+    #[prost(int32, tag = "17")]
+    pub max_payload_bytes: i32,
 }
 /// Describes the server.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -816,7 +854,7 @@ pub struct ImportRequest {
     pub records: ::prost::alloc::vec::Vec<Record>,
 }
 /// What an import did.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ImportResponse {
     /// What was written.
     #[prost(message, optional, tag = "1")]
@@ -824,6 +862,9 @@ pub struct ImportResponse {
     /// What was there already.
     #[prost(message, optional, tag = "2")]
     pub skipped: ::core::option::Option<RecordCounts>,
+    /// What was stored but not understood, such as a payload of no known shape.
+    #[prost(string, repeated, tag = "3")]
+    pub warnings: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// Names what to erase: either `user_id` or `whole_org`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1182,6 +1223,16 @@ pub struct SearchRequest {
     /// Fill each hit's `score_parts`.
     #[prost(bool, tag = "8")]
     pub explain: bool,
+    /// The IANA time zone in which the query's dates are read. Empty: UTC.
+    #[prost(string, tag = "9")]
+    pub time_zone: ::prost::alloc::string::String,
+    /// The instant from which "yesterday" is counted. Unset: the server's clock.
+    /// It has no effect on expiry.
+    #[prost(message, optional, tag = "10")]
+    pub now: ::core::option::Option<::prost_types::Timestamp>,
+    /// Send payloads of any size. A reply may then be larger than 4 MiB.
+    #[prost(bool, tag = "11")]
+    pub include_large_payloads: bool,
 }
 /// An entry that a search found.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1245,6 +1296,9 @@ pub struct GetContextEntriesRequest {
     /// The budget, headings included. Must be positive; is never exceeded.
     #[prost(int32, tag = "2")]
     pub max_tokens: i32,
+    /// Send payloads of any size. A reply may then be larger than 4 MiB.
+    #[prost(bool, tag = "3")]
+    pub include_large_payloads: bool,
 }
 /// A batch of the active context.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1326,6 +1380,9 @@ pub struct ExpandRequest {
     /// Give the original messages, rather than the entries one level down.
     #[prost(bool, tag = "3")]
     pub recursive: bool,
+    /// Send payloads of any size. A reply may then be larger than 4 MiB.
+    #[prost(bool, tag = "4")]
+    pub include_large_payloads: bool,
 }
 /// A batch of a summary's sources.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1336,6 +1393,8 @@ pub struct ExpandResponse {
 }
 /// How the budget that the newest turn leaves is divided. The shares are
 /// weights; what one part doesn't use goes to the others, and 0 leaves a part out.
+/// With a `format`, the history has its share whatever is recalled, and the
+/// defaults are 0.12, 0.28 and 0.6.
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct ContextShares {
     /// For memories (0.2).
@@ -1379,9 +1438,32 @@ pub struct AssembleContextRequest {
     #[prost(float, repeated, tag = "9")]
     pub query_embedding: ::prost::alloc::vec::Vec<f32>,
     /// Leaves out memories and older messages of lower cosine similarity, unless
-    /// they hold a query term.
+    /// they hold a query term. Unset: what has no bearing on the query is left out,
+    /// by a cut that suits the embedder. -1 fills the room with the best hits.
     #[prost(double, optional, tag = "10")]
     pub min_relevance: ::core::option::Option<f64>,
+    /// Which memories may appear, pinned ones included. It doesn't narrow the
+    /// messages, and it is no access boundary.
+    #[prost(message, optional, tag = "11")]
+    pub filter: ::core::option::Option<MemoryFilter>,
+    /// The IANA time zone of the dates shown and of the query's dates. Empty: UTC.
+    #[prost(string, tag = "12")]
+    pub time_zone: ::prost::alloc::string::String,
+    /// The instant that counts as the present. Unset: the server's clock. It has
+    /// no effect on expiry.
+    #[prost(message, optional, tag = "13")]
+    pub now: ::core::option::Option<::prost_types::Timestamp>,
+    /// The provider for which to fill the reply's `prompt_json`.
+    #[prost(enumeration = "ContextFormat", tag = "14")]
+    pub format: i32,
+    /// The caller's system prompt. It comes first and counts against the budget.
+    #[prost(string, tag = "15")]
+    pub instructions: ::prost::alloc::string::String,
+    /// Let images make the reply larger than 4 MiB. Without it, an image that
+    /// doesn't fit is replaced by the text "\[image\]", and its entry has
+    /// `payload_omitted` set.
+    #[prost(bool, tag = "16")]
+    pub include_large_payloads: bool,
 }
 /// A memory in an assembled context.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1392,6 +1474,10 @@ pub struct ContextMemory {
     /// A project or reference memory, which may no longer be true.
     #[prost(bool, tag = "2")]
     pub possibly_stale: bool,
+    /// What the context shows of the memory, where that is not just its content: the
+    /// content with passages of its text parts, or the content cut short.
+    #[prost(string, tag = "3")]
+    pub excerpt: ::prost::alloc::string::String,
 }
 /// An assembled context, as text and as its parts. The parts have no payloads.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1399,10 +1485,11 @@ pub struct AssembleContextResponse {
     /// Markdown for a system prompt.
     #[prost(string, tag = "1")]
     pub text: ::prost::alloc::string::String,
-    /// What the text costs.
+    /// What the text costs, or with `format` what the whole prompt costs.
     #[prost(int32, tag = "2")]
     pub token_count: i32,
-    /// The memories, most relevant first.
+    /// The memories: pinned ones, and then the most relevant. Of memories on one
+    /// subject, the newest comes first.
     #[prost(message, repeated, tag = "3")]
     pub memories: ::prost::alloc::vec::Vec<ContextMemory>,
     /// The relevant older messages, by session and then in order.
@@ -1414,6 +1501,12 @@ pub struct AssembleContextResponse {
     /// The embedder was down, so relevance was judged by keywords alone.
     #[prost(bool, tag = "6")]
     pub degraded: bool,
+    /// With `format`: a JSON object to spread into that provider's call.
+    #[prost(string, tag = "7")]
+    pub prompt_json: ::prost::alloc::string::String,
+    /// How many pinned memories did not fit.
+    #[prost(int32, tag = "8")]
+    pub pinned_omitted: i32,
 }
 /// Messages or summaries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -1444,6 +1537,47 @@ impl EntryKind {
             "ENTRY_KIND_UNSPECIFIED" => Some(Self::Unspecified),
             "ENTRY_KIND_MESSAGE" => Some(Self::Message),
             "ENTRY_KIND_SUMMARY" => Some(Self::Summary),
+            _ => None,
+        }
+    }
+}
+/// The shape of `prompt_json`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum ContextFormat {
+    /// No `prompt_json`.
+    Unspecified = 0,
+    /// OpenAI Chat Completions: `messages`.
+    OpenaiChat = 1,
+    /// OpenAI Responses: `instructions` and `input`.
+    OpenaiResponses = 2,
+    /// Anthropic Messages: `system` and `messages`.
+    Anthropic = 3,
+    /// Gemini `generateContent`: `systemInstruction` and `contents`.
+    Gemini = 4,
+}
+impl ContextFormat {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "CONTEXT_FORMAT_UNSPECIFIED",
+            Self::OpenaiChat => "CONTEXT_FORMAT_OPENAI_CHAT",
+            Self::OpenaiResponses => "CONTEXT_FORMAT_OPENAI_RESPONSES",
+            Self::Anthropic => "CONTEXT_FORMAT_ANTHROPIC",
+            Self::Gemini => "CONTEXT_FORMAT_GEMINI",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "CONTEXT_FORMAT_UNSPECIFIED" => Some(Self::Unspecified),
+            "CONTEXT_FORMAT_OPENAI_CHAT" => Some(Self::OpenaiChat),
+            "CONTEXT_FORMAT_OPENAI_RESPONSES" => Some(Self::OpenaiResponses),
+            "CONTEXT_FORMAT_ANTHROPIC" => Some(Self::Anthropic),
+            "CONTEXT_FORMAT_GEMINI" => Some(Self::Gemini),
             _ => None,
         }
     }
@@ -2133,6 +2267,13 @@ pub struct RecallRequest {
     /// How many of the best hits to skip; at most 100,000.
     #[prost(int32, tag = "12")]
     pub offset: i32,
+    /// The IANA time zone in which the query's dates are read. Empty: UTC.
+    #[prost(string, tag = "13")]
+    pub time_zone: ::prost::alloc::string::String,
+    /// The instant from which "yesterday" is counted. Unset: the server's clock.
+    /// It has no effect on expiry.
+    #[prost(message, optional, tag = "14")]
+    pub now: ::core::option::Option<::prost_types::Timestamp>,
 }
 /// A memory that a search found.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2853,6 +2994,9 @@ pub struct PushTurnResponse {
     /// The session's epoch.
     #[prost(int64, tag = "4")]
     pub epoch: i64,
+    /// What was stored but not understood, such as a payload of no known shape.
+    #[prost(string, repeated, tag = "5")]
+    pub warnings: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// Messages to append.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2879,6 +3023,9 @@ pub struct IngestResponse {
     /// The session's epoch.
     #[prost(int64, tag = "2")]
     pub epoch: i64,
+    /// What was stored but not understood, such as a payload of no known shape.
+    #[prost(string, repeated, tag = "3")]
+    pub warnings: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// Which turns to read.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -2896,6 +3043,9 @@ pub struct HydrateRequest {
     /// Only messages up to this entry id. 0: up to the newest.
     #[prost(int64, tag = "4")]
     pub through_id: i64,
+    /// Send payloads of any size. A reply may then be larger than 4 MiB.
+    #[prost(bool, tag = "5")]
+    pub include_large_payloads: bool,
 }
 /// A batch of turns.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2917,6 +3067,9 @@ pub struct PopMessageRequest {
     /// Repeating it within 24 hours returns the first result and writes nothing.
     #[prost(string, tag = "2")]
     pub request_id: ::prost::alloc::string::String,
+    /// Send payloads of any size. A reply may then be larger than 4 MiB.
+    #[prost(bool, tag = "3")]
+    pub include_large_payloads: bool,
 }
 /// What was popped.
 #[derive(Clone, PartialEq, ::prost::Message)]

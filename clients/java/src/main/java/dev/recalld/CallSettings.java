@@ -3,6 +3,7 @@ package dev.recalld;
 import com.google.protobuf.Descriptors.FieldDescriptor;
 import com.google.protobuf.Message;
 import java.time.Duration;
+import java.util.List;
 import java.util.UUID;
 
 /** What a client applies to each of its calls. */
@@ -33,7 +34,7 @@ record CallSettings(
     return new CallSettings(apiKey, orgId, appName, timeout, retryTimeout);
   }
 
-  /** Sets the org, the app and the request id, where the request has them and they are empty. */
+  /** Sets the org, the app and the request id where they are empty, and asks for large payloads. */
   @SuppressWarnings("unchecked") // A message's builder builds the same type.
   <Q extends Message> Q fill(Q request) {
     return (Q) filled(request);
@@ -49,6 +50,15 @@ record CallSettings(
         case "app_name" -> builder.setField(field, value.equals("") ? appName : value);
         case "request_id" ->
             builder.setField(field, value.equals("") ? UUID.randomUUID().toString() : value);
+        case "include_large_payloads" -> builder.setField(field, true);
+        case "memory" -> {
+          if (message.hasField(field)) {
+            builder.setField(field, filled((Message) value));
+          }
+        }
+        case "memories", "sources" ->
+            builder.setField(
+                field, ((List<?>) value).stream().map(item -> filled((Message) item)).toList());
         default -> {}
       }
     }

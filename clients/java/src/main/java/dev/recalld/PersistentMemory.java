@@ -25,6 +25,7 @@ public final class PersistentMemory {
   private final int maxTurns;
   private final String invocationId;
   private volatile List<Turn> turns = List.of();
+  private volatile List<String> lastWarnings = List.of();
 
   /**
    * How far the last load or refresh read; null before that. Own pushes don't move it: another
@@ -86,6 +87,11 @@ public final class PersistentMemory {
     return turns.size();
   }
 
+  /** What the last push stored but did not understand, such as a payload of no known shape. */
+  public List<String> lastWarnings() {
+    return lastWarnings;
+  }
+
   /** Loads the window. Calling it again does nothing, until the cache is cleared. */
   public synchronized void hydrate() {
     if (seen == null) {
@@ -127,6 +133,7 @@ public final class PersistentMemory {
     var pushed =
         client.pushTurn(PushTurnRequest.newBuilder().setSession(session).setTurn(sent).build());
     // From here on the turn is committed, so no failure may make it look as if it wasn't.
+    lastWarnings = List.copyOf(pushed.getWarningsList());
     Turn turn = readBack(asStored(sent, pushed));
     if (!pushed.getCreated()
         && turns.stream().anyMatch(cached -> cached.getId().equals(turn.getId()))) {

@@ -48,10 +48,12 @@ public record Scenario(RecalldClient client, String language) {
         scenario.writeChat();
         scenario.writeTools();
         scenario.writeLarge();
+        new Diner(client, "java-diner").write();
       } else {
         scenario.readMemories();
         scenario.readChat();
         scenario.readToolsAndLarge();
+        new Diner(client, args[2] + "-diner").read();
       }
     }
   }
