@@ -244,8 +244,10 @@ class AssembledContext(Context):
         It is `prompt_json`, parsed afresh. For Gemini, the system instruction is inside `config`,
         where google-genai takes it.
         """
-        if not self.prompt_json:
+        if not self.format:
             raise invalid("format", "must be given to assemble_context to get a prompt")
+        if not self.prompt_json:
+            raise invalid("format", "is not supported by this server: upgrade it")
         prompt: dict[str, Any] = json.loads(self.prompt_json)
         if self.format == "gemini":
             system = prompt.pop("systemInstruction", None)

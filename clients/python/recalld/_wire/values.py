@@ -62,7 +62,7 @@ def several(field: str, values: Iterable[T] | None) -> list[T] | None:
     """A list of the values, or None for none. A string is refused, not split up."""
     if values is None:
         return None
-    if isinstance(values, (str, bytes, dict)) or not hasattr(values, "__iter__"):
+    if isinstance(values, (str, bytes, dict, type)) or not hasattr(values, "__iter__"):
         raise invalid(field, "must be a list", values)
     return list(values) or None
 
