@@ -4,23 +4,26 @@ from importlib.metadata import version
 
 from recalld.v1 import admin_pb2 as api
 from recalld_server.providers.embedders.base import Embedder
+from recalld_server.providers.rerankers.base import Reranker
 from recalld_server.requests.checks import MAX_IDENTIFIER_CHARS
 from recalld_server.settings import Settings
 
 
-class ServerInfo:
-    def __init__(self, settings: Settings, embedder: Embedder, summarizers: list[str]) -> None:
-        known = {**vars(settings), "max_identifier_chars": MAX_IDENTIFIER_CHARS}
-        self._reply = api.GetServerInfoResponse(
-            backend="postgres",
-            version=version("recalld"),
-            embedder=api.EmbedderInfo(
-                name=embedder.name, model=embedder.model, dimensions=embedder.dimensions
-            ),
-            limits=api.Limits(**{f.name: known[f.name] for f in api.Limits.DESCRIPTOR.fields}),
-            summarizers=summarizers,
-            auth_required=settings.auth == "keys",
-        )
-
-    async def get(self, request: api.GetServerInfoRequest) -> api.GetServerInfoResponse:
-        return self._reply
+def server_info(
+    settings: Settings, embedder: Embedder, reranker: Reranker | None, summarizers: list[str]
+) -> api.GetServerInfoResponse:
+    known = {**vars(settings), "max_identifier_chars": MAX_IDENTIFIER_CHARS}
+    info = api.GetServerInfoResponse(
+        backend="postgres",
+        version=version("recalld"),
+        embedder=api.EmbedderInfo(
+            name=embedder.name, model=embedder.model, dimensions=embedder.dimensions
+        ),
+        limits=api.Limits(**{f.name: known[f.name] for f in api.Limits.DESCRIPTOR.fields}),
+        summarizers=summarizers,
+        auth_required=settings.auth == "keys",
+    )
+    if reranker:
+        info.reranker.name, info.reranker.model = reranker.name, reranker.model
+        info.reranker.candidates = settings.reranker_candidates
+    return info

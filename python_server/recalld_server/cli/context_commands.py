@@ -7,21 +7,10 @@ import click
 from click.core import ParameterSource
 
 import recalld
-from recalld_server.cli import output
+from recalld_server.cli import output, parameters
 from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import DEGRADED, print_hits
-from recalld_server.cli.output import json_option
-from recalld_server.cli.parameters import (
-    clock_options,
-    filter_options,
-    ranking_options,
-    reach_options,
-    session_options,
-    store_id,
-    store_option,
-    time_options,
-    vector,
-)
+from recalld_server.cli.parameters import store_id
 
 _FORMATS = ("openai_chat", "openai_responses", "anthropic", "gemini")
 
@@ -29,12 +18,11 @@ _FORMATS = ("openai_chat", "openai_responses", "anthropic", "gemini")
 @click.command()
 @click.argument("query")
 @click.option("--session", "session_id", default="", help="One session, not all of the user's.")
-@session_options
-@ranking_options
+@parameters.session_options
+@parameters.ranking_options
 @click.option("--role", "roles", multiple=True, help="Only this role. Repeat for more.")
 @click.option("--kind", type=click.Choice(["message", "summary"]), help="Only this kind of entry.")
-@time_options
-@json_option
+@parameters.time_options
 @with_client
 def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> None:
     """Search conversations."""
@@ -53,7 +41,7 @@ def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> N
 
 @click.command()
 @click.argument("session_id")
-@session_options
+@parameters.session_options
 @click.option("--max-tokens", type=int, default=2000, show_default=True, help="The budget.")
 @click.option("--query", default="", help="What to recall for, if not the newest user message.")
 @click.option("--format", type=click.Choice(_FORMATS), help="Print this provider's prompt as JSON.")
@@ -61,17 +49,18 @@ def search(client: "recalld.Client", query: str, as_json: bool, **how: Any) -> N
 @click.option(
     "--instructions-file", type=click.File("rb"), help="The same, from a file or - for stdin."
 )
-@clock_options
-@store_option
-@reach_options
+@parameters.clock_options
+@parameters.store_option
+@parameters.reach_options
 @click.option("--exclude-other-sessions", is_flag=True, help="Older messages of this session only.")
 @click.option("--memories-share", type=float, help="The memories' weight in the budget.")
 @click.option("--related-share", type=float, help="The older messages' weight in the budget.")
 @click.option("--history-share", type=float, help="The history's weight in the budget.")
 @click.option("--min-relevance", type=float, help="The least cosine similarity. -1 fills the room.")
-@click.option("--query-embedding", type=vector, metavar="JSON", help="The query's vector.")
-@filter_options
-@json_option
+@click.option(
+    "--query-embedding", type=parameters.vector, metavar="JSON", help="The query's vector."
+)
+@parameters.filter_options
 @with_client
 def context(
     client: "recalld.Client",

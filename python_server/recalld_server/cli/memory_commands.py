@@ -10,22 +10,10 @@ from typing import Any
 import click
 
 import recalld
-from recalld_server.cli import output
+from recalld_server.cli import output, parameters
 from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import print_hits
-from recalld_server.cli.output import json_option
-from recalld_server.cli.parameters import (
-    duration,
-    filter_options,
-    instant,
-    key_value,
-    label_options,
-    ranking_options,
-    reach_options,
-    scope_options,
-    source,
-    store_id,
-)
+from recalld_server.cli.parameters import store_id
 
 _COLUMNS: dict[str, Callable[["recalld.Memory"], Any]] = {
     "ID": lambda memory: memory.id,
@@ -53,13 +41,13 @@ def _image(path: Path) -> "recalld.Image":
 
 @click.command()
 @click.argument("content")
-@scope_options
+@parameters.scope_options
 @click.option("--id", default="", help="An id of your own. An existing one is replaced.")
-@label_options
+@parameters.label_options
 @click.option("--importance", type=click.IntRange(1, 10), help="5 unless given.")
 @click.option(
     "--metadata",
-    type=key_value,
+    type=parameters.key_value,
     multiple=True,
     metavar="KEY=VALUE",
     help="Data to filter by. VALUE is JSON, or else text.",
@@ -74,14 +62,14 @@ def _image(path: Path) -> "recalld.Image":
     help="A PNG, JPEG, GIF or WebP file.",
 )
 @click.option("--payload", "payload_json", default="", metavar="JSON", help="Kept byte for byte.")
-@click.option("--occurred-at", type=instant, help="When it happened.")
-@click.option("--expires-at", type=instant, help="When it expires.")
-@click.option("--ttl", type=duration, help="How long it lives, such as 12h.")
+@click.option("--occurred-at", type=parameters.instant, help="When it happened.")
+@click.option("--expires-at", type=parameters.instant, help="When it expires.")
+@click.option("--ttl", type=parameters.duration, help="How long it lives, such as 12h.")
 @click.option("--pinned/--no-pinned", default=None, help="Put it in every assembled context.")
 @click.option(
     "--source",
     "sources",
-    type=source,
+    type=parameters.source,
     multiple=True,
     metavar="SESSION:ENTRY",
     help="A message of the user that it came from. Repeat for more.",
@@ -89,7 +77,6 @@ def _image(path: Path) -> "recalld.Image":
 @click.option("--app", "app_name", default="", help="The app of the sources, if not 'default'.")
 @click.option("--expected-revision", type=int, help="Fail unless --id is at this revision.")
 @click.option("--supersedes", default="", metavar="ID", help="A memory that this one replaces.")
-@json_option
 @with_client
 def remember(
     client: "recalld.Client",
@@ -125,12 +112,11 @@ def remember(
 
 @click.command()
 @click.argument("query", default="")
-@scope_options
-@ranking_options
+@parameters.scope_options
+@parameters.ranking_options
 @click.option("--offset", type=int, default=0, help="Skip this many of the best hits.")
-@reach_options
-@filter_options
-@json_option
+@parameters.reach_options
+@parameters.filter_options
 @with_client
 def recall(client: "recalld.Client", query: str, store: str, as_json: bool, **how: Any) -> None:
     """Search memories. With no QUERY, show the most important."""
@@ -144,9 +130,8 @@ def _of_hit(cell: Callable[["recalld.Memory"], Any]) -> Callable[["recalld.Memor
 
 @click.command()
 @click.argument("id")
-@scope_options
+@parameters.scope_options
 @click.option("--purge", is_flag=True, help="Delete it for good, with its images and history.")
-@json_option
 @with_client
 def forget(
     client: "recalld.Client", id: str, user_id: str, store: str, purge: bool, as_json: bool
@@ -165,11 +150,10 @@ def memories() -> None:
 
 
 @memories.command("list")
-@scope_options
+@parameters.scope_options
 @click.option("--limit", "-n", type=click.IntRange(1), help="Stop after this many.")
 @click.option("--include-inactive", is_flag=True, help="List forgotten and superseded ones too.")
-@filter_options
-@json_option
+@parameters.filter_options
 @with_client
 def list_memories(
     client: "recalld.Client", store: str, limit: int | None, as_json: bool, **which: Any
@@ -184,9 +168,8 @@ def list_memories(
 
 @memories.command()
 @click.argument("id")
-@scope_options
+@parameters.scope_options
 @click.option("--include-images", is_flag=True, help="With --json: the images' bytes, in base64.")
-@json_option
 @with_client
 def show(client: "recalld.Client", id: str, store: str, as_json: bool, **how: Any) -> None:
     """Show one memory in full."""
@@ -206,8 +189,7 @@ def show(client: "recalld.Client", id: str, store: str, as_json: bool, **how: An
 
 @memories.command()
 @click.argument("id")
-@scope_options
-@json_option
+@parameters.scope_options
 @with_client
 def history(client: "recalld.Client", id: str, user_id: str, store: str, as_json: bool) -> None:
     """List a memory's earlier revisions, oldest first."""
@@ -224,8 +206,7 @@ def history(client: "recalld.Client", id: str, user_id: str, store: str, as_json
 
 
 @memories.command()
-@scope_options
-@json_option
+@parameters.scope_options
 @with_client
 def count(client: "recalld.Client", user_id: str, store: str, as_json: bool) -> None:
     """Count active memories, in the scope and in its whole store."""
