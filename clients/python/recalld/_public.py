@@ -10,6 +10,7 @@ from recalld._models.admin import (
     KeyRole,
     Limits,
     RecordCounts,
+    RerankerInfo,
     ServerInfo,
 )
 from recalld._models.memories import (
@@ -120,6 +121,7 @@ __all__ = [
     "RecordCounts",
     "RememberResult",
     "Remembered",
+    "RerankerInfo",
     "ResourceExhaustedError",
     "ServerInfo",
     "SessionInfo",

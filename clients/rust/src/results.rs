@@ -24,12 +24,14 @@ pub struct Hits<T> {
     pub total: i64,
     /// The embedder was down, so a hybrid search ranked by keywords alone.
     pub degraded: bool,
+    /// The reranker failed or was late, so the hits are in their first order.
+    pub rerank_failed: bool,
 }
 
 impl<T> Hits<T> {
-    pub(crate) fn add(mut self, hits: Vec<T>, total: i64, degraded: bool) -> Self {
+    pub(crate) fn add(mut self, hits: Vec<T>, total: i64, degraded: bool, rerank_failed: bool) -> Self {
         self.hits.extend(hits);
-        Self { total, degraded, ..self }
+        Self { total, degraded, rerank_failed, ..self }
     }
 }
 

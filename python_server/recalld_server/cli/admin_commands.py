@@ -17,12 +17,13 @@ from recalld_server.cli.parameters import Command, options, user_option
 def info(client: "recalld.Client", as_json: bool) -> None:
     """Show the server's version, embedder and limits."""
     server = client.get_server_info()
-    embedder = server.embedder
+    embedder, reranker = server.embedder, server.reranker
     output.print_fields(
         server,
         as_json,
         embedder=[part for part in (embedder.name, embedder.model) if part]
         + [f"{embedder.dimensions} dimensions"],
+        reranker=reranker and [part for part in (reranker.name, reranker.model) if part],
         limits=None,
         **output.as_dict(server.limits),
     )

@@ -13,7 +13,8 @@ def print_hits(
     hits: "recalld.Hits[Any]", as_json: bool, columns: Mapping[str, Callable[[Any], Any]]
 ) -> None:
     if as_json:
-        print_json({"hits": hits, "total": hits.total, "degraded": hits.degraded})
+        flags = {"degraded": hits.degraded, "rerank_failed": hits.rerank_failed}
+        print_json({"hits": hits, "total": hits.total, **flags})
         return
     columns = {**columns, "Score": lambda hit: hit.score}
     if any(hit.score_parts for hit in hits):
@@ -23,3 +24,5 @@ def print_hits(
         warn(f"{len(hits)} of {hits.total} shown.")
     if hits.degraded:
         warn(DEGRADED)
+    if hits.rerank_failed:
+        warn("The reranker failed or was late, so the hits are in their first order.")

@@ -17,6 +17,15 @@ class EmbedderInfo:
 
 
 @dataclass(frozen=True, slots=True)
+class RerankerInfo:
+    """The model that reorders the best hits of a hybrid search, and how many it reorders."""
+
+    name: str
+    model: str
+    candidates: int
+
+
+@dataclass(frozen=True, slots=True)
 class Limits:
     """The server's limits. Characters are code points, and images are measured as base64."""
 
@@ -49,6 +58,7 @@ class ServerInfo:
     limits: Limits
     summarizers: tuple[str, ...]
     auth_required: bool
+    reranker: RerankerInfo | None = None
 
 
 @dataclass(frozen=True, slots=True)

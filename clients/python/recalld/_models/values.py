@@ -33,14 +33,22 @@ class Hits(list[Hit]):
     Attributes:
         total: How many qualified, before any limit or cut.
         degraded: The embedder was down, so a hybrid search ranked by keywords alone.
+        rerank_failed: The reranker failed or was late, so the hits are in their first order.
     """
 
-    __slots__ = ("degraded", "total")
+    __slots__ = ("degraded", "rerank_failed", "total")
 
-    def __init__(self, hits: Iterable[Hit] = (), total: int = 0, degraded: bool = False) -> None:
+    def __init__(
+        self,
+        hits: Iterable[Hit] = (),
+        total: int = 0,
+        degraded: bool = False,
+        rerank_failed: bool = False,
+    ) -> None:
         super().__init__(hits)
         self.total = total
         self.degraded = degraded
+        self.rerank_failed = rerank_failed
 
     def __repr__(self) -> str:
         return f"Hits({super().__repr__()}, total={self.total}, degraded={self.degraded})"

@@ -7,6 +7,7 @@ from recalld._models.admin import (
     KeyRole,
     Limits,
     RecordCounts,
+    RerankerInfo,
     ServerInfo,
 )
 from recalld._operations.resumable import RecordReader
@@ -30,6 +31,7 @@ def _server_info(reply: pb.GetServerInfoResponse) -> ServerInfo:
         reply,
         embedder=copy_fields(EmbedderInfo, reply.embedder),
         limits=copy_fields(Limits, reply.limits),
+        reranker=copy_fields(RerankerInfo, reply.reranker) if reply.HasField("reranker") else None,
     )
 
 

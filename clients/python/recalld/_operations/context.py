@@ -61,6 +61,7 @@ def search(
     explain: bool = False,
     time_zone: str = "",
     now: datetime | None = None,
+    skip_rerank: bool = False,
 ) -> Call[Hits[EntryHit]]:
     """Ranks messages and summaries, with `recall`'s modes.
 
@@ -72,6 +73,7 @@ def search(
         end_time: Only entries before this instant.
         time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
         now: The instant from which "yesterday" is counted. None: the server's clock.
+        skip_rerank: Keep the first order, even if the server has a reranker.
     """
     entry_filter = build(
         pb.EntryFilter,
@@ -89,6 +91,7 @@ def search(
         filter=entry_filter if entry_filter.ByteSize() else None,
         min_relevance=min_relevance,
         explain=explain,
+        skip_rerank=skip_rerank,
         time_zone=time_zone,
         now=to_timestamp("now", now),
         include_large_payloads=True,
@@ -99,7 +102,7 @@ def search(
 
 def _hits(batches: list[pb.SearchResponse]) -> Hits[EntryHit]:
     hits = [from_entry_hit(hit) for batch in batches for hit in batch.hits[:]]
-    return Hits(hits, batches[0].total, batches[0].degraded)
+    return Hits(hits, batches[0].total, batches[0].degraded, batches[0].rerank_failed)
 
 
 def _entries(batches: list[Any]) -> list[Entry]:

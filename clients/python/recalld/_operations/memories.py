@@ -160,6 +160,7 @@ def recall(
     explain: bool = False,
     time_zone: str = "",
     now: datetime | None = None,
+    skip_rerank: bool = False,
     **filters: Unpack[MemoryFilter],
 ) -> Call[Hits[MemoryHit]]:
     """Filters memories, then ranks them.
@@ -175,6 +176,7 @@ def recall(
         explain: Fill each hit's `score_parts`.
         time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
         now: The instant from which "yesterday" is counted. None: the server's clock.
+        skip_rerank: Keep the first order, even if the server has a reranker.
         **filters: `tags`, `kind`, `metadata`, `where` and the others of `MemoryFilter`.
     """
     request = build(
@@ -190,6 +192,7 @@ def recall(
         all_stores=all_stores,
         include_images=include_images,
         explain=explain,
+        skip_rerank=skip_rerank,
         time_zone=time_zone,
         now=to_timestamp("now", now),
     )
@@ -199,7 +202,7 @@ def recall(
 
 def _hits(batches: list[pb.RecallResponse]) -> Hits[MemoryHit]:
     hits = [from_memory_hit(hit) for batch in batches for hit in batch.hits[:]]
-    return Hits(hits, batches[0].total, batches[0].degraded)
+    return Hits(hits, batches[0].total, batches[0].degraded, batches[0].rerank_failed)
 
 
 def get_memory(

@@ -231,7 +231,10 @@ public final class RecalldClient implements AutoCloseable {
     var batches = transport.batches(MemoryStoreServiceGrpc.getRecallMethod(), request);
     var first = batches.isEmpty() ? RecallResponse.getDefaultInstance() : batches.get(0);
     return new Hits<>(
-        items(batches, RecallResponse::getHitsList), first.getTotal(), first.getDegraded());
+        items(batches, RecallResponse::getHitsList),
+        first.getTotal(),
+        first.getDegraded(),
+        first.getRerankFailed());
   }
 
   /** Ranks messages and summaries. */
@@ -239,7 +242,10 @@ public final class RecalldClient implements AutoCloseable {
     var batches = transport.batches(ContextServiceGrpc.getSearchMethod(), request);
     var first = batches.isEmpty() ? SearchResponse.getDefaultInstance() : batches.get(0);
     return new Hits<>(
-        items(batches, SearchResponse::getHitsList), first.getTotal(), first.getDegraded());
+        items(batches, SearchResponse::getHitsList),
+        first.getTotal(),
+        first.getDegraded(),
+        first.getRerankFailed());
   }
 
   /** Whole turns, oldest first. It fails as ABORTED if it can't go on after a pop or a clear. */

@@ -56,7 +56,14 @@ record Diner(RecalldClient client, String user) {
             .setTimeZone("America/Los_Angeles")
             .setNow(at("2025-04-02T02:00:00Z"));
     String prompt = client.assembleContext(request.build()).getPromptJson();
-    for (String part : List.of("\"system\"", "You order food.", "peanut allergy", "Order some satay", "2025-03-05", "2025-04-01")) {
+    for (String part :
+        List.of(
+            "\"system\"",
+            "You order food.",
+            "peanut allergy",
+            "Order some satay",
+            "2025-03-05",
+            "2025-04-01")) {
       assertTrue(prompt.contains(part), part + " is missing from " + prompt);
     }
     assertFalse(prompt.contains("Atlas"), prompt);
