@@ -10,6 +10,7 @@ from recalld_server.admin.importer import Importer
 from recalld_server.admin.info import server_info
 from recalld_server.admin.keys import ApiKeys
 from recalld_server.admin.pack_passages import PassagePacker
+from recalld_server.admin.rederive import Rederiver
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
@@ -76,10 +77,11 @@ class App:
         self.session_writes = SessionWrites(db, reader, embeddings.epoch, self._after_append)
         self.session_reads = SessionReads(db, settings)
         self.backlog = Backlog(db, embeddings, self.cache.note_write)
+        self.rederiver = Rederiver(db, embeddings, reader, count, self.cache.note_write)
         self._packer = PassagePacker(db)
-        self.job_workers = [self.backlog.worker, self._packer.worker]
+        self.job_workers = [self.backlog.worker, self.rederiver.worker, self._packer.worker]
 
-        self.search = ConversationSearch(embeddings, engine, settings)
+        self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
         self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
@@ -88,7 +90,7 @@ class App:
         self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)
         self.keys = ApiKeys(db, settings)
         self.exporter = Exporter(db)
-        self.importer = Importer(db, embeddings, reader, settings)
+        self.importer = Importer(db, embeddings, reader, self.rederiver, settings)
         self.eraser = Eraser(db, self.cache)
 
     def start_background_work(self) -> list[asyncio.Task[None]]:
@@ -98,6 +100,7 @@ class App:
             *(self.compactor.run() for _ in range(BACKGROUND_COMPACTIONS)),
             repeat("saving access times", self.accesses.flush, FLUSH_INTERVAL),
             repeat("clean-up", lambda: sweep(self.db), interval),
+            self.rederiver.watch(interval),
             repeat("finding passages to pack", self._packer.find_work, interval),
             repeat("updating the cache", cache.work_ahead, interval, cache.has_work),
             repeat("checking the cache", cache.drop_deleted, interval),

@@ -13,6 +13,7 @@ from recalld_server.cli.readers.problems import at, at_refused_item
 from recalld_server.cli.readers.target import Advance, Tally, Target
 from recalld_server.cli.readers.text import TextFile
 from recalld_server.errors import check_limit
+from recalld_server.sessions.drafts import MessageDraft
 
 
 def check_export(target: Target, file: TextFile, tally: Tally, advance: Advance) -> None:
@@ -21,7 +22,8 @@ def check_export(target: Target, file: TextFile, tally: Tally, advance: Advance)
     room, place = _Room(target), file.place(1)
     for place, record in read_records(file):
         with at(place):
-            checker.check("", record)
+            if isinstance(checked := checker.check("", record), MessageDraft):
+                tally.warn(place, checked)
             check_limit("a record", record.ByteSize(), target.request_bytes, "bytes")
             if record.HasField("store"):
                 room.add_store(record.store)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 from recalld import Client, Store
-from recalld_server.sessions.drafts import MessageReader
+from recalld_server.cli.readers.problems import Place
+from recalld_server.sessions.drafts import MessageDraft, MessageReader
+from recalld_server.sessions.warnings import Warnings
 from recalld_server.settings import Settings
 
 Advance = Callable[[int], None]
@@ -25,6 +27,11 @@ class Tally:
     # Imported memories that name no user.
     org_wide: int = 0
     session_ids: dict[str, None] = field(default_factory=dict)
+    # Gathered by the pass that checks, which reads each message as the server does.
+    warnings: Warnings = field(default_factory=Warnings)
+
+    def warn(self, place: Place, draft: MessageDraft) -> None:
+        self.warnings.add(draft.warning and f"{place}: {draft.warning}")
 
 
 class Target:
@@ -36,6 +43,8 @@ class Target:
         self.dimensions = info.embedder.dimensions
         names = (each.name for each in fields(Settings) if hasattr(info.limits, each.name))
         self.settings = Settings(**{name: getattr(info.limits, name) for name in names})
+        if not self.settings.max_payload_bytes:  # A server of release 0.1.
+            self.settings = replace(self.settings, max_payload_bytes=self.settings.max_text_bytes)
         self.reader = MessageReader(self.settings, len, self.dimensions)
         most = self.settings.max_request_bytes
         self.request_bytes = most - min(_REQUEST_OVERHEAD, most // 4)
