@@ -227,7 +227,8 @@ impl Scenario {
         let first = Entry { payload_json: huge(), ..Entry::message("user", "Huge") };
         odd.push_turn([first, Entry::payload(r#"{"unheard_of":"shape"}"#)]).await?;
         assert!(!odd.last_warnings().is_empty());
-        let source = new!(MemorySource { session_id: "dinner".into(), entry_id: order.messages[0].id });
+        let source =
+            new!(MemorySource { session_id: "dinner".into(), entry_id: order.messages[0].id });
         let allergy = new!(Memory {
             id: "allergy".into(),
             content: "Has a peanut allergy".into(),
@@ -236,8 +237,11 @@ impl Scenario {
             occurred_at: Some("2025-03-06T03:30:00Z".parse()?),
             sources: vec![source],
         });
-        let memories = vec![allergy, new!(Memory { content: "Works on Atlas".into(), pinned: Some(true) })];
-        self.client.batch_remember(new!(BatchRememberRequest { scope: self.scope(), memories })).await?;
+        let memories =
+            vec![allergy, new!(Memory { content: "Works on Atlas".into(), pinned: Some(true) })];
+        self.client
+            .batch_remember(new!(BatchRememberRequest { scope: self.scope(), memories }))
+            .await?;
         Ok(())
     }
 
@@ -245,7 +249,8 @@ impl Scenario {
         let request = new!(GetMemoryRequest { scope: self.scope(), id: "allergy".into() });
         let allergy = self.client.get_memory(request).await?.memory.unwrap_or_default();
         let entry_id = self.hydrated("dinner", None).await?.turns()[0].messages[0].id;
-        let source = MemorySource { app_name: "conformance".into(), session_id: "dinner".into(), entry_id };
+        let source =
+            MemorySource { app_name: "conformance".into(), session_id: "dinner".into(), entry_id };
         assert_eq!((allergy.pinned, allergy.sources), (Some(true), vec![source]));
 
         let request = new!(AssembleContextRequest {
@@ -258,7 +263,14 @@ impl Scenario {
             now: Some("2025-04-02T02:00:00Z".parse()?),
         });
         let prompt = self.client.assemble_context(request).await?.prompt_json;
-        for part in ["\"system\"", "You order food.", "peanut allergy", "Order some satay", "2025-03-05", "2025-04-01"] {
+        for part in [
+            "\"system\"",
+            "You order food.",
+            "peanut allergy",
+            "Order some satay",
+            "2025-03-05",
+            "2025-04-01",
+        ] {
             assert!(prompt.contains(part), "{part} is missing from {prompt}");
         }
         assert!(!prompt.contains("Atlas"), "{prompt}");

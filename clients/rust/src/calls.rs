@@ -81,7 +81,8 @@ impl Client {
     /// Filters memories, then ranks them.
     pub async fn recall(&self, request: RecallRequest) -> Result<Hits<MemoryHit>> {
         let batches = self.batches(request).await?.into_iter();
-        Ok(batches.fold(Hits::default(), |all, b| all.add(b.hits, b.total, b.degraded, b.rerank_failed)))
+        Ok(batches
+            .fold(Hits::default(), |all, b| all.add(b.hits, b.total, b.degraded, b.rerank_failed)))
     }
 }
 
@@ -125,7 +126,8 @@ impl Client {
     /// Ranks messages and summaries.
     pub async fn search(&self, request: SearchRequest) -> Result<Hits<EntryHit>> {
         let batches = self.batches(request).await?.into_iter();
-        Ok(batches.fold(Hits::default(), |all, b| all.add(b.hits, b.total, b.degraded, b.rerank_failed)))
+        Ok(batches
+            .fold(Hits::default(), |all, b| all.add(b.hits, b.total, b.degraded, b.rerank_failed)))
     }
 
     /// The newest active entries that fit a budget, oldest first.

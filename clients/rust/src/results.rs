@@ -29,7 +29,13 @@ pub struct Hits<T> {
 }
 
 impl<T> Hits<T> {
-    pub(crate) fn add(mut self, hits: Vec<T>, total: i64, degraded: bool, rerank_failed: bool) -> Self {
+    pub(crate) fn add(
+        mut self,
+        hits: Vec<T>,
+        total: i64,
+        degraded: bool,
+        rerank_failed: bool,
+    ) -> Self {
         self.hits.extend(hits);
         Self { total, degraded, rerank_failed, ..self }
     }

@@ -11,7 +11,8 @@ use prost_types::{DescriptorProto, FileDescriptorSet};
 
 const PACKAGE: &str = "recalld.v1";
 /// The fields of a request for which `Defaults` has a method.
-const FILLED: [&str; 7] = ["org_id", "scope", "session", "request_id", "memory", "memories", "include_large_payloads"];
+const FILLED: [&str; 7] =
+    ["org_id", "scope", "session", "request_id", "memory", "memories", "include_large_payloads"];
 
 /// A client for every service, and a server for the one that users implement.
 struct Stubs {

@@ -648,6 +648,19 @@ pub struct EmbedderInfo {
     #[prost(int32, tag = "3")]
     pub dimensions: i32,
 }
+/// The model that reorders the best hits of a hybrid Recall or Search.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RerankerInfo {
+    /// "local" or "http".
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The model. Empty if the endpoint chooses it.
+    #[prost(string, tag = "2")]
+    pub model: ::prost::alloc::string::String,
+    /// How many of the best hits it reorders.
+    #[prost(int32, tag = "3")]
+    pub candidates: i32,
+}
 /// The server's limits. Characters are Unicode code points.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Limits {
@@ -724,6 +737,9 @@ pub struct GetServerInfoResponse {
     /// Whether calls need an API key.
     #[prost(bool, tag = "6")]
     pub auth_required: bool,
+    /// The reranker. Unset if there is none.
+    #[prost(message, optional, tag = "7")]
+    pub reranker: ::core::option::Option<RerankerInfo>,
 }
 /// An API key, without its secret.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1233,6 +1249,9 @@ pub struct SearchRequest {
     /// Send payloads of any size. A reply may then be larger than 4 MiB.
     #[prost(bool, tag = "11")]
     pub include_large_payloads: bool,
+    /// Keep the first order, even if the server has a reranker.
+    #[prost(bool, tag = "12")]
+    pub skip_rerank: bool,
 }
 /// An entry that a search found.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1266,6 +1285,9 @@ pub struct SearchResponse {
     /// The embedder was down, so a hybrid search ranked by keywords alone.
     #[prost(bool, tag = "3")]
     pub degraded: bool,
+    /// The reranker failed or was late, so the hits are in their first order.
+    #[prost(bool, tag = "4")]
+    pub rerank_failed: bool,
 }
 /// Asks for the active context as text.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -2274,6 +2296,9 @@ pub struct RecallRequest {
     /// It has no effect on expiry.
     #[prost(message, optional, tag = "14")]
     pub now: ::core::option::Option<::prost_types::Timestamp>,
+    /// Keep the first order, even if the server has a reranker.
+    #[prost(bool, tag = "15")]
+    pub skip_rerank: bool,
 }
 /// A memory that a search found.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2304,6 +2329,9 @@ pub struct RecallResponse {
     /// The embedder was down, so a hybrid search ranked by keywords alone.
     #[prost(bool, tag = "3")]
     pub degraded: bool,
+    /// The reranker failed or was late, so the hits are in their first order.
+    #[prost(bool, tag = "4")]
+    pub rerank_failed: bool,
 }
 /// Names a memory to forget.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -53,6 +53,7 @@ impl Rpc for v1::SearchRequest {
     const PATH: &str = "/recalld.v1.ContextService/Search";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_session(&mut self.session);
+        defaults.fill_include_large_payloads(&mut self.include_large_payloads);
     }
 }
 impl Rpc for v1::GetContextRequest {
@@ -67,6 +68,7 @@ impl Rpc for v1::GetContextEntriesRequest {
     const PATH: &str = "/recalld.v1.ContextService/GetContextEntries";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_session(&mut self.session);
+        defaults.fill_include_large_payloads(&mut self.include_large_payloads);
     }
 }
 impl Rpc for v1::CompactRequest {
@@ -82,6 +84,7 @@ impl Rpc for v1::ExpandRequest {
     const PATH: &str = "/recalld.v1.ContextService/Expand";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_session(&mut self.session);
+        defaults.fill_include_large_payloads(&mut self.include_large_payloads);
     }
 }
 impl Rpc for v1::AssembleContextRequest {
@@ -89,6 +92,7 @@ impl Rpc for v1::AssembleContextRequest {
     const PATH: &str = "/recalld.v1.ContextService/AssembleContext";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_session(&mut self.session);
+        defaults.fill_include_large_payloads(&mut self.include_large_payloads);
     }
 }
 impl Rpc for v1::GetOrCreateDefaultStoreRequest {
@@ -141,6 +145,7 @@ impl Rpc for v1::RememberRequest {
     const PATH: &str = "/recalld.v1.MemoryStoreService/Remember";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_scope(&mut self.scope);
+        defaults.fill_memory(&mut self.memory);
         defaults.fill_request_id(&mut self.request_id);
     }
 }
@@ -149,6 +154,7 @@ impl Rpc for v1::BatchRememberRequest {
     const PATH: &str = "/recalld.v1.MemoryStoreService/BatchRemember";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_scope(&mut self.scope);
+        defaults.fill_memories(&mut self.memories);
         defaults.fill_request_id(&mut self.request_id);
     }
 }
@@ -238,6 +244,7 @@ impl Rpc for v1::HydrateRequest {
     const PATH: &str = "/recalld.v1.PersistentMemoryService/Hydrate";
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_session(&mut self.session);
+        defaults.fill_include_large_payloads(&mut self.include_large_payloads);
     }
 }
 impl Rpc for v1::PopMessageRequest {
@@ -246,6 +253,7 @@ impl Rpc for v1::PopMessageRequest {
     fn fill(&mut self, defaults: &Defaults) {
         defaults.fill_session(&mut self.session);
         defaults.fill_request_id(&mut self.request_id);
+        defaults.fill_include_large_payloads(&mut self.include_large_payloads);
     }
 }
 impl Rpc for v1::ClearRequest {
