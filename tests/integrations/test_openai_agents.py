@@ -101,7 +101,7 @@ async def test_the_runner_cannot_tell_it_from_sqlite(async_client, streamed, lim
 async def test_more_items_than_one_request_holds(client):
     session = RecalldSession(client, "s1")
     items = [{"role": "user", "content": str(n)} for n in range(1001)]
-    for bad in ({"content": "x" * 2**20}, {"n": float("nan")}, None, "text"):
+    for bad in ({"content": "x" * 2**23}, {"n": float("nan")}, None, "text"):
         with pytest.raises(recalld.InvalidArgumentError):
             await session.add_items([*items, bad])
     assert await session.get_items() == []

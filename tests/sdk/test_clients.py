@@ -1,6 +1,7 @@
 """The two clients agree."""
 
 import asyncio
+import dataclasses
 import inspect
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import sys
 import pytest
 
 import recalld
-from recalld.v1 import admin_pb2
+from recalld.v1 import admin_pb2, common_pb2, context_pb2, memory_pb2
+from tests.sdk.clients import exchange
+from tests.support.fake_reranker import FakeReranker
 
 
 def test_both_clients_have_the_same_documented_methods():
@@ -93,3 +96,32 @@ async def test_async_calls_run_together_and_a_cancelled_one_harms_no_other(proxy
 def test_bad_settings_are_refused(server, options):
     with pytest.raises(recalld.InvalidArgumentError, match=next(iter(options))):
         recalld.Client(server.address, **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "message", "not_in_results"),
+    [
+        (recalld.Entry, common_pb2.Entry, {"embedding"}),
+        (recalld.Memory, memory_pb2.Memory, {"embedding", "org_id"}),
+        (recalld.AssembledContext, context_pb2.AssembleContextResponse, set()),
+        (recalld.ContextMemory, context_pb2.ContextMemory, set()),
+        (recalld.ServerInfo, admin_pb2.GetServerInfoResponse, set()),
+        (recalld.Limits, admin_pb2.Limits, set()),
+    ],
+)
+def test_results_have_every_field_of_the_protos(model, message, not_in_results):
+    names = {field.name for field in dataclasses.fields(model)}
+    assert {*message.DESCRIPTOR.fields_by_name} - names == not_in_results
+
+
+def test_the_reranker_is_described_skipped_and_reported(start_server, org):
+    with FakeReranker() as reranker:
+        reranker.behaviour = "down"
+        server = start_server("--reranker", "http", "--reranker-url", reranker.url)
+        with recalld.Client(server.address, org_id=org) as client:
+            assert client.get_server_info().reranker.name == "http"
+            client.batch_remember(["lunch one", "lunch two"])
+            client.ingest("s1", exchange("lunch"))
+            for find in (client.recall, client.search):
+                assert not find("lunch", skip_rerank=True).rerank_failed
+                assert find("lunch").rerank_failed

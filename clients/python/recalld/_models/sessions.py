@@ -63,6 +63,7 @@ class Entry(HasPayload):
             output that its provider wraps in a user's message. Otherwise empty.
         payload_omitted: The payload was too large for the reply.
         outdated: In a context: the message is the source of a memory that has been superseded.
+        tool_output: A tool's output that came in one payload with the speaker's own words.
     """
 
     id: int
@@ -80,6 +81,7 @@ class Entry(HasPayload):
     effective_role: str = ""
     payload_omitted: bool = False
     outdated: bool = False
+    tool_output: str = ""
 
 
 class _PydanticModel(Protocol):

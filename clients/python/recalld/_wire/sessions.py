@@ -74,6 +74,7 @@ def from_entry(entry: pb.Entry) -> Entry:
         entry.effective_role,
         entry.payload_omitted,
         entry.outdated,
+        entry.tool_output,
     )
 
 
