@@ -163,7 +163,7 @@ def test_context_reproduces_a_prompt(cli, sdk):
     shown = cli.text("context", "s1", *flags.split(), input="You order food.\n")
     assert json.loads(shown) == expected.prompt
     assert "peanut" in shown and "2025-03-06" in shown and "Atlas" not in shown
-    assert "did not fit: 2" in cli.run("context", "s1", "--memories-share", 0).stderr
+    assert "did not fit: 2" in cli.run("context", "s1", "--max-tokens", 10, "--query=").stderr
 
 
 def test_stored_text_cannot_drive_the_terminal(cli, sdk):

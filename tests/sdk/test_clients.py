@@ -102,7 +102,7 @@ def test_bad_settings_are_refused(server, options):
     ("model", "message", "not_in_results"),
     [
         (recalld.Entry, common_pb2.Entry, {"embedding"}),
-        (recalld.Memory, memory_pb2.Memory, {"embedding", "org_id"}),
+        (recalld.Memory, memory_pb2.Memory, {"embedding"}),
         (recalld.AssembledContext, context_pb2.AssembleContextResponse, set()),
         (recalld.ContextMemory, context_pb2.ContextMemory, set()),
         (recalld.ServerInfo, admin_pb2.GetServerInfoResponse, set()),
