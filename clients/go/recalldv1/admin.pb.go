@@ -180,6 +180,70 @@ func (x *EmbedderInfo) GetDimensions() int32 {
 	return 0
 }
 
+// The model that reorders the best hits of a hybrid Recall or Search.
+type RerankerInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "local" or "http".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The model. Empty if the endpoint chooses it.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// How many of the best hits it reorders.
+	Candidates    int32 `protobuf:"varint,3,opt,name=candidates,proto3" json:"candidates,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RerankerInfo) Reset() {
+	*x = RerankerInfo{}
+	mi := &file_recalld_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RerankerInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RerankerInfo) ProtoMessage() {}
+
+func (x *RerankerInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RerankerInfo.ProtoReflect.Descriptor instead.
+func (*RerankerInfo) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RerankerInfo) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RerankerInfo) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *RerankerInfo) GetCandidates() int32 {
+	if x != nil {
+		return x.Candidates
+	}
+	return 0
+}
+
 // The server's limits. Characters are Unicode code points.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -223,7 +287,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[2]
+	mi := &file_recalld_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -235,7 +299,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[2]
+	mi := &file_recalld_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -248,7 +312,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Limits) GetMaxContentChars() int32 {
@@ -384,14 +448,16 @@ type GetServerInfoResponse struct {
 	// The summarizers that a compaction policy may name; the default comes first.
 	Summarizers []string `protobuf:"bytes,5,rep,name=summarizers,proto3" json:"summarizers,omitempty"`
 	// Whether calls need an API key.
-	AuthRequired  bool `protobuf:"varint,6,opt,name=auth_required,json=authRequired,proto3" json:"auth_required,omitempty"`
+	AuthRequired bool `protobuf:"varint,6,opt,name=auth_required,json=authRequired,proto3" json:"auth_required,omitempty"`
+	// The reranker. Unset if there is none.
+	Reranker      *RerankerInfo `protobuf:"bytes,7,opt,name=reranker,proto3" json:"reranker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[3]
+	mi := &file_recalld_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +469,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[3]
+	mi := &file_recalld_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +482,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetServerInfoResponse) GetBackend() string {
@@ -461,6 +527,13 @@ func (x *GetServerInfoResponse) GetAuthRequired() bool {
 	return false
 }
 
+func (x *GetServerInfoResponse) GetReranker() *RerankerInfo {
+	if x != nil {
+		return x.Reranker
+	}
+	return nil
+}
+
 // An API key, without its secret.
 type ApiKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -484,7 +557,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[4]
+	mi := &file_recalld_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +569,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[4]
+	mi := &file_recalld_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +582,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ApiKey) GetId() string {
@@ -580,7 +653,7 @@ type CreateApiKeyRequest struct {
 
 func (x *CreateApiKeyRequest) Reset() {
 	*x = CreateApiKeyRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	mi := &file_recalld_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +665,7 @@ func (x *CreateApiKeyRequest) String() string {
 func (*CreateApiKeyRequest) ProtoMessage() {}
 
 func (x *CreateApiKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	mi := &file_recalld_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +678,7 @@ func (x *CreateApiKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateApiKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateApiKeyRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateApiKeyRequest) GetOrgId() string {
@@ -656,7 +729,7 @@ type CreateApiKeyResponse struct {
 
 func (x *CreateApiKeyResponse) Reset() {
 	*x = CreateApiKeyResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[6]
+	mi := &file_recalld_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +741,7 @@ func (x *CreateApiKeyResponse) String() string {
 func (*CreateApiKeyResponse) ProtoMessage() {}
 
 func (x *CreateApiKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[6]
+	mi := &file_recalld_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +754,7 @@ func (x *CreateApiKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateApiKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateApiKeyResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateApiKeyResponse) GetKey() *ApiKey {
@@ -713,7 +786,7 @@ type ListApiKeysRequest struct {
 
 func (x *ListApiKeysRequest) Reset() {
 	*x = ListApiKeysRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[7]
+	mi := &file_recalld_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +798,7 @@ func (x *ListApiKeysRequest) String() string {
 func (*ListApiKeysRequest) ProtoMessage() {}
 
 func (x *ListApiKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[7]
+	mi := &file_recalld_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +811,7 @@ func (x *ListApiKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApiKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListApiKeysRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListApiKeysRequest) GetOrgId() string {
@@ -775,7 +848,7 @@ type ListApiKeysResponse struct {
 
 func (x *ListApiKeysResponse) Reset() {
 	*x = ListApiKeysResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[8]
+	mi := &file_recalld_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +860,7 @@ func (x *ListApiKeysResponse) String() string {
 func (*ListApiKeysResponse) ProtoMessage() {}
 
 func (x *ListApiKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[8]
+	mi := &file_recalld_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +873,7 @@ func (x *ListApiKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApiKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListApiKeysResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListApiKeysResponse) GetKeys() []*ApiKey {
@@ -832,7 +905,7 @@ type RevokeApiKeyRequest struct {
 
 func (x *RevokeApiKeyRequest) Reset() {
 	*x = RevokeApiKeyRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[9]
+	mi := &file_recalld_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +917,7 @@ func (x *RevokeApiKeyRequest) String() string {
 func (*RevokeApiKeyRequest) ProtoMessage() {}
 
 func (x *RevokeApiKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[9]
+	mi := &file_recalld_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +930,7 @@ func (x *RevokeApiKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeApiKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeApiKeyRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RevokeApiKeyRequest) GetOrgId() string {
@@ -892,7 +965,7 @@ type RevokeApiKeyResponse struct {
 
 func (x *RevokeApiKeyResponse) Reset() {
 	*x = RevokeApiKeyResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[10]
+	mi := &file_recalld_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +977,7 @@ func (x *RevokeApiKeyResponse) String() string {
 func (*RevokeApiKeyResponse) ProtoMessage() {}
 
 func (x *RevokeApiKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[10]
+	mi := &file_recalld_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +990,7 @@ func (x *RevokeApiKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeApiKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeApiKeyResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RevokeApiKeyResponse) GetKey() *ApiKey {
@@ -942,7 +1015,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[11]
+	mi := &file_recalld_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1027,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[11]
+	mi := &file_recalld_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1040,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExportRequest) GetOrgId() string {
@@ -1002,7 +1075,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[12]
+	mi := &file_recalld_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1087,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[12]
+	mi := &file_recalld_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1100,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportResponse) GetRecords() []*Record {
@@ -1051,7 +1124,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[13]
+	mi := &file_recalld_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1136,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[13]
+	mi := &file_recalld_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1149,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ImportRequest) GetOrgId() string {
@@ -1108,7 +1181,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[14]
+	mi := &file_recalld_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1193,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[14]
+	mi := &file_recalld_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1206,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ImportResponse) GetImported() *RecordCounts {
@@ -1174,7 +1247,7 @@ type EraseRequest struct {
 
 func (x *EraseRequest) Reset() {
 	*x = EraseRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[15]
+	mi := &file_recalld_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1259,7 @@ func (x *EraseRequest) String() string {
 func (*EraseRequest) ProtoMessage() {}
 
 func (x *EraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[15]
+	mi := &file_recalld_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1272,7 @@ func (x *EraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseRequest.ProtoReflect.Descriptor instead.
 func (*EraseRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EraseRequest) GetOrgId() string {
@@ -1241,7 +1314,7 @@ type EraseResponse struct {
 
 func (x *EraseResponse) Reset() {
 	*x = EraseResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[16]
+	mi := &file_recalld_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1326,7 @@ func (x *EraseResponse) String() string {
 func (*EraseResponse) ProtoMessage() {}
 
 func (x *EraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[16]
+	mi := &file_recalld_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1339,7 @@ func (x *EraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseResponse.ProtoReflect.Descriptor instead.
 func (*EraseResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EraseResponse) GetErased() *RecordCounts {
@@ -1288,7 +1361,13 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1e\n" +
 	"\n" +
 	"dimensions\x18\x03 \x01(\x05R\n" +
-	"dimensions\"\xaa\x05\n" +
+	"dimensions\"X\n" +
+	"\fRerankerInfo\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1e\n" +
+	"\n" +
+	"candidates\x18\x03 \x01(\x05R\n" +
+	"candidates\"\xaa\x05\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_content_chars\x18\x01 \x01(\x05R\x0fmaxContentChars\x12\x19\n" +
 	"\bmax_tags\x18\x02 \x01(\x05R\amaxTags\x12\"\n" +
@@ -1309,14 +1388,15 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x0fmax_query_chars\x18\x0e \x01(\x05R\rmaxQueryChars\x12\x1b\n" +
 	"\tmax_limit\x18\x0f \x01(\x05R\bmaxLimit\x120\n" +
 	"\x14max_identifier_chars\x18\x10 \x01(\x05R\x12maxIdentifierChars\x12*\n" +
-	"\x11max_payload_bytes\x18\x11 \x01(\x05R\x0fmaxPayloadBytes\"\xf4\x01\n" +
+	"\x11max_payload_bytes\x18\x11 \x01(\x05R\x0fmaxPayloadBytes\"\xaa\x02\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\tR\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
 	"\bembedder\x18\x03 \x01(\v2\x18.recalld.v1.EmbedderInfoR\bembedder\x12*\n" +
 	"\x06limits\x18\x04 \x01(\v2\x12.recalld.v1.LimitsR\x06limits\x12 \n" +
 	"\vsummarizers\x18\x05 \x03(\tR\vsummarizers\x12#\n" +
-	"\rauth_required\x18\x06 \x01(\bR\fauthRequired\"\xfb\x01\n" +
+	"\rauth_required\x18\x06 \x01(\bR\fauthRequired\x124\n" +
+	"\breranker\x18\a \x01(\v2\x18.recalld.v1.RerankerInfoR\breranker\"\xfb\x01\n" +
 	"\x06ApiKey\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06org_id\x18\x02 \x01(\tR\x05orgId\x12\x17\n" +
@@ -1404,64 +1484,66 @@ func file_recalld_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_recalld_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recalld_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_recalld_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_recalld_v1_admin_proto_goTypes = []any{
 	(KeyRole)(0),                  // 0: recalld.v1.KeyRole
 	(*GetServerInfoRequest)(nil),  // 1: recalld.v1.GetServerInfoRequest
 	(*EmbedderInfo)(nil),          // 2: recalld.v1.EmbedderInfo
-	(*Limits)(nil),                // 3: recalld.v1.Limits
-	(*GetServerInfoResponse)(nil), // 4: recalld.v1.GetServerInfoResponse
-	(*ApiKey)(nil),                // 5: recalld.v1.ApiKey
-	(*CreateApiKeyRequest)(nil),   // 6: recalld.v1.CreateApiKeyRequest
-	(*CreateApiKeyResponse)(nil),  // 7: recalld.v1.CreateApiKeyResponse
-	(*ListApiKeysRequest)(nil),    // 8: recalld.v1.ListApiKeysRequest
-	(*ListApiKeysResponse)(nil),   // 9: recalld.v1.ListApiKeysResponse
-	(*RevokeApiKeyRequest)(nil),   // 10: recalld.v1.RevokeApiKeyRequest
-	(*RevokeApiKeyResponse)(nil),  // 11: recalld.v1.RevokeApiKeyResponse
-	(*ExportRequest)(nil),         // 12: recalld.v1.ExportRequest
-	(*ExportResponse)(nil),        // 13: recalld.v1.ExportResponse
-	(*ImportRequest)(nil),         // 14: recalld.v1.ImportRequest
-	(*ImportResponse)(nil),        // 15: recalld.v1.ImportResponse
-	(*EraseRequest)(nil),          // 16: recalld.v1.EraseRequest
-	(*EraseResponse)(nil),         // 17: recalld.v1.EraseResponse
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*Record)(nil),                // 19: recalld.v1.Record
-	(*RecordCounts)(nil),          // 20: recalld.v1.RecordCounts
+	(*RerankerInfo)(nil),          // 3: recalld.v1.RerankerInfo
+	(*Limits)(nil),                // 4: recalld.v1.Limits
+	(*GetServerInfoResponse)(nil), // 5: recalld.v1.GetServerInfoResponse
+	(*ApiKey)(nil),                // 6: recalld.v1.ApiKey
+	(*CreateApiKeyRequest)(nil),   // 7: recalld.v1.CreateApiKeyRequest
+	(*CreateApiKeyResponse)(nil),  // 8: recalld.v1.CreateApiKeyResponse
+	(*ListApiKeysRequest)(nil),    // 9: recalld.v1.ListApiKeysRequest
+	(*ListApiKeysResponse)(nil),   // 10: recalld.v1.ListApiKeysResponse
+	(*RevokeApiKeyRequest)(nil),   // 11: recalld.v1.RevokeApiKeyRequest
+	(*RevokeApiKeyResponse)(nil),  // 12: recalld.v1.RevokeApiKeyResponse
+	(*ExportRequest)(nil),         // 13: recalld.v1.ExportRequest
+	(*ExportResponse)(nil),        // 14: recalld.v1.ExportResponse
+	(*ImportRequest)(nil),         // 15: recalld.v1.ImportRequest
+	(*ImportResponse)(nil),        // 16: recalld.v1.ImportResponse
+	(*EraseRequest)(nil),          // 17: recalld.v1.EraseRequest
+	(*EraseResponse)(nil),         // 18: recalld.v1.EraseResponse
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*Record)(nil),                // 20: recalld.v1.Record
+	(*RecordCounts)(nil),          // 21: recalld.v1.RecordCounts
 }
 var file_recalld_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: recalld.v1.GetServerInfoResponse.embedder:type_name -> recalld.v1.EmbedderInfo
-	3,  // 1: recalld.v1.GetServerInfoResponse.limits:type_name -> recalld.v1.Limits
-	0,  // 2: recalld.v1.ApiKey.role:type_name -> recalld.v1.KeyRole
-	18, // 3: recalld.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	18, // 4: recalld.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	0,  // 5: recalld.v1.CreateApiKeyRequest.role:type_name -> recalld.v1.KeyRole
-	5,  // 6: recalld.v1.CreateApiKeyResponse.key:type_name -> recalld.v1.ApiKey
-	5,  // 7: recalld.v1.ListApiKeysResponse.keys:type_name -> recalld.v1.ApiKey
-	5,  // 8: recalld.v1.RevokeApiKeyResponse.key:type_name -> recalld.v1.ApiKey
-	19, // 9: recalld.v1.ExportResponse.records:type_name -> recalld.v1.Record
-	19, // 10: recalld.v1.ImportRequest.records:type_name -> recalld.v1.Record
-	20, // 11: recalld.v1.ImportResponse.imported:type_name -> recalld.v1.RecordCounts
-	20, // 12: recalld.v1.ImportResponse.skipped:type_name -> recalld.v1.RecordCounts
-	20, // 13: recalld.v1.EraseResponse.erased:type_name -> recalld.v1.RecordCounts
-	1,  // 14: recalld.v1.AdminService.GetServerInfo:input_type -> recalld.v1.GetServerInfoRequest
-	6,  // 15: recalld.v1.AdminService.CreateApiKey:input_type -> recalld.v1.CreateApiKeyRequest
-	8,  // 16: recalld.v1.AdminService.ListApiKeys:input_type -> recalld.v1.ListApiKeysRequest
-	10, // 17: recalld.v1.AdminService.RevokeApiKey:input_type -> recalld.v1.RevokeApiKeyRequest
-	12, // 18: recalld.v1.AdminService.Export:input_type -> recalld.v1.ExportRequest
-	14, // 19: recalld.v1.AdminService.Import:input_type -> recalld.v1.ImportRequest
-	16, // 20: recalld.v1.AdminService.Erase:input_type -> recalld.v1.EraseRequest
-	4,  // 21: recalld.v1.AdminService.GetServerInfo:output_type -> recalld.v1.GetServerInfoResponse
-	7,  // 22: recalld.v1.AdminService.CreateApiKey:output_type -> recalld.v1.CreateApiKeyResponse
-	9,  // 23: recalld.v1.AdminService.ListApiKeys:output_type -> recalld.v1.ListApiKeysResponse
-	11, // 24: recalld.v1.AdminService.RevokeApiKey:output_type -> recalld.v1.RevokeApiKeyResponse
-	13, // 25: recalld.v1.AdminService.Export:output_type -> recalld.v1.ExportResponse
-	15, // 26: recalld.v1.AdminService.Import:output_type -> recalld.v1.ImportResponse
-	17, // 27: recalld.v1.AdminService.Erase:output_type -> recalld.v1.EraseResponse
-	21, // [21:28] is the sub-list for method output_type
-	14, // [14:21] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 1: recalld.v1.GetServerInfoResponse.limits:type_name -> recalld.v1.Limits
+	3,  // 2: recalld.v1.GetServerInfoResponse.reranker:type_name -> recalld.v1.RerankerInfo
+	0,  // 3: recalld.v1.ApiKey.role:type_name -> recalld.v1.KeyRole
+	19, // 4: recalld.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	19, // 5: recalld.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	0,  // 6: recalld.v1.CreateApiKeyRequest.role:type_name -> recalld.v1.KeyRole
+	6,  // 7: recalld.v1.CreateApiKeyResponse.key:type_name -> recalld.v1.ApiKey
+	6,  // 8: recalld.v1.ListApiKeysResponse.keys:type_name -> recalld.v1.ApiKey
+	6,  // 9: recalld.v1.RevokeApiKeyResponse.key:type_name -> recalld.v1.ApiKey
+	20, // 10: recalld.v1.ExportResponse.records:type_name -> recalld.v1.Record
+	20, // 11: recalld.v1.ImportRequest.records:type_name -> recalld.v1.Record
+	21, // 12: recalld.v1.ImportResponse.imported:type_name -> recalld.v1.RecordCounts
+	21, // 13: recalld.v1.ImportResponse.skipped:type_name -> recalld.v1.RecordCounts
+	21, // 14: recalld.v1.EraseResponse.erased:type_name -> recalld.v1.RecordCounts
+	1,  // 15: recalld.v1.AdminService.GetServerInfo:input_type -> recalld.v1.GetServerInfoRequest
+	7,  // 16: recalld.v1.AdminService.CreateApiKey:input_type -> recalld.v1.CreateApiKeyRequest
+	9,  // 17: recalld.v1.AdminService.ListApiKeys:input_type -> recalld.v1.ListApiKeysRequest
+	11, // 18: recalld.v1.AdminService.RevokeApiKey:input_type -> recalld.v1.RevokeApiKeyRequest
+	13, // 19: recalld.v1.AdminService.Export:input_type -> recalld.v1.ExportRequest
+	15, // 20: recalld.v1.AdminService.Import:input_type -> recalld.v1.ImportRequest
+	17, // 21: recalld.v1.AdminService.Erase:input_type -> recalld.v1.EraseRequest
+	5,  // 22: recalld.v1.AdminService.GetServerInfo:output_type -> recalld.v1.GetServerInfoResponse
+	8,  // 23: recalld.v1.AdminService.CreateApiKey:output_type -> recalld.v1.CreateApiKeyResponse
+	10, // 24: recalld.v1.AdminService.ListApiKeys:output_type -> recalld.v1.ListApiKeysResponse
+	12, // 25: recalld.v1.AdminService.RevokeApiKey:output_type -> recalld.v1.RevokeApiKeyResponse
+	14, // 26: recalld.v1.AdminService.Export:output_type -> recalld.v1.ExportResponse
+	16, // 27: recalld.v1.AdminService.Import:output_type -> recalld.v1.ImportResponse
+	18, // 28: recalld.v1.AdminService.Erase:output_type -> recalld.v1.EraseResponse
+	22, // [22:29] is the sub-list for method output_type
+	15, // [15:22] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_admin_proto_init() }
@@ -1476,7 +1558,7 @@ func file_recalld_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_admin_proto_rawDesc), len(file_recalld_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -173,7 +173,7 @@ type Entry struct {
 	// "user", "assistant", "system", "tool" or any other text. Derived from
 	// `payload_json` when empty. A summary's role is "summary".
 	Role string `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
-	// The speaker.
+	// The speaker. Derived from `payload_json` when empty.
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The text, returned exactly as sent. Derived from `payload_json` when empty.
 	Content string `protobuf:"bytes,6,opt,name=content,proto3" json:"content,omitempty"`
@@ -181,8 +181,9 @@ type Entry struct {
 	TokenCount int32 `protobuf:"varint,7,opt,name=token_count,json=tokenCount,proto3" json:"token_count,omitempty"`
 	// Now when unset. It never decides order. A summary has its first message's.
 	Timestamp *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
-	// The provider's own message: any JSON, returned byte for byte. OpenAI Chat,
-	// OpenAI Responses, Anthropic and Gemini shapes are understood.
+	// The provider's own message: any JSON, returned byte for byte. The shapes of
+	// OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, the Vercel AI SDK
+	// and ADK are understood.
 	PayloadJson string `protobuf:"bytes,9,opt,name=payload_json,json=payloadJson,proto3" json:"payload_json,omitempty"`
 	// Input only: a vector from the server's model, to store instead of
 	// embedding `content` in the background.
@@ -200,7 +201,10 @@ type Entry struct {
 	// again with `include_large_payloads`.
 	PayloadOmitted bool `protobuf:"varint,15,opt,name=payload_omitted,json=payloadOmitted,proto3" json:"payload_omitted,omitempty"`
 	// In a context: the message is the source of a memory that has been superseded.
-	Outdated      bool `protobuf:"varint,16,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	Outdated bool `protobuf:"varint,16,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	// Output only: a tool's output that came in one payload with the speaker's own
+	// words. `content` then holds only those words and the speaker's calls.
+	ToolOutput    string `protobuf:"bytes,17,opt,name=tool_output,json=toolOutput,proto3" json:"tool_output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +349,13 @@ func (x *Entry) GetOutdated() bool {
 		return x.Outdated
 	}
 	return false
+}
+
+func (x *Entry) GetToolOutput() string {
+	if x != nil {
+		return x.ToolOutput
+	}
+	return ""
 }
 
 // What a summary stands for.
@@ -504,7 +515,7 @@ const file_recalld_v1_common_proto_rawDesc = "" +
 	"\bapp_name\x18\x02 \x01(\tR\aappName\x12\x17\n" +
 	"\auser_id\x18\x03 \x01(\tR\x06userId\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x04 \x01(\tR\tsessionId\"\x80\x04\n" +
+	"session_id\x18\x04 \x01(\tR\tsessionId\"\xa1\x04\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1d\n" +
 	"\n" +
@@ -524,7 +535,9 @@ const file_recalld_v1_common_proto_rawDesc = "" +
 	"\ttruncated\x18\r \x01(\bR\ttruncated\x12%\n" +
 	"\x0eeffective_role\x18\x0e \x01(\tR\reffectiveRole\x12'\n" +
 	"\x0fpayload_omitted\x18\x0f \x01(\bR\x0epayloadOmitted\x12\x1a\n" +
-	"\boutdated\x18\x10 \x01(\bR\boutdated\"\x84\x02\n" +
+	"\boutdated\x18\x10 \x01(\bR\boutdated\x12\x1f\n" +
+	"\vtool_output\x18\x11 \x01(\tR\n" +
+	"toolOutput\"\x84\x02\n" +
 	"\vSummaryInfo\x12\x1d\n" +
 	"\n" +
 	"source_ids\x18\x01 \x03(\x03R\tsourceIds\x12(\n" +

@@ -236,8 +236,10 @@ type SearchRequest struct {
 	Now *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=now,proto3" json:"now,omitempty"`
 	// Send payloads of any size. A reply may then be larger than 4 MiB.
 	IncludeLargePayloads bool `protobuf:"varint,11,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Keep the first order, even if the server has a reranker.
+	SkipRerank    bool `protobuf:"varint,12,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SearchRequest) Reset() {
@@ -347,6 +349,13 @@ func (x *SearchRequest) GetIncludeLargePayloads() bool {
 	return false
 }
 
+func (x *SearchRequest) GetSkipRerank() bool {
+	if x != nil {
+		return x.SkipRerank
+	}
+	return false
+}
+
 // An entry that a search found.
 type EntryHit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -438,7 +447,9 @@ type SearchResponse struct {
 	// How many entries qualified, before any limit or cut. The same in each batch.
 	Total int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	// The embedder was down, so a hybrid search ranked by keywords alone.
-	Degraded      bool `protobuf:"varint,3,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	Degraded bool `protobuf:"varint,3,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// The reranker failed or was late, so the hits are in their first order.
+	RerankFailed  bool `protobuf:"varint,4,opt,name=rerank_failed,json=rerankFailed,proto3" json:"rerank_failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -490,6 +501,13 @@ func (x *SearchResponse) GetTotal() int64 {
 func (x *SearchResponse) GetDegraded() bool {
 	if x != nil {
 		return x.Degraded
+	}
+	return false
+}
+
+func (x *SearchResponse) GetRerankFailed() bool {
+	if x != nil {
+		return x.RerankFailed
 	}
 	return false
 }
@@ -1556,7 +1574,7 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12)\n" +
-	"\x04kind\x18\x04 \x01(\x0e2\x15.recalld.v1.EntryKindR\x04kind\"\xc7\x03\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x15.recalld.v1.EntryKindR\x04kind\"\xe8\x03\n" +
 	"\rSearchRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -1569,7 +1587,9 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\ttime_zone\x18\t \x01(\tR\btimeZone\x12,\n" +
 	"\x03now\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x124\n" +
-	"\x16include_large_payloads\x18\v \x01(\bR\x14includeLargePayloadsB\x10\n" +
+	"\x16include_large_payloads\x18\v \x01(\bR\x14includeLargePayloads\x12\x1f\n" +
+	"\vskip_rerank\x18\f \x01(\bR\n" +
+	"skipRerankB\x10\n" +
 	"\x0e_min_relevance\"\xcc\x01\n" +
 	"\bEntryHit\x12'\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.recalld.v1.EntryR\x05entry\x12\x14\n" +
@@ -1579,11 +1599,12 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\vscore_parts\x18\x05 \x03(\v2\x15.recalld.v1.ScorePartR\n" +
 	"scorePartsB\f\n" +
 	"\n" +
-	"_relevance\"l\n" +
+	"_relevance\"\x91\x01\n" +
 	"\x0eSearchResponse\x12(\n" +
 	"\x04hits\x18\x01 \x03(\v2\x14.recalld.v1.EntryHitR\x04hits\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x1a\n" +
-	"\bdegraded\x18\x03 \x01(\bR\bdegraded\"a\n" +
+	"\bdegraded\x18\x03 \x01(\bR\bdegraded\x12#\n" +
+	"\rrerank_failed\x18\x04 \x01(\bR\frerankFailed\"a\n" +
 	"\x11GetContextRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x1d\n" +
 	"\n" +

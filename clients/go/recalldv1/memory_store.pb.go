@@ -1446,7 +1446,9 @@ type RecallRequest struct {
 	TimeZone string `protobuf:"bytes,13,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// The instant from which "yesterday" is counted. Unset: the server's clock.
 	// It has no effect on expiry.
-	Now           *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=now,proto3" json:"now,omitempty"`
+	Now *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=now,proto3" json:"now,omitempty"`
+	// Keep the first order, even if the server has a reranker.
+	SkipRerank    bool `protobuf:"varint,15,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1579,6 +1581,13 @@ func (x *RecallRequest) GetNow() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *RecallRequest) GetSkipRerank() bool {
+	if x != nil {
+		return x.SkipRerank
+	}
+	return false
+}
+
 // A memory that a search found.
 type MemoryHit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1661,7 +1670,9 @@ type RecallResponse struct {
 	// How many memories qualified, before any limit or cut. The same in each batch.
 	Total int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	// The embedder was down, so a hybrid search ranked by keywords alone.
-	Degraded      bool `protobuf:"varint,3,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	Degraded bool `protobuf:"varint,3,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// The reranker failed or was late, so the hits are in their first order.
+	RerankFailed  bool `protobuf:"varint,4,opt,name=rerank_failed,json=rerankFailed,proto3" json:"rerank_failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1713,6 +1724,13 @@ func (x *RecallResponse) GetTotal() int64 {
 func (x *RecallResponse) GetDegraded() bool {
 	if x != nil {
 		return x.Degraded
+	}
+	return false
+}
+
+func (x *RecallResponse) GetRerankFailed() bool {
+	if x != nil {
+		return x.RerankFailed
 	}
 	return false
 }
@@ -2453,7 +2471,7 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x14ListMemoriesResponse\x12.\n" +
 	"\bmemories\x18\x01 \x03(\v2\x12.recalld.v1.MemoryR\bmemories\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\x94\x04\n" +
+	"nextCursor\"\xb5\x04\n" +
 	"\rRecallRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -2470,7 +2488,9 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\aexplain\x18\v \x01(\bR\aexplain\x12\x16\n" +
 	"\x06offset\x18\f \x01(\x05R\x06offset\x12\x1b\n" +
 	"\ttime_zone\x18\r \x01(\tR\btimeZone\x12,\n" +
-	"\x03now\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x03nowB\x10\n" +
+	"\x03now\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x1f\n" +
+	"\vskip_rerank\x18\x0f \x01(\bR\n" +
+	"skipRerankB\x10\n" +
 	"\x0e_min_relevance\"\xb6\x01\n" +
 	"\tMemoryHit\x12*\n" +
 	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12\x14\n" +
@@ -2479,11 +2499,12 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\vscore_parts\x18\x04 \x03(\v2\x15.recalld.v1.ScorePartR\n" +
 	"scorePartsB\f\n" +
 	"\n" +
-	"_relevance\"m\n" +
+	"_relevance\"\x92\x01\n" +
 	"\x0eRecallResponse\x12)\n" +
 	"\x04hits\x18\x01 \x03(\v2\x15.recalld.v1.MemoryHitR\x04hits\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x1a\n" +
-	"\bdegraded\x18\x03 \x01(\bR\bdegraded\"}\n" +
+	"\bdegraded\x18\x03 \x01(\bR\bdegraded\x12#\n" +
+	"\rrerank_failed\x18\x04 \x01(\bR\frerankFailed\"}\n" +
 	"\rForgetRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +

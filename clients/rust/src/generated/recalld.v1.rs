@@ -34,7 +34,7 @@ pub struct Entry {
     /// `payload_json` when empty. A summary's role is "summary".
     #[prost(string, tag = "4")]
     pub role: ::prost::alloc::string::String,
-    /// The speaker.
+    /// The speaker. Derived from `payload_json` when empty.
     #[prost(string, tag = "5")]
     pub name: ::prost::alloc::string::String,
     /// The text, returned exactly as sent. Derived from `payload_json` when empty.
@@ -46,8 +46,9 @@ pub struct Entry {
     /// Now when unset. It never decides order. A summary has its first message's.
     #[prost(message, optional, tag = "8")]
     pub timestamp: ::core::option::Option<::prost_types::Timestamp>,
-    /// The provider's own message: any JSON, returned byte for byte. OpenAI Chat,
-    /// OpenAI Responses, Anthropic and Gemini shapes are understood.
+    /// The provider's own message: any JSON, returned byte for byte. The shapes of
+    /// OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, the Vercel AI SDK
+    /// and ADK are understood.
     #[prost(string, tag = "9")]
     pub payload_json: ::prost::alloc::string::String,
     /// Input only: a vector from the server's model, to store instead of
@@ -74,6 +75,10 @@ pub struct Entry {
     /// In a context: the message is the source of a memory that has been superseded.
     #[prost(bool, tag = "16")]
     pub outdated: bool,
+    /// Output only: a tool's output that came in one payload with the speaker's own
+    /// words. `content` then holds only those words and the speaker's calls.
+    #[prost(string, tag = "17")]
+    pub tool_output: ::prost::alloc::string::String,
 }
 /// What a summary stands for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/admin.proto.
  */
 export const file_recalld_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZWNhbGxkL3YxL2FkbWluLnByb3RvEgpyZWNhbGxkLnYxIhYKFEdldFNlcnZlckluZm9SZXF1ZXN0Ij8KDEVtYmVkZGVySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJEhIKCmRpbWVuc2lvbnMYAyABKAUirAMKBkxpbWl0cxIZChFtYXhfY29udGVudF9jaGFycxgBIAEoBRIQCghtYXhfdGFncxgCIAEoBRIVCg1tYXhfdGFnX2NoYXJzGAMgASgFEhIKCm1heF9pbWFnZXMYBCABKAUSFwoPbWF4X2ltYWdlX2J5dGVzGAUgASgFEh4KFm1heF9tZW1vcnlfaW1hZ2VfYnl0ZXMYBiABKAUSFAoMbWF4X21lbW9yaWVzGAcgASgFEhkKEW1heF9yZXF1ZXN0X2J5dGVzGAggASgFEhIKCm1heF9zdG9yZXMYCSABKAUSGgoSbWF4X21ldGFkYXRhX2J5dGVzGAogASgFEhoKEm1heF9tZXRhZGF0YV9kZXB0aBgLIAEoBRIWCg5tYXhfdGV4dF9ieXRlcxgMIAEoBRIXCg9tYXhfYmF0Y2hfaXRlbXMYDSABKAUSFwoPbWF4X3F1ZXJ5X2NoYXJzGA4gASgFEhEKCW1heF9saW1pdBgPIAEoBRIcChRtYXhfaWRlbnRpZmllcl9jaGFycxgQIAEoBRIZChFtYXhfcGF5bG9hZF9ieXRlcxgRIAEoBSK1AQoVR2V0U2VydmVySW5mb1Jlc3BvbnNlEg8KB2JhY2tlbmQYASABKAkSDwoHdmVyc2lvbhgCIAEoCRIqCghlbWJlZGRlchgDIAEoCzIYLnJlY2FsbGQudjEuRW1iZWRkZXJJbmZvEiIKBmxpbWl0cxgEIAEoCzISLnJlY2FsbGQudjEuTGltaXRzEhMKC3N1bW1hcml6ZXJzGAUgAygJEhUKDWF1dGhfcmVxdWlyZWQYBiABKAgixgEKBkFwaUtleRIKCgJpZBgBIAEoCRIOCgZvcmdfaWQYAiABKAkSDwoHdXNlcl9pZBgDIAEoCRIhCgRyb2xlGAQgASgOMhMucmVjYWxsZC52MS5LZXlSb2xlEgwKBG5hbWUYBSABKAkSLgoKY3JlYXRlZF9hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKcmV2b2tlZF9hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiewoTQ3JlYXRlQXBpS2V5UmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDwoHdXNlcl9pZBgCIAEoCRIhCgRyb2xlGAMgASgOMhMucmVjYWxsZC52MS5LZXlSb2xlEgwKBG5hbWUYBCABKAkSEgoKcmVxdWVzdF9pZBgFIAEoCSJHChRDcmVhdGVBcGlLZXlSZXNwb25zZRIfCgNrZXkYASABKAsyEi5yZWNhbGxkLnYxLkFwaUtleRIOCgZzZWNyZXQYAiABKAkiQwoSTGlzdEFwaUtleXNSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRINCgVsaW1pdBgCIAEoBRIOCgZjdXJzb3IYAyABKAkiTAoTTGlzdEFwaUtleXNSZXNwb25zZRIgCgRrZXlzGAEgAygLMhIucmVjYWxsZC52MS5BcGlLZXkSEwoLbmV4dF9jdXJzb3IYAiABKAkiRQoTUmV2b2tlQXBpS2V5UmVxdWVzdBIOCgZvcmdfaWQYASABKAkSCgoCaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSI3ChRSZXZva2VBcGlLZXlSZXNwb25zZRIfCgNrZXkYASABKAsyEi5yZWNhbGxkLnYxLkFwaUtleSJDCg1FeHBvcnRSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEhEKCXdob2xlX29yZxgDIAEoCCI1Cg5FeHBvcnRSZXNwb25zZRIjCgdyZWNvcmRzGAEgAygLMhIucmVjYWxsZC52MS5SZWNvcmQiRAoNSW1wb3J0UmVxdWVzdBIOCgZvcmdfaWQYASABKAkSIwoHcmVjb3JkcxgCIAMoCzISLnJlY2FsbGQudjEuUmVjb3JkInkKDkltcG9ydFJlc3BvbnNlEioKCGltcG9ydGVkGAEgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHMSKQoHc2tpcHBlZBgCIAEoCzIYLnJlY2FsbGQudjEuUmVjb3JkQ291bnRzEhAKCHdhcm5pbmdzGAMgAygJIlYKDEVyYXNlUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDwoHdXNlcl9pZBgCIAEoCRIRCgl3aG9sZV9vcmcYAyABKAgSEgoKcmVxdWVzdF9pZBgEIAEoCSI5Cg1FcmFzZVJlc3BvbnNlEigKBmVyYXNlZBgBIAEoCzIYLnJlY2FsbGQudjEuUmVjb3JkQ291bnRzKl4KB0tleVJvbGUSGAoUS0VZX1JPTEVfVU5TUEVDSUZJRUQQABIRCg1LRVlfUk9MRV9SRUFEEAESEgoOS0VZX1JPTEVfV1JJVEUQAhISCg5LRVlfUk9MRV9BRE1JThADMp4ECgxBZG1pblNlcnZpY2USVAoNR2V0U2VydmVySW5mbxIgLnJlY2FsbGQudjEuR2V0U2VydmVySW5mb1JlcXVlc3QaIS5yZWNhbGxkLnYxLkdldFNlcnZlckluZm9SZXNwb25zZRJRCgxDcmVhdGVBcGlLZXkSHy5yZWNhbGxkLnYxLkNyZWF0ZUFwaUtleVJlcXVlc3QaIC5yZWNhbGxkLnYxLkNyZWF0ZUFwaUtleVJlc3BvbnNlEk4KC0xpc3RBcGlLZXlzEh4ucmVjYWxsZC52MS5MaXN0QXBpS2V5c1JlcXVlc3QaHy5yZWNhbGxkLnYxLkxpc3RBcGlLZXlzUmVzcG9uc2USUQoMUmV2b2tlQXBpS2V5Eh8ucmVjYWxsZC52MS5SZXZva2VBcGlLZXlSZXF1ZXN0GiAucmVjYWxsZC52MS5SZXZva2VBcGlLZXlSZXNwb25zZRJBCgZFeHBvcnQSGS5yZWNhbGxkLnYxLkV4cG9ydFJlcXVlc3QaGi5yZWNhbGxkLnYxLkV4cG9ydFJlc3BvbnNlMAESQQoGSW1wb3J0EhkucmVjYWxsZC52MS5JbXBvcnRSZXF1ZXN0GhoucmVjYWxsZC52MS5JbXBvcnRSZXNwb25zZSgBEjwKBUVyYXNlEhgucmVjYWxsZC52MS5FcmFzZVJlcXVlc3QaGS5yZWNhbGxkLnYxLkVyYXNlUmVzcG9uc2VCHgoOZGV2LnJlY2FsbGQudjFCCkFkbWluUHJvdG9QAWIGcHJvdG8z", [file_google_protobuf_timestamp, file_recalld_v1_export]);
+  fileDesc("ChZyZWNhbGxkL3YxL2FkbWluLnByb3RvEgpyZWNhbGxkLnYxIhYKFEdldFNlcnZlckluZm9SZXF1ZXN0Ij8KDEVtYmVkZGVySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJEhIKCmRpbWVuc2lvbnMYAyABKAUiPwoMUmVyYW5rZXJJbmZvEgwKBG5hbWUYASABKAkSDQoFbW9kZWwYAiABKAkSEgoKY2FuZGlkYXRlcxgDIAEoBSKsAwoGTGltaXRzEhkKEW1heF9jb250ZW50X2NoYXJzGAEgASgFEhAKCG1heF90YWdzGAIgASgFEhUKDW1heF90YWdfY2hhcnMYAyABKAUSEgoKbWF4X2ltYWdlcxgEIAEoBRIXCg9tYXhfaW1hZ2VfYnl0ZXMYBSABKAUSHgoWbWF4X21lbW9yeV9pbWFnZV9ieXRlcxgGIAEoBRIUCgxtYXhfbWVtb3JpZXMYByABKAUSGQoRbWF4X3JlcXVlc3RfYnl0ZXMYCCABKAUSEgoKbWF4X3N0b3JlcxgJIAEoBRIaChJtYXhfbWV0YWRhdGFfYnl0ZXMYCiABKAUSGgoSbWF4X21ldGFkYXRhX2RlcHRoGAsgASgFEhYKDm1heF90ZXh0X2J5dGVzGAwgASgFEhcKD21heF9iYXRjaF9pdGVtcxgNIAEoBRIXCg9tYXhfcXVlcnlfY2hhcnMYDiABKAUSEQoJbWF4X2xpbWl0GA8gASgFEhwKFG1heF9pZGVudGlmaWVyX2NoYXJzGBAgASgFEhkKEW1heF9wYXlsb2FkX2J5dGVzGBEgASgFIuEBChVHZXRTZXJ2ZXJJbmZvUmVzcG9uc2USDwoHYmFja2VuZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEioKCGVtYmVkZGVyGAMgASgLMhgucmVjYWxsZC52MS5FbWJlZGRlckluZm8SIgoGbGltaXRzGAQgASgLMhIucmVjYWxsZC52MS5MaW1pdHMSEwoLc3VtbWFyaXplcnMYBSADKAkSFQoNYXV0aF9yZXF1aXJlZBgGIAEoCBIqCghyZXJhbmtlchgHIAEoCzIYLnJlY2FsbGQudjEuUmVyYW5rZXJJbmZvIsYBCgZBcGlLZXkSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkSIQoEcm9sZRgEIAEoDjITLnJlY2FsbGQudjEuS2V5Um9sZRIMCgRuYW1lGAUgASgJEi4KCmNyZWF0ZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJldm9rZWRfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wInsKE0NyZWF0ZUFwaUtleVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSIQoEcm9sZRgDIAEoDjITLnJlY2FsbGQudjEuS2V5Um9sZRIMCgRuYW1lGAQgASgJEhIKCnJlcXVlc3RfaWQYBSABKAkiRwoUQ3JlYXRlQXBpS2V5UmVzcG9uc2USHwoDa2V5GAEgASgLMhIucmVjYWxsZC52MS5BcGlLZXkSDgoGc2VjcmV0GAIgASgJIkMKEkxpc3RBcGlLZXlzUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJIkwKE0xpc3RBcGlLZXlzUmVzcG9uc2USIAoEa2V5cxgBIAMoCzISLnJlY2FsbGQudjEuQXBpS2V5EhMKC25leHRfY3Vyc29yGAIgASgJIkUKE1Jldm9rZUFwaUtleVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEgoKAmlkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiNwoUUmV2b2tlQXBpS2V5UmVzcG9uc2USHwoDa2V5GAEgASgLMhIucmVjYWxsZC52MS5BcGlLZXkiQwoNRXhwb3J0UmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDwoHdXNlcl9pZBgCIAEoCRIRCgl3aG9sZV9vcmcYAyABKAgiNQoORXhwb3J0UmVzcG9uc2USIwoHcmVjb3JkcxgBIAMoCzISLnJlY2FsbGQudjEuUmVjb3JkIkQKDUltcG9ydFJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEiMKB3JlY29yZHMYAiADKAsyEi5yZWNhbGxkLnYxLlJlY29yZCJ5Cg5JbXBvcnRSZXNwb25zZRIqCghpbXBvcnRlZBgBIAEoCzIYLnJlY2FsbGQudjEuUmVjb3JkQ291bnRzEikKB3NraXBwZWQYAiABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cxIQCgh3YXJuaW5ncxgDIAMoCSJWCgxFcmFzZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSEQoJd2hvbGVfb3JnGAMgASgIEhIKCnJlcXVlc3RfaWQYBCABKAkiOQoNRXJhc2VSZXNwb25zZRIoCgZlcmFzZWQYASABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cypeCgdLZXlSb2xlEhgKFEtFWV9ST0xFX1VOU1BFQ0lGSUVEEAASEQoNS0VZX1JPTEVfUkVBRBABEhIKDktFWV9ST0xFX1dSSVRFEAISEgoOS0VZX1JPTEVfQURNSU4QAzKeBAoMQWRtaW5TZXJ2aWNlElQKDUdldFNlcnZlckluZm8SIC5yZWNhbGxkLnYxLkdldFNlcnZlckluZm9SZXF1ZXN0GiEucmVjYWxsZC52MS5HZXRTZXJ2ZXJJbmZvUmVzcG9uc2USUQoMQ3JlYXRlQXBpS2V5Eh8ucmVjYWxsZC52MS5DcmVhdGVBcGlLZXlSZXF1ZXN0GiAucmVjYWxsZC52MS5DcmVhdGVBcGlLZXlSZXNwb25zZRJOCgtMaXN0QXBpS2V5cxIeLnJlY2FsbGQudjEuTGlzdEFwaUtleXNSZXF1ZXN0Gh8ucmVjYWxsZC52MS5MaXN0QXBpS2V5c1Jlc3BvbnNlElEKDFJldm9rZUFwaUtleRIfLnJlY2FsbGQudjEuUmV2b2tlQXBpS2V5UmVxdWVzdBogLnJlY2FsbGQudjEuUmV2b2tlQXBpS2V5UmVzcG9uc2USQQoGRXhwb3J0EhkucmVjYWxsZC52MS5FeHBvcnRSZXF1ZXN0GhoucmVjYWxsZC52MS5FeHBvcnRSZXNwb25zZTABEkEKBkltcG9ydBIZLnJlY2FsbGQudjEuSW1wb3J0UmVxdWVzdBoaLnJlY2FsbGQudjEuSW1wb3J0UmVzcG9uc2UoARI8CgVFcmFzZRIYLnJlY2FsbGQudjEuRXJhc2VSZXF1ZXN0GhkucmVjYWxsZC52MS5FcmFzZVJlc3BvbnNlQh4KDmRldi5yZWNhbGxkLnYxQgpBZG1pblByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_recalld_v1_export]);
 
 /**
  * Asks about the server.
@@ -65,6 +65,41 @@ export type EmbedderInfo = Message<"recalld.v1.EmbedderInfo"> & {
  */
 export const EmbedderInfoSchema: GenMessage<EmbedderInfo> = /*@__PURE__*/
   messageDesc(file_recalld_v1_admin, 1);
+
+/**
+ * The model that reorders the best hits of a hybrid Recall or Search.
+ *
+ * @generated from message recalld.v1.RerankerInfo
+ */
+export type RerankerInfo = Message<"recalld.v1.RerankerInfo"> & {
+  /**
+   * "local" or "http".
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The model. Empty if the endpoint chooses it.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * How many of the best hits it reorders.
+   *
+   * @generated from field: int32 candidates = 3;
+   */
+  candidates: number;
+};
+
+/**
+ * Describes the message recalld.v1.RerankerInfo.
+ * Use `create(RerankerInfoSchema)` to create a new message.
+ */
+export const RerankerInfoSchema: GenMessage<RerankerInfo> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_admin, 2);
 
 /**
  * The server's limits. Characters are Unicode code points.
@@ -197,7 +232,7 @@ export type Limits = Message<"recalld.v1.Limits"> & {
  * Use `create(LimitsSchema)` to create a new message.
  */
 export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 2);
+  messageDesc(file_recalld_v1_admin, 3);
 
 /**
  * Describes the server.
@@ -246,6 +281,13 @@ export type GetServerInfoResponse = Message<"recalld.v1.GetServerInfoResponse"> 
    * @generated from field: bool auth_required = 6;
    */
   authRequired: boolean;
+
+  /**
+   * The reranker. Unset if there is none.
+   *
+   * @generated from field: recalld.v1.RerankerInfo reranker = 7;
+   */
+  reranker?: RerankerInfo | undefined;
 };
 
 /**
@@ -253,7 +295,7 @@ export type GetServerInfoResponse = Message<"recalld.v1.GetServerInfoResponse"> 
  * Use `create(GetServerInfoResponseSchema)` to create a new message.
  */
 export const GetServerInfoResponseSchema: GenMessage<GetServerInfoResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 3);
+  messageDesc(file_recalld_v1_admin, 4);
 
 /**
  * An API key, without its secret.
@@ -316,7 +358,7 @@ export type ApiKey = Message<"recalld.v1.ApiKey"> & {
  * Use `create(ApiKeySchema)` to create a new message.
  */
 export const ApiKeySchema: GenMessage<ApiKey> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 4);
+  messageDesc(file_recalld_v1_admin, 5);
 
 /**
  * Describes a new key.
@@ -365,7 +407,7 @@ export type CreateApiKeyRequest = Message<"recalld.v1.CreateApiKeyRequest"> & {
  * Use `create(CreateApiKeyRequestSchema)` to create a new message.
  */
 export const CreateApiKeyRequestSchema: GenMessage<CreateApiKeyRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 5);
+  messageDesc(file_recalld_v1_admin, 6);
 
 /**
  * A new key.
@@ -393,7 +435,7 @@ export type CreateApiKeyResponse = Message<"recalld.v1.CreateApiKeyResponse"> & 
  * Use `create(CreateApiKeyResponseSchema)` to create a new message.
  */
 export const CreateApiKeyResponseSchema: GenMessage<CreateApiKeyResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 6);
+  messageDesc(file_recalld_v1_admin, 7);
 
 /**
  * Asks for a page of keys.
@@ -428,7 +470,7 @@ export type ListApiKeysRequest = Message<"recalld.v1.ListApiKeysRequest"> & {
  * Use `create(ListApiKeysRequestSchema)` to create a new message.
  */
 export const ListApiKeysRequestSchema: GenMessage<ListApiKeysRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 7);
+  messageDesc(file_recalld_v1_admin, 8);
 
 /**
  * A page of keys.
@@ -456,7 +498,7 @@ export type ListApiKeysResponse = Message<"recalld.v1.ListApiKeysResponse"> & {
  * Use `create(ListApiKeysResponseSchema)` to create a new message.
  */
 export const ListApiKeysResponseSchema: GenMessage<ListApiKeysResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 8);
+  messageDesc(file_recalld_v1_admin, 9);
 
 /**
  * Names a key to revoke.
@@ -491,7 +533,7 @@ export type RevokeApiKeyRequest = Message<"recalld.v1.RevokeApiKeyRequest"> & {
  * Use `create(RevokeApiKeyRequestSchema)` to create a new message.
  */
 export const RevokeApiKeyRequestSchema: GenMessage<RevokeApiKeyRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 9);
+  messageDesc(file_recalld_v1_admin, 10);
 
 /**
  * The revoked key.
@@ -512,7 +554,7 @@ export type RevokeApiKeyResponse = Message<"recalld.v1.RevokeApiKeyResponse"> & 
  * Use `create(RevokeApiKeyResponseSchema)` to create a new message.
  */
 export const RevokeApiKeyResponseSchema: GenMessage<RevokeApiKeyResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 10);
+  messageDesc(file_recalld_v1_admin, 11);
 
 /**
  * Names what to export: either `user_id` or `whole_org`.
@@ -547,7 +589,7 @@ export type ExportRequest = Message<"recalld.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 11);
+  messageDesc(file_recalld_v1_admin, 12);
 
 /**
  * A batch of an export.
@@ -568,7 +610,7 @@ export type ExportResponse = Message<"recalld.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 12);
+  messageDesc(file_recalld_v1_admin, 13);
 
 /**
  * A batch of an import.
@@ -597,7 +639,7 @@ export type ImportRequest = Message<"recalld.v1.ImportRequest"> & {
  * Use `create(ImportRequestSchema)` to create a new message.
  */
 export const ImportRequestSchema: GenMessage<ImportRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 13);
+  messageDesc(file_recalld_v1_admin, 14);
 
 /**
  * What an import did.
@@ -632,7 +674,7 @@ export type ImportResponse = Message<"recalld.v1.ImportResponse"> & {
  * Use `create(ImportResponseSchema)` to create a new message.
  */
 export const ImportResponseSchema: GenMessage<ImportResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 14);
+  messageDesc(file_recalld_v1_admin, 15);
 
 /**
  * Names what to erase: either `user_id` or `whole_org`.
@@ -674,7 +716,7 @@ export type EraseRequest = Message<"recalld.v1.EraseRequest"> & {
  * Use `create(EraseRequestSchema)` to create a new message.
  */
 export const EraseRequestSchema: GenMessage<EraseRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 15);
+  messageDesc(file_recalld_v1_admin, 16);
 
 /**
  * What was erased.
@@ -695,7 +737,7 @@ export type EraseResponse = Message<"recalld.v1.EraseResponse"> & {
  * Use `create(EraseResponseSchema)` to create a new message.
  */
 export const EraseResponseSchema: GenMessage<EraseResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 16);
+  messageDesc(file_recalld_v1_admin, 17);
 
 /**
  * What a key may do. Each role includes the ones before it.

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/common.proto.
  */
 export const file_recalld_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWNhbGxkL3YxL2NvbW1vbi5wcm90bxIKcmVjYWxsZC52MSJQCgdTZXNzaW9uEg4KBm9yZ19pZBgBIAEoCRIQCghhcHBfbmFtZRgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAki4QIKBUVudHJ5EgoKAmlkGAEgASgDEhIKCnNlc3Npb25faWQYAiABKAkSDQoFZGVwdGgYAyABKAUSDAoEcm9sZRgEIAEoCRIMCgRuYW1lGAUgASgJEg8KB2NvbnRlbnQYBiABKAkSEwoLdG9rZW5fY291bnQYByABKAUSLQoJdGltZXN0YW1wGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxwYXlsb2FkX2pzb24YCSABKAkSEQoJZW1iZWRkaW5nGAogAygCEg8KB3R1cm5faWQYCyABKAkSKAoHc3VtbWFyeRgMIAEoCzIXLnJlY2FsbGQudjEuU3VtbWFyeUluZm8SEQoJdHJ1bmNhdGVkGA0gASgIEhYKDmVmZmVjdGl2ZV9yb2xlGA4gASgJEhcKD3BheWxvYWRfb21pdHRlZBgPIAEoCBIQCghvdXRkYXRlZBgQIAEoCCKyAQoLU3VtbWFyeUluZm8SEgoKc291cmNlX2lkcxgBIAMoAxIYChBmaXJzdF9tZXNzYWdlX2lkGAIgASgDEhcKD2xhc3RfbWVzc2FnZV9pZBgDIAEoAxIVCg1tZXNzYWdlX2NvdW50GAQgASgDEjEKDWVuZF90aW1lc3RhbXAYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnN1bW1hcml6ZXIYBiABKAkiKAoJU2NvcmVQYXJ0EgwKBG5hbWUYASABKAkSDQoFdmFsdWUYAiABKAEqiwEKClJlY2FsbE1vZGUSGwoXUkVDQUxMX01PREVfVU5TUEVDSUZJRUQQABIWChJSRUNBTExfTU9ERV9IWUJSSUQQARIYChRSRUNBTExfTU9ERV9TRU1BTlRJQxACEhcKE1JFQ0FMTF9NT0RFX0tFWVdPUkQQAxIVChFSRUNBTExfTU9ERV9NQVRDSBAEQh8KDmRldi5yZWNhbGxkLnYxQgtDb21tb25Qcm90b1ABYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWNhbGxkL3YxL2NvbW1vbi5wcm90bxIKcmVjYWxsZC52MSJQCgdTZXNzaW9uEg4KBm9yZ19pZBgBIAEoCRIQCghhcHBfbmFtZRgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAki9gIKBUVudHJ5EgoKAmlkGAEgASgDEhIKCnNlc3Npb25faWQYAiABKAkSDQoFZGVwdGgYAyABKAUSDAoEcm9sZRgEIAEoCRIMCgRuYW1lGAUgASgJEg8KB2NvbnRlbnQYBiABKAkSEwoLdG9rZW5fY291bnQYByABKAUSLQoJdGltZXN0YW1wGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxwYXlsb2FkX2pzb24YCSABKAkSEQoJZW1iZWRkaW5nGAogAygCEg8KB3R1cm5faWQYCyABKAkSKAoHc3VtbWFyeRgMIAEoCzIXLnJlY2FsbGQudjEuU3VtbWFyeUluZm8SEQoJdHJ1bmNhdGVkGA0gASgIEhYKDmVmZmVjdGl2ZV9yb2xlGA4gASgJEhcKD3BheWxvYWRfb21pdHRlZBgPIAEoCBIQCghvdXRkYXRlZBgQIAEoCBITCgt0b29sX291dHB1dBgRIAEoCSKyAQoLU3VtbWFyeUluZm8SEgoKc291cmNlX2lkcxgBIAMoAxIYChBmaXJzdF9tZXNzYWdlX2lkGAIgASgDEhcKD2xhc3RfbWVzc2FnZV9pZBgDIAEoAxIVCg1tZXNzYWdlX2NvdW50GAQgASgDEjEKDWVuZF90aW1lc3RhbXAYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnN1bW1hcml6ZXIYBiABKAkiKAoJU2NvcmVQYXJ0EgwKBG5hbWUYASABKAkSDQoFdmFsdWUYAiABKAEqiwEKClJlY2FsbE1vZGUSGwoXUkVDQUxMX01PREVfVU5TUEVDSUZJRUQQABIWChJSRUNBTExfTU9ERV9IWUJSSUQQARIYChRSRUNBTExfTU9ERV9TRU1BTlRJQxACEhcKE1JFQ0FMTF9NT0RFX0tFWVdPUkQQAxIVChFSRUNBTExfTU9ERV9NQVRDSBAEQh8KDmRldi5yZWNhbGxkLnYxQgtDb21tb25Qcm90b1ABYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * Names one conversation. Identifiers are opaque text of up to 256 characters,
@@ -95,7 +95,7 @@ export type Entry = Message<"recalld.v1.Entry"> & {
   role: string;
 
   /**
-   * The speaker.
+   * The speaker. Derived from `payload_json` when empty.
    *
    * @generated from field: string name = 5;
    */
@@ -123,8 +123,9 @@ export type Entry = Message<"recalld.v1.Entry"> & {
   timestamp?: Timestamp | undefined;
 
   /**
-   * The provider's own message: any JSON, returned byte for byte. OpenAI Chat,
-   * OpenAI Responses, Anthropic and Gemini shapes are understood.
+   * The provider's own message: any JSON, returned byte for byte. The shapes of
+   * OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, the Vercel AI SDK
+   * and ADK are understood.
    *
    * @generated from field: string payload_json = 9;
    */
@@ -181,6 +182,14 @@ export type Entry = Message<"recalld.v1.Entry"> & {
    * @generated from field: bool outdated = 16;
    */
   outdated: boolean;
+
+  /**
+   * Output only: a tool's output that came in one payload with the speaker's own
+   * words. `content` then holds only those words and the speaker's calls.
+   *
+   * @generated from field: string tool_output = 17;
+   */
+  toolOutput: string;
 };
 
 /**
