@@ -5,7 +5,13 @@ from collections.abc import Collection
 from recalld.v1.common_pb2 import Entry
 from recalld_server.search.engine import Batch
 from recalld_server.search.query import MATCH, Query
-from recalld_server.search.text.analysis import fold_case, indexed_terms, query_words
+from recalld_server.search.text.analysis import (
+    fold_for_match,
+    indexed_terms,
+    languages_of,
+    matching_words,
+    own_stems,
+)
 from recalld_server.sessions.speech import text_of
 
 
@@ -26,6 +32,7 @@ def _is_wanted(entry: Entry, query: Query, roles: Collection[str]) -> bool:
 
 def _matches(text: str, query: Query) -> bool:
     if query.mode == MATCH:
-        folded = fold_case(text)
-        return all(word in folded for word in fold_case(query.text).split())
-    return not set(query_words(query.text)[0]).isdisjoint(indexed_terms(text)[0])
+        folded = fold_for_match(text)
+        return all(word in folded for word in fold_for_match(query.text).split())
+    held = indexed_terms(text)[0] + own_stems(text, languages_of(text))
+    return not matching_words(query.text).isdisjoint(held)
