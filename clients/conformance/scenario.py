@@ -94,7 +94,8 @@ class Scenario:
             sources=[recalld.MemorySource("dinner", order.messages[0].id)],
         )
         other = recalld.NewMemory("Works on Atlas", pinned=True)
-        self.client.batch_remember([allergy, other], **self.user)
+        liking = recalld.NewMemory("Likes to order satay", tags=["health"])
+        self.client.batch_remember([allergy, other, liking], **self.user)
 
     def _read_prompt(self):
         allergy = self.client.get_memory("allergy", **self.user)

@@ -237,8 +237,13 @@ impl Scenario {
             occurred_at: Some("2025-03-06T03:30:00Z".parse()?),
             sources: vec![source],
         });
-        let memories =
-            vec![allergy, new!(Memory { content: "Works on Atlas".into(), pinned: Some(true) })];
+        let liking =
+            new!(Memory { content: "Likes to order satay".into(), tags: vec!["health".into()] });
+        let memories = vec![
+            allergy,
+            liking,
+            new!(Memory { content: "Works on Atlas".into(), pinned: Some(true) }),
+        ];
         self.client
             .batch_remember(new!(BatchRememberRequest { scope: self.scope(), memories }))
             .await?;

@@ -215,7 +215,11 @@ async function writePrompt() {
   };
   await client.batchRemember({
     scope: diner,
-    memories: [allergy, { content: "Works on Atlas", pinned: true }],
+    memories: [
+      allergy,
+      { content: "Works on Atlas", pinned: true },
+      { content: "Likes to order satay", tags: ["health"] },
+    ],
   });
 }
 

@@ -29,6 +29,7 @@ func (s scenario) writePrompt() {
 			OccurredAt: timestamppb.New(time.Date(2025, 3, 6, 3, 30, 0, 0, time.UTC)),
 			Sources:    []*pb.MemorySource{{SessionId: "dinner", EntryId: order.Messages[0].Id}},
 		},
+		{Content: "Likes to order satay", Tags: []string{"health"}},
 		{Content: "Works on Atlas", Pinned: proto.Bool(true)},
 	}}))
 }

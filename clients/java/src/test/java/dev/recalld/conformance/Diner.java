@@ -35,6 +35,7 @@ record Diner(RecalldClient client, String user) {
         .setOccurredAt(at("2025-03-06T03:30:00Z"))
         .addSources(MemorySource.newBuilder().setSessionId("dinner").setEntryId(order));
     request.addMemoriesBuilder().setContent("Works on Atlas").setPinned(true);
+    request.addMemoriesBuilder().setContent("Likes to order satay").addTags("health");
     client.batchRemember(request.build());
   }
 
