@@ -1239,7 +1239,7 @@ type AssembleContextRequest struct {
 	// The caller's system prompt. It comes first and counts against the budget.
 	Instructions string `protobuf:"bytes,15,opt,name=instructions,proto3" json:"instructions,omitempty"`
 	// Let images make the reply larger than 4 MiB. Without it, an image that
-	// doesn't fit is replaced by the text "[image]", and its entry has
+	// doesn't fit is replaced by the text "[image omitted]", and its entry has
 	// `payload_omitted` set.
 	IncludeLargePayloads bool `protobuf:"varint,16,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
 	unknownFields        protoimpl.UnknownFields

@@ -1487,7 +1487,7 @@ pub struct AssembleContextRequest {
     #[prost(string, tag = "15")]
     pub instructions: ::prost::alloc::string::String,
     /// Let images make the reply larger than 4 MiB. Without it, an image that
-    /// doesn't fit is replaced by the text "\[image\]", and its entry has
+    /// doesn't fit is replaced by the text "\[image omitted\]", and its entry has
     /// `payload_omitted` set.
     #[prost(bool, tag = "16")]
     pub include_large_payloads: bool,

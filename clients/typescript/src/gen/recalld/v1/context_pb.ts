@@ -742,7 +742,7 @@ export type AssembleContextRequest = Message<"recalld.v1.AssembleContextRequest"
 
   /**
    * Let images make the reply larger than 4 MiB. Without it, an image that
-   * doesn't fit is replaced by the text "[image]", and its entry has
+   * doesn't fit is replaced by the text "[image omitted]", and its entry has
    * `payload_omitted` set.
    *
    * @generated from field: bool include_large_payloads = 16;
