@@ -57,7 +57,18 @@ class BlockingExecutor(_Executor):
         if not isinstance(work, Call):
             return self._run_steps(work, options)
         deadline = Deadline(options)
-        result: T = Retrying(**deadline.retry_policy())(self._attempt, work, deadline, options)
+        try:
+            return self._attempt(work, deadline, options)
+        except RecalldError as error:
+            unreported = [error]
+
+        # tenacity costs about 0.1 ms for each call, so it takes over only after a failure.
+        def attempt() -> T:
+            if unreported:
+                raise unreported.pop()
+            return self._attempt(work, deadline, options)
+
+        result: T = Retrying(**deadline.retry_policy())(attempt)
         return result
 
     def _attempt(self, call: Call[T], deadline: Deadline, options: CallOptions) -> T:
@@ -170,9 +181,17 @@ class AsyncExecutor(_Executor):
         if not isinstance(work, Call):
             return await self._run_steps(work, options)
         deadline = Deadline(options)
-        return await AsyncRetrying(**deadline.retry_policy())(
-            self._attempt, work, deadline, options
-        )
+        try:
+            return await self._attempt(work, deadline, options)
+        except RecalldError as error:
+            unreported = [error]
+
+        async def attempt() -> T:
+            if unreported:
+                raise unreported.pop()
+            return await self._attempt(work, deadline, options)
+
+        return await AsyncRetrying(**deadline.retry_policy())(attempt)
 
     async def _attempt(self, call: Call[T], deadline: Deadline, options: CallOptions) -> T:
         try:
