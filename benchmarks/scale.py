@@ -45,11 +45,6 @@ def _recall(
     return timed
 
 
-def _wait_for_load(corpus: Corpus, client: recalld.Client, user: str, store: str) -> None:
-    """A query of many terms is never answered by a scan."""
-    client.recall(" ".join(corpus.queries[:40]), user_id=user, store_id=store, mode="keyword")
-
-
 def _settle(url: str) -> None:
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute("VACUUM ANALYZE")
@@ -68,7 +63,7 @@ def large(corpus: Corpus) -> None:
         _settle(url)
         calls = {user: _recall(corpus, client, user, store) for user in ("small", "large")}
         first = calls["large"](0)
-        loaded = time_ms(lambda: _wait_for_load(corpus, client, "large", store))
+        loaded = time_ms(lambda: corpus.wait_for_load(client, "large", store))
         print(f"A cold scope of 100,000 answers in {first:.0f} ms, and loads in {loaded:.0f} ms.\n")
         times = in_turn(calls, rounds=_ROUNDS)
     what = "`Recall`, scope of 100,000"
@@ -119,9 +114,8 @@ def million(corpus: Corpus) -> None:
             _settle(url)
         progress("reading every scope, to fill the cache")
         for number, user in enumerate(users):
-            # The second recall waits until the scope has been loaded.
-            for _ in range(2):
-                _recall(corpus, crowded, user)(number % len(corpus.queries))
+            _recall(corpus, crowded, user)(number % len(corpus.queries))
+            corpus.wait_for_load(crowded, user)
         calls = {"crowded": _recall(corpus, crowded, "u0"), "alone": _recall(corpus, alone, "u0")}
         times = in_turn(calls, rounds=_ROUNDS)
         peak = crowded_server.memory_mb(peak=True)
@@ -147,7 +141,7 @@ def rush(corpus: Corpus) -> None:
         def search_and_load(user: str) -> None:
             for number in range(_RUSH_ROUNDS):
                 _recall(corpus, client, user, store)(number)
-                _wait_for_load(corpus, client, user, store)
+                corpus.wait_for_load(client, user, store)
 
         list(pool.map(search_and_load, users))
         peak = server.memory_mb(peak=True)

@@ -5,7 +5,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sized
 from contextlib import ExitStack
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import mean
 
@@ -26,16 +26,47 @@ _LOAD_SECONDS = 5.0
 _EXACT = "mem0 `search` without HNSW"
 
 
-@dataclass
 class Contest:
-    corpus: Corpus
-    client: recalld.Client
-    langgraph: Peer
-    mem0: Peer
-    mem0_exact: Peer
-    agents: Peer
-    # Texts that no scope holds yet, by id.
-    unused: list[tuple[str, str]]
+    """A peer is started, and scopes are loaded, when a part first needs them."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.corpus = corpus = Corpus()
+        self.scopes = {f"u{size}": corpus.texts(size) for size in (600, 1000, 10_000)}
+        # Texts that no scope holds yet, by id.
+        self.unused = list(corpus.texts(16 * _ROUNDS).items())
+        self.url = stack.enter_context(harness.database())
+        self.address = stack.enter_context(harness.server(self.url)).address
+        self.client = stack.enter_context(recalld.Client(self.address, retry_timeout=0))
+        self._stack = stack
+        self._is_loaded = False
+
+    def _store(self, name: str) -> Peer:
+        progress(f"loading {name} with the same texts and vectors as recalld")
+        other = self._stack.enter_context(peer(name, self.url, self.corpus.vectors))
+        for user, texts in self.scopes.items():
+            other.begin("load", user, texts)
+            if not self._is_loaded:
+                self.corpus.load(self.client, user, texts)
+            other.finish()
+        self._is_loaded = True
+        _analyze(self.url)
+        return other
+
+    @cached_property
+    def langgraph(self) -> Peer:
+        return self._store("langgraph")
+
+    @cached_property
+    def mem0(self) -> Peer:
+        return self._store("mem0")
+
+    @cached_property
+    def mem0_exact(self) -> Peer:
+        return self._store("mem0_exact")
+
+    @cached_property
+    def agents(self) -> Peer:
+        return self._stack.enter_context(peer("agents", self.url, self.corpus.vectors))
 
     def recall(self, user: str, *, embedding: bool = False) -> Callable[[int], float]:
         def timed(number: int) -> float:
@@ -56,7 +87,7 @@ class Contest:
     def put(self, other: Peer, user: str) -> float:
         return other.run("put", user, *self.unused.pop())[0]
 
-    def print_hits(self, users: list[str]) -> None:
+    def print_hits(self) -> None:
         def ours(user: str, query: str) -> Sized:
             return self.client.recall(
                 query, user_id=user, query_embedding=self.corpus.vectors[query]
@@ -71,7 +102,7 @@ class Contest:
             "mem0": theirs(self.mem0),
             "mem0 without HNSW": theirs(self.mem0_exact),
         }
-        queries = self.corpus.queries[:50]
+        queries, users = self.corpus.queries[:50], list(self.scopes)
         harness.print_table(
             ["Mean hits, of 10 asked for", *(f"Scope of {int(user[1:]):,}" for user in users)],
             [
@@ -95,7 +126,19 @@ class Contest:
             Comparison(what, times["ours"], "mem0 `search`", times["mem0"], in_chart=True),
         ]
 
-    def writes(self) -> list[Comparison]:
+    def remembers(self) -> Comparison:
+        langgraph = self.langgraph
+        calls = {
+            "ours": lambda _: self.remember("writer"),
+            "langgraph": lambda _: self.put(langgraph, "writer"),
+        }
+        times = in_turn(calls, rounds=_ROUNDS)
+        theirs = "LangGraph `put`"
+        return Comparison("`Remember`", times["ours"], theirs, times["langgraph"], in_chart=True)
+
+    def pushes(self) -> list[Comparison]:
+        agents = self.agents
+
         def turn() -> list[dict[str, str]]:
             return [{"role": r, "content": self.unused.pop()[1]} for r in ("user", "assistant")]
 
@@ -113,33 +156,27 @@ class Contest:
             return time_ms(lambda: self.client.push_turn("bare", messages, user_id="talker"))
 
         def add_items(number: int) -> float:
-            return self.agents.run("add_items", turn())[0]
+            return agents.run("add_items", turn())[0]
 
-        calls = {
-            "ours": lambda _: self.remember("writer"),
-            "langgraph": lambda _: self.put(self.langgraph, "writer"),
-        }
-        puts = in_turn(calls, rounds=_ROUNDS)
         pushes = in_turn({"ours": push, "agents": add_items}, rounds=_ROUNDS)
         bare = in_turn({"ours": push_bare, "agents": add_items}, rounds=_ROUNDS)
         self.client.flush(user_id="talker")
         theirs = "Agents SDK `add_items`"
         return [
-            Comparison(
-                "`Remember`", puts["ours"], "LangGraph `put`", puts["langgraph"], in_chart=True
-            ),
             Comparison("`PushTurn`", pushes["ours"], theirs, pushes["agents"], in_chart=True),
             Comparison("`PushTurn`, embedding behind it", bare["ours"], theirs, bare["agents"]),
         ]
 
     def read_after_write(self) -> Comparison:
+        langgraph = self.langgraph
+
         def ours(number: int) -> float:
             self.remember("u600")
             return self.recall("u600")(number)
 
         def theirs(number: int) -> float:
-            self.put(self.langgraph, "u600")
-            return self.search(self.langgraph, "u600")(number)
+            self.put(langgraph, "u600")
+            return self.search(langgraph, "u600")(number)
 
         times = in_turn({"ours": ours, "theirs": theirs}, rounds=_ROUNDS // 2)
         what = "`Recall` after a write, scope of 600"
@@ -153,12 +190,16 @@ class Contest:
 
     def cold_reads(self) -> list[Comparison]:
         second: list[float] = []
+        for number in range(_COLD_SCOPES):
+            self.corpus.load(self.client, f"cold{number}", self.scopes["u1000"])
+        _analyze(self.url)
 
         def ours(number: int) -> float:
             recall = self.recall(f"cold{number}")
             first = recall(number)
-            # This waits for the scope to load, which would otherwise slow the peer's call.
             second.append(recall(number))
+            # Loading the scope would otherwise slow the peer's call.
+            self.corpus.wait_for_load(self.client, f"cold{number}")
             return first
 
         calls = {
@@ -171,7 +212,7 @@ class Contest:
         return [
             Comparison(what, times["ours"], "mem0 `search`", times["mem0"], in_chart=True),
             Comparison(what, times["ours"], _EXACT, times["exact"]),
-            Comparison("a second one at once", Timing(second[2:]), "mem0 `search`", times["mem0"]),
+            Comparison("a second one at once", Timing(second[2:]), "the first", times["ours"]),
         ]
 
     def with_embedding(self, model_ms: Callable[[str], float]) -> list[Comparison]:
@@ -266,39 +307,35 @@ def _analyze(url: str) -> None:
         connection.execute("CHECKPOINT")
 
 
-def compare(chart: Path | None) -> None:
-    corpus = Corpus()
-    scopes = {f"u{size}": corpus.texts(size) for size in (600, 1000, 10_000)}
-    unused = list(corpus.texts(16 * _ROUNDS).items())
-    with ExitStack() as stack:
-        url = stack.enter_context(harness.database())
-        server = stack.enter_context(harness.server(url))
-        client = stack.enter_context(recalld.Client(server.address, retry_timeout=0))
-        *stores, agents = (
-            stack.enter_context(peer(name, url, corpus.vectors))
-            for name in ("langgraph", "mem0", "mem0_exact", "agents")
-        )
-        progress("loading every side with the same texts and vectors")
-        for user, texts in scopes.items():
-            for other in stores:
-                other.begin("load", user, texts)
-            corpus.load(client, user, texts)
-            for other in stores:
-                other.finish()
-        for number in range(_COLD_SCOPES):
-            corpus.load(client, f"cold{number}", scopes["u1000"])
-        _analyze(url)
+def _reads(contest: Contest) -> list[Comparison]:
+    contest.print_hits()
+    return [*contest.reads(600), contest.exact_read(), *contest.reads(10_000)]
 
-        progress("timing")
-        langgraph, mem0, mem0_exact = stores
-        contest = Contest(corpus, client, langgraph, mem0, mem0_exact, agents, unused)
-        contest.print_hits(list(scopes))
-        rows = [*contest.reads(600), contest.exact_read(), *contest.reads(10_000)]
-        rows += contest.cold_reads()
-        throughput(url, server.address, corpus, langgraph)
-        rows += [*contest.writes(), contest.read_after_write()]
-        with corpus.model_timer() as model_ms:
-            rows += contest.with_embedding(model_ms)
+
+def _throughput(contest: Contest) -> list[Comparison]:
+    throughput(contest.url, contest.address, contest.corpus, contest.langgraph)
+    return []
+
+
+def _with_embedding(contest: Contest) -> list[Comparison]:
+    with contest.corpus.model_timer() as model_ms:
+        return contest.with_embedding(model_ms)
+
+
+_PARTS: dict[str, Callable[[Contest], list[Comparison]]] = {
+    "recall": _reads,
+    "cold": Contest.cold_reads,
+    "throughput": _throughput,
+    "remember": lambda contest: [contest.remembers(), contest.read_after_write()],
+    "push": Contest.pushes,
+    "embedding": _with_embedding,
+}
+
+
+def compare(parts: list[str], chart: Path | None) -> None:
+    with ExitStack() as stack:
+        contest = Contest(stack)
+        rows = [row for part in parts for row in _PARTS[part](contest)]
     print_comparisons(rows)
     if chart:
         draw_chart([row for row in rows if row.in_chart], chart)
@@ -306,15 +343,18 @@ def compare(chart: Path | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(_PARTS)}; all of them by default")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     parser.add_argument(
         "--quality", type=Path, help="instead, the peers' recall on this LoCoMo file"
     )
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - _PARTS.keys():
+        parser.error(f"no such part: {', '.join(unknown)}")
     if arguments.quality:
         peers_quality(arguments.quality)
     else:
-        compare(arguments.chart)
+        compare(arguments.parts or list(_PARTS), arguments.chart)
 
 
 if __name__ == "__main__":
