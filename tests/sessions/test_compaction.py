@@ -140,6 +140,16 @@ def test_the_background_compacts_only_above_its_floor(api, manual, session):
     assert not any(api.GetStats(session=named).summary_count for named in (short, off))
 
 
+def test_the_background_compacts_a_session_whose_writes_never_pause(api, session):
+    ingest(api, session, [message | {"token_count": 300} for message in chat(40)])
+
+    def push_and_look():
+        push(api, session, user("One more."))
+        return api.GetStats(session=session).summary_count
+
+    eventually(push_and_look)
+
+
 def test_the_background_goes_on_after_its_allowance_with_the_servers_policy(start_server, session):
     policy = {"THRESHOLD": "3", "FRESH_TAIL": "1", "LEAF_CHUNK": "5", "MAX_PASSES": "1"}
     env = {f"RECALLD_COMPACT_{name}": value for name, value in policy.items()}

@@ -28,6 +28,9 @@ from recalld_server.settings import Settings
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5.0
+# Folds take the lock that writes need, so they wait for a pause in a burst of writes.
+_PAUSE_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 5.0
 _MAX_INT = 2**31 - 1
 _HEAVY_CHARS = 50_000
 _MAX_SUMMARY_TOKENS = 16_000
@@ -55,6 +58,7 @@ class Compactor:
         self._summarizers = summarizers
         self._meter = Meter(count)
         self._settings = settings
+        self._written_at: dict[SessionRef, float] = {}
         self._wanted: dict[SessionRef, None] = {}
         self._running: set[SessionRef] = set()
         self._resting: set[SessionRef] = set()
@@ -82,6 +86,17 @@ class Compactor:
             and active_tokens > settings.auto_compact_tokens
             and active_entries > settings.compact_threshold
         ):
+            is_waiting = session in self._written_at
+            self._written_at[session] = now = time.monotonic()
+            if not is_waiting:
+                self._want_after_pause(session, now + _LONGEST_WAIT_SECONDS)
+
+    def _want_after_pause(self, session: SessionRef, latest: float) -> None:
+        wait = min(self._written_at[session] + _PAUSE_SECONDS, latest) - time.monotonic()
+        if wait > 0:
+            asyncio.get_running_loop().call_later(wait, self._want_after_pause, session, latest)
+        else:
+            del self._written_at[session]
             self._want(session)
 
     def _want(self, session: SessionRef) -> None:
