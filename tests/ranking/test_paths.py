@@ -94,16 +94,30 @@ def test_recall_is_the_same_on_every_path(api, on_every_path, scope, fields):
     assert len(on_every_path("Recall", lambda hit: hit.memory.id, **request)) >= 10
 
 
-def test_the_first_recall_agrees_with_the_second_when_nothing_matches(api, scope):
-    """Hundreds of rows tie, and PostgreSQL's own search would give the ranker only some of them."""
+def scanned_and_cached(api, scope, query):
+    scanned = api.Recall(scope=scope, query=query)
+    api.Recall(scope=scope, query=" ".join(WORDS), mode=KEYWORD)
+    return scanned, api.Recall(scope=scope, query=query)
+
+
+def test_a_second_recall_does_not_wait_for_the_scope_to_load(api, scope, database_url):
     fill(api, scope, 300, seed=1)
-    first, second = (api.Recall(scope=scope, query="unheard") for _ in range(2))
+    with psycopg.connect(database_url) as connection:
+        connection.execute("LOCK TABLE tombstones")
+        first, second = (api.Recall(scope=scope, query=QUERY, timeout=20) for _ in range(2))
     assert len(assert_same(first, second, lambda hit: hit.memory.id)) == 10
 
 
-def test_the_first_recall_of_a_sketched_scope_agrees_with_the_second(api, scope):
+def test_the_first_recall_agrees_with_the_cache_when_nothing_matches(api, scope):
+    """Hundreds of rows tie, and PostgreSQL's own search would give the ranker only some of them."""
+    fill(api, scope, 300, seed=1)
+    first, second = scanned_and_cached(api, scope, "unheard")
+    assert len(assert_same(first, second, lambda hit: hit.memory.id)) == 10
+
+
+def test_the_first_recall_of_a_sketched_scope_agrees_with_the_cache(api, scope):
     fill(api, scope, 2500, seed=3)
-    first, second = (api.Recall(scope=scope, query=QUERY) for _ in range(2))
+    first, second = scanned_and_cached(api, scope, QUERY)
     assert len(assert_same(first, second, lambda hit: hit.memory.id)) == 10
 
 

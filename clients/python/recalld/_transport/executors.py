@@ -57,8 +57,18 @@ class BlockingExecutor(_Executor):
         if not isinstance(work, Call):
             return self._run_steps(work, options)
         deadline = Deadline(options)
-        result: T = Retrying(**deadline.retry_policy())(self._attempt, work, deadline, options)
-        return result
+        # Setting up retries takes a few percent of a quick call, so it waits for a failure.
+        try:
+            return self._attempt(work, deadline, options)
+        except RecalldError as error:
+            first_failure = [error]
+
+        def attempt() -> T:
+            if first_failure:
+                raise first_failure.pop()
+            return self._attempt(work, deadline, options)
+
+        return Retrying(**deadline.retry_policy())(attempt)
 
     def _attempt(self, call: Call[T], deadline: Deadline, options: CallOptions) -> T:
         self.check_open()

@@ -24,6 +24,8 @@ _LARGE_LOAD_SHARE = 8
 _LARGE_SCANS_AT_ONCE = 2
 # A load waits this long, for the search that caused it to get its hits out.
 _SECONDS_TO_ANSWER = 0.01
+# An agent often searches twice in a row. Later searches wait for a small scope to load.
+_SCANS_BEFORE_LOADING = 2
 # An agent writes a little between its searches. A bulk load is not worth following.
 _WRITES_FOLLOWED_AFTER_A_SEARCH = 4
 _MAX_CHANGES_FOLLOWED = 128
@@ -90,9 +92,13 @@ class IndexCache:
                 self.has_work.set()
 
     def cold(self, org: str, heads: list[Head]) -> list[Head]:
-        """The scopes that are not held, or that a search would have to wait long for."""
+        """The scopes that are not loaded yet, or that a search would have to wait long for."""
         held = ((head, self._indexes.get((org, head.id))) for head in heads)
-        return [head for head, index in held if not index or self._is_far_behind(index, head)]
+        return [
+            head
+            for head, index in held
+            if not index or _may_scan_again(index) or self._is_far_behind(index, head)
+        ]
 
     @asynccontextmanager
     async def loading_afterwards(
@@ -100,7 +106,11 @@ class IndexCache:
     ) -> AsyncIterator[bool]:
         """For a search that does without these scopes. False if they loaded while it waited."""
         for head in heads:
-            self._account(self._searched(selection, head.id))
+            self._account(index := self._searched(selection, head.id))
+            if _may_scan_again(index):
+                # Loading now would slow this search.
+                self._to_load.pop((selection.org, head.id), None)
+            index.scans += 1
         is_large = sum(head.size for head in heads) > self._large_rows
         try:
             async with self._large_scans if is_large else self._cold_loads:
@@ -259,3 +269,7 @@ class IndexCache:
         self._indexes.pop(key, None)
         self._to_load.pop(key, None)
         self._bytes -= self._sizes.pop(key, 0)
+
+
+def _may_scan_again(index: ScopeIndex) -> bool:
+    return not index.version and index.scans < _SCANS_BEFORE_LOADING

@@ -95,6 +95,8 @@ class ScopeIndex:
         self.known_stale = True
         # How many more writes to catch up with at once, rather than at the next search.
         self.writes_to_follow = 0
+        # Searches of the scope that were answered by a first scan.
+        self.scans = 0
         self._db = db
         self._corpus = corpus
         self._dimensions = dimensions

@@ -38,25 +38,25 @@ _CACHED_ROW_OVERHEAD = 160
 
 
 class _Sketch:
-    """Vectors in 8 bits, laid out for this processor."""
+    """Vectors in 8 bits."""
 
     def __init__(self, vectors: Floats) -> None:
-        small = np.empty(vectors.shape, np.int8)
+        self._small = np.empty(vectors.shape, np.int8)
         self._scales = np.empty(len(vectors), np.float32)
         for start in range(0, len(vectors), _BLOCK):
             block = slice(start, start + _BLOCK)
             self._scales[block] = np.maximum(np.abs(vectors[block]).max(axis=1), 1e-9) / 127
-            small[block] = np.rint(vectors[block] / self._scales[block, None])
-        self._packed = numkong.dots_pack(small)
-        self.nbytes: int = self._packed.nbytes + self._scales.nbytes
+            self._small[block] = np.rint(vectors[block] / self._scales[block, None])
+        self.nbytes = self._small.nbytes + self._scales.nbytes
 
     def similarities(self, query: Floats) -> Floats:
         scale = max(float(np.abs(query).max()), 1e-9) / 127
         small = np.rint(query[None] / scale).astype(np.int8)
-        cosines = np.asarray(numkong.dots_packed(small, self._packed))[0].astype(np.float32)
+        cosines = np.empty(len(self._scales), np.float32)
+        numkong.cdist(small, self._small, metric="dot", out=cosines[None])
         cosines *= self._scales
         cosines *= scale
-        return cosines  # type: ignore[no-any-return]
+        return cosines
 
 
 class Segment:
@@ -83,6 +83,7 @@ class Segment:
         self.lengths: Floats = rows["length"].copy()
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
         self.first_expiry = float(rows["expires"].min())
+        self.time_range = float(rows["time"].min()), float(rows["time"].max())
         self._sketch = _Sketch(vectors) if len(rows) >= _SKETCH_ROWS and vectors.size else None
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)
         self.nbytes = postings.nbytes + sum(array.nbytes for array in arrays) + 4096

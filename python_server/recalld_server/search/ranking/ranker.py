@@ -133,9 +133,9 @@ class Ranker:
         )
         query, scores, periods = scan.query, fusion.scanned(scan), []
         if may_name_period(query.text):
-            times = scan.column("time")
-            periods = named_periods(query, times.min(), times.max())
-            scores = scores + period_scores(times, periods)
+            firsts, lasts = zip(*(view.segment.time_range for view in scan.views), strict=True)
+            if periods := named_periods(query, min(firsts), max(lasts)):
+                scores = scores + period_scores(scan.column("time"), periods)
         shortlist = scan.shortlist(best_places(scores, scan.eligible(), query.wanted, slack))
         parts = fusion.parts(shortlist)
         parts["importance"] = importance(shortlist)
