@@ -273,3 +273,19 @@ def test_bad_requests_are_refused(api, session):
     for fields in ({"format": 9}, {"time_zone": "Mars/Olympus"}, {"instructions": "word " * 200}):
         with refused("INVALID_ARGUMENT", "INVALID_FIELD", *fields):
             api.AssembleContext(session=session, max_tokens=100, **fields)
+
+
+def test_memories_stay_beside_a_tool_result_that_has_to_be_cut(api, session, scope):
+    api.Remember(scope=scope, memory={"content": "Runs pytest with two workers"})
+    call = dialects.output("chat", "a", "", [("c1", "shell", {})])
+    done = dialects.results("chat", [("c1", "shell", LOG)])
+    ingest(api, session, [user("Run pytest"), *stored(call + done)])
+    prompt, reply = assemble(api, session, "chat")
+    assert "two workers" in prompt["messages"][0]["content"] and reply.token_count > 1800
+
+
+def test_a_long_answered_turn_leaves_room_for_what_a_new_query_recalls(api, session):
+    ingest(api, session | {"session_id": "s0"}, [user("Redis listens on 6390 here.")])
+    ingest(api, session, [user("Show the log"), assistant(LOG)])
+    prompt, _ = assemble(api, session, "chat", query="Which port does Redis use?")
+    assert "6390" in prompt["messages"][-1]["content"]

@@ -256,3 +256,14 @@ def test_instructions_come_first_and_count_against_the_budget(api, session):
     reply = assemble(api, session, "whales", 400, instructions=instructions)
     assert reply.text.startswith(instructions)
     assert len(reply.history) < len(assemble(api, session, "whales", 400).history)
+
+
+def test_a_tools_output_beside_the_users_words_keeps_its_own_speaker(api, session):
+    call = dialects.output("anthropic", "a", "", [("c1", "browse", {})])
+    (mixed,) = dialects.results("anthropic", [("c1", "browse", "I live in Paris. " * 300)])
+    mixed["content"].append({"type": "text", "text": "I am in Oslo myself."})
+    said_before(api, session, [user("Open the page"), *stored([*call, mixed])])
+    quoted = assemble(api, session, "Paris", 300).text
+    assert " tool: I live in Paris." in quoted and " user: I am in Oslo myself." in quoted
+    own = assemble(api, session | {"session_id": "earlier"}, "", 300).text
+    assert "## tool [3]\nI live in Paris." in own and "## user [3]\nI am in Oslo myself." in own

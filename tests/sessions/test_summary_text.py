@@ -7,7 +7,7 @@ import pytest
 
 from recalld_server.providers.summarizers.deterministic import without_quotes_from
 from recalld_server.providers.summarizers.zones import summary_in_zone
-from recalld_server.sessions.recalled import mark_as_recalled
+from recalld_server.speech.recalled import mark_as_recalled
 from tests.sessions.talk import (
     FOLD_ALL,
     PROVIDERS,

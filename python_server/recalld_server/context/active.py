@@ -64,7 +64,7 @@ async def priced(entries: list[Stored], meter: Meter) -> Group:
 
 
 def is_heavy(entries: Iterable[Entry]) -> bool:
-    return sum(len(entry.content) for entry in entries) > _HEAVY_CHARS
+    return sum(len(entry.content) + len(entry.tool_output) for entry in entries) > _HEAVY_CHARS
 
 
 async def cut_to_fit(
@@ -87,13 +87,19 @@ async def read_head(db: Database, session: SessionRef) -> tuple[SessionHead, lis
 
 
 async def message_groups(
-    db: Database, session: SessionRef, first: int, last: int
+    db: Database, session: SessionRef, first: int, last: int, payload_room: int
 ) -> AsyncGenerator[list[Stored], None]:
     """The messages with keys from `last` back to `first`."""
     group: list[Stored] = []
     reach = last
     async for page in pages_between(
-        db, session, first, last, newest_first=True, first_page_rows=_FIRST_PAGE_ROWS
+        db,
+        session,
+        first,
+        last,
+        newest_first=True,
+        first_page_rows=_FIRST_PAGE_ROWS,
+        room=payload_room,
     ):
         for stored in page:
             if stored.anchor == NO_CALL:
@@ -106,13 +112,13 @@ async def message_groups(
 
 
 async def active_groups(
-    db: Database, session: SessionRef, meter: Meter
+    db: Database, session: SessionRef, meter: Meter, payload_room: int
 ) -> AsyncGenerator[Group, None]:
     if not (found := await read_head(db, session)):
         return
     head, summary_keys = found
     first, last = head.base + head.compacted_id + 1, head.base + head.last_id
-    async with aclosing(message_groups(db, session, first, last)) as groups:
+    async with aclosing(message_groups(db, session, first, last, payload_room)) as groups:
         async for group in groups:
             yield await priced(group, meter)
     async for page in existing_pages(db, session, summary_keys):

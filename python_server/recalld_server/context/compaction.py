@@ -21,9 +21,9 @@ from recalld_server.runtime.background import off_loop_if, repeat
 from recalld_server.sessions.drafts import entry_columns
 from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, pages_of, read_texts
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
-from recalld_server.sessions.speech import as_spoken
 from recalld_server.sessions.summaries import add_summary
 from recalld_server.settings import Settings
+from recalld_server.speech.speakers import as_spoken
 
 log = logging.getLogger(__name__)
 

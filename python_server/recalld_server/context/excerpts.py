@@ -22,11 +22,17 @@ _SHORTEST_PREFIX = 4
 # How far a passage reaches to each side of its match, if no sentence or line ends sooner.
 _PASSAGE_REACH = 200
 _TYPICAL_PASSAGE_CHARS = 100
-_START_SHARE, _END_SHARE = 0.18, 0.12
+_SHORTEST_PASSAGE, _SHORTEST_END = 60, 12
+# The most that the start, and the end, take of the room before any passage does.
+_END_SHARE = 0.25
+_START_SHARE_OF_REST = 0.65
 # A word that a chosen passage holds is worth this share of its weight in the next passage.
 _REPEAT_WORTH = 0.5
 _LEAST_SHARE_OF_BEST = 0.2
 _SAMPLE_CHARS = 600
+_MOST_CHARS_PER_TOKEN = 8
+# A smaller excerpt would be little but the mark of its omission.
+_LEAST_TOKENS = 7
 _BOUNDARY = re.compile(r"[.!?][ \t]|[\n。！？]")
 
 
@@ -42,8 +48,10 @@ class Excerpter:
         """Text that `count` puts at `max_tokens` or fewer. It is empty if nothing fits."""
         sample = text[:_SAMPLE_CHARS] + text[-_SAMPLE_CHARS:]
         chars = int(max_tokens * len(sample) / max(count(sample), 1))
-        if len(text) < 2 * chars and count(text) <= max_tokens:
+        if len(text) <= _MOST_CHARS_PER_TOKEN * max_tokens and count(text) <= max_tokens:
             return text
+        if max_tokens < _LEAST_TOKENS:
+            return ""
         chars = min(chars, len(text) - len(OMISSION))
         passages = self._passages(text, min(_PASSAGE_REACH, chars // 3), from_tool)
         while chars > 0:
@@ -100,12 +108,14 @@ def _word_starts(lower: str, word: str) -> list[int]:
 
 
 def _passage_around(text: str, at: int, reach: int) -> Span:
+    """A heading or a label says little alone, so a short passage takes in what follows it."""
     earliest, latest = max(at - reach, 0), min(at + reach, len(text))
-    ends_before = [found.end() for found in _BOUNDARY.finditer(text, earliest, at)]
-    start = ends_before[-1] if ends_before else earliest and text.find(" ", earliest, at) + 1
-    end_after = _BOUNDARY.search(text, at, latest)
-    end = end_after.end() if end_after else _word_end(text, at, latest)
-    return start if ends_before else max(start, earliest), end
+    if ends_before := [found.end() for found in _BOUNDARY.finditer(text, earliest, at)]:
+        start = ends_before[-1]
+    else:
+        start = max(earliest and text.find(" ", earliest, at) + 1, earliest)
+    end_after = _BOUNDARY.search(text, max(at, start + min(_SHORTEST_PASSAGE, reach // 2)), latest)
+    return start, end_after.end() if end_after else _word_end(text, at, latest)
 
 
 def _word_end(text: str, earliest: int, latest: int) -> int:
@@ -127,23 +137,23 @@ def _best_first(held: dict[Span, set[str]], weights: dict[str, float]) -> list[S
 
 
 def _choose(text: str, passages: list[Span], chars: int) -> list[Span]:
-    """The passages that fit, with the start and the end in the room that they leave."""
-    room = int(chars * (1 - _START_SHARE - _END_SHARE))
-    chosen: list[Span] = []
+    """The first and last sentence, the passages that fit, and then more of the start and end."""
+    most = int(chars * _END_SHARE)
+    opening = _BOUNDARY.search(text, min(_SHORTEST_END, most), most)
+    start_chars = opening.end() if opening else most
+    closings = list(_BOUNDARY.finditer(text, len(text) - most, len(text) - _SHORTEST_END))
+    end_chars = len(text) - closings[-1].start() if closings else most
+    chosen = [_start(text, start_chars), _end(text, end_chars)]
     for passage in passages:
-        if _size(more := _merged([*chosen, passage])) <= room:
+        if _size(more := _merged([*chosen, passage])) <= chars:
             chosen = more
-    spans, for_ends = chosen, 0
-    # Again, since the start or the end may have grown over a passage, which frees its room.
-    for _ in range(2):
-        for_ends += chars - _size(spans)
-        start_chars = int(for_ends * _START_SHARE / (_START_SHARE + _END_SHARE))
-        ends = [_start(text, start_chars), _end(text, for_ends - start_chars)]
-        spans = _merged(chosen + ends)
-        for_ends = _size(ends)
-        if _size(spans) - for_ends >= _size(chosen):
-            break
-    return spans
+    # Three times, since growing over a passage costs less than was allowed for.
+    for start_share in (_START_SHARE_OF_REST, 0, 1):
+        first, last, left = chosen[0], chosen[-1], max(chars - _size(chosen), 0)
+        start = _start(text, first[1] + int(left * start_share))
+        end = _end(text, len(text) - last[0] + int(left * (1 - start_share)))
+        chosen = _merged([start, *chosen, end])
+    return chosen
 
 
 def _size(spans: list[Span]) -> int:
@@ -151,18 +161,20 @@ def _size(spans: list[Span]) -> int:
 
 
 def _start(text: str, chars: int) -> Span:
-    chars = max(chars, 0)
-    earliest = max(chars // 2, chars - _PASSAGE_REACH)
+    """Up to the end of a sentence if one is near, or else of a word."""
+    earliest = max(chars - _PASSAGE_REACH, chars // 3)
     ends = [found.end() for found in _BOUNDARY.finditer(text, earliest, chars)]
     return 0, ends[-1] if ends else _word_end(text, earliest, chars)
 
 
 def _end(text: str, chars: int) -> Span:
-    earliest = min(max(len(text) - chars, 0), len(text))
-    latest = earliest + min(chars // 2, _PASSAGE_REACH)
+    """From the start of a sentence if one is near, or else of a word."""
+    earliest = max(len(text) - chars, 0)
+    latest = min(earliest + _PASSAGE_REACH, len(text) - chars // 3)
     boundary = _BOUNDARY.search(text, earliest, latest)
-    start = boundary.end() if boundary else text.find(" ", earliest, latest) + 1 or earliest
-    return start, len(text)
+    return boundary.end() if boundary else text.find(" ", earliest, latest) + 1 or earliest, len(
+        text
+    )
 
 
 def _merged(spans: list[Span]) -> list[Span]:

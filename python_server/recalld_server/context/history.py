@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from datetime import tzinfo
-from functools import partial
 from typing import Any
 
 from recalld.v1.common_pb2 import Entry
@@ -15,7 +14,7 @@ from recalld_server.context.active import (
     source_keys,
 )
 from recalld_server.context.excerpts import Excerpter
-from recalld_server.context.rendering import SEPARATOR, Meter, escape
+from recalld_server.context.rendering import SEPARATOR, Meter
 from recalld_server.context.sections import RankedSection, Shown, fold
 from recalld_server.db.pool import Database
 from recalld_server.providers.summarizers.zones import summary_in_zone
@@ -23,7 +22,7 @@ from recalld_server.sessions.entries import pages_of, read_texts, without_payloa
 from recalld_server.sessions.payloads import read_payload
 from recalld_server.sessions.payloads.parts import Reasoning
 from recalld_server.sessions.session import SessionRef
-from recalld_server.sessions.speech import role_of, text_of
+from recalld_server.speech.speakers import role_of, text_of
 
 # Of a turn that is over the budget, the opening is sure of one part in this many.
 _OPENING_PARTS = 3
@@ -101,7 +100,7 @@ class History:
 
     async def _squeeze(self, groups: list[Group], room: int, excerpter: Excerpter) -> list[Group]:
         """Of a turn that doesn't fit: its opening, its end, and one group between, cut short."""
-        shorten = partial(self._shorten, excerpter)
+        shorten = self._meter.excerpts(excerpter)
         reserved = min(cost_of(self.opening), room // _OPENING_PARTS)
         chosen: list[Group] = []
         while len(chosen) < len(groups) - 1 and cost_of(groups[len(chosen)]) <= room - reserved:
@@ -152,7 +151,7 @@ class History:
         if not (self.items and self.wants_more and room >= _LEAST_EXCERPT_TOKENS):
             return
         if (group := await self._peek()) and self._price(group) == cost_of(group):
-            shorten = partial(self._shorten, excerpter)
+            shorten = self._meter.excerpts(excerpter)
             if await cut_to_fit(group, room, self._meter, shorten):
                 self._take(group)
 
@@ -163,12 +162,6 @@ class History:
                     self._next = shown
                     break
         return self._next
-
-    def _shorten(self, excerpter: Excerpter, entry: Entry, tokens: int) -> str:
-        def count(text: str) -> int:
-            return self._meter.text(escape(text))
-
-        return excerpter.cut(entry.content, tokens, count, from_tool=role_of(entry) == "tool")
 
     def _price(self, group: Group) -> int:
         """What moves here from another section gives back what it cost there."""
@@ -191,6 +184,7 @@ class History:
         group = [item for item in group if not _is_only_reasoning(item.entry)]
         for item in group:
             entry = item.entry = without_payload(item.entry)
+            entry.payload_omitted = False
             entry.content = text_of(entry)
             if entry.depth:
                 entry.content = summary_in_zone(entry, self._zone)

@@ -15,6 +15,7 @@ from recalld_server.errors import CallError, invalid
 from recalld_server.providers.summarizers.deterministic import without_quotes_from
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.runtime.background import off_loop_if
+from recalld_server.sessions.entries import NO_LARGE_PAYLOAD
 from recalld_server.sessions.session import SessionRef
 
 HEAVY_BUDGET = 20_000
@@ -46,7 +47,7 @@ async def assemble_markdown(
         raise too_small(request.max_tokens, "the instructions")
     await retrieval.find_pinned(budget)
     today_cost = meter.text(retrieval.today + SEPARATOR)
-    async with aclosing(active_groups(services.db, session, meter)) as groups:
+    async with aclosing(active_groups(services.db, session, meter, NO_LARGE_PAYLOAD)) as groups:
         history = History(
             services.db, session, meter, retrieval.zone, groups, outranks=[memories, related]
         )
@@ -55,10 +56,10 @@ async def assemble_markdown(
         await pinned.grow(budget - history.cost - today_cost)
         budget -= pinned.cost
         newest = [item.key for item in history.items + history.opening]
+        room, shown = budget - history.cost - today_cost, shown_by(history.items)
+        await retrieval.find_memories(history.question, room, shown)
         # The question of a long turn may have been compacted. It comes before any hit.
-        first = {item.key: item.entry for item in history.opening}
-        room = budget - history.cost - today_cost
-        await retrieval.find(history.question, room, shown_by(history.items), newest, first)
+        await retrieval.find_related(history.question, room, shown, newest, history.opening)
         budget -= today_cost if pinned.chosen or retrieval.has_candidates else 0
         sections: dict[str, Section] = {
             "history": history,

@@ -16,7 +16,7 @@ from recalld_server.db.connection import Row
 from recalld_server.memories.rows import fill_memory
 from recalld_server.search.text.analysis import words
 from recalld_server.search.text.common_words import is_common
-from recalld_server.sessions.recalled import escape_tags
+from recalld_server.speech.recalled import escape_tags
 
 _MAY_GO_STALE = (pb.MEMORY_TYPE_PROJECT, pb.MEMORY_TYPE_REFERENCE)
 _SUBJECT_CHARS = 400

@@ -12,7 +12,7 @@ from recalld_server.search.text.analysis import (
     matching_words,
     own_stems,
 )
-from recalld_server.sessions.speech import text_of
+from recalld_server.speech.speakers import text_of
 
 
 def matched_by_other_roles(batch: Batch, query: Query, roles: Collection[str]) -> list[int]:

@@ -18,10 +18,16 @@ from recalld_server.search.corpus import Selection
 from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.ranking.ranker import Ranked
 from recalld_server.search.text import traits
-from recalld_server.sessions.entries import fill_entry, pages_of, read_texts, without_payload
-from recalld_server.sessions.recalled import escape_tags
+from recalld_server.sessions.entries import (
+    NO_LARGE_PAYLOAD,
+    fill_entry,
+    pages_of,
+    read_texts,
+    without_payload,
+)
 from recalld_server.sessions.session import NO_CALL, SESSION_KEYS, SessionRef
-from recalld_server.sessions.speech import role_of, text_of
+from recalld_server.speech.recalled import escape_tags
+from recalld_server.speech.speakers import by_speaker, role_of, text_of
 
 _MAX_TOOL_EXCHANGES = 8
 _HEAVY_CHARS = 100_000
@@ -104,7 +110,7 @@ class Quotes:
                 else:
                     parts = await self._exchange(SessionRef.within(self.scope, session_id), hit.key)
                 for own in parts.values():
-                    own.content = text_of(own)
+                    own.content, own.payload_omitted = text_of(own), False
                 if any(own.content.strip() for own in parts.values()):
                     found.append((hit, parts))
         return found
@@ -115,7 +121,7 @@ class Quotes:
             return {}
         keys = await exchange_around(self.db, session, key)
         self._exchanged.update(keys)
-        found = await read_texts(pages_of(self.db, session, keys))
+        found = await read_texts(pages_of(self.db, session, keys, room=NO_LARGE_PAYLOAD))
         if len(found) < len(keys):
             return {}
         return {s.key: s.entry for s in found if s.entry.content or role_of(s.entry) != "assistant"}
@@ -130,22 +136,20 @@ class Quotes:
         return [self._quote(*own) for own in sized]
 
     def _quote(self, parts: dict[int, Entry], tokens: int, may_grow: bool) -> Candidate[Entry]:
-        shown, lines, cost = {}, [], 0
+        shown, lines, cost = {}, {}, 0
         texts = frozenset(fold(entry.content) for entry in parts.values())
         # Shortest first, so that what a call doesn't need goes to its result.
-        by_length = sorted(parts, key=lambda key: len(parts[key].content))
+        by_length = sorted(parts, key=lambda key: parts[key].token_count)
         for done, key in enumerate(by_length):
             share = max((tokens - cost) // (len(parts) - done), _LEAD_TOKENS)
             entry = shown[key] = self._excerpt(parts[key], share)
-            mark = " (outdated)" if entry.outdated else ""
-            lead = f"- {day_of(entry.timestamp, self.zone)} {speaker(entry)}{mark}: "
-            lead, text = escape_tags(lead), escape_tags(escape_quoted(entry.content))
-            lines.append((key, lead + text))
-            cost += self.meter.text(f"{lead}\n") + max(entry.token_count, self.meter.text(text))
+            lines[key] = "\n".join(self._line(own, entry.outdated) for own in by_speaker(entry))
+            extra = entry.token_count - self.meter.count(entry.content + entry.tool_output)
+            cost += self.meter.text(f"{lines[key]}\n") + max(extra, 0)
             cost += self.meter.per_part(entry)
         if len(parts) == 1 and is_short(entry.content):
             cost += self.meter.text(f"{GAP}\n")
-        text = "\n".join(line for _, line in sorted(lines))
+        text = "\n".join(lines[key] for key in sorted(lines))
         candidate = Candidate(
             dict(sorted(shown.items())), text, cost, texts, texts, frozenset(parts)
         )
@@ -157,15 +161,19 @@ class Quotes:
         """The margin is for the date, the speaker and escapes."""
         return self._quote(parts, int(cost * 0.97) - 2 * _LEAD_TOKENS * len(parts), False)
 
+    def _line(self, entry: Entry, outdated: bool) -> str:
+        label = speaker(entry) + (" (outdated)" if outdated else "")
+        day = day_of(entry.timestamp, self.zone)
+        return escape_tags(f"- {day} {label}: {escape_quoted(entry.content)}")
+
     def _excerpt(self, entry: Entry, tokens: int) -> Entry:
-        is_tool = role_of(entry) == "tool"
-        content = self.excerpter.cut(entry.content, tokens, self.meter.text, from_tool=is_tool)
-        if len(content) == len(entry.content):
+        texts = self.meter.cut_texts(entry, tokens, self.meter.excerpts(self.excerpter))
+        if texts == (entry.content, entry.tool_output):
             return entry
         excerpt = Entry()
         excerpt.CopyFrom(entry)
-        excerpt.content, excerpt.token_count = content, self.meter.count(content)
-        excerpt.truncated = True
+        excerpt.content, excerpt.tool_output = texts
+        excerpt.token_count, excerpt.truncated = sum(map(self.meter.count, texts)), True
         return excerpt
 
 

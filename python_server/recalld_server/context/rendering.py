@@ -8,16 +8,17 @@ import regex
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
+from recalld_server.context.excerpts import Excerpter
 from recalld_server.providers.tokens import TokenCounter, longest_prefix
-from recalld_server.sessions.speech import role_of, text_of
+from recalld_server.speech.speakers import by_speaker, name_of, role_of, text_of
 
 SEPARATOR = "\n\n"
 CUT_MARK = "… [truncated]"
 # No tokenizer puts this many characters of real text into a token.
 _MOST_CHARS_PER_TOKEN = 16
 
-# Gives an entry's text within a number of tokens, or nothing.
-Shorten = Callable[[Entry, int], str]
+# Takes a text, the tokens that it may cost, and whether it is a tool's. It may give nothing.
+Shorten = Callable[[str, int, bool], str]
 
 _LINE_START = r"(?:^|(?<=[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]))"
 _INVISIBLE = r"[\0-\x08\x0e-\x1b\x7f\p{Default_Ignorable_Code_Point}\u2800]"
@@ -54,21 +55,22 @@ def one_line(label: str) -> str:
 
 def speaker(entry: Entry) -> str:
     """A tool's name alone could pass for a person's."""
-    if role_of(entry) == "tool" and entry.name.strip():
+    if role_of(entry) == "tool" and name_of(entry).strip():
         return f"tool ({one_line(entry.name)})"
-    return one_line(entry.name or role_of(entry)) or "message"
+    return one_line(name_of(entry) or role_of(entry)) or "message"
 
 
 def heading(entry: Entry) -> str:
     if entry.depth:
         return f"## summary depth {entry.depth} [{entry.id}]"
-    name = f" ({one_line(entry.name)})" if entry.name.strip() else ""
+    name = f" ({one_line(entry.name)})" if name_of(entry).strip() else ""
     role = one_line(role_of(entry)) or "message"
     return f"## {'message: ' if 'summary' in role.lower() else ''}{role}{name} [{entry.id}]"
 
 
 def render(entries: Sequence[Entry]) -> str:
-    return SEPARATOR.join(f"{heading(entry)}\n{escape(text_of(entry))}" for entry in entries)
+    spoken = (own for entry in entries for own in by_speaker(entry))
+    return SEPARATOR.join(f"{heading(own)}\n{escape(text_of(own))}" for own in spoken)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,8 @@ class Meter:
 
     def frame(self, entry: Entry) -> int:
         # In the order of the text: a tokenizer counts line breaks by what follows them.
-        return self.text(f"{SEPARATOR}{heading(entry)}\n") + self.per_part(entry)
+        headings = (self.text(f"{SEPARATOR}{heading(own)}\n") for own in by_speaker(entry))
+        return sum(headings) + self.per_part(entry)
 
     def per_part(self, entry: Entry) -> int:
         """What an entry's ids and times add to a reply."""
@@ -101,7 +104,7 @@ class Meter:
         return int(size * self.tokens_per_byte)
 
     def content(self, entry: Entry) -> int:
-        return max(entry.token_count, self.text(escape(text_of(entry))))
+        return max(entry.token_count, sum(map(self.text, _escaped_texts(entry))))
 
     def entry(self, entry: Entry) -> int:
         return self.frame(entry) + self.content(entry)
@@ -109,7 +112,8 @@ class Meter:
     def total(self, text: str, entries: Sequence[Entry]) -> int:
         """What rendered text costs, given that callers may count their entries higher."""
         return self.count(text) + sum(
-            max(0, entry.token_count - self.count(escape(text_of(entry)))) for entry in entries
+            max(0, entry.token_count - sum(map(self.count, _escaped_texts(entry))))
+            for entry in entries
         )
 
     def cut(self, entries: Sequence[Entry], budget: int, shorten: Shorten | None = None) -> bool:
@@ -118,27 +122,43 @@ class Meter:
         by_size = sorted(((self.content(e), e) for e in entries), key=lambda pair: pair[0])
         shortened = []
         for place, (size, entry) in enumerate(by_size):
-            share = room // (len(by_size) - place)
-            if size > share:
-                content = (shorten or self._start_of)(entry, share)
-                size = self.text(escape(content))
-                if size > share or not content:
+            if size > (share := room // (len(by_size) - place)):
+                texts = self.cut_texts(entry, share, shorten or self._start_of)
+                size = sum(self.text(escape(text)) for text in texts)
+                if size > share or not any(texts):
                     return False
-                shortened.append((entry, content))
+                shortened.append((entry, texts))
             room -= size
-        for entry, content in shortened:
-            entry.content, entry.token_count = content, self.count(content)
-            entry.truncated = True
+        for entry, texts in shortened:
+            entry.content, entry.tool_output = texts
+            entry.token_count, entry.truncated = sum(map(self.count, texts)), True
         # A provider refuses a call without its result, so no member keeps its payload.
         for entry in entries:
             entry.truncated |= bool(entry.payload_json)
             entry.ClearField("payload_json")
         return True
 
-    def _start_of(self, entry: Entry, tokens: int) -> str:
-        text = text_of(entry)
+    def cut_texts(self, entry: Entry, tokens: int, shorten: Shorten) -> tuple[str, str]:
+        """The entry's content and its `tool_output`. Beside output, words get at most half."""
+        is_tool = role_of(entry) == "tool"
+        if not entry.tool_output:
+            return shorten(text_of(entry), tokens, is_tool), ""
+        words = shorten(text_of(entry), tokens // 2, is_tool)
+        return words, shorten(entry.tool_output, tokens - self.text(escape(words)), True)
+
+    def excerpts(self, excerpter: Excerpter) -> Shorten:
+        def count(text: str) -> int:
+            return self.text(escape(text))
+
+        return lambda text, tokens, is_tool: excerpter.cut(text, tokens, count, from_tool=is_tool)
+
+    def _start_of(self, text: str, tokens: int, _: bool) -> str:
         start = longest_prefix(text, tokens, lambda start: self.text(escape(start + CUT_MARK)))
         return start + CUT_MARK if start or not text else ""
+
+
+def _escaped_texts(entry: Entry) -> list[str]:
+    return [escape(text) for text in (text_of(entry), entry.tool_output) if text]
 
 
 def day_of(timestamp: Timestamp, zone: tzinfo) -> str:

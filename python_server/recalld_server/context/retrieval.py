@@ -9,6 +9,7 @@ from datetime import UTC
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Scope
+from recalld_server.context.active import Item
 from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
 from recalld_server.context.quotes import Quotes, in_order, quote_lines
@@ -74,6 +75,7 @@ class Retrieval:
         self._now = read_clock(request)
         self.zone = self._now.tzinfo or UTC
         self._memory_selection = self._select_memories(pinned=False)
+        self._query: tuple[Query, Relevance] | None = None
         self._pinned_unread = 0
         self._degraded = False
         today = self._now.date()
@@ -94,32 +96,39 @@ class Retrieval:
         self._pinned_unread = max(ranking.total - len(found), 0)
         self.pinned.offer(found, set())
 
-    async def find(
+    async def find_memories(self, question: str, room: int, shown: Shown) -> None:
+        """`question` stands in for a blank query. A second call replaces what the first found."""
+        self.memories.waiting = []
+        if room <= 0 or not self._shares["memories"]:
+            return
+        query, relevance = await self._prepared(question)
+        selection = self._memory_selection
+        ranking = await self._rank(selection, query)
+        if not (hits := relevance.of_memories(ranking.hits, ranking.total)):
+            return
+        taken = {(hit.scope, hit.key) for hit in hits}
+        nearby = [h for h in ranking.hits[:_NEARBY_MEMORIES] if (h.scope, h.key) not in taken]
+        found = await self._memory_lines(selection, ranking, hits + nearby, query.text, room)
+        ordered = by_subject(found[: len(hits)], found[len(hits) :])
+        self.memories.offer(ordered, shown | self.pinned.shown)
+
+    async def find_related(
         self,
         question: str,
         room: int,
         shown: Shown,
         newest: Sequence[int],
-        first: Mapping[int, Entry],
+        first: Sequence[Item] = (),
     ) -> None:
         """`newest` has the keys of the newest turn, and `first` what to quote before any hit."""
-        request, services, shown = self._request, self._services, shown | self.pinned.shown
-        if room <= 0 or not (self._shares["memories"] or self._shares["related"]):
+        if room <= 0 or not self._shares["related"]:
             return
-        if not request.query.strip():
-            request = copy(request)
-            request.query = question[: services.settings.max_query_chars]
-        query = await prepare_query(
-            request, HYBRID, _MAX_MEMORIES, services.embeddings, services.settings
-        )
-        query.describe_hits = True
-        relevance = await self._relevance(query)
-        if self._shares["memories"]:
-            await self._find_memories(query, relevance, room, shown)
-        if self._shares["related"] and query.mode != MATCH:
-            # Left in, the question would match itself, and lift what was said around it.
-            query = replace(query, unwanted=newest, limit=min(room // 16 + 60, _MAX_RELATED))
-            await self._find_related(query, relevance, room, shown, first)
+        query, relevance = await self._prepared(question)
+        if query.mode == MATCH:
+            return
+        # Left in, the question would match itself, and lift what was said around it.
+        query = replace(query, unwanted=newest, limit=min(room // 16 + 60, _MAX_RELATED))
+        await self._find_related(query, relevance, room, shown | self.pinned.shown, first)
 
     def pinned_text(self) -> str:
         return _block(self.pinned.title, [c.text for c in newest_first(self.pinned.chosen)])
@@ -162,6 +171,18 @@ class Retrieval:
             all_stores=request.all_stores,
         )
 
+    async def _prepared(self, question: str) -> tuple[Query, Relevance]:
+        if not self._query:
+            request, services = copy(self._request), self._services
+            if not request.query.strip():
+                request.query = question[: services.settings.max_query_chars]
+            query = await prepare_query(
+                request, HYBRID, _MAX_MEMORIES, services.embeddings, services.settings
+            )
+            query.describe_hits = True
+            self._query = query, await self._relevance(query)
+        return self._query
+
     async def _relevance(self, query: Query) -> Relevance:
         if query.min_relevance is not None or query.vector is None:
             return Relevance(query, None)
@@ -196,25 +217,13 @@ class Retrieval:
                 break
         return found
 
-    async def _find_memories(
-        self, query: Query, relevance: Relevance, room: int, shown: Shown
-    ) -> None:
-        selection = self._memory_selection
-        ranking = await self._rank(selection, query)
-        if not (hits := relevance.of_memories(ranking.hits, ranking.total)):
-            return
-        taken = {(hit.scope, hit.key) for hit in hits}
-        nearby = [h for h in ranking.hits[:_NEARBY_MEMORIES] if (h.scope, h.key) not in taken]
-        found = await self._memory_lines(selection, ranking, hits + nearby, query.text, room)
-        self.memories.offer(by_subject(found[: len(hits)], found[len(hits) :]), shown)
-
     async def _find_related(
         self,
         query: Query,
         relevance: Relevance,
         room: int,
         shown: Shown,
-        first: Mapping[int, Entry],
+        first: Sequence[Item],
     ) -> None:
         request, db, engine = self._request, self._services.db, self._services.engine
         condition = Condition()
@@ -231,7 +240,9 @@ class Retrieval:
             # It searches further only if most hits were repeats, which will be left out.
             if 2 * len({c.shows for c in found}) >= len(found) or ranking.total <= limit:
                 break
-        self.related.offer([*(quotes.of_entry(*item) for item in first.items()), *found], shown)
+        self.related.offer(
+            [*(quotes.of_entry(item.key, item.entry) for item in first), *found], shown
+        )
 
 
 def _block(title: str, lines: list[str]) -> str:

@@ -14,7 +14,7 @@ from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, Stored, pages_of, 
 from recalld_server.sessions.payloads.first_release import read_as_first_release
 from recalld_server.sessions.sent import Derived
 from recalld_server.sessions.session import SessionRef
-from recalld_server.sessions.speech import as_spoken, text_of
+from recalld_server.speech.speakers import as_spoken, text_of
 
 
 class SummaryRewriter:

@@ -22,8 +22,8 @@ from recalld_server.search.text.snippets import Matcher
 from recalld_server.sessions.drafts import text_to_embed
 from recalld_server.sessions.entries import fill_entry, omit_payload_above, pages_of, room_for
 from recalld_server.sessions.session import SESSION_KEYS, SessionRef, scope_of
-from recalld_server.sessions.speech import text_of
 from recalld_server.settings import Settings
+from recalld_server.speech.speakers import text_of
 
 _MAX_ROLES = 64
 _ROLE_ATTEMPTS = 4

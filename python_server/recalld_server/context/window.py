@@ -24,6 +24,8 @@ from recalld_server.errors import CallError, invalid
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import (
+    ANY_PAYLOAD,
+    NO_LARGE_PAYLOAD,
     omit_payload_above,
     pages_between,
     pages_of,
@@ -32,7 +34,6 @@ from recalld_server.sessions.entries import (
 )
 from recalld_server.sessions.reads import changed_during_read
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionRef
-from recalld_server.sessions.speech import by_speaker
 from recalld_server.settings import MIB
 
 MAX_REPLY_BYTES = 3 * MIB + MIB // 2
@@ -82,8 +83,8 @@ class ContextWindow:
         meter = Meter(self._count, request.max_tokens / MAX_REPLY_BYTES)
 
         async def build(budget: int) -> api.GetContextResponse:
-            items = await self._newest(session, budget, meter, without_payload)
-            entries = [entry for item in items for entry in by_speaker(item.entry)]
+            items = await self._newest(session, budget, meter, without_payload, NO_LARGE_PAYLOAD)
+            entries = [item.entry for item in items]
             text = await off_loop_if(len(entries) > _HEAVY_ENTRIES, render, entries)
             total = await off_loop_if(len(text) > PAGE_BYTES // 16, meter.total, text, entries)
             return api.GetContextResponse(text=text, token_count=total)
@@ -97,7 +98,9 @@ class ContextWindow:
         check_budget(request.max_tokens)
         meter, room = Meter(self._count), room_for(request.include_large_payloads)
         items = await _undisturbed(
-            lambda: self._newest(session, request.max_tokens, meter, _first_page_only())
+            lambda: self._newest(
+                session, request.max_tokens, meter, _first_page_only(), ANY_PAYLOAD
+            )
         )
         try:
             read_later = [item.key for item in items if item.entry is _READ_LATER]
@@ -149,17 +152,19 @@ class ContextWindow:
             raise changed_during_read("the summary was dissolved")
 
     async def _newest(
-        self, session: SessionRef, budget: int, meter: Meter, keep: Callable[[Entry], Entry]
+        self,
+        session: SessionRef,
+        budget: int,
+        meter: Meter,
+        keep: Callable[[Entry], Entry],
+        payload_room: int,
     ) -> list[Item]:
         """The newest entries that fit, oldest first. `keep` says what to hold on to of each."""
         items: list[Item] = []
-        async with aclosing(active_groups(self._db, session, meter)) as groups:
+        async with aclosing(active_groups(self._db, session, meter, payload_room)) as groups:
             async for group in groups:
                 if cost_of(group) > budget:
                     if not items and await cut_to_fit(group, budget, meter):
-                        for item in group:
-                            # The cut gave the room to the speaker's own words.
-                            item.entry.tool_output = ""
                         return group
                     break
                 budget -= cost_of(group)

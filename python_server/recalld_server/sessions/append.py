@@ -25,8 +25,8 @@ from recalld_server.sessions.session import (
     SessionRef,
     entry_id,
 )
-from recalld_server.sessions.speech import role_of
 from recalld_server.sessions.summaries import delete_summaries_from
+from recalld_server.speech.speakers import role_of
 
 
 def _append_sql(guard: str) -> str:

@@ -26,8 +26,8 @@ from recalld_server.sessions.sent import (
     left_empty,
     was_sent_alike,
 )
-from recalld_server.sessions.speech import name_of, role_of, text_of
 from recalld_server.settings import MIB, Settings
+from recalld_server.speech.speakers import name_of, role_of, text_of
 
 _NO_FACTS = PayloadFacts()
 _HEAVY_BYTES = 32 * 1024

@@ -20,9 +20,9 @@ from recalld_server.providers.summarizers.deterministic import without_quotes_fr
 from recalld_server.providers.summarizers.zones import summary_in_zone
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of, read_texts
-from recalld_server.sessions.recalled import escape_tags
 from recalld_server.sessions.session import SessionHead, SessionRef
-from recalld_server.sessions.speech import role_of
+from recalld_server.speech.recalled import escape_tags
+from recalld_server.speech.speakers import role_of
 
 # As shares of the history's room.
 _STEP_SHARE = 0.5

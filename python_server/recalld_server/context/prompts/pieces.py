@@ -99,7 +99,7 @@ class Piece:
     def cut(self, allowance: int, excerpter: Excerpter) -> None:
         """Cuts each slot that costs more than `allowance`."""
 
-        def shorten(text: str, tokens: int, written: Callable[[str], str] = str) -> str:
+        def shorten(text: str, tokens: int, written: Callable[[str], str]) -> str:
             return excerpter.cut(
                 text, tokens, lambda t: self.meter.text(written(t)), from_tool=self.role == "tool"
             )
@@ -110,8 +110,9 @@ class Piece:
             slot.cut(allowance, shorten)
         self.measure()
         if entry := self.entry:
-            entry.content = shorten(entry.content, self.cost)
-            entry.token_count, entry.truncated = self.meter.count(entry.content), True
+            texts = self.meter.cut_texts(entry, self.cost, self.meter.excerpts(excerpter))
+            entry.content, entry.tool_output = texts
+            entry.token_count, entry.truncated = sum(map(self.meter.count, texts)), True
 
     def omit(self, media: Media) -> None:
         text = "[image omitted]" if media.is_image else "[file omitted]"

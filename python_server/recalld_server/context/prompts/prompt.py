@@ -1,7 +1,9 @@
 """An assembled context as a prompt: what stays the same comes first, and the recalled part last."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
@@ -21,9 +23,10 @@ from recalld_server.context.window import MAX_REPLY_BYTES
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.requests.json_text import without_surrogates
 from recalld_server.runtime.background import off_loop_if
-from recalld_server.sessions.recalled import mark_as_recalled
+from recalld_server.sessions.entries import ANY_PAYLOAD
 from recalld_server.sessions.session import SessionRef
 from recalld_server.settings import MIB
+from recalld_server.speech.recalled import mark_as_recalled
 
 _OPENING = "[The conversation starts here.]"
 _CLOSING = "Continue."
@@ -32,8 +35,12 @@ _MAX_MEDIA_BYTES = 18 * MIB
 # The reply holds text three times: as a prompt, as Markdown and as parts.
 _COPIES = 3
 _REPLY_BYTES_PER_TOKEN = 32
-# What the history leaves for the recalled part, of the room beside a large newest turn.
+_LEAST_BUDGET_FOR_BYTES = 1000
+_SYSTEM_FRAME_TOKENS = FRAME_TOKENS + 3
+# What the history leaves of the budget for the recalled part, beside a large newest turn.
 _LEAST_RECALLED_SHARE = 0.15
+_ANSWERED_TURN_SHARE = 0.6
+_QUESTION_CHARS = 2000
 
 
 async def assemble_prompt(
@@ -44,70 +51,157 @@ async def assemble_prompt(
     count: TokenCounter,
     budget: int,
 ) -> api.AssembleContextResponse:
-    text_bytes = min(
-        _REPLY_BYTES_PER_TOKEN * max(request.max_tokens, 1000), MAX_REPLY_BYTES * 3 // 4
-    )
-    media_bytes = (
-        _MAX_MEDIA_BYTES if request.include_large_payloads else MAX_REPLY_BYTES - text_bytes
-    )
+    text_bytes = _REPLY_BYTES_PER_TOKEN * max(request.max_tokens, _LEAST_BUDGET_FOR_BYTES)
+    text_bytes = min(text_bytes, MAX_REPLY_BYTES * 3 // 4)
+    media_bytes = MAX_REPLY_BYTES - text_bytes
+    if request.include_large_payloads:
+        media_bytes = _MAX_MEDIA_BYTES
     per_byte = _COPIES * request.max_tokens / text_bytes
     meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
-    writer, db = StepWriter(FORMATS[request.format], meter), services.db
+    writer = StepWriter(FORMATS[request.format], meter)
     retrieval = Retrieval(services, request, shares, meter)
-    pinned, heavy = retrieval.pinned, budget > HEAVY_BUDGET
-
-    instructions = request.instructions if request.instructions.strip() else ""
-    fixed_cost = meter.text(instructions) + FRAME_TOKENS + 1 if instructions else 0
-    opening = [writer.plain("user", _OPENING)] if writer.format.strict_roles else []
-    room = budget - fixed_cost
-    await retrieval.find_pinned(request.max_tokens - fixed_cost)
-    head, summary_keys = await read_head(db, session) or (None, [])
+    head, summary_keys = await read_head(services.db, session) or (None, [])
     first, last = (head.base + 1, head.base + head.last_id) if head else (1, 0)
-    async with aclosing(message_groups(db, session, first, last)) as groups:
-        history = head and PromptHistory(
-            db, session, head, summary_keys, groups, writer, retrieval.zone, media_bytes
-        )
-        turn = await history.next_turn(room, newest=True) if history else None
-        newest = _with_ends(turn.steps if turn else [], request.query, writer)
-        question = _question_text(newest)
-        if cost_of(newest) > room:
-            excerpter = Excerpter(f"{request.query} {question[:2000]}")
-            reserved = min(
-                pinned.full_cost and pinned.full_cost + FRAME_TOKENS + 2, room // PINNED_PARTS
+    async with aclosing(message_groups(services.db, session, first, last, ANY_PAYLOAD)) as groups:
+        history = None
+        if head:
+            history = PromptHistory(
+                services.db,
+                session,
+                head,
+                summary_keys,
+                groups,
+                writer,
+                retrieval.zone,
+                media_bytes,
             )
-            cut = await off_loop_if(heavy, squeeze, newest, room - reserved, excerpter)
-            if not (newest := cut or squeeze(newest, room, excerpter) or []):
-                needed = "the instructions, the newest question and the newest step"
-                raise too_small(request.max_tokens, needed)
-        room -= cost_of(newest)
-        await pinned.grow(room - FRAME_TOKENS - 2)
-        pinned_cost = pinned.cost and pinned.cost + (1 if instructions else FRAME_TOKENS + 2)
-        room -= pinned_cost
-
-        earlier: list[Step] = []
-        if history and turn and shares["history"]:
-            fraction = shares["history"] / sum(shares.values())
-            share = int((request.max_tokens - fixed_cost - pinned_cost) * fraction)
-            spare = int((room - cost_of(opening)) * max(fraction, 1 - _LEAST_RECALLED_SHARE))
-            earlier = await history.before_newest(turn, share, min(share, spare))
-    spoken = (step for step in earlier + newest if step.role != "system")
-    steps = earlier + newest if next(spoken).role != "assistant" else opening + earlier + newest
-    make_call_ids_unique(steps)
-    room -= cost_of(steps) - cost_of(newest)
-
-    base = head.base if head else 0
-    whole = [entry for entry in _entries(steps) if not entry.truncated]
-    shown: Shown = {*(base + e.id for e in whole), *(fold(e.content) for e in whole)}
-    keys = [base + entry.id for entry in _entries(newest)]
-    room -= meter.text(mark_as_recalled(retrieval.today + SEPARATOR) + SEPARATOR) + 2
-    await retrieval.find(question, room, shown, keys, {})
-    sections: dict[str, Section] = {"memories": retrieval.memories, "related": retrieval.related}
-    await share_out(sections, shares, room)
-    retrieval.memories.widen(room_left(sections, room))
-    retrieval.related.widen(room_left(sections, room))
+        prompt = _Prompt(request, shares, writer, retrieval, history, budget)
+        await prompt.fill()
     retrieval.note_accesses()
-    summaries = history.summaries if history else []
-    return await off_loop_if(heavy, _reply, instructions, retrieval, summaries, steps, writer)
+    return await off_loop_if(budget > HEAVY_BUDGET, prompt.reply)
+
+
+@dataclass
+class _Prompt:
+    request: api.AssembleContextRequest
+    shares: dict[str, float]
+    writer: StepWriter
+    retrieval: Retrieval
+    # None for a session that was never written.
+    history: PromptHistory | None
+    budget: int
+    _earlier: list[Step] = field(default_factory=list)
+    _newest: list[Step] = field(default_factory=list)
+    _question: str = ""
+
+    async def fill(self) -> None:
+        """Each part takes its room in turn: the newest turn, pinned memories, history, the rest."""
+        retrieval, history = self.retrieval, self.history
+        await retrieval.find_pinned(self.request.max_tokens - self._system_cost(0))
+        turn = await history.next_turn(self._room, newest=True) if history else None
+        await self._take_newest(turn.steps if turn else [])
+        await retrieval.pinned.grow(self._room - self._system_cost(1) + self._system_cost(0))
+        if history and turn and self.shares["history"]:
+            fraction = self.shares["history"] / sum(self.shares.values())
+            share = (self.request.max_tokens - self._system_cost(retrieval.pinned.cost)) * fraction
+            spare = self._room - cost_of(self._opening)
+            spare -= int(self.budget * min(1 - fraction, _LEAST_RECALLED_SHARE))
+            self._earlier = await history.before_newest(turn, int(share), min(int(share), spare))
+        if next(s for s in self._earlier + self._newest if s.role != "system").role == "assistant":
+            self._earlier[:0] = self._opening
+        make_call_ids_unique(self._earlier + self._newest)
+
+        room = self._room - self._recalled_frame
+        shown, newest = self._shown, self._keys(_entries(self._newest))
+        await retrieval.find_memories(self._question, room, shown)
+        await retrieval.find_related(self._question, room, shown, newest)
+        sections: dict[str, Section] = {
+            "memories": retrieval.memories,
+            "related": retrieval.related,
+        }
+        await share_out(sections, self.shares, room)
+        retrieval.memories.widen(room_left(sections, room))
+        retrieval.related.widen(room_left(sections, room))
+
+    def reply(self) -> api.AssembleContextResponse:
+        retrieval, form, steps = self.retrieval, self.writer.format, self._earlier + self._newest
+        reply = retrieval.reply()
+        reply.history.extend(self.history.summaries if self.history else ())
+        reply.history.extend(entry for entry in _entries(steps) if entry.content)
+        reply.text = to_markdown(self._instructions, retrieval, reply)
+
+        if (recalled := retrieval.recalled_text()) and (question := newest_question(steps)):
+            piece = question.pieces[0]
+            form.put_first(piece.message, mark_as_recalled(retrieval.today + SEPARATOR + recalled))
+            piece.measure()
+        system = [self._instructions, retrieval.pinned_text()]
+        reply.token_count = cost_of(steps) + self._system_cost(self.writer.meter.text(system[1]))
+        if form.strict_roles:
+            stored = [piece for step in steps if step.role == "system" for piece in step.pieces]
+            system += [slot.holder[slot.key] for piece in stored for slot in piece.slots]
+            steps = [step for step in steps if step.role != "system"]
+        messages = [piece.message for step in steps for piece in step.pieces]
+        prompt = form.prompt(SEPARATOR.join(filter(None, system)), messages)
+        reply.prompt_json = without_surrogates(dumps(prompt))
+        return reply
+
+    async def _take_newest(self, stored: list[Step]) -> None:
+        steps = self._newest = _with_ends(stored, self.request.query, self.writer)
+        self._question, cost = _question_text(steps), cost_of(steps)
+        room = self.budget - self._system_cost(0)
+        # With the query as its question, the stored turn is history, and must leave room.
+        is_answered = newest_question(steps) is not newest_question(stored) and bool(stored)
+        if cost <= (preferred := int(room * _ANSWERED_TURN_SHARE) if is_answered else room):
+            return
+        # It has to be cut anyway, so a little more goes to keep the memories in the prompt.
+        for_memories = int(room * _LEAST_RECALLED_SHARE)
+        await self.retrieval.find_memories(self._question, for_memories, self._shown)
+        memories, pinned = self.retrieval.memories.full_cost, self.retrieval.pinned.full_cost
+        reserved = min(self._system_cost(pinned) - self._system_cost(0), room // PINNED_PARTS)
+        reserved += memories and min(memories + self._recalled_frame, for_memories)
+        excerpter = Excerpter(f"{self.request.query} {self._question[:_QUESTION_CHARS]}")
+        for allowed in (min(preferred, room - reserved), room):
+            if cut := await off_loop_if(cost > HEAVY_BUDGET, squeeze, steps, allowed, excerpter):
+                self._newest = cut
+                return
+        needed = "the instructions, the newest question and the newest step"
+        raise too_small(self.request.max_tokens, needed)
+
+    def _keys(self, entries: Iterable[Entry]) -> list[int]:
+        return [self.history.head.base + entry.id for entry in entries] if self.history else []
+
+    @property
+    def _shown(self) -> Shown:
+        """A message that was cut is not counted, so that its matching passage can be recalled."""
+        whole = [entry for entry in _entries(self._earlier + self._newest) if not entry.truncated]
+        return {*self._keys(whole), *(fold(entry.content) for entry in whole)}
+
+    @property
+    def _room(self) -> int:
+        messages = cost_of(self._earlier) + cost_of(self._newest)
+        return self.budget - self._system_cost(self.retrieval.pinned.cost) - messages
+
+    @cached_property
+    def _instructions(self) -> str:
+        return self.request.instructions if self.request.instructions.strip() else ""
+
+    @cached_property
+    def _instructions_cost(self) -> int:
+        return self.writer.meter.text(self._instructions)
+
+    @cached_property
+    def _opening(self) -> list[Step]:
+        return [self.writer.plain("user", _OPENING)] if self.writer.format.strict_roles else []
+
+    @cached_property
+    def _recalled_frame(self) -> int:
+        """What the recalled part costs beside its sections, as a part of its own in a message."""
+        frame = mark_as_recalled(self.retrieval.today + SEPARATOR) + SEPARATOR
+        return self.writer.meter.text(frame) + FRAME_TOKENS
+
+    def _system_cost(self, pinned_cost: int) -> int:
+        text = self._instructions_cost + pinned_cost
+        return text + _SYSTEM_FRAME_TOKENS if text else 0
 
 
 def _with_ends(steps: list[Step], query: str, writer: StepWriter) -> list[Step]:
@@ -137,32 +231,3 @@ def _question_text(steps: Sequence[Step]) -> str:
 def _entries(steps: Sequence[Step]) -> list[Entry]:
     by_id = {p.entry.id: p.entry for step in steps for p in step.pieces if p.entry}
     return [by_id[own] for own in sorted(by_id)]
-
-
-def _reply(
-    instructions: str,
-    retrieval: Retrieval,
-    summaries: list[Entry],
-    steps: list[Step],
-    writer: StepWriter,
-) -> api.AssembleContextResponse:
-    reply, form = retrieval.reply(), writer.format
-    reply.history.extend([*summaries, *(entry for entry in _entries(steps) if entry.content)])
-    reply.text = to_markdown(instructions, retrieval, reply)
-
-    if (recalled := retrieval.recalled_text()) and (question := newest_question(steps)):
-        piece = question.pieces[0]
-        form.put_first(piece.message, mark_as_recalled(retrieval.today + SEPARATOR + recalled))
-        piece.measure()
-    system = SEPARATOR.join(filter(None, (instructions, retrieval.pinned_text())))
-    reply.token_count = cost_of(steps) + (writer.meter.text(system) + FRAME_TOKENS + 1) * bool(
-        system
-    )
-    if form.strict_roles:
-        stored = [step for step in steps if step.role == "system"]
-        texts = [slot.holder[slot.key] for s in stored for p in s.pieces for slot in p.slots]
-        system = SEPARATOR.join(filter(None, (system, *texts)))
-        steps = [step for step in steps if step.role != "system"]
-    prompt = form.prompt(system, [piece.message for step in steps for piece in step.pieces])
-    reply.prompt_json = without_surrogates(dumps(prompt))
-    return reply

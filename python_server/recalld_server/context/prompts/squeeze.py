@@ -62,15 +62,16 @@ def newest_question(steps: Sequence[Step]) -> Step | None:
 
 
 def _essential(steps: list[Step]) -> set[int]:
-    """The newest question, the last step, and the step that a late result has just joined."""
+    """The turn's questions, its last step, and the step that a late result has just joined."""
 
     def newest_id(step: Step) -> int:
         return max((piece.entry.id for piece in step.pieces if piece.entry), default=0)
 
-    stored = [step for step in steps if newest_id(step)]
-    last = next((step for step in reversed(steps) if step.role != "system"), None)
-    essential = (newest_question(steps), newest_question(stored), max(steps, key=newest_id), last)
-    return {id(step) for step in essential if step}
+    questions = [step for step in steps if step.role == "user"]
+    stored = [step for step in questions if newest_id(step)]
+    spoken = [step for step in steps if step.role != "system"]
+    essential = [*questions[:1], *questions[-1:], *stored[-1:], *spoken[-1:]]
+    return {id(step) for step in (*essential, max(steps, key=newest_id))}
 
 
 def _cost_at(pieces: Sequence[Piece], allowance: int) -> int:

@@ -13,8 +13,8 @@ from recalld_server.context.prompts.pieces import Piece
 from recalld_server.context.rendering import Meter, one_line
 from recalld_server.sessions.payloads import read_payload
 from recalld_server.sessions.payloads.parts import Call, Image, Part, Result, Text
-from recalld_server.sessions.recalled import escape_tags, without_recalled
-from recalld_server.sessions.speech import role_of, text_of
+from recalld_server.speech.recalled import escape_tags, without_recalled
+from recalld_server.speech.speakers import role_of, text_of
 
 _NO_RESULT = Result("", "", (Text("[No result was recorded for this call.]"),))
 _ROLES = {"assistant": "assistant", "system": "system", "developer": "system"}

@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SummaryKind
-from recalld_server.sessions.speech import role_of, text_of
+from recalld_server.speech.speakers import role_of, text_of
 
 _GAP = "\n[…]\n"
 # Less text than this takes about as long to read as to hand to a thread.

@@ -19,7 +19,7 @@ from recalld_server.providers.summarizers.selection import Selection
 from recalld_server.providers.summarizers.sentences import is_closed, split_sentences
 from recalld_server.providers.tokens import TokenCounter, longest_prefix
 from recalld_server.runtime.background import off_loop_if
-from recalld_server.sessions.speech import text_of
+from recalld_server.speech.speakers import text_of
 
 
 class DeterministicSummarizer:

@@ -11,8 +11,8 @@ from recalld.v1.summarizer_pb2 import SummarizeRequest, SummaryKind
 from recalld.v1.summarizer_pb2_grpc import SummarizerServiceStub
 from recalld_server.errors import StartupError
 from recalld_server.providers.summarizers.base import SummarizerError, excerpts
-from recalld_server.sessions.speech import role_of, text_of
 from recalld_server.settings import MIB, Settings
+from recalld_server.speech.speakers import role_of, text_of
 
 # What a gRPC server takes by default.
 _REQUEST_BYTES = 4 * MIB

@@ -12,7 +12,7 @@ from recalld_server.providers.summarizers.prose import (
     split_calls,
     spoken_sentences,
 )
-from recalld_server.sessions.speech import role_of
+from recalld_server.speech.speakers import role_of
 
 _READ_CHARS = 400_000
 _MAX_NAMED_CALLS = 4

@@ -13,7 +13,7 @@ from recalld_server.sessions.payloads.rendering import (
     render_call,
     without_base64,
 )
-from recalld_server.sessions.recalled import without_recalled
+from recalld_server.speech.recalled import without_recalled
 
 _ROLES = {"model": "assistant", "function": "tool"}
 _IDENTIFIER_CHARS = 256

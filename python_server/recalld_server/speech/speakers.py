@@ -1,7 +1,7 @@
 """Who said a message and what they said, as search, summaries and contexts must see it."""
 
 from recalld.v1.common_pb2 import Entry
-from recalld_server.sessions.recalled import without_recalled
+from recalld_server.speech.recalled import without_recalled
 
 
 def role_of(entry: Entry) -> str:

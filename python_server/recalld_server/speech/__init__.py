@@ -1,0 +1,1 @@
+"""What counts as said in a message, and by whom."""
