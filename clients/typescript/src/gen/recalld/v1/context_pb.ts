@@ -8,7 +8,7 @@ import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Entry, RecallMode, ScorePart, Session } from "./common_pb.js";
 import { file_recalld_v1_common } from "./common_pb.js";
-import type { Memory } from "./memory_pb.js";
+import type { Memory, MemoryFilter } from "./memory_pb.js";
 import { file_recalld_v1_memory } from "./memory_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/context.proto.
  */
 export const file_recalld_v1_context: GenFile = /*@__PURE__*/
-  fileDesc("ChhyZWNhbGxkL3YxL2NvbnRleHQucHJvdG8SCnJlY2FsbGQudjEinwEKC0VudHJ5RmlsdGVyEg0KBXJvbGVzGAEgAygJEi4KCnN0YXJ0X3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIjCgRraW5kGAQgASgOMhUucmVjYWxsZC52MS5FbnRyeUtpbmQi+gEKDVNlYXJjaFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRINCgVsaW1pdBgDIAEoBRIkCgRtb2RlGAQgASgOMhYucmVjYWxsZC52MS5SZWNhbGxNb2RlEicKBmZpbHRlchgFIAEoCzIXLnJlY2FsbGQudjEuRW50cnlGaWx0ZXISFwoPcXVlcnlfZW1iZWRkaW5nGAYgAygCEhoKDW1pbl9yZWxldmFuY2UYByABKAFIAIgBARIPCgdleHBsYWluGAggASgIQhAKDl9taW5fcmVsZXZhbmNlIp4BCghFbnRyeUhpdBIgCgVlbnRyeRgBIAEoCzIRLnJlY2FsbGQudjEuRW50cnkSDQoFc2NvcmUYAiABKAESDwoHc25pcHBldBgDIAEoCRIWCglyZWxldmFuY2UYBCABKAFIAIgBARIqCgtzY29yZV9wYXJ0cxgFIAMoCzIVLnJlY2FsbGQudjEuU2NvcmVQYXJ0QgwKCl9yZWxldmFuY2UiVQoOU2VhcmNoUmVzcG9uc2USIgoEaGl0cxgBIAMoCzIULnJlY2FsbGQudjEuRW50cnlIaXQSDQoFdG90YWwYAiABKAMSEAoIZGVncmFkZWQYAyABKAgiTQoRR2V0Q29udGV4dFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhISCgptYXhfdG9rZW5zGAIgASgFIjcKEkdldENvbnRleHRSZXNwb25zZRIMCgR0ZXh0GAEgASgJEhMKC3Rva2VuX2NvdW50GAIgASgFIlQKGEdldENvbnRleHRFbnRyaWVzUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEhIKCm1heF90b2tlbnMYAiABKAUiPwoZR2V0Q29udGV4dEVudHJpZXNSZXNwb25zZRIiCgdlbnRyaWVzGAEgAygLMhEucmVjYWxsZC52MS5FbnRyeSL2AQoQQ29tcGFjdGlvblBvbGljeRIWCgl0aHJlc2hvbGQYASABKAVIAIgBARIXCgpmcmVzaF90YWlsGAIgASgFSAGIAQESFwoKbGVhZl9jaHVuaxgDIAEoBUgCiAEBEhwKD2NvbmRlbnNlZF9jaHVuaxgEIAEoBUgDiAEBEhcKCm1heF9wYXNzZXMYBSABKAVIBIgBARISCgpzdW1tYXJpemVyGAYgASgJQgwKCl90aHJlc2hvbGRCDQoLX2ZyZXNoX3RhaWxCDQoLX2xlYWZfY2h1bmtCEgoQX2NvbmRlbnNlZF9jaHVua0INCgtfbWF4X3Bhc3NlcyJ4Cg5Db21wYWN0UmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEiwKBnBvbGljeRgCIAEoCzIcLnJlY2FsbGQudjEuQ29tcGFjdGlvblBvbGljeRISCgpyZXF1ZXN0X2lkGAMgASgJIqQBCg9Db21wYWN0aW9uU3RhdHMSGgoSbWVzc2FnZXNfY29tcGFjdGVkGAEgASgFEhkKEXN1bW1hcmllc19jcmVhdGVkGAIgASgFEhQKDHRva2Vuc19zYXZlZBgDIAEoAxIrCghkdXJhdGlvbhgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIXCg9hbGxvd2FuY2Vfc3BlbnQYBSABKAgiPQoPQ29tcGFjdFJlc3BvbnNlEioKBXN0YXRzGAEgASgLMhsucmVjYWxsZC52MS5Db21wYWN0aW9uU3RhdHMiVAoNRXhwYW5kUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEgoKAmlkGAIgASgDEhEKCXJlY3Vyc2l2ZRgDIAEoCCI0Cg5FeHBhbmRSZXNwb25zZRIiCgdlbnRyaWVzGAEgAygLMhEucmVjYWxsZC52MS5FbnRyeSJ3Cg1Db250ZXh0U2hhcmVzEhUKCG1lbW9yaWVzGAEgASgBSACIAQESFAoHcmVsYXRlZBgCIAEoAUgBiAEBEhQKB2hpc3RvcnkYAyABKAFIAogBAUILCglfbWVtb3JpZXNCCgoIX3JlbGF0ZWRCCgoIX2hpc3RvcnkiswIKFkFzc2VtYmxlQ29udGV4dFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRISCgptYXhfdG9rZW5zGAMgASgFEhAKCHN0b3JlX2lkGAQgASgJEhIKCmFsbF9zdG9yZXMYBSABKAgSGAoQaW5jbHVkZV9vcmdfd2lkZRgGIAEoCBIeChZleGNsdWRlX290aGVyX3Nlc3Npb25zGAcgASgIEikKBnNoYXJlcxgIIAEoCzIZLnJlY2FsbGQudjEuQ29udGV4dFNoYXJlcxIXCg9xdWVyeV9lbWJlZGRpbmcYCSADKAISGgoNbWluX3JlbGV2YW5jZRgKIAEoAUgAiAEBQhAKDl9taW5fcmVsZXZhbmNlIksKDUNvbnRleHRNZW1vcnkSIgoGbWVtb3J5GAEgASgLMhIucmVjYWxsZC52MS5NZW1vcnkSFgoOcG9zc2libHlfc3RhbGUYAiABKAgiwwEKF0Fzc2VtYmxlQ29udGV4dFJlc3BvbnNlEgwKBHRleHQYASABKAkSEwoLdG9rZW5fY291bnQYAiABKAUSKwoIbWVtb3JpZXMYAyADKAsyGS5yZWNhbGxkLnYxLkNvbnRleHRNZW1vcnkSIgoHcmVsYXRlZBgEIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSIgoHaGlzdG9yeRgFIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSEAoIZGVncmFkZWQYBiABKAgqVwoJRW50cnlLaW5kEhoKFkVOVFJZX0tJTkRfVU5TUEVDSUZJRUQQABIWChJFTlRSWV9LSU5EX01FU1NBR0UQARIWChJFTlRSWV9LSU5EX1NVTU1BUlkQAjLnAwoOQ29udGV4dFNlcnZpY2USQQoGU2VhcmNoEhkucmVjYWxsZC52MS5TZWFyY2hSZXF1ZXN0GhoucmVjYWxsZC52MS5TZWFyY2hSZXNwb25zZTABEksKCkdldENvbnRleHQSHS5yZWNhbGxkLnYxLkdldENvbnRleHRSZXF1ZXN0Gh4ucmVjYWxsZC52MS5HZXRDb250ZXh0UmVzcG9uc2USYgoRR2V0Q29udGV4dEVudHJpZXMSJC5yZWNhbGxkLnYxLkdldENvbnRleHRFbnRyaWVzUmVxdWVzdBolLnJlY2FsbGQudjEuR2V0Q29udGV4dEVudHJpZXNSZXNwb25zZTABEkIKB0NvbXBhY3QSGi5yZWNhbGxkLnYxLkNvbXBhY3RSZXF1ZXN0GhsucmVjYWxsZC52MS5Db21wYWN0UmVzcG9uc2USQQoGRXhwYW5kEhkucmVjYWxsZC52MS5FeHBhbmRSZXF1ZXN0GhoucmVjYWxsZC52MS5FeHBhbmRSZXNwb25zZTABEloKD0Fzc2VtYmxlQ29udGV4dBIiLnJlY2FsbGQudjEuQXNzZW1ibGVDb250ZXh0UmVxdWVzdBojLnJlY2FsbGQudjEuQXNzZW1ibGVDb250ZXh0UmVzcG9uc2VCIAoOZGV2LnJlY2FsbGQudjFCDENvbnRleHRQcm90b1ABYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_memory]);
+  fileDesc("ChhyZWNhbGxkL3YxL2NvbnRleHQucHJvdG8SCnJlY2FsbGQudjEinwEKC0VudHJ5RmlsdGVyEg0KBXJvbGVzGAEgAygJEi4KCnN0YXJ0X3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIjCgRraW5kGAQgASgOMhUucmVjYWxsZC52MS5FbnRyeUtpbmQi6wIKDVNlYXJjaFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhINCgVxdWVyeRgCIAEoCRINCgVsaW1pdBgDIAEoBRIkCgRtb2RlGAQgASgOMhYucmVjYWxsZC52MS5SZWNhbGxNb2RlEicKBmZpbHRlchgFIAEoCzIXLnJlY2FsbGQudjEuRW50cnlGaWx0ZXISFwoPcXVlcnlfZW1iZWRkaW5nGAYgAygCEhoKDW1pbl9yZWxldmFuY2UYByABKAFIAIgBARIPCgdleHBsYWluGAggASgIEhEKCXRpbWVfem9uZRgJIAEoCRInCgNub3cYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEh4KFmluY2x1ZGVfbGFyZ2VfcGF5bG9hZHMYCyABKAgSEwoLc2tpcF9yZXJhbmsYDCABKAhCEAoOX21pbl9yZWxldmFuY2UingEKCEVudHJ5SGl0EiAKBWVudHJ5GAEgASgLMhEucmVjYWxsZC52MS5FbnRyeRINCgVzY29yZRgCIAEoARIPCgdzbmlwcGV0GAMgASgJEhYKCXJlbGV2YW5jZRgEIAEoAUgAiAEBEioKC3Njb3JlX3BhcnRzGAUgAygLMhUucmVjYWxsZC52MS5TY29yZVBhcnRCDAoKX3JlbGV2YW5jZSJsCg5TZWFyY2hSZXNwb25zZRIiCgRoaXRzGAEgAygLMhQucmVjYWxsZC52MS5FbnRyeUhpdBINCgV0b3RhbBgCIAEoAxIQCghkZWdyYWRlZBgDIAEoCBIVCg1yZXJhbmtfZmFpbGVkGAQgASgIIk0KEUdldENvbnRleHRSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SEgoKbWF4X3Rva2VucxgCIAEoBSI3ChJHZXRDb250ZXh0UmVzcG9uc2USDAoEdGV4dBgBIAEoCRITCgt0b2tlbl9jb3VudBgCIAEoBSJ0ChhHZXRDb250ZXh0RW50cmllc1JlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhISCgptYXhfdG9rZW5zGAIgASgFEh4KFmluY2x1ZGVfbGFyZ2VfcGF5bG9hZHMYAyABKAgiPwoZR2V0Q29udGV4dEVudHJpZXNSZXNwb25zZRIiCgdlbnRyaWVzGAEgAygLMhEucmVjYWxsZC52MS5FbnRyeSL2AQoQQ29tcGFjdGlvblBvbGljeRIWCgl0aHJlc2hvbGQYASABKAVIAIgBARIXCgpmcmVzaF90YWlsGAIgASgFSAGIAQESFwoKbGVhZl9jaHVuaxgDIAEoBUgCiAEBEhwKD2NvbmRlbnNlZF9jaHVuaxgEIAEoBUgDiAEBEhcKCm1heF9wYXNzZXMYBSABKAVIBIgBARISCgpzdW1tYXJpemVyGAYgASgJQgwKCl90aHJlc2hvbGRCDQoLX2ZyZXNoX3RhaWxCDQoLX2xlYWZfY2h1bmtCEgoQX2NvbmRlbnNlZF9jaHVua0INCgtfbWF4X3Bhc3NlcyJ4Cg5Db21wYWN0UmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEiwKBnBvbGljeRgCIAEoCzIcLnJlY2FsbGQudjEuQ29tcGFjdGlvblBvbGljeRISCgpyZXF1ZXN0X2lkGAMgASgJIqQBCg9Db21wYWN0aW9uU3RhdHMSGgoSbWVzc2FnZXNfY29tcGFjdGVkGAEgASgFEhkKEXN1bW1hcmllc19jcmVhdGVkGAIgASgFEhQKDHRva2Vuc19zYXZlZBgDIAEoAxIrCghkdXJhdGlvbhgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIXCg9hbGxvd2FuY2Vfc3BlbnQYBSABKAgiPQoPQ29tcGFjdFJlc3BvbnNlEioKBXN0YXRzGAEgASgLMhsucmVjYWxsZC52MS5Db21wYWN0aW9uU3RhdHMidAoNRXhwYW5kUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEgoKAmlkGAIgASgDEhEKCXJlY3Vyc2l2ZRgDIAEoCBIeChZpbmNsdWRlX2xhcmdlX3BheWxvYWRzGAQgASgIIjQKDkV4cGFuZFJlc3BvbnNlEiIKB2VudHJpZXMYASADKAsyES5yZWNhbGxkLnYxLkVudHJ5IncKDUNvbnRleHRTaGFyZXMSFQoIbWVtb3JpZXMYASABKAFIAIgBARIUCgdyZWxhdGVkGAIgASgBSAGIAQESFAoHaGlzdG9yeRgDIAEoAUgCiAEBQgsKCV9tZW1vcmllc0IKCghfcmVsYXRlZEIKCghfaGlzdG9yeSL6AwoWQXNzZW1ibGVDb250ZXh0UmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEg0KBXF1ZXJ5GAIgASgJEhIKCm1heF90b2tlbnMYAyABKAUSEAoIc3RvcmVfaWQYBCABKAkSEgoKYWxsX3N0b3JlcxgFIAEoCBIYChBpbmNsdWRlX29yZ193aWRlGAYgASgIEh4KFmV4Y2x1ZGVfb3RoZXJfc2Vzc2lvbnMYByABKAgSKQoGc2hhcmVzGAggASgLMhkucmVjYWxsZC52MS5Db250ZXh0U2hhcmVzEhcKD3F1ZXJ5X2VtYmVkZGluZxgJIAMoAhIaCg1taW5fcmVsZXZhbmNlGAogASgBSACIAQESKAoGZmlsdGVyGAsgASgLMhgucmVjYWxsZC52MS5NZW1vcnlGaWx0ZXISEQoJdGltZV96b25lGAwgASgJEicKA25vdxgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKQoGZm9ybWF0GA4gASgOMhkucmVjYWxsZC52MS5Db250ZXh0Rm9ybWF0EhQKDGluc3RydWN0aW9ucxgPIAEoCRIeChZpbmNsdWRlX2xhcmdlX3BheWxvYWRzGBAgASgIQhAKDl9taW5fcmVsZXZhbmNlIlwKDUNvbnRleHRNZW1vcnkSIgoGbWVtb3J5GAEgASgLMhIucmVjYWxsZC52MS5NZW1vcnkSFgoOcG9zc2libHlfc3RhbGUYAiABKAgSDwoHZXhjZXJwdBgDIAEoCSLwAQoXQXNzZW1ibGVDb250ZXh0UmVzcG9uc2USDAoEdGV4dBgBIAEoCRITCgt0b2tlbl9jb3VudBgCIAEoBRIrCghtZW1vcmllcxgDIAMoCzIZLnJlY2FsbGQudjEuQ29udGV4dE1lbW9yeRIiCgdyZWxhdGVkGAQgAygLMhEucmVjYWxsZC52MS5FbnRyeRIiCgdoaXN0b3J5GAUgAygLMhEucmVjYWxsZC52MS5FbnRyeRIQCghkZWdyYWRlZBgGIAEoCBITCgtwcm9tcHRfanNvbhgHIAEoCRIWCg5waW5uZWRfb21pdHRlZBgIIAEoBSpXCglFbnRyeUtpbmQSGgoWRU5UUllfS0lORF9VTlNQRUNJRklFRBAAEhYKEkVOVFJZX0tJTkRfTUVTU0FHRRABEhYKEkVOVFJZX0tJTkRfU1VNTUFSWRACKq0BCg1Db250ZXh0Rm9ybWF0Eh4KGkNPTlRFWFRfRk9STUFUX1VOU1BFQ0lGSUVEEAASHgoaQ09OVEVYVF9GT1JNQVRfT1BFTkFJX0NIQVQQARIjCh9DT05URVhUX0ZPUk1BVF9PUEVOQUlfUkVTUE9OU0VTEAISHAoYQ09OVEVYVF9GT1JNQVRfQU5USFJPUElDEAMSGQoVQ09OVEVYVF9GT1JNQVRfR0VNSU5JEAQy5wMKDkNvbnRleHRTZXJ2aWNlEkEKBlNlYXJjaBIZLnJlY2FsbGQudjEuU2VhcmNoUmVxdWVzdBoaLnJlY2FsbGQudjEuU2VhcmNoUmVzcG9uc2UwARJLCgpHZXRDb250ZXh0Eh0ucmVjYWxsZC52MS5HZXRDb250ZXh0UmVxdWVzdBoeLnJlY2FsbGQudjEuR2V0Q29udGV4dFJlc3BvbnNlEmIKEUdldENvbnRleHRFbnRyaWVzEiQucmVjYWxsZC52MS5HZXRDb250ZXh0RW50cmllc1JlcXVlc3QaJS5yZWNhbGxkLnYxLkdldENvbnRleHRFbnRyaWVzUmVzcG9uc2UwARJCCgdDb21wYWN0EhoucmVjYWxsZC52MS5Db21wYWN0UmVxdWVzdBobLnJlY2FsbGQudjEuQ29tcGFjdFJlc3BvbnNlEkEKBkV4cGFuZBIZLnJlY2FsbGQudjEuRXhwYW5kUmVxdWVzdBoaLnJlY2FsbGQudjEuRXhwYW5kUmVzcG9uc2UwARJaCg9Bc3NlbWJsZUNvbnRleHQSIi5yZWNhbGxkLnYxLkFzc2VtYmxlQ29udGV4dFJlcXVlc3QaIy5yZWNhbGxkLnYxLkFzc2VtYmxlQ29udGV4dFJlc3BvbnNlQiAKDmRldi5yZWNhbGxkLnYxQgxDb250ZXh0UHJvdG9QAWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_memory]);
 
 /**
  * Which entries qualify. Every field that is set must hold.
@@ -121,6 +121,35 @@ export type SearchRequest = Message<"recalld.v1.SearchRequest"> & {
    * @generated from field: bool explain = 8;
    */
   explain: boolean;
+
+  /**
+   * The IANA time zone in which the query's dates are read. Empty: UTC.
+   *
+   * @generated from field: string time_zone = 9;
+   */
+  timeZone: string;
+
+  /**
+   * The instant from which "yesterday" is counted. Unset: the server's clock.
+   * It has no effect on expiry.
+   *
+   * @generated from field: google.protobuf.Timestamp now = 10;
+   */
+  now?: Timestamp | undefined;
+
+  /**
+   * Send payloads of any size. A reply may then be larger than 4 MiB.
+   *
+   * @generated from field: bool include_large_payloads = 11;
+   */
+  includeLargePayloads: boolean;
+
+  /**
+   * Keep the first order, even if the server has a reranker.
+   *
+   * @generated from field: bool skip_rerank = 12;
+   */
+  skipRerank: boolean;
 };
 
 /**
@@ -206,6 +235,13 @@ export type SearchResponse = Message<"recalld.v1.SearchResponse"> & {
    * @generated from field: bool degraded = 3;
    */
   degraded: boolean;
+
+  /**
+   * The reranker failed or was late, so the hits are in their first order.
+   *
+   * @generated from field: bool rerank_failed = 4;
+   */
+  rerankFailed: boolean;
 };
 
 /**
@@ -290,6 +326,13 @@ export type GetContextEntriesRequest = Message<"recalld.v1.GetContextEntriesRequ
    * @generated from field: int32 max_tokens = 2;
    */
   maxTokens: number;
+
+  /**
+   * Send payloads of any size. A reply may then be larger than 4 MiB.
+   *
+   * @generated from field: bool include_large_payloads = 3;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -507,6 +550,13 @@ export type ExpandRequest = Message<"recalld.v1.ExpandRequest"> & {
    * @generated from field: bool recursive = 3;
    */
   recursive: boolean;
+
+  /**
+   * Send payloads of any size. A reply may then be larger than 4 MiB.
+   *
+   * @generated from field: bool include_large_payloads = 4;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -540,6 +590,8 @@ export const ExpandResponseSchema: GenMessage<ExpandResponse> = /*@__PURE__*/
 /**
  * How the budget that the newest turn leaves is divided. The shares are
  * weights; what one part doesn't use goes to the others, and 0 leaves a part out.
+ * With a `format`, the history has its share whatever is recalled, and the
+ * defaults are 0.12, 0.28 and 0.6.
  *
  * @generated from message recalld.v1.ContextShares
  */
@@ -644,11 +696,58 @@ export type AssembleContextRequest = Message<"recalld.v1.AssembleContextRequest"
 
   /**
    * Leaves out memories and older messages of lower cosine similarity, unless
-   * they hold a query term.
+   * they hold a query term. Unset: what has no bearing on the query is left out,
+   * by a cut that suits the embedder. -1 fills the room with the best hits.
    *
    * @generated from field: optional double min_relevance = 10;
    */
   minRelevance?: number | undefined;
+
+  /**
+   * Which memories may appear, pinned ones included. It doesn't narrow the
+   * messages, and it is no access boundary.
+   *
+   * @generated from field: recalld.v1.MemoryFilter filter = 11;
+   */
+  filter?: MemoryFilter | undefined;
+
+  /**
+   * The IANA time zone of the dates shown and of the query's dates. Empty: UTC.
+   *
+   * @generated from field: string time_zone = 12;
+   */
+  timeZone: string;
+
+  /**
+   * The instant that counts as the present. Unset: the server's clock. It has
+   * no effect on expiry.
+   *
+   * @generated from field: google.protobuf.Timestamp now = 13;
+   */
+  now?: Timestamp | undefined;
+
+  /**
+   * The provider for which to fill the reply's `prompt_json`.
+   *
+   * @generated from field: recalld.v1.ContextFormat format = 14;
+   */
+  format: ContextFormat;
+
+  /**
+   * The caller's system prompt. It comes first and counts against the budget.
+   *
+   * @generated from field: string instructions = 15;
+   */
+  instructions: string;
+
+  /**
+   * Let images make the reply larger than 4 MiB. Without it, an image that
+   * doesn't fit is replaced by the text "[image omitted]", and its entry has
+   * `payload_omitted` set.
+   *
+   * @generated from field: bool include_large_payloads = 16;
+   */
+  includeLargePayloads: boolean;
 };
 
 /**
@@ -677,6 +776,14 @@ export type ContextMemory = Message<"recalld.v1.ContextMemory"> & {
    * @generated from field: bool possibly_stale = 2;
    */
   possiblyStale: boolean;
+
+  /**
+   * What the context shows of the memory, where that is not just its content: the
+   * content with passages of its text parts, or the content cut short.
+   *
+   * @generated from field: string excerpt = 3;
+   */
+  excerpt: string;
 };
 
 /**
@@ -700,14 +807,15 @@ export type AssembleContextResponse = Message<"recalld.v1.AssembleContextRespons
   text: string;
 
   /**
-   * What the text costs.
+   * What the text costs, or with `format` what the whole prompt costs.
    *
    * @generated from field: int32 token_count = 2;
    */
   tokenCount: number;
 
   /**
-   * The memories, most relevant first.
+   * The memories: pinned ones, and then the most relevant. Of memories on one
+   * subject, the newest comes first.
    *
    * @generated from field: repeated recalld.v1.ContextMemory memories = 3;
    */
@@ -733,6 +841,20 @@ export type AssembleContextResponse = Message<"recalld.v1.AssembleContextRespons
    * @generated from field: bool degraded = 6;
    */
   degraded: boolean;
+
+  /**
+   * With `format`: a JSON object to spread into that provider's call.
+   *
+   * @generated from field: string prompt_json = 7;
+   */
+  promptJson: string;
+
+  /**
+   * How many pinned memories did not fit.
+   *
+   * @generated from field: int32 pinned_omitted = 8;
+   */
+  pinnedOmitted: number;
 };
 
 /**
@@ -775,6 +897,54 @@ export enum EntryKind {
  */
 export const EntryKindSchema: GenEnum<EntryKind> = /*@__PURE__*/
   enumDesc(file_recalld_v1_context, 0);
+
+/**
+ * The shape of `prompt_json`.
+ *
+ * @generated from enum recalld.v1.ContextFormat
+ */
+export enum ContextFormat {
+  /**
+   * No `prompt_json`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * OpenAI Chat Completions: `messages`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_OPENAI_CHAT = 1;
+   */
+  OPENAI_CHAT = 1,
+
+  /**
+   * OpenAI Responses: `instructions` and `input`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_OPENAI_RESPONSES = 2;
+   */
+  OPENAI_RESPONSES = 2,
+
+  /**
+   * Anthropic Messages: `system` and `messages`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_ANTHROPIC = 3;
+   */
+  ANTHROPIC = 3,
+
+  /**
+   * Gemini `generateContent`: `systemInstruction` and `contents`.
+   *
+   * @generated from enum value: CONTEXT_FORMAT_GEMINI = 4;
+   */
+  GEMINI = 4,
+}
+
+/**
+ * Describes the enum recalld.v1.ContextFormat.
+ */
+export const ContextFormatSchema: GenEnum<ContextFormat> = /*@__PURE__*/
+  enumDesc(file_recalld_v1_context, 1);
 
 /**
  * Finds, compacts and renders what sessions hold. A session's active context is
