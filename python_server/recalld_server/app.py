@@ -79,7 +79,7 @@ class App:
         self._packer = PassagePacker(db)
         self.job_workers = [self.backlog.worker, self._packer.worker]
 
-        self.search = ConversationSearch(embeddings, engine, settings)
+        self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
         self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)

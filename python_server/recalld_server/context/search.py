@@ -1,9 +1,12 @@
 """Search: which entries a request may see, and its hits as messages."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry, Session
+from recalld_server.search.speakers import as_speakers_say_it
+from recalld_server.db.pool import Database
 from recalld_server.db.scopes import GENERATION
 from recalld_server.errors import check_limit
 from recalld_server.providers.embedders.service import EPOCH, Embeddings
@@ -72,7 +75,8 @@ def read_filter(given: api.EntryFilter) -> Condition:
 
 
 class ConversationSearch:
-    def __init__(self, embeddings: Embeddings, engine: SearchEngine, settings: Settings) -> None:
+    def __init__(self, db: Database, embeddings: Embeddings, engine: SearchEngine, settings: Settings) -> None:
+        self._db = db
         self._embeddings = embeddings
         self._engine = engine
         self._settings = settings
@@ -81,7 +85,8 @@ class ConversationSearch:
         selection = select_entries(
             request.session, read_filter(request.filter), whole_scope=not request.session.session_id
         )
-        query = await read_query(request, self._embeddings, self._settings)
+        rephrase = partial(as_speakers_say_it, self._db, scope_of(request.session))
+        query = await read_query(request, self._embeddings, self._settings, rephrase)
         matcher = Matcher(query.text, substrings=query.mode == MATCH)
         async for batch in self._engine.search(selection, query):
             heavy = sum(len(row[0]) for _, row in batch.hits) > _HEAVY_BYTES

@@ -24,16 +24,20 @@ from recalld_server.search.engine import SearchEngine
 from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import read_query
 from recalld_server.search.ranking.ranker import Ranked, Ranker
+from recalld_server.search.text.traits import ASKS
 from recalld_server.settings import Settings
 
 _MAX_OFFSET = 100_000
+# A question mark within a URL is followed by no space.
+_TRAITS = f"""CASE WHEN strpos(t.folded || ' ', '? ') + strpos(t.folded, '？') > 0
+    THEN {ASKS} ELSE 0 END"""
 
 MEMORIES = Corpus(
     table="memories",
     live="t.active",
     expires="t.expires_at",
     features="t.key AS slot, date_part('epoch', t.dated_at) AS time, 0 AS speaker,"
-    " 0 AS speaker_last, t.importance, 0 AS traits",
+    f" 0 AS speaker_last, t.importance, {_TRAITS} AS traits",
     listing_score="t.importance",
     listing_order="t.importance DESC, t.updated_at DESC",
     hit_columns=STATE_COLUMNS,

@@ -1,6 +1,6 @@
 """A search request's text, vector and mode, checked and analysed."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -23,6 +23,9 @@ SEMANTIC = common.RECALL_MODE_SEMANTIC
 KEYWORD = common.RECALL_MODE_KEYWORD
 MATCH = common.RECALL_MODE_MATCH
 
+# Gives the text to embed for a hybrid query.
+Rephrase = Callable[[str], Awaitable[str]]
+
 
 @dataclass(slots=True)
 class Query:
@@ -43,6 +46,8 @@ class Query:
     unwanted: Sequence[int] = ()
     # Whether to fill each hit's `length`, `traits`, `terms_held` and `term_share`.
     describe_hits: bool = False
+    # The share of the text's tokens that the embedder's vocabulary lacks.
+    unknown_share: float = 0.0
 
     @property
     def wanted(self) -> int:
@@ -58,18 +63,19 @@ class Query:
         return self if self.vector is None else self.without_vector(embedder_mismatch())
 
 
-async def read_query(request: Any, embeddings: Embeddings, settings: Settings) -> Query:
+async def read_query(request: Any, embeddings: Embeddings, settings: Settings, rephrase: Rephrase | None = None) -> Query:
     """From a RecallRequest or a SearchRequest."""
     check_enum("mode", request.mode, common.RecallMode)
     limit = effective_limit(request.limit, settings)
-    query = await prepare_query(request, request.mode or HYBRID, limit, embeddings, settings)
+    mode = request.mode or HYBRID
+    query = await prepare_query(request, mode, limit, embeddings, settings, rephrase)
     query.explain = request.explain
     query.rerank = not request.skip_rerank
     return query
 
 
 async def prepare_query(
-    request: Any, mode: int, limit: int, embeddings: Embeddings, settings: Settings
+    request: Any, mode: int, limit: int, embeddings: Embeddings, settings: Settings, rephrase: Rephrase | None = None
 ) -> Query:
     """From any request that has `query`, `query_embedding`, `min_relevance` and a clock."""
     text = request.query
@@ -85,8 +91,11 @@ async def prepare_query(
         check_range("min_relevance", request.min_relevance, -1, 1)
         query.min_relevance = request.min_relevance
     if mode in (HYBRID, SEMANTIC) and vector is None:
+        if rephrase and mode == HYBRID:
+            text = await rephrase(text)
         try:
             query.vector = await embeddings.query(text)
         except EmbedderError as error:
             return query.without_vector(embedder_unavailable(error))
+        query.unknown_share = embeddings.embedder.unknown_share(text)
     return query

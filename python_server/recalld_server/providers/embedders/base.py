@@ -47,6 +47,10 @@ class Embedder(Protocol):
         """One finite, non-zero row for each text. Nobody is waiting for `background` work."""
         ...
 
+    def unknown_share(self, text: str) -> float:
+        """The share of the text's tokens that the model's vocabulary lacks, as far as is known."""
+        ...
+
     async def close(self) -> None: ...
 
 

@@ -36,6 +36,9 @@ class HashEmbedder:
             return self._embed(texts)
         return await asyncio.to_thread(self._embed, texts)
 
+    def unknown_share(self, text: str) -> float:
+        return 0.0
+
     async def close(self) -> None:
         """There is nothing to release."""
 

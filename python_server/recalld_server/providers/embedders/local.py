@@ -22,6 +22,8 @@ from recalld_server.settings import Settings
 
 # Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
 _TEXTS_PER_JOB = 4
+# Few enough to tokenize on the event loop.
+_SAMPLE_CHARS = 500
 
 
 class LocalEmbedder:
@@ -74,6 +76,9 @@ class LocalEmbedder:
             for start in range(0, len(texts), size)
         ]
         return np.concatenate(await asyncio.gather(*jobs))
+
+    def unknown_share(self, text: str) -> float:
+        return 0.0 if text.isascii() else self._model.unknown_share(sanitized(text[:_SAMPLE_CHARS]))
 
     async def close(self) -> None:
         for pool in (*self._foreground.values(), self._background):

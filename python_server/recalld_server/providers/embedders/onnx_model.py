@@ -25,6 +25,8 @@ class OnnxModel:
         self._max_tokens = max_tokens
         self._tokenizer = Tokenizer.from_file(files.vocabulary).compile()
         self._opening, self._closing = self._special_tokens()
+        # Two cuneiform letters, which share a last token only if that stands for all unknown text.
+        self._unknown = set(self._ids("\U00010381")[-1:]) & set(self._ids("\U00010392")[-1:])
         self._graph = Graph(files.weights, preferred_output="sentence_embedding")
         self.pools_itself = self._graph.run(self._ids("a", framed=True)).ndim == 1
 
@@ -38,6 +40,10 @@ class OnnxModel:
         windows = np.array_split(ids, max(-(-len(ids) // (room - len(lead))), 1))
         vector: Vectors = np.mean([self._run(lead + part.tolist()) for part in windows], axis=0)
         return vector
+
+    def unknown_share(self, text: str) -> float:
+        ids = self._ids(text)
+        return sum(id_ in self._unknown for id_ in ids) / max(len(ids), 1)
 
     def _ids(self, text: str, *, framed: bool = False) -> list[int]:
         return self._tokenizer.encode(

@@ -59,6 +59,9 @@ class OpenAIEmbedder:
         ]
         return np.concatenate(batches)
 
+    def unknown_share(self, text: str) -> float:
+        return 0.0
+
     async def close(self) -> None:
         await self._endpoint.close()
 

@@ -82,6 +82,7 @@ class Segment:
         self.slots: Ints = rows["slot"].copy()
         self.lengths: Floats = rows["length"].copy()
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
+        self.any_traits = int(np.bitwise_or.reduce(rows["traits"]))
         self.first_expiry = float(rows["expires"].min())
         self._sketch = _Sketch(vectors) if len(rows) >= _SKETCH_ROWS and vectors.size else None
         arrays = (rows, vectors, passages, passage_rows, self.keys, self.slots, self.lengths)

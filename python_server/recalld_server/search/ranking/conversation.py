@@ -3,12 +3,17 @@
 import numpy as np
 
 from recalld_server.search.query import HYBRID, Query
+from recalld_server.search.ranking import weights
+from recalld_server.search.ranking.evidence import REACH, Evidence
 from recalld_server.search.ranking.ranker import Fusion, Ranker
 from recalld_server.search.ranking.shortlist import Scan, Scores, Shortlist, best_places
-from recalld_server.search.ranking.signals import REACH, SIGNALS, Evidence
+from recalld_server.search.ranking.signals import SIGNALS
 from recalld_server.search.ranking.times import TOLD_WITHIN, in_periods, named_periods
+from recalld_server.search.text import traits
 
 _MIN_SEEDS = 150
+# A bot that speaks less than this doesn't make a group's chat a chat with an assistant.
+_LEAST_ASSISTANT_SHARE = 0.2
 
 
 class ConversationRanker(Ranker):
@@ -31,15 +36,27 @@ class ConversationRanker(Ranker):
             return shortlist, parts
 
         order = shortlist.rows["slot"].argsort(kind="stable")
-        rows, terms = shortlist.rows.take(order), query.terms.ids
         evidence = Evidence(
-            query.text,
-            rows,
-            (parts["meaning"] + parts["keywords"])[order].clip(0),
-            np.isin(rows["speaker"], terms) | np.isin(rows["speaker_last"], terms),
+            query,
             periods,
+            shortlist.rows.take(order),
+            parts["meaning"][order],
+            parts["keywords"][order],
+            scan.bm25_by_term(shortlist.places[order]) * fusion.per_bm25,
+            scan.population.size,
         )
-        for signal in SIGNALS:
-            parts[signal.__name__] = np.empty(len(order))
-            parts[signal.__name__][order] = evidence.signal(signal)
+        of_kind = weights.WITH_ASSISTANT if _is_with_assistant(evidence) else weights.BETWEEN_PEOPLE
+        for name, weight in (weights.EVERY_CONVERSATION | of_kind | weights.UNFITTED).items():
+            parts[name] = np.empty(len(order))
+            parts[name][order] = weight * SIGNALS[name](evidence)
         return shortlist, parts
+
+
+def _is_with_assistant(evidence: Evidence) -> bool:
+    """Judged from the messages around the matches, since a user may have chats of both kinds."""
+    by_assistant = evidence.has(traits.BY_ASSISTANT)
+    # Two named people are often stored as the user and the assistant.
+    if evidence.named.any() and by_assistant.any() and evidence.rows["speaker"][by_assistant].all():
+        return False
+    by_machine = by_assistant | evidence.has(traits.BY_TOOL)
+    return bool(by_machine.sum() >= _LEAST_ASSISTANT_SHARE * (~evidence.is_summary).sum())

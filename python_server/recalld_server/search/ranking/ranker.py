@@ -22,13 +22,14 @@ from recalld_server.search.ranking.shortlist import (
 )
 from recalld_server.search.ranking.times import named_periods, period_scores
 from recalld_server.search.text.periods import may_name_period
+from recalld_server.search.text.traits import ASKS
 
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
 _USUAL_DEVIATION = 0.1
 _USUAL_DEVIATION_ROWS = 4
 # Among rows that are all alike, any other would otherwise stand out without bound.
 _LEAST_DEVIATION = 0.025
-_UNEMBEDDED = -2.0
+_REPLY_WITHIN = 3600
 _RECENCY_HALF_LIFE = 30 * 86_400
 
 
@@ -70,8 +71,11 @@ class Fusion:
         # it is the same whether all rows were scored or PostgreSQL picked some.
         shares = population.term_rows / (population.size + 1)
         spread = float((scan.weights * scan.weights * shares * (1 - shares)).sum()) ** 0.5
-        per_cosine = 1 / max(variance**0.5, _LEAST_DEVIATION)
-        return cls(population.cosine_mean, per_cosine, weights.KEYWORDS / spread if spread else 0)
+        # A model that knows half of the query's tokens or fewer gives little but noise.
+        meaning = max(1 - 2 * scan.query.unknown_share, weights.UNREADABLE_MEANING)
+        per_cosine = meaning / max(variance**0.5, _LEAST_DEVIATION)
+        per_bm25 = (weights.KEYWORDS + 1 - meaning) / spread if spread else 0
+        return cls(population.cosine_mean, per_cosine, per_bm25)
 
     def scanned(self, scan: Scan) -> Table:
         """The fused score of every row."""
@@ -93,7 +97,7 @@ class Ranker:
     """Ranks memories. Importance and recency only settle near ties."""
 
     # How many rows on either side of a candidate the signals read.
-    reach = 0
+    reach = 1
 
     def seeds(self, query: Query) -> int:
         """How many rows a source should give by meaning, and as many by keywords."""
@@ -113,10 +117,9 @@ class Ranker:
             parts = {"keywords": shortlist.bm25}
         else:
             assert scan.cosines is not None
-            cosines = np.where(scan.embedded, scan.cosines, np.float32(_UNEMBEDDED))
-            places = best_places(cosines, scan.eligible(), query.wanted, 2 * SKETCH_ERROR)
+            places = best_places(scan.cosines, scan.eligible(), query.wanted, 2 * SKETCH_ERROR)
             shortlist = scan.shortlist(places)
-            parts = {"meaning": np.nan_to_num(shortlist.cosines, nan=_UNEMBEDDED)}
+            parts = {"meaning": shortlist.cosines}
         return _best(scan, shortlist, parts), scan.total
 
     def hybrid(self, scan: Scan, fusion: Fusion) -> tuple[Shortlist, dict[str, Scores]]:
@@ -125,17 +128,44 @@ class Ranker:
             9 * weights.IMPORTANCE_PER_POINT + weights.RECENCY + SKETCH_ERROR * fusion.per_cosine
         )
         query, scores, periods = scan.query, fusion.scanned(scan), []
+        questions, replies = _exchanges(scan)
+        scores[replies] += weights.MEMORY_REPLY * scores[questions].clip(0)
         if may_name_period(query.text):
             times = scan.column("time")
             periods = named_periods(query, times.min(), times.max())
-            scores = scores + period_scores(times, periods)
+            scores = scores + weights.MEMORY_PERIOD * period_scores(times, periods)
         shortlist = scan.shortlist(best_places(scores, scan.eligible(), query.wanted, slack))
         parts = fusion.parts(shortlist)
         parts["importance"] = importance(shortlist)
         parts["recency"] = recency(shortlist, query.now.timestamp())
+        if len(replies):
+            parts["reply"] = reply(scan, fusion, shortlist, questions, replies)
         if periods:
-            parts["period"] = period_scores(shortlist.rows["time"], periods)
+            parts["period"] = weights.MEMORY_PERIOD * period_scores(shortlist.rows["time"], periods)
         return shortlist, parts
+
+
+def _exchanges(scan: Scan) -> tuple[Ints, Ints]:
+    """The places of memories that are questions, and of the memories written right after them.
+
+    A store of facts has none. One that holds a chat's turns has many.
+    """
+    if not any(view.segment.any_traits & ASKS for view in scan.views):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    questions, replies = scan.successors((scan.column("traits") & ASKS != 0) & scan.qualifies)
+    times = scan.column("time")
+    soon = abs(times[replies] - times[questions]) <= _REPLY_WITHIN
+    return questions[soon], replies[soon]
+
+
+def reply(scan: Scan, fusion: Fusion, shortlist: Shortlist, questions: Ints, replies: Ints) -> Scores:
+    """An answer rarely repeats the words of its question."""
+    _, listed, pairs = np.intersect1d(shortlist.places, replies, True, return_indices=True)
+    order = questions[pairs].argsort()
+    asked = fusion.parts(scan.shortlist(questions[pairs][order]))
+    scores = np.zeros(len(shortlist.places))
+    scores[listed[order]] = weights.MEMORY_REPLY * (asked["meaning"] + asked["keywords"]).clip(0)
+    return scores
 
 
 def importance(shortlist: Shortlist) -> Scores:

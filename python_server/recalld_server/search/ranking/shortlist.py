@@ -17,6 +17,7 @@ Scores = npt.NDArray[np.float64]
 
 # How far a sketched cosine may be from the true one.
 SKETCH_ERROR = 0.01
+_MAIN_TERMS = 32
 
 
 @dataclass(slots=True)
@@ -99,7 +100,7 @@ class Scan:
         damping = self._lengths[rows] * per_term + BM25_K1 * (1 - BM25_B)
         gains = (self.weights * (BM25_K1 + 1))[which] * (counts / (counts + damping))
         self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
-        self._which, self._rows = which, rows
+        self._which, self._rows, self._gains = which, rows, gains
 
     @cached_property
     def holds_term(self) -> Mask:
@@ -117,8 +118,10 @@ class Scan:
         """The rows that could be hits."""
         if self.query.mode == KEYWORD:
             return self.holds_term
-        if self.cosines is None or self.query.min_relevance is None:
+        if self.cosines is None:
             return self.qualifies
+        if self.query.min_relevance is None:
+            return self.qualifies & self.embedded if self.query.mode == SEMANTIC else self.qualifies
         close = self.embedded & (self.cosines >= self.query.min_relevance - SKETCH_ERROR)
         return self.qualifies & (close | self.holds_term)
 
@@ -129,6 +132,17 @@ class Scan:
         rows, idf = self._rows[is_term], self.population.idf[:count]
         shares = np.bincount(rows, (idf / idf.sum())[self._which[is_term]], size)
         return np.bincount(rows, minlength=size)[places], shares[places].clip(0, 1).astype(float)
+
+    def bm25_by_term(self, places: Ints) -> Scores:
+        """What each of the query's weightiest terms adds to the rows at `places`, a line each."""
+        held = np.flatnonzero(self.population.term_rows)
+        main = held[np.argsort(-self.weights[held], kind="stable")[:_MAIN_TERMS]]
+        # All other terms and rows land in a spare line and column.
+        lines, columns = np.full(len(self.weights), -1), np.full(len(self.qualifies), -1)
+        lines[main], columns[places] = np.arange(len(main)), np.arange(len(places))
+        table = np.zeros((len(main) + 1, len(places) + 1))
+        table[lines[self._which], columns[self._rows]] = self._gains
+        return table[:-1, :-1]
 
     def column(self, name: str) -> Table:
         return _joined([view.segment.rows[name] for view in self.views])
@@ -142,6 +156,20 @@ class Scan:
             own = np.minimum(view.segment.slots.searchsorted(wanted), len(view.segment) - 1)
             found[own[view.segment.slots[own] == wanted] + start] = True
         return (found & self.qualifies).nonzero()[0]
+
+    def successors(self, among: Mask) -> tuple[Ints, Ints]:
+        """The places of those rows whose scope's next slot qualifies, and the places of those."""
+        scopes = [view.scope for view in self.views]
+        places, slots = among.nonzero()[0], _joined([view.segment.slots for view in self.views])
+        firsts, seconds = [], []
+        for view, start in zip(self.views, self.starts, strict=False):
+            in_scope = np.equal(scopes, view.scope).repeat(np.diff(self.starts))
+            own = places[in_scope[places]]
+            found = view.segment.slots.searchsorted(slots[own] + 1).clip(0, len(view.segment) - 1)
+            follows = (slots[found + start] == slots[own] + 1) & self.qualifies[found + start]
+            firsts.append(own[follows])
+            seconds.append(found[follows] + start)
+        return _joined(firsts), _joined(seconds)
 
     def shortlist(self, places: Ints) -> Shortlist:
         """The rows at `places`, which must ascend, with exact cosines."""

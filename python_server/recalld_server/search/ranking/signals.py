@@ -1,145 +1,161 @@
-"""What a conversation says about a message beyond its own words. Each signal adds to its score.
+"""What a conversation says about a message beyond its own words.
 
-Scores are in standard deviations. The best message of a long conversation has about 8.
+Each signal gives a number for each shortlisted entry, which `weights` turns into a part of its
+score.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
 
-from recalld_server.search.index.segment import Mask, Table
+from recalld_server.search.index.segment import Table
 from recalld_server.search.ranking import weights
+from recalld_server.search.ranking.evidence import REACH, Evidence
 from recalld_server.search.ranking.times import DAY, period_scores
-from recalld_server.search.text import traits
-from recalld_server.search.text.periods import Period
+from recalld_server.search.text import cues, traits
 
-REACH = 3
-SUMMARY_BIT = 1 << 31
-_CLEAR_BEST = 7.0
-_FULL_LENGTH = 40
-_FADE_TERMS = 35
+SIGNALS: dict[str, Callable[[Evidence], Table]] = {}
 
 
-@dataclass(slots=True)
-class Evidence:
-    """The shortlisted entries, in the order of the log."""
-
-    query: str
-    rows: Table
-    # Meaning and keywords fused, and never below 0.
-    own: Table
-    # Whether the query names the entry's speaker.
-    named: Mask
-    periods: list[Period]
-    _signals: dict[object, Table] = field(default_factory=dict)
-
-    def signal(self, of: "Callable[[Evidence], Table]") -> Table:
-        """Worked out once, since one signal may build on another."""
-        if of not in self._signals:
-            self._signals[of] = of(self)
-        return self._signals[of]
-
-    def has(self, trait: int) -> Mask:
-        return np.asarray(self.rows["traits"] & trait != 0)
-
-    def beside(self, values: Table, step: int) -> Table:
-        """For each message, the value of the one `step` after it, or 0 if that is not here."""
-        slots = self.rows["slot"]
-        places = np.minimum(slots.searchsorted(slots + step), len(slots) - 1)
-        return np.where((slots[places] == slots + step) & ~self.is_summary, values[places], 0)
-
-    @property
-    def is_summary(self) -> Mask:
-        return np.asarray(self.rows["slot"] & SUMMARY_BIT != 0)
-
-    @property
-    def prior_weight(self) -> float:
-        """Scales the signals that ignore the match, so that they can't outweigh a weak best one."""
-        return min(1.0, float(self.own.max()) / _CLEAR_BEST) ** 2
+def _signal(function: Callable[[Evidence], Table]) -> Callable[[Evidence], Table]:
+    SIGNALS[function.__name__] = function
+    return function
 
 
-def neighbours(evidence: Evidence) -> Table:
-    """Nearby messages share a topic. Distance counts in words, so that it suits both bursts of
-    short messages and long answers.
-    """
-    score = np.zeros(len(evidence.own))
-    for direction, shares in ((1, weights.NEIGHBOURS_AFTER), (-1, weights.NEIGHBOURS_BEFORE)):
-        between = np.zeros(len(evidence.own))
-        for step, share in enumerate(shares, 1):
-            nearness = share * np.exp(-between / _FADE_TERMS)
-            score += nearness * evidence.beside(evidence.own, direction * step)
-            between += evidence.beside(evidence.rows["length"], direction * step)
-    return score
+# In every conversation.
 
 
-def reply(evidence: Evidence) -> Table:
-    """An answer rarely repeats the words of its question."""
-    return weights.REPLY * evidence.beside(evidence.own * evidence.has(traits.ASKS), -1)
-
-
-def session(evidence: Evidence) -> Table:
-    """The best score of the same session on the same day. It at most doubles a message's own score:
-    one strong match, such as the stored question itself, mustn't lift a whole day over the answer.
-    """
-    sessions, days = evidence.rows["slot"] >> 31, evidence.rows["time"] // DAY
-    opens = np.concatenate(([True], (sessions[1:] != sessions[:-1]) | (days[1:] != days[:-1])))
-    best = np.maximum.reduceat(evidence.own, opens.nonzero()[0])
-    so_far = evidence.own + evidence.signal(neighbours) + evidence.signal(reply)
-    return np.asarray(np.minimum(weights.SESSION * best[opens.cumsum() - 1], so_far))
-
-
+@_signal
 def speaker(evidence: Evidence) -> Table:
-    """The query names the speaker, or says "I" or "you" in a chat between two roles."""
-    if evidence.named.any():
-        return weights.NAMED_SPEAKER * evidence.named
-    by_role = evidence.has(traits.role_asked_about(evidence.query))
-    return weights.ROLE_ASKED_ABOUT * evidence.prior_weight * by_role
+    """The query names the speaker."""
+    return evidence.named
 
 
+@_signal
+def role(evidence: Evidence) -> Table:
+    """The query names no speaker, and says "I" for the user or "you said" for the assistant."""
+    asked_about = 0 if evidence.named.any() else cues.role_asked_about(evidence.query.text)
+    return evidence.prior * evidence.has(asked_about)
+
+
+@_signal
 def period(evidence: Evidence) -> Table:
     """Said in a period that the query names, or soon after it."""
     return period_scores(evidence.rows["time"], evidence.periods)
 
 
+@_signal
 def tells_when(evidence: Evidence) -> Table:
-    """A message that dates something reports an event, and answers a query that asks when."""
-    weight = weights.TELLS_WHEN_IF_ASKED if traits.asks_when(evidence.query) else weights.TELLS_WHEN
-    return weight * evidence.prior_weight * evidence.has(traits.TELLS_WHEN)
+    """The query asks when, and the message says when something happened."""
+    return evidence.prior * cues.asks_when(evidence.query.text) * evidence.has(traits.TELLS_WHEN)
 
 
-def substance(evidence: Evidence) -> Table:
-    """Very short messages hold few facts. Beyond a few sentences, length earns nothing."""
-    fullness = evidence.rows["length"].clip(4, _FULL_LENGTH) / _FULL_LENGTH
-    return np.asarray(weights.SUBSTANCE * evidence.prior_weight * np.log(fullness))
+@_signal
+def original(evidence: Evidence) -> Table:
+    """A summary holds many messages' words, and shouldn't displace the one that was asked for."""
+    return -evidence.prior * evidence.is_summary
 
 
+# Between people.
+
+
+@_signal
+def neighbours(evidence: Evidence) -> Table:
+    """Nearby messages share a topic. Distance counts in words, so that it suits both bursts of
+    short messages and long answers.
+    """
+    score, lengths = np.zeros(len(evidence.rows)), evidence.rows["length"].copy()
+    for direction, shares in ((1, weights.NEIGHBOURS_AFTER), (-1, weights.NEIGHBOURS_BEFORE)):
+        between = np.zeros(len(score))
+        for step, share in enumerate(shares, 1):
+            nearness = share * np.exp(-between / weights.NEIGHBOUR_FADE_TERMS)
+            score += nearness * evidence.near(evidence.match, direction * step)
+            between += evidence.near(lengths, direction * step)
+    return score
+
+
+@_signal
+def nearby_terms(evidence: Evidence) -> Table:
+    """The query's terms that the message lacks, but that one within two of it holds."""
+    best = own = evidence.keywords_by_term
+    for step in (-2, -1, 1, 2):
+        best = np.maximum(best, evidence.near(own, step))
+    return np.asarray((best - own).sum(axis=0))
+
+
+@_signal
+def reply(evidence: Evidence) -> Table:
+    """An answer rarely repeats the words of its question."""
+    return evidence.beside(evidence.match * evidence.has(traits.ASKS), -1)
+
+
+@_signal
+def session(evidence: Evidence) -> Table:
+    """The best match of the same session on the same day. The message's own score limits it: one
+    strong match, such as the stored question itself, mustn't lift a whole day over the answer.
+    """
+    sessions, days = evidence.rows["slot"] >> 31, evidence.rows["time"] // DAY
+    opens = np.concatenate(([True], (sessions[1:] != sessions[:-1]) | (days[1:] != days[:-1])))
+    best = np.maximum.reduceat(evidence.match, opens.nonzero()[0])[opens.cumsum() - 1]
+    so_far = evidence.match + neighbours(evidence) + weights.SESSION_SHARE * reply(evidence)
+    return np.asarray(np.minimum(weights.SESSION_SHARE * best, so_far))
+
+
+@_signal
 def statement(evidence: Evidence) -> Table:
     """People tell facts about themselves, more than they ask them."""
-    score = weights.FIRST_PERSON * evidence.has(traits.FIRST_PERSON)
-    return evidence.prior_weight * (score + weights.ASKS * evidence.has(traits.ASKS))
+    return evidence.prior * (1.0 * evidence.has(traits.FIRST_PERSON) - evidence.has(traits.ASKS))
 
 
+@_signal
+def substance(evidence: Evidence) -> Table:
+    """How many marks of a report the message has: a time, a past event, and a name or number."""
+    marks = traits.TELLS_WHEN | traits.TELLS_EVENT | traits.SPECIFIC
+    return evidence.prior * np.bitwise_count(evidence.rows["traits"] & marks).astype(float)
+
+
+@_signal
 def opening(evidence: Evidence) -> Table:
     """A session's first message says why it was begun."""
-    is_first = evidence.rows["slot"] & 0xFFFFFFFF == 1
-    return np.asarray(weights.OPENING * evidence.prior_weight * is_first)
+    return np.asarray(evidence.prior * (evidence.rows["slot"] & 0xFFFFFFFF == 1))
 
 
-def original(evidence: Evidence) -> Table:
-    """A summary holds many messages' words, and shouldn't crowd out the one that was asked for."""
-    return weights.SUMMARY * evidence.prior_weight * evidence.is_summary
+# Between a user and an assistant, whose turn may hold tool calls and results.
 
 
-SIGNALS: Sequence[Callable[[Evidence], Table]] = (
-    neighbours,
-    reply,
-    session,
-    speaker,
-    period,
-    tells_when,
-    substance,
-    statement,
-    opening,
-    original,
-)
+@_signal
+def answer(evidence: Evidence) -> Table:
+    """The answer to a user's message spells out what that short message was about."""
+    by_user = evidence.has(traits.BY_USER)
+    best, in_turn = np.full(len(by_user), -np.inf), by_user
+    for step in range(1, REACH + 1):
+        in_turn = in_turn & evidence.beside(~by_user, step)
+        best[in_turn] = np.maximum(best, evidence.beside(evidence.meaning, step))[in_turn]
+    return np.nan_to_num(best, neginf=0)
+
+
+@_signal
+def request(evidence: Evidence) -> Table:
+    """The assistant's and the tools' messages are about the user's message that began the turn."""
+    by_user = evidence.has(traits.BY_USER)
+    score, in_turn = np.zeros(len(by_user)), ~by_user
+    for step in range(-1, -REACH - 1, -1):
+        score += in_turn * evidence.beside(evidence.match * by_user, step)
+        in_turn &= evidence.beside(~by_user, step)
+    return score
+
+
+@_signal
+def about_user(evidence: Evidence) -> Table:
+    """The user speaks of themselves, and the query is not about what the assistant said."""
+    wanted = cues.role_asked_about(evidence.query.text) != traits.BY_ASSISTANT
+    speaks = evidence.has(traits.BY_USER) & evidence.has(traits.FIRST_PERSON)
+    return evidence.prior * wanted * speaks
+
+
+@_signal
+def instruction(evidence: Evidence) -> Table:
+    """A standing instruction or preference applies to a new request on its topic."""
+    on_topic = ((evidence.meaning + evidence.keywords + 1) / 2).clip(0, 1)
+    applies = cues.is_request(evidence.query.text) & evidence.has(traits.INSTRUCTS)
+    return np.asarray(evidence.prior * applies * on_topic)

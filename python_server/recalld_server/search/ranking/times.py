@@ -31,5 +31,6 @@ def in_periods(times: Table, periods: Sequence[Period], *, grace: float = 0) -> 
 
 
 def period_scores(times: Table, periods: Sequence[Period]) -> Table:
-    soon = in_periods(times, periods, grace=TOLD_WITHIN)
-    return weights.IN_PERIOD * in_periods(times, periods) + weights.IN_OR_SOON_AFTER_PERIOD * soon
+    """1 within a period, less in the days after one, and otherwise 0."""
+    soon = weights.SOON_AFTER_PERIOD * in_periods(times, periods, grace=TOLD_WITHIN)
+    return np.asarray(np.maximum(soon, in_periods(times, periods)))

@@ -1,28 +1,40 @@
-"""What each part of a score is worth, in standard deviations of the cosine among the rows."""
+"""What each part of a score is worth, in standard deviations of the cosine among the rows.
+
+The best message of a long conversation has about 8 from meaning and keywords.
+"""
 
 # BM25 (Robertson and Zaragoza, 2009): how soon repeats stop counting, and how much length counts.
 BM25_K1 = 1.2
 BM25_B = 0.5
 KEYWORDS = 0.7
+# What meaning keeps of its weight of 1 when the model can't read the query. Keywords get the rest.
+UNREADABLE_MEANING = 0.1
 
 # Memories.
 IMPORTANCE_PER_POINT = 0.04
 RECENCY = 0.1
+MEMORY_PERIOD = 5.0
+MEMORY_REPLY = 0.5
 
-# Messages. These are shares of other messages' scores, for neighbours the nearest first.
+# The shapes of signals. Neighbours give these shares of their matches, the nearest first.
 NEIGHBOURS_AFTER = (0.3, 0.2, 0.2)
 NEIGHBOURS_BEFORE = (0.05, 0.35, 0.35)
-REPLY = 0.6
-SESSION = 0.6
+NEIGHBOUR_FADE_TERMS = 35
+SESSION_SHARE = 0.6
+SOON_AFTER_PERIOD = 0.6
 
-NAMED_SPEAKER = 3.0
-ROLE_ASKED_ABOUT = 2.0
-IN_PERIOD = 2.5
-IN_OR_SOON_AFTER_PERIOD = 3.5
-TELLS_WHEN = 1.0
-TELLS_WHEN_IF_ASKED = 3.0
-SUBSTANCE = 1.4
-FIRST_PERSON = 1.2
-ASKS = -0.9
-OPENING = 1.5
-SUMMARY = -2.0
+# No benchmark asks for a summary, so this one can't be fitted.
+UNFITTED = {"original": 2.0}
+
+# The signals' weights, as `python -m benchmarks.fit` prints them.
+EVERY_CONVERSATION = {"speaker": 2.7, "role": 2.0, "period": 6.0, "tells_when": 1.9}
+BETWEEN_PEOPLE = {
+    "neighbours": 0.7,
+    "nearby_terms": 0.35,
+    "reply": 0.4,
+    "session": 0.9,
+    "statement": 0.9,
+    "substance": 0.8,
+    "opening": 1.3,
+}
+WITH_ASSISTANT = {"answer": 0.9, "request": 0.4, "about_user": 1.9, "instruction": 5.0}

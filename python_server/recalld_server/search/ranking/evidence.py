@@ -1,0 +1,73 @@
+"""The shortlisted entries of one search, in the order of the log, as the signals read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recalld_server.search.index.postings import Ints
+from recalld_server.search.index.segment import Mask, Table
+from recalld_server.search.query import Query
+from recalld_server.search.text.periods import Period
+
+# How many messages on either side of a candidate the signals read.
+REACH = 3
+_SUMMARY_BIT = 1 << 31
+# Messages that are further apart in time are not taken to share a topic.
+_LONGEST_PAUSE = 6 * 3600
+_ROWS_FOR_FULL_PRIORS = 100
+
+
+@dataclass
+class Evidence:
+    query: Query
+    periods: list[Period]
+    rows: Table
+    meaning: Table
+    keywords: Table
+    # What each of the query's main terms adds to each row's `keywords`. A line for each term.
+    keywords_by_term: Table
+    # How many rows qualify, shortlisted or not.
+    population: int
+
+    @cached_property
+    def match(self) -> Table:
+        """Meaning and keywords together, and never below 0."""
+        return np.asarray((self.meaning + self.keywords).clip(0))
+
+    @cached_property
+    def named(self) -> Mask:
+        """Whether the query names the entry's speaker."""
+        terms = self.query.terms.ids
+        return np.isin(self.rows["speaker"], terms) | np.isin(self.rows["speaker_last"], terms)
+
+    @cached_property
+    def is_summary(self) -> Mask:
+        return np.asarray(self.rows["slot"] & _SUMMARY_BIT != 0)
+
+    @property
+    def prior(self) -> float:
+        """Scales the signals that ignore the match. Among few rows, no match can score much."""
+        return float(min(self.population / _ROWS_FOR_FULL_PRIORS, 1) ** 0.5)
+
+    def has(self, trait: int) -> Mask:
+        return np.asarray(self.rows["traits"] & trait != 0)
+
+    def beside(self, values: Table, step: int) -> Table:
+        """For each message, the value of the one `step` after it, or 0 if that is not here."""
+        places, present, _ = self._steps[step]
+        return np.asarray(values.take(places, axis=-1) * present)
+
+    def near(self, values: Table, step: int) -> Table:
+        """As `beside`, but 0 across a long pause too."""
+        places, _, close = self._steps[step]
+        return np.asarray(values.take(places, axis=-1) * close)
+
+    @cached_property
+    def _steps(self) -> dict[int, tuple[Ints, Mask, Mask]]:
+        slots, times, found = self.rows["slot"].copy(), self.rows["time"].copy(), {}
+        for step in (*range(-REACH, 0), *range(1, REACH + 1)):
+            places = np.minimum(slots.searchsorted(slots + step), len(slots) - 1)
+            present = (slots[places] == slots + step) & ~self.is_summary
+            found[step] = places, present, present & (abs(times[places] - times) <= _LONGEST_PAUSE)
+        return found
