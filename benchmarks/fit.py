@@ -30,7 +30,7 @@ HITS = 100
 _FOLDS = 5
 _STEPS = 200
 _LEARNING_RATE = 0.1
-_WEIGHT_DECAY = 5e-4
+_WEIGHT_DECAY = 2e-4
 # The first few hits count too, or nothing would hold a clear best match in first place.
 _SHARES_OF_CUTOFFS = {1.0: 0.75, 0.25: 0.25}
 

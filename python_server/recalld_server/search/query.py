@@ -63,7 +63,9 @@ class Query:
         return self if self.vector is None else self.without_vector(embedder_mismatch())
 
 
-async def read_query(request: Any, embeddings: Embeddings, settings: Settings, rephrase: Rephrase | None = None) -> Query:
+async def read_query(
+    request: Any, embeddings: Embeddings, settings: Settings, rephrase: Rephrase | None = None
+) -> Query:
     """From a RecallRequest or a SearchRequest."""
     check_enum("mode", request.mode, common.RecallMode)
     limit = effective_limit(request.limit, settings)
@@ -75,7 +77,12 @@ async def read_query(request: Any, embeddings: Embeddings, settings: Settings, r
 
 
 async def prepare_query(
-    request: Any, mode: int, limit: int, embeddings: Embeddings, settings: Settings, rephrase: Rephrase | None = None
+    request: Any,
+    mode: int,
+    limit: int,
+    embeddings: Embeddings,
+    settings: Settings,
+    rephrase: Rephrase | None = None,
 ) -> Query:
     """From any request that has `query`, `query_embedding`, `min_relevance` and a clock."""
     text = request.query

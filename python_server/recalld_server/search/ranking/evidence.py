@@ -8,6 +8,7 @@ import numpy as np
 from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Mask, Table
 from recalld_server.search.query import Query
+from recalld_server.search.text.cues import role_asked_about
 from recalld_server.search.text.periods import Period
 
 # How many messages on either side of a candidate the signals read.
@@ -40,6 +41,11 @@ class Evidence:
         """Whether the query names the entry's speaker."""
         terms = self.query.terms.ids
         return np.isin(self.rows["speaker"], terms) | np.isin(self.rows["speaker_last"], terms)
+
+    @cached_property
+    def asked_about(self) -> int:
+        """The trait of the role that the query is about, or 0."""
+        return role_asked_about(self.query.text)
 
     @cached_property
     def is_summary(self) -> Mask:

@@ -158,7 +158,9 @@ def _exchanges(scan: Scan) -> tuple[Ints, Ints]:
     return questions[soon], replies[soon]
 
 
-def reply(scan: Scan, fusion: Fusion, shortlist: Shortlist, questions: Ints, replies: Ints) -> Scores:
+def reply(
+    scan: Scan, fusion: Fusion, shortlist: Shortlist, questions: Ints, replies: Ints
+) -> Scores:
     """An answer rarely repeats the words of its question."""
     _, listed, pairs = np.intersect1d(shortlist.places, replies, True, return_indices=True)
     order = questions[pairs].argsort()

@@ -34,8 +34,7 @@ def speaker(evidence: Evidence) -> Table:
 @_signal
 def role(evidence: Evidence) -> Table:
     """The query names no speaker, and says "I" for the user or "you said" for the assistant."""
-    asked_about = 0 if evidence.named.any() else cues.role_asked_about(evidence.query.text)
-    return evidence.prior * evidence.has(asked_about)
+    return evidence.prior * (not evidence.named.any()) * evidence.has(evidence.asked_about)
 
 
 @_signal
@@ -131,7 +130,7 @@ def answer(evidence: Evidence) -> Table:
     for step in range(1, REACH + 1):
         in_turn = in_turn & evidence.beside(~by_user, step)
         best[in_turn] = np.maximum(best, evidence.beside(evidence.meaning, step))[in_turn]
-    return np.nan_to_num(best, neginf=0)
+    return np.asarray(np.nan_to_num(best, neginf=0) * (evidence.asked_about != traits.BY_ASSISTANT))
 
 
 @_signal
@@ -148,7 +147,7 @@ def request(evidence: Evidence) -> Table:
 @_signal
 def about_user(evidence: Evidence) -> Table:
     """The user speaks of themselves, and the query is not about what the assistant said."""
-    wanted = cues.role_asked_about(evidence.query.text) != traits.BY_ASSISTANT
+    wanted = evidence.asked_about != traits.BY_ASSISTANT
     speaks = evidence.has(traits.BY_USER) & evidence.has(traits.FIRST_PERSON)
     return evidence.prior * wanted * speaks
 
