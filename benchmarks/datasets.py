@@ -5,9 +5,13 @@ import hashlib
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
-from benchmarks import locomo
+import recalld
+from benchmarks import harness, locomo
+from recalld.v1.common_pb2 import Entry
 
 ABOUT_ASSISTANT = "what the assistant said"
 # Model-written and model-labelled questions about BEAM's answers, each after its answer's digest.
@@ -37,6 +41,14 @@ class Conversation:
     messages: list[Message]
     questions: list[Question]
 
+    def place_of(self, entry: Entry) -> int | None:
+        """None for a summary."""
+        return None if entry.depth else self._starts[entry.session_id] + entry.id - 1
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        return {m.session: place for place, m in reversed(list(enumerate(self.messages)))}
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -50,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("locomo", type=Path, nargs="?", help="a file like locomo10.json")
     parser.add_argument("--beam", type=Path, help="BEAM's chats, in the form of docs/ranking.md")
     parser.add_argument("--memdaily", type=Path, help="MemDaily's histories, in the same form")
+    parser.add_argument("--data-dir", type=Path, help="keeps the loaded sets for the next run")
 
 
 def load(arguments: argparse.Namespace) -> list[Dataset]:
@@ -63,6 +76,20 @@ def load(arguments: argparse.Namespace) -> list[Dataset]:
     if arguments.memdaily:
         sets.append(Dataset("MemDaily", 5, _read(arguments.memdaily, "memdaily")))
     return [dataset for dataset in sets if any(c.questions for c in dataset.conversations)]
+
+
+def store(client: recalld.Client, sets: list[Dataset]) -> None:
+    """Each conversation as a user, unless that user is stored already."""
+    harness.progress("storing the conversations")
+    chats = {chat.user: chat for dataset in sets for chat in dataset.conversations}
+    for user, chat in chats.items():
+        if client.search("", user_id=user, limit=1):
+            continue
+        for session, own in groupby(chat.messages, lambda message: message.session):
+            messages = [recalld.Message(m.role, m.text, name=m.name, timestamp=m.time) for m in own]
+            client.ingest(session, messages, user_id=user)
+    for user in chats:
+        client.flush(user_id=user)
 
 
 def _read(path: Path, prefix: str) -> list[Conversation]:

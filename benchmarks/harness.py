@@ -15,9 +15,12 @@ from recalld_server.db.embedded import EmbeddedPostgres
 
 
 @contextmanager
-def database() -> Iterator[str]:
-    """The URL of a new embedded PostgreSQL, with durable commits."""
-    with tempfile.TemporaryDirectory() as folder, EmbeddedPostgres(Path(folder) / "db") as postgres:
+def database(data_dir: Path | None = None) -> Iterator[str]:
+    """The URL of an embedded PostgreSQL with durable commits: a new one, or that in `data_dir`."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        EmbeddedPostgres(data_dir or Path(folder) / "db") as postgres,
+    ):
         yield postgres.url
 
 

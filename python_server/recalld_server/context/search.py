@@ -1,13 +1,8 @@
 """Search: which entries a request may see, and its hits as messages."""
 
-from collections.abc import AsyncIterator
-from functools import partial
-
-from recalld.v1 import context_pb2 as api
-from recalld.v1.common_pb2 import Entry, Session
-from recalld_server.search.speakers import as_speakers_say_it
 from collections.abc import AsyncIterator, Collection
 from copy import copy
+from functools import partial
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry, Session
@@ -24,6 +19,7 @@ from recalld_server.search.engine import Batch, SearchEngine
 from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import MATCH, Query, read_query
 from recalld_server.search.ranking.conversation import ConversationRanker
+from recalld_server.search.speakers import as_speakers_say_it
 from recalld_server.search.text.snippets import Matcher
 from recalld_server.sessions.drafts import text_to_embed
 from recalld_server.sessions.entries import fill_entry, omit_payload_above, pages_of, room_for
@@ -85,7 +81,6 @@ def read_filter(given: api.EntryFilter) -> Condition:
 
 
 class ConversationSearch:
-    def __init__(self, db: Database, embeddings: Embeddings, engine: SearchEngine, settings: Settings) -> None:
     def __init__(
         self, db: Database, embeddings: Embeddings, engine: SearchEngine, settings: Settings
     ) -> None:

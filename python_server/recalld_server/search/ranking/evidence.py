@@ -8,7 +8,7 @@ import numpy as np
 from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Mask, Table
 from recalld_server.search.query import Query
-from recalld_server.search.text.cues import role_asked_about
+from recalld_server.search.text.cues import is_request, role_asked_about
 from recalld_server.search.text.periods import Period
 
 # How many messages on either side of a candidate the signals read.
@@ -46,6 +46,10 @@ class Evidence:
     def asked_about(self) -> int:
         """The trait of the role that the query is about, or 0."""
         return role_asked_about(self.query.text)
+
+    @cached_property
+    def is_request(self) -> bool:
+        return is_request(self.query.text)
 
     @cached_property
     def is_summary(self) -> Mask:

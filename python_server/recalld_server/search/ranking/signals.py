@@ -124,13 +124,25 @@ def opening(evidence: Evidence) -> Table:
 
 @_signal
 def answer(evidence: Evidence) -> Table:
-    """The answer to a user's message spells out what that short message was about."""
+    """The answer to a user's message spells out what that short message was about.
+
+    It is the best meaning in the turn, levelled off so that keywords still decide among the best.
+    """
     by_user = evidence.has(traits.BY_USER)
-    best, in_turn = np.full(len(by_user), -np.inf), by_user
+    best, in_turn = evidence.meaning.copy(), by_user
     for step in range(1, REACH + 1):
         in_turn = in_turn & evidence.beside(~by_user, step)
         best[in_turn] = np.maximum(best, evidence.beside(evidence.meaning, step))[in_turn]
-    return np.asarray(np.nan_to_num(best, neginf=0) * (evidence.asked_about != traits.BY_ASSISTANT))
+    wanted = by_user & (evidence.asked_about == traits.BY_USER or evidence.is_request)
+    return np.asarray(evidence.prior * wanted * np.tanh(best / weights.ANSWER_LEVELS_OFF))
+
+
+@_signal
+def beyond_user(evidence: Evidence) -> Table:
+    """How far an answer or a tool's output matches better than anything that the user said."""
+    best = evidence.match.max(initial=0, where=evidence.has(traits.BY_USER))
+    lead = (evidence.match - best - weights.CLEAR_LEAD).clip(0)
+    return np.asarray(lead * ~evidence.is_summary)
 
 
 @_signal
@@ -156,5 +168,5 @@ def about_user(evidence: Evidence) -> Table:
 def instruction(evidence: Evidence) -> Table:
     """A standing instruction or preference applies to a new request on its topic."""
     on_topic = ((evidence.meaning + evidence.keywords + 1) / 2).clip(0, 1)
-    applies = cues.is_request(evidence.query.text) & evidence.has(traits.INSTRUCTS)
+    applies = evidence.is_request & evidence.has(traits.INSTRUCTS)
     return np.asarray(evidence.prior * applies * on_topic)

@@ -21,20 +21,28 @@ NEIGHBOURS_AFTER = (0.3, 0.2, 0.2)
 NEIGHBOURS_BEFORE = (0.05, 0.35, 0.35)
 NEIGHBOUR_FADE_TERMS = 35
 SESSION_SHARE = 0.6
+ANSWER_LEVELS_OFF = 2.0
+CLEAR_LEAD = 1.0
 SOON_AFTER_PERIOD = 0.6
 
 # No benchmark asks for a summary, so this one can't be fitted.
 UNFITTED = {"original": 2.0}
 
 # The signals' weights, as `python -m benchmarks.fit` prints them.
-EVERY_CONVERSATION = {"speaker": 2.7, "role": 2.0, "period": 6.0, "tells_when": 1.9}
+EVERY_CONVERSATION = {"speaker": 3.77, "role": 1.47, "period": 3.54, "tells_when": 1.35}
 BETWEEN_PEOPLE = {
-    "neighbours": 0.7,
-    "nearby_terms": 0.35,
-    "reply": 0.4,
-    "session": 0.9,
-    "statement": 0.9,
-    "substance": 0.8,
-    "opening": 1.3,
+    "neighbours": 0.61,
+    "nearby_terms": 0.38,
+    "reply": 0.48,
+    "session": 1.33,
+    "statement": 1.13,
+    "substance": 0.85,
+    "opening": 1.45,
 }
-WITH_ASSISTANT = {"answer": 0.9, "request": 0.4, "about_user": 1.9, "instruction": 5.0}
+WITH_ASSISTANT = {
+    "answer": 8.25,
+    "beyond_user": 1.05,
+    "request": 0.3,
+    "about_user": 2.59,
+    "instruction": 4.76,
+}

@@ -24,7 +24,7 @@ _ABOUT_BOTH = re.compile(
 )
 _ASKING_FOR = re.compile(r"\b(?:remind|tell|show|give|send) me\b")
 _REQUEST = re.compile(
-    r"\b(?:can|could|would|should|help|suggest|recommend|how (?:do|to)|please|tips?|advice|ideas?)\b"
+    r"\b(?:can|could|would|should|help|suggest|recommend|how (?:do|to)|please|tips?|advice)\b"
     r"|^\W*(?:write|make|create|draft|plan|find|book|explain)\b"
     r"|帮我|幫我|请|請|推荐|推薦|建议|建議|应该|ください|おすすめ|주세요|추천|해 ?줘"
 )
