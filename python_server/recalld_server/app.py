@@ -14,6 +14,7 @@ from recalld_server.admin.rederive import Rederiver
 from recalld_server.admin.upkeep import sweep
 from recalld_server.context.assemble import Assembler
 from recalld_server.context.compaction import BACKGROUND_COMPACTIONS, Compactor
+from recalld_server.context.retrieval import Services
 from recalld_server.context.search import ENTRIES, ConversationSearch
 from recalld_server.context.summarizing import Summarizing
 from recalld_server.context.window import ContextWindow
@@ -24,6 +25,7 @@ from recalld_server.memories.reads import MemoryReads
 from recalld_server.memories.recall import MEMORIES, Recall
 from recalld_server.memories.stores import Stores
 from recalld_server.memories.writes import MemoryWrites
+from recalld_server.providers.embedders.calibration import Calibration
 from recalld_server.providers.embedders.record import require_embedder
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.providers.rerankers.base import Reranker
@@ -36,6 +38,7 @@ from recalld_server.search.engine import SearchEngine
 from recalld_server.search.index.cache import IndexCache
 from recalld_server.search.reranking import Reranking
 from recalld_server.search.sources.large_rows import LargeRowCopier
+from recalld_server.search.text.languages import set_language
 from recalld_server.sessions.append import Appended
 from recalld_server.sessions.backlog import Backlog
 from recalld_server.sessions.drafts import MessageReader
@@ -54,6 +57,7 @@ class App:
         count: TokenCounter,
         reranker: Reranker | None,
     ) -> None:
+        set_language(settings.language)
         self.settings = settings
         self.db = db
         self.summarizers = Summarizers(settings, count)
@@ -84,7 +88,10 @@ class App:
         self.search = ConversationSearch(db, embeddings, engine, settings)
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
-        self.assembler = Assembler(db, embeddings, engine, self.accesses, count, settings)
+        self.assembler = Assembler(
+            Services(db, embeddings, Calibration(embeddings), engine, self.accesses, settings),
+            count,
+        )
         self.summarizing = Summarizing(self.summarizers, count, settings)
 
         self.info = server_info(settings, embeddings.embedder, reranker, self.summarizers.names)

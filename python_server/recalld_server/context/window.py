@@ -32,13 +32,14 @@ from recalld_server.sessions.entries import (
 )
 from recalld_server.sessions.reads import changed_during_read
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionRef
+from recalld_server.sessions.speech import by_speaker
 from recalld_server.settings import MIB
 
 MAX_REPLY_BYTES = 3 * MIB + MIB // 2
 _ATTEMPTS = 8
 _HEAVY_ENTRIES = 500
-# Stands in for an entry that was let go to keep memory flat, and is read again when its turn comes.
-_LET_GO = Entry()
+# Stands for an entry that is not held, to bound memory. It is read again when it is sent.
+_READ_LATER = Entry()
 
 
 class Counted(Protocol):
@@ -81,9 +82,8 @@ class ContextWindow:
         meter = Meter(self._count, request.max_tokens / MAX_REPLY_BYTES)
 
         async def build(budget: int) -> api.GetContextResponse:
-            entries = [
-                item.entry for item in await self._newest(session, budget, meter, without_payload)
-            ]
+            items = await self._newest(session, budget, meter, without_payload)
+            entries = [entry for item in items for entry in by_speaker(item.entry)]
             text = await off_loop_if(len(entries) > _HEAVY_ENTRIES, render, entries)
             total = await off_loop_if(len(text) > PAGE_BYTES // 16, meter.total, text, entries)
             return api.GetContextResponse(text=text, token_count=total)
@@ -100,15 +100,15 @@ class ContextWindow:
             lambda: self._newest(session, request.max_tokens, meter, _first_page_only())
         )
         try:
-            let_go = [item.key for item in items if item.entry is _LET_GO]
-            async for page in existing_pages(self._db, session, let_go):
+            read_later = [item.key for item in items if item.entry is _READ_LATER]
+            async for page in existing_pages(self._db, session, read_later):
                 for stored in page:
                     omit_payload_above(stored.entry, room)
                 yield api.GetContextEntriesResponse(entries=[stored.entry for stored in page])
         except DissolvedError:
             raise changed_during_read("the session was popped or cleared") from None
         batch, size = api.GetContextEntriesResponse(), 0
-        for item in items[len(let_go) :]:
+        for item in items[len(read_later) :]:
             omit_payload_above(item.entry, room)
             if size >= PAGE_BYTES or (size and size + item.entry.ByteSize() > MAX_BATCH_BYTES):
                 yield batch
@@ -157,6 +157,9 @@ class ContextWindow:
             async for group in groups:
                 if cost_of(group) > budget:
                     if not items and await cut_to_fit(group, budget, meter):
+                        for item in group:
+                            # The cut gave the room to the speaker's own words.
+                            item.entry.tool_output = ""
                         return group
                     break
                 budget -= cost_of(group)
@@ -171,8 +174,8 @@ def _first_page_only() -> Callable[[Entry], Entry]:
 
     def keep(entry: Entry) -> Entry:
         nonlocal held
-        kept = entry if held < PAGE_BYTES else _LET_GO
+        result = entry if held < PAGE_BYTES else _READ_LATER
         held += entry.ByteSize()
-        return kept
+        return result
 
     return keep

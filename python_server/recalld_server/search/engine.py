@@ -23,7 +23,7 @@ from recalld_server.search.sources.base import Candidates, Search, Source
 from recalld_server.search.sources.cached import CachedSource
 from recalld_server.search.sources.first_scan import FirstScanSource
 from recalld_server.search.sources.postgres import PostgresSource
-from recalld_server.search.text.analysis import fold_case
+from recalld_server.search.text.analysis import fold_for_match
 
 _ATTEMPTS = 5
 _MAX_REMEMBERED_SELECTIONS = 20_000
@@ -158,15 +158,19 @@ class SearchEngine:
     async def _list(self, search: Search) -> Ranking:
         """Substring matches, or for a blank query everything, in the corpus's own order."""
         corpus, query = search.selection.corpus, search.query
+        words = set(fold_for_match(query.text).split())
         rows = await self._db.rows(
             f"""
             SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()
             FROM {corpus.table} t
             WHERE {search.selection.qualifies} AND t.scope_id = ANY(%(scopes)s::text[])
-            AND NOT EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(t.folded, w) = 0)
+            AND NOT EXISTS (
+                SELECT FROM unnest(%(words)s::text[]) w
+                WHERE strpos(t.folded, w) = 0 AND strpos(replace(t.folded, 'ı', 'i'), w) = 0
+            )
             ORDER BY {corpus.listing_order}, t.key DESC, t.scope_id LIMIT %(wanted)s
             """,
-            search.params(words=list(set(fold_case(query.text).split())), wanted=query.wanted),
+            search.params(words=list(words), wanted=query.wanted),
         )
         hits = [
             Ranked(scope, key, score, None, {"importance": score} if query.explain else {})

@@ -20,7 +20,7 @@ from recalld_server.search.ranking.shortlist import (
     View,
     best_places,
 )
-from recalld_server.search.ranking.times import named_periods, period_scores
+from recalld_server.search.ranking.times import in_periods, named_periods, period_scores
 from recalld_server.search.text.periods import may_name_period
 from recalld_server.search.text.traits import ASKS
 
@@ -45,10 +45,12 @@ class Ranked(NamedTuple):
     # The row's length in terms, and its bits from `text.traits`.
     length: int = 0
     traits: int = 0
-    # How many of the query's distinct terms the row holds, hints aside, and their share of the
-    # terms' total idf.
-    terms_held: int = 0
+    # How many of the query's terms the row holds, hints and everyday words aside, and its share
+    # of the idf of all the terms.
+    telling_terms: int = 0
     term_share: float = 0.0
+    # Whether it is dated in a period that the query names.
+    in_period: bool = False
 
 
 @dataclass(slots=True)
@@ -80,6 +82,8 @@ class Fusion:
     def scanned(self, scan: Scan) -> Table:
         """The fused score of every row."""
         keywords = scan.bm25.astype(np.float32) * np.float32(self.per_bm25)
+        if scan.name_shares is not None:
+            keywords += weights.WHOLE_NAME * scan.name_shares
         if scan.cosines is None:
             return keywords
         meaning = (scan.cosines - np.float32(self.cosine_mean)) * np.float32(self.per_cosine)
@@ -90,7 +94,10 @@ class Fusion:
         meaning = (shortlist.cosines - self.cosine_mean) * self.per_cosine
         # A row that waits to be embedded counts as average.
         meaning[np.isnan(meaning)] = 0
-        return {"meaning": meaning, "keywords": shortlist.bm25 * self.per_bm25}
+        keywords = shortlist.bm25 * self.per_bm25
+        if shortlist.name_shares is not None:
+            keywords += weights.WHOLE_NAME * shortlist.name_shares
+        return {"meaning": meaning, "keywords": keywords}
 
 
 class Ranker:
@@ -213,9 +220,11 @@ def _best(scan: Scan, shortlist: Shortlist, parts: dict[str, Scores]) -> list[Ra
     if not query.describe_hits:
         return hits
     rows, (held, shares) = shortlist.rows[order], scan.term_coverage(shortlist.places[order])
+    times, periods = rows["time"], []
+    if len(hits) and may_name_period(query.text):
+        periods = named_periods(query, times.min(), times.max())
+    columns = (rows["length"].astype(int), rows["traits"], held, shares, in_periods(times, periods))
+    described = zip(*(column.tolist() for column in columns), strict=True)
     return [
-        hit._replace(length=int(length), traits=traits, terms_held=count, term_share=share)
-        for hit, (length, traits), count, share in zip(
-            hits, rows[["length", "traits"]].tolist(), held.tolist(), shares.tolist(), strict=True
-        )
+        Ranked._make(hit[: -len(columns)] + own) for hit, own in zip(hits, described, strict=True)
     ]

@@ -12,6 +12,7 @@ from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Floats, Mask, Segment, Table
 from recalld_server.search.query import KEYWORD, SEMANTIC, Query
 from recalld_server.search.ranking.weights import BM25_B, BM25_K1
+from recalld_server.search.text.common_words import COMMON_TERM_IDS
 
 Scores = npt.NDArray[np.float64]
 
@@ -70,6 +71,7 @@ class Shortlist:
     bm25: Scores
     # Where `min_relevance` lets a row be a hit.
     relevant: Mask | None
+    name_shares: Floats | None
 
 
 class Scan:
@@ -105,8 +107,16 @@ class Scan:
     @cached_property
     def holds_term(self) -> Mask:
         holds = np.zeros(len(self.qualifies), bool)
-        holds[self._rows[self._which < self.query.terms.term_count]] = True
+        holds[self._rows[self._which < self.query.terms.match_count]] = True
         return holds
+
+    @cached_property
+    def name_shares(self) -> Floats | None:
+        """The share of the query's whole names that each row holds. None if it has none."""
+        if not (places := self.query.terms.name_places):
+            return None
+        held = np.bincount(self._rows[np.isin(self._which, places)], minlength=len(self.qualifies))
+        return (held / len(places)).astype(np.float32)
 
     @property
     def total(self) -> int:
@@ -126,12 +136,14 @@ class Scan:
         return self.qualifies & (close | self.holds_term)
 
     def term_coverage(self, places: Ints) -> tuple[Ints, Scores]:
-        """How many of the query's terms each row holds, hints aside, and their share of the idf."""
+        """For each row, how many uncommon query terms it holds, and its share of all terms' idf."""
         count = self.query.terms.term_count
         is_term, size = self._which < count, len(self.qualifies)
         rows, idf = self._rows[is_term], self.population.idf[:count]
         shares = np.bincount(rows, (idf / idf.sum())[self._which[is_term]], size)
-        return np.bincount(rows, minlength=size)[places], shares[places].clip(0, 1).astype(float)
+        telling = np.array([term not in COMMON_TERM_IDS for term in self.query.terms.ids], bool)
+        held = np.bincount(rows[telling[self._which[is_term]]], minlength=size)
+        return held[places], shares[places].clip(0, 1).astype(float)
 
     def bm25_by_term(self, places: Ints) -> Scores:
         """What each of the query's weightiest terms adds to the rows at `places`, a line each."""
@@ -192,6 +204,7 @@ class Scan:
             cosines,
             self.bm25[places],
             self._relevant(places, cosines),
+            None if self.name_shares is None else self.name_shares[places],
         )
 
     def _relevant(self, places: Ints, cosines: Scores) -> Mask | None:
