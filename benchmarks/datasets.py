@@ -11,7 +11,6 @@ from pathlib import Path
 
 import recalld
 from benchmarks import harness, locomo
-from recalld.v1.common_pb2 import Entry
 
 ABOUT_ASSISTANT = "what the assistant said"
 # Model-written and model-labelled questions about BEAM's answers, each after its answer's digest.
@@ -41,9 +40,9 @@ class Conversation:
     messages: list[Message]
     questions: list[Question]
 
-    def place_of(self, entry: Entry) -> int | None:
-        """None for a summary."""
-        return None if entry.depth else self._starts[entry.session_id] + entry.id - 1
+    def place_of(self, entry: recalld.Entry) -> int:
+        """-1 for a summary."""
+        return -1 if entry.depth else self._starts[entry.session_id] + entry.id - 1
 
     @cached_property
     def _starts(self) -> dict[str, int]:

@@ -30,7 +30,7 @@ HITS = 100
 _FOLDS = 5
 _STEPS = 200
 _LEARNING_RATE = 0.1
-_WEIGHT_DECAY = 2e-4
+_WEIGHT_DECAY = 3e-4
 # The first few hits count too, or nothing would hold a clear best match in first place.
 _SHARES_OF_CUTOFFS = {1.0: 0.75, 0.25: 0.25}
 
@@ -90,7 +90,8 @@ def fit(samples: Sequence[Sample]) -> Array:
     worth = np.array([sizes[s.dataset] ** -0.5 / s.evidence_count for s in samples])[rows]
     # A question's other evidence takes some of the places.
     room = np.array([max(s.limit - (s.evidence_count - 1) / 2, s.limit / 2) for s in samples])[rows]
-    scale = np.array([np.sqrt(np.mean(c[c != 0] ** 2)) if c.any() else 1 for c in signals.T])
+    # The fourth power keeps the decay from either erasing or ignoring a signal that few hits have.
+    scale = (signals**4).mean(axis=(0, 1)) ** 0.25 + 0.01
     signals /= scale
 
     fitted, mean, square = np.zeros((3, len(NAMES)))

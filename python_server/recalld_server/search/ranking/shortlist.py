@@ -11,7 +11,7 @@ import numpy.typing as npt
 from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Floats, Mask, Segment, Table
 from recalld_server.search.query import KEYWORD, SEMANTIC, Query
-from recalld_server.search.ranking.weights import BM25_B, BM25_K1
+from recalld_server.search.ranking.weights import BM25_B, BM25_K1, BM25_MAX_LENGTH
 from recalld_server.search.text.common_words import COMMON_TERM_IDS
 
 Scores = npt.NDArray[np.float64]
@@ -98,8 +98,8 @@ class Scan:
         # What one mention of each of the query's terms is worth.
         self.weights: Scores = self.population.idf * query.terms.weights
 
-        per_term = BM25_K1 * BM25_B / max(self.population.mean_length, 1)
-        damping = self._lengths[rows] * per_term + BM25_K1 * (1 - BM25_B)
+        lengths = self._lengths[rows] / max(self.population.mean_length, 1)
+        damping = np.minimum(lengths, BM25_MAX_LENGTH) * (BM25_K1 * BM25_B) + BM25_K1 * (1 - BM25_B)
         gains = (self.weights * (BM25_K1 + 1))[which] * (counts / (counts + damping))
         self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
         self._which, self._rows, self._gains = which, rows, gains

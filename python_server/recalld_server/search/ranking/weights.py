@@ -6,6 +6,8 @@ The best message of a long conversation has about 8 from meaning and keywords.
 # BM25 (Robertson and Zaragoza, 2009): how soon repeats stop counting, and how much length counts.
 BM25_K1 = 1.2
 BM25_B = 0.5
+# No row counts as longer than this many mean lengths, or a rare word in a log would earn nothing.
+BM25_MAX_LENGTH = 4
 KEYWORDS = 0.7
 # What meaning keeps of its weight of 1 when the model can't read the query. Keywords get the rest.
 UNREADABLE_MEANING = 0.1
@@ -32,20 +34,20 @@ SOON_AFTER_PERIOD = 0.6
 UNFITTED = {"original": 2.0}
 
 # The signals' weights, as `python -m benchmarks.fit` prints them.
-EVERY_CONVERSATION = {"speaker": 3.77, "role": 1.47, "period": 3.54, "tells_when": 1.35}
+EVERY_CONVERSATION = {"speaker": 3.54, "role": 1.53, "period": 6.59, "tells_when": 2.07}
 BETWEEN_PEOPLE = {
-    "neighbours": 0.61,
-    "nearby_terms": 0.38,
-    "reply": 0.48,
-    "session": 1.33,
-    "statement": 1.13,
-    "substance": 0.85,
-    "opening": 1.45,
+    "neighbours": 0.63,
+    "nearby_terms": 0.36,
+    "reply": 0.47,
+    "session": 0.98,
+    "statement": 1.12,
+    "substance": 0.69,
+    "opening": 1.63,
 }
 WITH_ASSISTANT = {
-    "answer": 8.25,
-    "beyond_user": 1.05,
-    "request": 0.3,
-    "about_user": 2.59,
-    "instruction": 4.76,
+    "answer": 9.24,
+    "beyond_user": 1.51,
+    "request": 0.34,
+    "about_user": 3.13,
+    "instruction": 11.45,
 }

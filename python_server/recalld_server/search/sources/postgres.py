@@ -17,7 +17,7 @@ from recalld_server.search.index.feed import indexed_columns, to_segment
 from recalld_server.search.query import HYBRID, KEYWORD
 from recalld_server.search.ranking.shortlist import Population, View
 from recalld_server.search.ranking.times import TOLD_WITHIN, named_periods
-from recalld_server.search.ranking.weights import BM25_B, BM25_K1
+from recalld_server.search.ranking.weights import BM25_B, BM25_K1, BM25_MAX_LENGTH
 from recalld_server.search.sources.base import Candidates, Search
 
 Key = tuple[str, int]
@@ -157,7 +157,9 @@ class _Statements:
                 (SELECT array_agg(ARRAY[place, holders]) FROM spread)
             FROM postings JOIN spread USING (place) GROUP BY scope_id, key
             ORDER BY sum(weight * idf * repeats / (
-                repeats + {BM25_K1}::float8 * (1 - {BM25_B}::float8 + length * %(per_term)s)
+                repeats + {BM25_K1}::float8 * (
+                    1 - {BM25_B}::float8 + least(length * %(per_term)s, {BM25_B * BM25_MAX_LENGTH})
+                )
             ))::float4 DESC, key DESC LIMIT %(seeds)s
             """,
             weights=array(self._query.terms.weights),
