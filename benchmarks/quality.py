@@ -97,7 +97,7 @@ def ablation(
 
         return evidence_recall(conversations, found)
 
-    return [(signal.__name__, f"{without(signal.__name__):.3f}") for signal in SIGNALS]
+    return [(name, f"{without(name):.3f}") for name in SIGNALS]
 
 
 def held_verbatim(
