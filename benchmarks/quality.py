@@ -145,10 +145,23 @@ def context_rows(client: recalld.Client, conversations: list[Conversation]) -> l
     return [[name, f"{held_verbatim(conversations, how):.3f}"] for name, how in contexts.items()]
 
 
+def print_reranked(url: str, model: str, conversations: list[Conversation], turns: Turns) -> None:
+    # A timeout would measure the machine's load rather than the model.
+    flags = ("--reranker", "local", "--reranker-model", model, "--reranker-timeout", 600)
+    with harness.server(url, *flags) as server, recalld.Client(server.address, timeout=600) as own:
+        rows = [
+            ("`Recall`", f"{memory_recall(own, conversations, 'hybrid'):.3f}"),
+            ("`Search`", f"{search_recall(own, conversations, turns):.3f}"),
+        ]
+    harness.print_table(["With the reranker", f"Evidence recall@{LIMIT}"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("locomo", type=Path, help="a file in the format of locomo10.json")
-    conversations = load(parser.parse_args().locomo)
+    parser.add_argument("--reranker-model", help="also measure with this local cross-encoder")
+    arguments = parser.parse_args()
+    conversations = load(arguments.locomo)
     modes: list[recalld.RecallMode] = ["hybrid", "semantic", "keyword"]
     with harness.database() as url:
         harness.progress("storing the conversations")
@@ -176,6 +189,8 @@ def main() -> None:
             print(
                 f"With the cache off, `Search`: {search_recall(client, conversations, turns):.3f}"
             )
+        if arguments.reranker_model:
+            print_reranked(url, arguments.reranker_model, conversations, turns)
 
 
 if __name__ == "__main__":

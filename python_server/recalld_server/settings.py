@@ -142,9 +142,9 @@ class Settings:
     reranker_file: str = setting("", "local: the ONNX file in the model (the quantized one).")
     reranker_url: str = setting("", "http: the API's base URL, such as https://api.cohere.com/v2.")
     reranker_api_key: str = setting("", "http: the API key.", secret=True)
-    reranker_candidates: int = setting(50, "How many of the best hits are reordered.", least=2)
+    reranker_candidates: int = setting(40, "How many of the best hits are reordered.", least=2)
     reranker_timeout: float = setting(
-        3.0, "Seconds after which the first order stands.", least=0.05
+        5.0, "Seconds after which the first order stands.", least=0.05
     )
 
     # Compaction and context

@@ -51,6 +51,6 @@ def _find(model: str, names: Sequence[str], *, required: bool) -> Path | None:
         raise StartupError(
             f"could not download model {model!r} from Hugging Face ({name}:"
             f" {type(error).__name__}). Check its name and the network, or name a folder that"
-            " holds it. `--embedder hash` needs no download."
+            " holds it."
         ) from error
     return None

@@ -13,8 +13,9 @@ from recalld_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# What one unit of the reranker's log-odds adds to a first-stage score.
-WEIGHT = 1.0
+# What one unit of the reranker's log-odds adds to a first-stage score. Adding them measured better
+# than using the reranker's score alone.
+_WEIGHT = 1.0
 # A model's time grows faster than a text's length, so it reads only the part that matches best.
 _MAX_TEXT_CHARS = 1000
 _MAX_QUERY_CHARS = 1000
@@ -75,7 +76,7 @@ def passages(query: str, bodies: Sequence[bytes], text_of: Callable[[bytes], str
 
 def _gains(logits: Logits) -> Logits:
     """Never negative, so that the candidates stay ahead of the hits that were not reranked."""
-    return WEIGHT * (logits - float(logits.min()))
+    return _WEIGHT * (logits - float(logits.min()))
 
 
 def _shortened(query: str) -> str:

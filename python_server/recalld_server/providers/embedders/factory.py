@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from recalld_server.errors import StartupError
 from recalld_server.providers.embedders.base import Embedder, EmbedderError, InputType, Prefixes
-from recalld_server.providers.embedders.model_files import find_model_files
+from recalld_server.providers.embedders.model_files import ModelFiles, find_model_files
 from recalld_server.runtime.background import in_daemon_thread
 from recalld_server.settings import Settings
 
@@ -34,9 +34,7 @@ async def open_embedder(
             from recalld_server.providers.embedders.local import LocalEmbedder
             from recalld_server.providers.embedders.options import choose_options
 
-            files = await in_daemon_thread(
-                lambda: find_model_files(settings.embedder_model, settings.embedder_file)
-            )
+            files = await in_daemon_thread(lambda: _find_files(settings))
             options = await in_daemon_thread(
                 lambda: choose_options(settings, files, recorded_identity)
             )
@@ -48,6 +46,15 @@ async def open_embedder(
 
             return HashEmbedder(settings.embedder_dimensions or DEFAULT_DIMENSIONS)
     raise StartupError(f"--embedder must be local, openai or hash, got {settings.embedder!r}")
+
+
+def _find_files(settings: Settings) -> ModelFiles:
+    try:
+        return find_model_files(settings.embedder_model, settings.embedder_file)
+    except StartupError as error:
+        if not error.__cause__:
+            raise
+        raise StartupError(f"{error} `--embedder hash` needs no download.") from error
 
 
 async def _open_openai(
