@@ -5,6 +5,7 @@ import logging
 import random
 from contextlib import asynccontextmanager
 
+import psycopg
 import pytest
 
 from recalld.v1 import errors_pb2 as reasons
@@ -96,6 +97,18 @@ async def test_prepared_statements_do_not_pile_up(url):
     async with opened(url) as db:
         counts = [(await db.rows(f"{count} -- {number}"))[0][0] for number in range(700)]
     assert 100 < max(counts) <= 201
+
+
+async def test_statements_that_are_sent_ahead_lose_no_connection(url):
+    async with opened(url, pool_size=2, pool_timeout=3) as db:
+        for number in range(4):
+            # The first fails as it is sent, and the second as it runs.
+            for statement in ("SELECT nothing", "SELECT 1 / (%(n)s - %(n)s)"):
+                with pytest.raises(psycopg.DatabaseError):
+                    await (await db.send(statement, {"n": number}))
+            answer = await db.send("SELECT %(n)s", {"n": number})
+            assert await db.rows("SELECT 9") == [(9,)]
+            assert await answer == [(number,)]
 
 
 async def test_more_callers_than_connections_all_get_a_turn(url):

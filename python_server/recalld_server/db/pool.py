@@ -4,7 +4,7 @@ import asyncio
 import logging
 import select
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from itertools import count
 from typing import Protocol
@@ -112,6 +112,30 @@ class Database:
         connection = await self._borrow(self._timeout)
         try:
             return await connection.rows(sql, params)
+        except _UNREACHABLE as error:
+            raise _unavailable(error) from error
+        finally:
+            await self._give_back(connection)
+
+    async def send(self, sql: str, params: Params) -> Awaitable[list[Row]]:
+        """As `rows`, for a caller with other work to do while PostgreSQL runs the statement.
+
+        Always await the result, which holds a connection. It is cheaper than a task.
+        """
+        connection = await self._borrow(self._timeout)
+        try:
+            await connection.send(sql, params)
+        except BaseException as error:
+            await self._give_back(connection)
+            if isinstance(error, _UNREACHABLE):
+                raise _unavailable(error) from error
+            raise
+        return self._receive(connection)
+
+    async def _receive(self, connection: Connection) -> list[Row]:
+        try:
+            connection.read_available()
+            return await connection.receive()
         except _UNREACHABLE as error:
             raise _unavailable(error) from error
         finally:

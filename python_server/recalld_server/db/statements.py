@@ -36,6 +36,10 @@ class Connection(psycopg.AsyncConnection[Row]):
     prepared: dict[tuple[str, Sequence[int]], bytes] | None = None
 
     async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
+        await self.send(sql, params)
+        return await self.receive()
+
+    async def send(self, sql: str, params: Params | None) -> None:
         text, names, formats = _numbered(sql)
         adapter, libpq, given = self._adapter, self.pgconn, params or {}
         values = adapter.dump_sequence([given[name] for name in names], formats)
@@ -49,12 +53,18 @@ class Connection(psycopg.AsyncConnection[Row]):
                 await self._result()
                 self.prepared[sql, types] = name
             libpq.send_query_prepared(name, values, adapter.formats, pq.Format.BINARY)
-        result = await self._result()
+
+    async def receive(self) -> list[Row]:
+        adapter, result = self._adapter, await self._result()
         adapter.set_pgresult(result)
         try:
             return adapter.load_rows(0, result.ntuples, tuple)
         finally:
             adapter.set_pgresult(None)
+
+    def read_available(self) -> None:
+        """If the answer has arrived, `receive` then needs no turn of the event loop."""
+        self.pgconn.consume_input()
 
     async def script(self, sql: str) -> None:
         """Several statements in one round trip."""
@@ -67,7 +77,11 @@ class Connection(psycopg.AsyncConnection[Row]):
 
     async def _result(self) -> pq.abc.PGresult:
         """Cancelling the wait cancels the statement."""
-        results: list[pq.abc.PGresult] = await self.wait(generators.execute(self.pgconn))
+        libpq, results = self.pgconn, []
+        while not (waiting := libpq.is_busy()) and (ready := libpq.get_result()) is not None:
+            results.append(ready)
+        if waiting:
+            results += await self.wait(generators.execute(libpq))
         for result in results:
             if result.status not in _SUCCESS:
                 raise psycopg.errors.error_from_result(result)

@@ -1,6 +1,5 @@
 """Runs a search: gets candidates from a source, ranks them, fetches the hits' rows, and reranks."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -92,15 +91,13 @@ class SearchEngine:
         """
         now = time.time()
         identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
-        reading = asyncio.create_task(self._db.rows(selection.heads_sql, selection.params(now)))
+        reading = await self._db.send(selection.heads_sql, selection.params(now))
         try:
-            await asyncio.sleep(0)  # Lets the task send its statement.
             search = Search(selection, self._last_heads.get(identity, []), query, now)
             found = self._cached.without_waiting(search) if query.mode != MATCH else None
             early = found and _rank_candidates(search, found)
-            rows = await reading
         finally:
-            reading.cancel()
+            rows = await reading
         search.heads = self._last_heads[identity] = selection.parse_heads(rows)
         if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
             search.query = query.for_another_embedder()
