@@ -128,3 +128,10 @@ def test_the_index_of_a_large_scope_holds_packed_passages(start_server, empty_da
     stored = sql(empty_database, "SELECT sum(1 + cardinality(passage_bits)) FROM memories")
     eventually(lambda: sql(empty_database, "SELECT count(embedding) FROM large_rows") == stored)
     assert api.recall(scope, NEEDLE, mode=SEMANTIC)[0].memory.id == "1"
+
+
+def test_the_stored_form_never_changes():
+    own = np.array([1, 0, 0], np.float32)
+    packed = passages.pack(own, own + np.array([[31.5, -31.5, 10.5]], np.float32) / 64)
+    # The levels are 63, 0 and 42.
+    assert packed == {"passage_bits": ["x80a080a080a0"], "passage_step": 1 / 64}

@@ -1,5 +1,6 @@
 """Runs a search: gets candidates from a source, ranks and reranks them, and fetches the rows."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
