@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from copy import copy
+from functools import partial
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry, Session
@@ -18,12 +19,13 @@ from recalld_server.search.engine import Batch, SearchEngine
 from recalld_server.search.hits import fill_scores
 from recalld_server.search.query import MATCH, Query, read_query
 from recalld_server.search.ranking.conversation import ConversationRanker
+from recalld_server.search.speakers import as_speakers_say_it
 from recalld_server.search.text.snippets import Matcher
 from recalld_server.sessions.drafts import text_to_embed
 from recalld_server.sessions.entries import fill_entry, omit_payload_above, pages_of, room_for
 from recalld_server.sessions.session import SESSION_KEYS, SessionRef, scope_of
-from recalld_server.sessions.speech import text_of
 from recalld_server.settings import Settings
+from recalld_server.speech.speakers import text_of
 
 _MAX_ROLES = 64
 _ROLE_ATTEMPTS = 4
@@ -90,7 +92,8 @@ class ConversationSearch:
         selection = select_entries(
             request.session, read_filter(request.filter), whole_scope=not request.session.session_id
         )
-        query = await read_query(request, self._embeddings, self._settings)
+        rephrase = partial(as_speakers_say_it, self._db, scope_of(request.session))
+        query = await read_query(request, self._embeddings, self._settings, rephrase)
         matcher = Matcher(query.text, substrings=query.mode == MATCH)
         roles = set(request.filter.roles)
         for attempts_left in reversed(range(_ROLE_ATTEMPTS)):

@@ -10,8 +10,8 @@ from recalld_server.extraction.progress import Progress
 from recalld_server.extraction.ranges import Span
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, pages_between
-from recalld_server.sessions.speech import name_of, role_of, text_of
 from recalld_server.settings import Settings
+from recalld_server.speech.speakers import name_of, role_of, text_of
 
 # Shares of --extractor-input-tokens. The nearby memories get the rest.
 MESSAGES_SHARE, EARLIER_SHARE = 0.55, 0.1

@@ -99,18 +99,16 @@ class SearchEngine:
         """
         now, indexed = time.time(), selection.corpus.indexed
         identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
-        reading = asyncio.create_task(self._db.rows(selection.heads_sql, selection.params(now)))
+        reading = await self._db.send(selection.heads_sql, selection.params(now))
         try:
-            await asyncio.sleep(0)  # Lets the task send its statement.
             assumed = self._last_heads.get(identity, [])
             search = Search(selection.without_hidden(assumed), assumed, query, now)
             found = (
                 self._cached.without_waiting(search) if indexed and query.mode != MATCH else None
             )
             early = found and _rank_candidates(search, found)
-            rows = await reading
         finally:
-            reading.cancel()
+            rows = await reading
         search.heads = self._last_heads[identity] = selection.parse_heads(rows)
         if [head.hidden for head in assumed] != [head.hidden for head in search.heads]:
             search.selection, early = selection.without_hidden(search.heads), None

@@ -17,6 +17,15 @@ class EmbedderInfo:
 
 
 @dataclass(frozen=True, slots=True)
+class RerankerInfo:
+    """The model that reorders the best hits of a hybrid search, and how many it reorders."""
+
+    name: str
+    model: str
+    candidates: int
+
+
+@dataclass(frozen=True, slots=True)
 class Limits:
     """The server's limits. Characters are code points, and images are measured as base64."""
 
@@ -36,6 +45,7 @@ class Limits:
     max_query_chars: int
     max_limit: int
     max_identifier_chars: int
+    max_payload_bytes: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +58,7 @@ class ServerInfo:
     limits: Limits
     summarizers: tuple[str, ...]
     auth_required: bool
+    reranker: RerankerInfo | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +97,8 @@ class RecordCounts:
 
 @dataclass(frozen=True, slots=True)
 class ImportResult:
-    """What an import wrote, and what was there already."""
+    """What an import wrote, what was there already, and what it didn't understand."""
 
     imported: RecordCounts
     skipped: RecordCounts
+    warnings: tuple[str, ...] = ()
