@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
 from recalld.v1 import errors_pb2 as reasons
 from recalld.v1.memory_pb2 import Memory, MemorySource
 from recalld.v1.memory_store_pb2 import RememberResponse
@@ -154,39 +152,13 @@ class Remembering:
             await self._check_cap()
         return outcome
 
-    async def past(
-        self, draft: Draft, *, until: Timestamp, superseded_by: str = "", supersedes: str = ""
-    ) -> Memory:
-        """Stores a draft without an id as a memory that is no longer true, and returns it whole.
-
-        It goes into a chain before `superseded_by` and after `supersedes`, whose links and
-        `valid_until` change to suit. It needs no room under the cap.
-        """
-        stored = await self._find([name for name in (superseded_by, supersedes) if name])
-        for field, name in (("superseded_by", superseded_by), ("supersedes", supersedes)):
-            if name and name not in stored:
-                raise memory_not_found(name, field)
-        stamp = new_stamp(self._scope, draft, self._now)
-        stamp.active, stamp.superseded_by_id = False, superseded_by
-        stamp.valid_until.CopyFrom(until)
-        writes = [Write(draft, stamp)]
-        await write_rows(self._transaction, self._scope, writes, growth=0, epoch=self._epoch)
-        if supersedes:
-            await self._supersede(stored[supersedes], draft, stamp)
-        if superseded_by:
-            await self._link(superseded_by, stamp.id)
-        return table.stamped(draft, stamp)
-
     async def _supersede(self, old: Stored, draft: Draft, stamp: Memory) -> None:
         until = valid_from(table.stamped(draft, stamp))
         await end_validity(
             self._transaction, self._scope, old.key, was_active=old.active, until=until, by=stamp.id
         )
         stamp.supersedes_id = old.id
-        await self._link(stamp.id, old.id)
-
-    async def _link(self, new_id: str, old_id: str) -> None:
-        link = {"org": self._scope.org, "old": old_id, "locator": self._scope.locator(new_id)}
+        link = {"org": self._scope.org, "old": old.id, "locator": self._scope.locator(stamp.id)}
         version = await self._scope.advance(self._transaction, 1) + 1
         await self._transaction.rows(_LINK, {**link, "version": version})
 
