@@ -101,7 +101,8 @@ class SearchEngine:
         identity = (selection.org, selection.heads_sql, *selection.heads_params.values())
         reading = await self._db.send(selection.heads_sql, selection.params(now))
         try:
-            search = Search(selection, self._last_heads.get(identity, []), query, now)
+            assumed = self._last_heads.get(identity, [])
+            search = Search(selection.without_hidden(assumed), assumed, query, now)
             found = (
                 self._cached.without_waiting(search) if indexed and query.mode != MATCH else None
             )
@@ -109,6 +110,8 @@ class SearchEngine:
         finally:
             rows = await reading
         search.heads = self._last_heads[identity] = selection.parse_heads(rows)
+        if [head.hidden for head in assumed] != [head.hidden for head in search.heads]:
+            search.selection, early = selection.without_hidden(search.heads), None
         if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
             search.query = query.for_another_embedder()
         elif early and _is_current(early):
