@@ -14,13 +14,15 @@ MARK_WAITING = """extract_from = CASE WHEN NOT s.skip_extraction
 # For its RETURNING: how many ids wait after the append.
 COUNT_WAITING = "s.base, s.last_id - s.extract_from + 1 AS waiting,"
 # Each write puts the job off until the session is quiet, unless it completes a batch.
+# A job that is due stays due. Citus refuses `now()` in DO UPDATE, so that test is a difference.
 SCHEDULE = f"""extraction AS (
   INSERT INTO jobs AS job (org_id, scope_id, kind, key, due_at)
   SELECT %(org)s, %(scope)s, '{JOB_KIND}', base, now() + interval '1 s'
     * CASE WHEN mod(waiting, %(batch)s) < %(span)s THEN 0 ELSE %(quiet_seconds)s::float8 END
   FROM head WHERE waiting IS NOT NULL
   ON CONFLICT (org_id, scope_id, kind, key) DO UPDATE SET lease = NULL,
-    due_at = CASE WHEN job.due_at <= now() THEN job.due_at ELSE excluded.due_at END
+    due_at = CASE WHEN excluded.due_at - job.due_at >= interval '1 s' * %(quiet_seconds)s::float8
+      THEN job.due_at ELSE excluded.due_at END
 ),"""
 
 
