@@ -22,6 +22,7 @@ from recalld_server.sessions.append import (
 )
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, room_for
+from recalld_server.sessions.extraction_trigger import trigger_for
 from recalld_server.sessions.session import (
     MAX_ENTRY_ID,
     THIS_SESSION,
@@ -70,8 +71,9 @@ class SessionWrites:
         turn = NewTurn(given.id or new_turn_id(), given.invocation_id)
         reply = api.PushTurnResponse(turn_id=turn.id, ids=range(1, len(drafts) + 1), created=True)
         reply.warnings.extend(_warnings_of(drafts))
+        extraction = trigger_for(self._settings, session.scope.user, turn.invocation_id)
         return await self._append(
-            Batch(session, drafts, {0: turn}, self._epoch),
+            Batch(session, drafts, {0: turn}, self._epoch, extraction=extraction),
             Receipt.of(request, session.scope.org, session.scope.user),
             reply,
             lambda transaction, head: self._pushed_before(
@@ -99,7 +101,8 @@ class SessionWrites:
             for place, draft in enumerate(drafts)
             if draft.opens_turn
         }
-        batch = Batch(session, drafts, turns, self._epoch)
+        extraction = trigger_for(self._settings, session.scope.user, request.invocation_id)
+        batch = Batch(session, drafts, turns, self._epoch, extraction=extraction)
 
         async def open_first_turn(transaction: Transaction, head: SessionHead) -> None:
             first = {} if head.turn_count else {0: NewTurn(new_turn_id(), request.invocation_id)}
