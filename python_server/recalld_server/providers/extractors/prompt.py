@@ -21,10 +21,10 @@ List the lasting facts that the user states or confirms in `messages`. Leave out
 questions, passing requests, hypotheticals, pasted text, secrets, and what only the assistant \
 said. Most messages hold no fact.
 Answer with a JSON object alone. Its `facts` is a list of objects with these keys:
-- sources: the ids of the user's messages that say it.
 - text: one short sentence about one thing, clear on its own, in the user's language. Turn \
 relative dates into calendar dates, counting from the message's date. Say so when something \
 has stopped ("The user no longer ...").
+- sources: the ids of the user's messages that say it.
 - kind: fact, preference, correction or procedure.
 - date: YYYY-MM-DD if the user says when it happened or began, otherwise null.
 - verdicts: a list with the `id` and a `verdict` for each memory on the very same matter, older or \
@@ -48,12 +48,13 @@ def _object(**properties: object) -> dict[str, object]:
 
 
 _VERDICT = _object(id={"type": "string"}, verdict={"type": "string", "enum": _VERDICTS})
+# Without bounds on the lists, a weak model goes on with one until its tokens run out.
 _FACT = _object(
-    sources={"type": "array", "items": {"type": "integer"}},
     text={"type": "string"},
+    sources={"type": "array", "items": {"type": "integer"}, "minItems": 1, "maxItems": 4},
     kind={"type": "string", "enum": _KINDS},
     date={"type": ["string", "null"]},
-    verdicts={"type": "array", "items": _VERDICT},
+    verdicts={"type": "array", "items": _VERDICT, "maxItems": 10},
 )
 ANSWER_SCHEMA = _object(facts={"type": "array", "items": _FACT})
 
