@@ -71,6 +71,7 @@ def test_no_search_finds_an_expired_session(idle, org, session, path):
         assert found(api, session, mode) == (0, set())
         assert quoted() == {"stays"}
     ingest(api, session, [user("One more zebra.")])
+    api.Flush(session=session)
     for mode in MODES:
         assert found(api, named(session, ""), mode) == (2, {"s1", "stays"})
         assert found(api, session, mode) == (1, {"s1"})

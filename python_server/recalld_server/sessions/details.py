@@ -28,7 +28,7 @@ _READ = f"SELECT {INFO_COLUMNS} FROM sessions s WHERE {THIS_SESSION}"
 _SAVE = f"""
 UPDATE sessions s SET details = %(details)s, skip_extraction = %(skip_extraction)s,
     ttl = %(ttl)s::interval, earliest_expiry = now() + %(ttl)s::interval, updated_at = now()
-WHERE {THIS_SESSION} RETURNING {INFO_COLUMNS}
+WHERE {THIS_SESSION}
 """
 
 
@@ -64,7 +64,8 @@ async def save_info(
         "skip_extraction": info.skip_extraction,
         "ttl": to_interval(to_timedelta(info.ttl)),
     }
-    return to_info(session.scope, (await transaction.rows(_SAVE, session.params | params))[0])
+    await transaction.rows(_SAVE, session.params | params)
+    return to_info(session.scope, (await transaction.rows(_READ, session.params))[0])
 
 
 def copy_set_fields(

@@ -38,16 +38,20 @@ ORDER BY s.earliest_expiry LIMIT {_SWEPT_SESSIONS}
 """
 _EVEN_IF_EXPIRED = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
 _NUMBER = f"""
-UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
-RETURNING last_session, EXISTS (SELECT FROM sessions s WHERE {_EVEN_IF_EXPIRED})
+WITH numbered AS (
+    UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
+    RETURNING last_session
+)
+SELECT last_session, (SELECT last_id FROM sessions s WHERE {_EVEN_IF_EXPIRED}), (
+    SELECT last_id FROM deleted_sessions
+    WHERE org_id = %(org)s AND scope_id = %(scope)s AND locator = %(session)s::uuid
+) FROM numbered
 """
 _CREATE = f"""
 INSERT INTO sessions AS s (org_id, scope_id, base, locator, id, epoch, created_at, updated_at,
     ttl, earliest_expiry, last_id)
-SELECT %(org)s, %(scope)s, %(base)s, %(session)s::uuid, %(id)s, %(epoch)s, now(), now(),
-    %(ttl)s::interval, now() + %(ttl)s::interval, coalesce(max(last_id), 0)
-FROM deleted_sessions WHERE org_id = %(org)s AND scope_id = %(scope)s
-AND locator = %(session)s::uuid AND %(continue_ids)s
+VALUES (%(org)s, %(scope)s, %(base)s, %(session)s, %(id)s, %(epoch)s, now(), now(),
+    %(ttl)s::interval, now() + %(ttl)s::interval, %(last_id)s)
 RETURNING {HEAD_COLUMNS}
 """
 _OWN = f"{IN_SCOPE} AND t.key > %(base)s AND t.key < %(end)s"
@@ -106,8 +110,8 @@ async def create(
     continue_ids: bool = True,
 ) -> SessionHead:
     """Takes the place of an expired session of that name. Hold the scope's lock."""
-    ((number, replaces),) = await transaction.rows(_NUMBER, session.params)
-    if replaces:
+    ((number, expired_last_id, deleted_last_id),) = await transaction.rows(_NUMBER, session.params)
+    if expired_last_id is not None:
         await delete(transaction, session)
     start = {
         "base": number * SESSION_KEYS,
@@ -115,7 +119,7 @@ async def create(
         # Starting from the clock, an erased and rewritten session never repeats an epoch.
         "epoch": time.time_ns() // 1000,
         "ttl": to_interval(ttl),
-        "continue_ids": continue_ids,
+        "last_id": max(expired_last_id or 0, deleted_last_id or 0) if continue_ids else 0,
     }
     return SessionHead(*(await transaction.rows(_CREATE, {**session.params, **start}))[0])
 
