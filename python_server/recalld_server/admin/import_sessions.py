@@ -15,6 +15,7 @@ from recalld_server.db.receipts import Receipt, write_once
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, json_time
 from recalld_server.errors import CallError, shown
+from recalld_server.extraction.transfer import import_progress
 from recalld_server.redaction.copies import redacted_anywhere
 from recalld_server.redaction.redactor import Redactor
 from recalld_server.sessions import lifecycle
@@ -113,6 +114,8 @@ class SessionImport:
                 await transaction.rows(
                     _SET_HEAD, {**self._session.params, **times, "last_id": last_id, "last": last}
                 )
+            if self.record.HasField("extraction"):
+                await import_progress(transaction, self._session, self.record.extraction)
             return done
 
         done = await write_once(self.db, Receipt(self.org, ""), api.ImportResponse, write)

@@ -15,6 +15,7 @@ from recalld_server.admin.export import FORMAT_VERSION, count_record
 from recalld_server.admin.import_details import check_session_details, check_state
 from recalld_server.db.scopes import STORE_PREFIX
 from recalld_server.errors import check_limit, invalid
+from recalld_server.extraction.transfer import check_progress
 from recalld_server.memories.drafts import read_draft
 from recalld_server.memories.duplicates import set_pinned
 from recalld_server.memories.images import images_of
@@ -196,6 +197,7 @@ class RecordChecker:
             checks.check_identifier(f"{name}.{part}", getattr(session, part), required=True)
         _check_times(name, session)
         checks.check_range(f"{name}.last_id", session.last_id, 0, _MAX_LAST_ID)
+        check_progress(f"{name}.extraction", session.extraction, session.last_id)
         check_session_details(name, session, self.settings)
         self._last_id, self._last_message_id, self._last_summary_id = session.last_id, 0, 0
 

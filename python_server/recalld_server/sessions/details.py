@@ -65,6 +65,7 @@ async def save_info(
         "ttl": to_interval(to_timedelta(info.ttl)),
     }
     await transaction.rows(_SAVE, session.params | params)
+    # Not RETURNING, in which Citus refuses the functions that convert the times.
     return to_info(session.scope, (await transaction.rows(_READ, session.params))[0])
 
 
