@@ -22,8 +22,8 @@ _COLD_LOADS_AT_ONCE = 3
 _LARGE_LOAD_BYTES = 32 * MIB
 _LARGE_LOAD_SHARE = 8
 _LARGE_SCANS_AT_ONCE = 2
-# A load waits this long, for the search that caused it to get its hits out.
-_SECONDS_TO_ANSWER = 0.01
+# A load waits this long, so as not to slow the search that caused it, or one that follows at once.
+_SECONDS_BEFORE_LOADING = 0.05
 # An agent often searches twice in a row. Later searches wait for a small scope to load.
 _SCANS_BEFORE_LOADING = 2
 # An agent writes a little between its searches. A bulk load is not worth following.
@@ -118,7 +118,7 @@ class IndexCache:
                 yield any(not index or index.changes_behind(head) for head, index in held)
         finally:
             self._to_load |= {(selection.org, head.id): (selection.corpus, head) for head in heads}
-            asyncio.get_running_loop().call_later(_SECONDS_TO_ANSWER, self.has_work.set)
+            asyncio.get_running_loop().call_later(_SECONDS_BEFORE_LOADING, self.has_work.set)
 
     async def work_ahead(self) -> None:
         """Updates and loads indexes, so that the next searches needn't wait for that."""
