@@ -89,7 +89,15 @@ class App:
         self.window = ContextWindow(db, count)
         self.compactor = Compactor(db, self.summarizers, count, settings)
         self.assembler = Assembler(
-            Services(db, embeddings, Calibration(embeddings), engine, self.accesses, settings),
+            Services(
+                db,
+                embeddings,
+                Calibration(embeddings),
+                engine,
+                self.accesses,
+                settings,
+                self.compactor.is_compacting,
+            ),
             count,
         )
         self.summarizing = Summarizing(self.summarizers, count, settings)

@@ -37,7 +37,7 @@ async def assemble_markdown(
 ) -> api.AssembleContextResponse:
     # The reply holds everything twice: as text, and as parts.
     per_byte = 2 * request.max_tokens / MAX_REPLY_BYTES
-    meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
+    meter = Meter(count, per_byte, per_byte, budget=request.max_tokens)
     retrieval = Retrieval(services, request, shares, meter)
     pinned, memories, related = retrieval.pinned, retrieval.memories, retrieval.related
     if (

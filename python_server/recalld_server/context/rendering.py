@@ -81,8 +81,8 @@ class Meter:
     # A reply must also fit a client's receive limit. With a budget so large that it might not,
     # each byte costs its share of the budget.
     tokens_per_byte: float = 0.0
-    # Whether the reply holds the entries as well as their text.
-    with_parts: bool = False
+    # The same for the ids and times of entries, if the reply holds those as well as their text.
+    tokens_per_part_byte: float = 0.0
     # A text that is far above this is not counted, since it can only be cut or left out.
     budget: int = 2**31
 
@@ -98,10 +98,8 @@ class Meter:
 
     def per_part(self, entry: Entry) -> int:
         """What an entry's ids and times add to a reply."""
-        if not self.with_parts:
-            return 0
         size = len(f"{entry.session_id}{entry.turn_id}".encode()) + 40
-        return int(size * self.tokens_per_byte)
+        return int(size * self.tokens_per_part_byte)
 
     def content(self, entry: Entry) -> int:
         return max(entry.token_count, sum(map(self.text, _escaped_texts(entry))))

@@ -1,7 +1,7 @@
 """What a context recalls: pinned memories, and the memories and messages that bear on the query."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC
@@ -31,7 +31,7 @@ from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.query import HYBRID, MATCH, Query, prepare_query
 from recalld_server.search.ranking.ranker import Ranked
 from recalld_server.search.text.analysis import analyze_query
-from recalld_server.sessions.session import scope_of
+from recalld_server.sessions.session import SessionRef, scope_of
 from recalld_server.settings import Settings
 
 _MAX_MEMORIES = 100
@@ -53,6 +53,7 @@ class Services:
     engine: SearchEngine
     accesses: AccessLog
     settings: Settings
+    is_compacting: Callable[[SessionRef], bool]
 
 
 class Retrieval:

@@ -28,7 +28,7 @@ from recalld_server.speech.speakers import role_of
 _STEP_SHARE = 0.5
 _SUMMARY_SHARE = 0.25
 _LARGEST_TURN_SHARE, _CUT_TURN_SHARE = 0.75, 0.5
-_LEAST_WINDOW_SHARE = 0.15
+_LEAST_WINDOW_SHARE = 0.1
 
 _HEAVY_BYTES = 50_000
 # What a message is taken to cost at its smallest, in deciding how much of a long turn to read.
@@ -78,6 +78,7 @@ class PromptHistory:
     zone: tzinfo
     # How many more bytes of images and files the reply can hold.
     media_bytes: int
+    is_compacting: bool
     # The summaries that `before_newest` showed.
     summaries: list[Entry] = field(default_factory=list)
 
@@ -161,8 +162,12 @@ class PromptHistory:
             entry, info = stored.entry, stored.entry.summary
             if info.first_message_id >= start_id:
                 continue
-            if info.last_message_id >= start_id and entry.depth > 1:
+            # A compaction that is under way would change the prompt's start at each of its folds.
+            is_too_new = self.is_compacting and entry.id > start_id
+            if (is_too_new or info.last_message_id >= start_id) and entry.depth > 1:
                 waiting += source_keys(entry, stored.key)
+                continue
+            if is_too_new:
                 continue
             text = entry.content = summary_in_zone(entry, zone)
             if info.last_message_id >= start_id:

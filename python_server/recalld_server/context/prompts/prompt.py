@@ -35,7 +35,7 @@ _MAX_MEDIA_BYTES = 18 * MIB
 # The reply holds text three times: as a prompt, as Markdown and as parts.
 _COPIES = 3
 _REPLY_BYTES_PER_TOKEN = 32
-_LEAST_BUDGET_FOR_BYTES = 1000
+_LEAST_BUDGET_FOR_BYTES = 16_000
 _SYSTEM_FRAME_TOKENS = FRAME_TOKENS + 3
 # What the history leaves of the budget for the recalled part, beside a large newest turn.
 _LEAST_RECALLED_SHARE = 0.15
@@ -57,14 +57,16 @@ async def assemble_prompt(
     if request.include_large_payloads:
         media_bytes = _MAX_MEDIA_BYTES
     per_byte = _COPIES * request.max_tokens / text_bytes
-    meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
+    meter = Meter(count, per_byte, per_byte / _COPIES, budget=request.max_tokens)
     writer = StepWriter(FORMATS[request.format], meter)
     retrieval = Retrieval(services, request, shares, meter)
+    is_compacting = services.is_compacting(session)
     head, summary_keys = await read_head(services.db, session) or (None, [])
     first, last = (head.base + 1, head.base + head.last_id) if head else (1, 0)
     async with aclosing(message_groups(services.db, session, first, last, ANY_PAYLOAD)) as groups:
         history = None
         if head:
+            is_compacting |= services.is_compacting(session)
             history = PromptHistory(
                 services.db,
                 session,
@@ -74,6 +76,7 @@ async def assemble_prompt(
                 writer,
                 retrieval.zone,
                 media_bytes,
+                is_compacting,
             )
         prompt = _Prompt(request, shares, writer, retrieval, history, budget)
         await prompt.fill()
