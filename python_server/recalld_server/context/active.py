@@ -102,8 +102,6 @@ async def message_groups(
         room=payload_room,
     ):
         for stored in page:
-            if stored.anchor == NO_CALL:
-                continue
             group.append(stored)
             reach = min(reach, stored.anchor or stored.key)
             if stored.key <= reach:
@@ -120,7 +118,8 @@ async def active_groups(
     first, last = head.base + head.compacted_id + 1, head.base + head.last_id
     async with aclosing(message_groups(db, session, first, last, payload_room)) as groups:
         async for group in groups:
-            yield await priced(group, meter)
+            if items := await priced(group, meter):
+                yield items
     async for page in existing_pages(db, session, summary_keys):
         for stored in page:
             yield await priced([stored], meter)

@@ -13,14 +13,14 @@ from recalld_server.context.active import existing_pages, source_keys
 from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.prompts.pieces import FRAME_TOKENS
 from recalld_server.context.prompts.squeeze import cost_of, squeeze
-from recalld_server.context.prompts.steps import Step, StepWriter
+from recalld_server.context.prompts.steps import ROLES, Step, StepWriter
 from recalld_server.context.rendering import escape
 from recalld_server.db.pool import Database
 from recalld_server.providers.summarizers.deterministic import without_quotes_from
 from recalld_server.providers.summarizers.zones import summary_in_zone
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of, read_texts
-from recalld_server.sessions.session import SessionHead, SessionRef
+from recalld_server.sessions.session import NO_CALL, SessionHead, SessionRef
 from recalld_server.speech.recalled import escape_tags
 from recalld_server.speech.speakers import role_of
 
@@ -30,6 +30,8 @@ _SUMMARY_SHARE = 0.25
 _LARGEST_TURN_SHARE, _CUT_TURN_SHARE = 0.75, 0.5
 _LEAST_WINDOW_SHARE = 0.15
 
+_OTHER_ROLES = [*ROLES, "tool"]
+_OTHER_ROLES_SQL = ", ".join(f"'{role}'" for role in _OTHER_ROLES)
 _HEAVY_BYTES = 50_000
 # What a message is taken to cost at its smallest, in deciding how much of a long turn to read.
 _SMALL_MESSAGE_TOKENS = 24
@@ -52,7 +54,8 @@ SELECT key FROM (
 """
 _QUESTION_BEFORE = f"""
 SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(after)s AND t.key < %(before)s
-AND t.role = 'user' AND t.anchor IS NULL ORDER BY t.key DESC LIMIT 1
+AND t.role NOT IN ({_OTHER_ROLES_SQL})
+AND coalesce(t.anchor, {NO_CALL}) = {NO_CALL} ORDER BY t.key DESC LIMIT 1
 """
 
 
@@ -188,15 +191,20 @@ class PromptHistory:
 
     def _limit_media(self, steps: list[Step]) -> None:
         for piece in reversed([piece for step in steps for piece in step.pieces]):
-            while piece.media and sum(media.size for media in piece.media) > self.media_bytes:
-                piece.omit(max(piece.media, key=lambda media: media.size))
+            too_large = []
+            for media in sorted(piece.media, key=lambda media: media.size):
+                if media.size <= self.media_bytes:
+                    self.media_bytes -= media.size
+                else:
+                    too_large.append(media)
+            if too_large:
+                piece.omit(too_large)
                 if piece.entry:
                     piece.entry.payload_omitted = True
-            self.media_bytes -= sum(media.size for media in piece.media)
 
 
 def _is_question(stored: Stored) -> bool:
-    return role_of(stored.entry) == "user" and stored.anchor is None
+    return role_of(stored.entry) not in _OTHER_ROLES and stored.anchor in (None, NO_CALL)
 
 
 def _steps_of(turns: list[Turn]) -> list[Step]:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -114,20 +114,21 @@ class Piece:
             entry.content, entry.tool_output = texts
             entry.token_count, entry.truncated = sum(map(self.meter.count, texts)), True
 
-    def omit(self, media: Media) -> None:
-        text = "[image omitted]" if media.is_image else "[file omitted]"
-        kind, place = media.part.get("type"), media.parts.index(media.part)
-        if kind is None and self.role == "tool":
-            # The attachments of a Gemini function response can't be text.
-            del media.parts[place]
-        elif kind is None:
-            media.parts[place] = {"text": text}
-        else:
-            is_input = kind in ("input_image", "input_file")
-            media.parts[place] = {"type": "input_text" if is_input else "text", "text": text}
+    def omit(self, omitted: Sequence[Media]) -> None:
+        marks = {id(media.part): self._marks_for(media) for media in omitted}
+        for parts in {id(media.parts): media.parts for media in omitted}.values():
+            parts[:] = [new for part in parts for new in marks.get(id(part), [part])]
         self.measure()
         if self.entry:
             self.entry.truncated = True
+
+    def _marks_for(self, media: Media) -> list[Json]:
+        text = "[image omitted]" if media.is_image else "[file omitted]"
+        if (kind := media.part.get("type")) is None:
+            # The attachments of a Gemini function response can't be text.
+            return [] if self.role == "tool" else [{"text": text}]
+        is_input = kind in ("input_image", "input_file")
+        return [{"type": "input_text" if is_input else "text", "text": text}]
 
     def _measure(self, value: Any, *, can_cut: bool, within: list[Json] | None = None) -> int:
         """The cost of all in the value but its slots."""

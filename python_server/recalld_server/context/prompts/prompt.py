@@ -21,7 +21,6 @@ from recalld_server.context.retrieval import Retrieval, Services
 from recalld_server.context.sections import Section, Shown, fold, room_left, share_out
 from recalld_server.context.window import MAX_REPLY_BYTES
 from recalld_server.providers.tokens import TokenCounter
-from recalld_server.requests.json_text import without_surrogates
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import ANY_PAYLOAD
 from recalld_server.sessions.session import SessionRef
@@ -142,7 +141,7 @@ class _Prompt:
             steps = [step for step in steps if step.role != "system"]
         messages = [piece.message for step in steps for piece in step.pieces]
         prompt = form.prompt(SEPARATOR.join(filter(None, system)), messages)
-        reply.prompt_json = without_surrogates(dumps(prompt))
+        reply.prompt_json = dumps(prompt)
         return reply
 
     async def _take_newest(self, stored: list[Step]) -> None:

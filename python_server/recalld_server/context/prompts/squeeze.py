@@ -1,6 +1,8 @@
 """Makes a turn fit its room: its question and its newest step lose least."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 
 from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.prompts.pieces import Piece
@@ -23,6 +25,10 @@ def squeeze(steps: list[Step], room: int, excerpter: Excerpter) -> list[Step] | 
 
     None if the essential steps don't fit at their smallest.
     """
+    if cost_of(steps) <= room:
+        return steps
+    for step in steps:
+        _drop_large_reasoning(step, room // _ESSENTIAL_WEIGHT)
     if cost_of(steps) <= room:
         return steps
     essential = _essential(steps)
@@ -74,6 +80,15 @@ def _essential(steps: list[Step]) -> set[int]:
     return {id(step) for step in (*essential, max(steps, key=newest_id))}
 
 
+def _drop_large_reasoning(step: Step, most: int) -> None:
+    """Reasoning and hosted tools' results can't be cut, but an answer is valid without them."""
+    sealed = sum(p.fixed_cost - sum(media.cost for media in p.media) for p in step.pieces)
+    if step.as_text and sealed > max(most, _USEFUL_TOKENS):
+        pieces = step.as_text()
+        if pieces and _cost_at(pieces, most) < _cost_at(step.pieces, most):
+            step.pieces, step.as_text = pieces, None
+
+
 def _cost_at(pieces: Sequence[Piece], allowance: int) -> int:
     return sum(p.fixed_cost + sum(min(slot.cost, allowance) for slot in p.slots) for p in pieces)
 
@@ -83,6 +98,7 @@ def _omit_media(pieces: Sequence[Piece], excess: int) -> int:
     for piece in pieces:
         while excess > 0 and piece.media:
             before = _cost_at([piece], _LEAST_TOKENS)
-            piece.omit(piece.media[0])
+            saved = list(accumulate(media.cost for media in piece.media))
+            piece.omit(piece.media[: bisect_left(saved, excess) + 1])
             excess -= before - _cost_at([piece], _LEAST_TOKENS)
     return excess

@@ -1,12 +1,14 @@
 """Turns stored messages into the steps of a prompt, with each result straight after its call."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from recalld.v1.common_pb2 import Entry
+from recalld_server.context.prompts.calls import OpenCalls, Output, rename_calls
 from recalld_server.context.prompts.formats import base
 from recalld_server.context.prompts.formats.base import Format, Json, Native
 from recalld_server.context.prompts.pieces import Piece
@@ -16,12 +18,14 @@ from recalld_server.sessions.payloads.parts import Call, Image, Part, Result, Te
 from recalld_server.speech.recalled import escape_tags, without_recalled
 from recalld_server.speech.speakers import role_of, text_of
 
+# Any other role but a tool's is a person's.
+ROLES = dict.fromkeys(("assistant", "model", "ai"), "assistant")
+ROLES |= dict.fromkeys(("system", "developer"), "system")
+
 _NO_RESULT = Result("", "", (Text("[No result was recorded for this call.]"),))
-_ROLES = {"assistant": "assistant", "system": "system", "developer": "system"}
+_BLANK = Text("[Empty message]")
 # What all four providers accept as a call's id.
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id")
-_MAX_NATIVE_DEPTH = 64
 
 
 @dataclass(slots=True)
@@ -31,17 +35,12 @@ class Step:
     role: str
     pieces: list[Piece]
     call_ids: list[str] = field(default_factory=list)
+    # For a native answer without calls: gives it as text, without its reasoning.
+    as_text: Callable[[], list[Piece]] | None = None
 
     @property
     def cost(self) -> int:
         return sum(piece.cost for piece in self.pieces)
-
-
-@dataclass(slots=True)
-class _Output:
-    result: Result
-    entry: Entry
-    native: Json | None
 
 
 @dataclass(slots=True)
@@ -52,7 +51,7 @@ class _Said:
     entry: Entry
     parts: Sequence[Part]
     native: list[Json] | None
-    calls: list[tuple[Call, list[_Output]]]
+    calls: list[tuple[Call, list[Output]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,12 +62,12 @@ class StepWriter:
     def steps(self, entries: Sequence[Entry], *, newest: bool = False) -> list[Step]:
         """The entries lose their payloads, and any recalled part that was stored with them."""
         runs: list[list[_Said]] = []
-        waiting: dict[str, list[list[_Output]]] = {}
+        waiting = OpenCalls()
         is_open = False
         for found in (found for entry in entries for found in self._read(entry)):
-            if isinstance(found, _Output):
+            if isinstance(found, Output):
                 is_open = False
-                if _answer(waiting, found, runs[-1] if runs else []):
+                if waiting.answer(found, len(runs)):
                     continue
                 found = _Said("tool", found.entry, _marked_output(found.result), None, [])
             # Text after calls is the model's next step, so their results go before it.
@@ -80,16 +79,15 @@ class StepWriter:
             runs[-1].append(found)
             is_open = found.role == "assistant"
             for call, outputs in found.calls:
-                waiting[f"id:{call.id}"] = [outputs]
-                waiting.setdefault(f"name:{call.name}", []).append(outputs)
+                waiting.add(call, outputs, len(runs))
         return [step for run in runs if (step := self._step(run, newest)).pieces]
 
     def plain(self, role: str, text: str) -> Step:
         (message,) = self.format.message(role, [Text(text)])
         return Step(role, [Piece(role, message, self.meter)])
 
-    def _read(self, entry: Entry) -> Iterator[_Said | _Output]:
-        payload, role = entry.payload_json, _ROLES.get(entry.role, "user")
+    def _read(self, entry: Entry) -> Iterator[_Said | Output]:
+        payload, role = entry.payload_json, ROLES.get(entry.role, "user")
         entry.content = text_of(entry)
         entry.ClearField("payload_json")
         facts = read_payload(payload) if payload else None
@@ -102,26 +100,27 @@ class StepWriter:
             parts = [Result("", entry.name, (text,))] if role_of(entry) == "tool" else [text]
         if native:
             results = (part for part in parts if isinstance(part, Result))
-            yield from map(_Output, results, [entry] * len(native.results), native.results)
+            yield from map(Output, results, [entry] * len(native.results), native.results)
             if native.messages:
                 rest = [part for part in parts if not isinstance(part, Result)]
                 yield _said(role, entry, rest, native.messages)
             return
         for are_results, run in groupby(parts, key=lambda part: isinstance(part, Result)):
             if are_results:
-                yield from (_Output(part, entry, None) for part in run if isinstance(part, Result))
+                yield from (Output(part, entry, None) for part in run if isinstance(part, Result))
             else:
                 yield _said(role, entry, list(run), None)
 
     def _native(self, payload: str, role: str, parts: Sequence[Part]) -> Native | None:
-        parsed = base.parse_object(payload)
-        if not (parsed and _depth_is_within(parsed, _MAX_NATIVE_DEPTH)):
+        if not (parsed := base.parse_object(payload)):
             return None
         if "recalled_context" in payload:
             parsed = _without_recalled(parsed)
         native = self.format.native(parsed)
         results = sum(isinstance(part, Result) for part in parts)
         if not native or native.role != role or len(native.results) != results:
+            return None
+        if not (native.messages or native.results):
             return None
         # Stored system text joins the instructions where the provider has no other place for it.
         if role == "system" and self.format.strict_roles:
@@ -131,7 +130,9 @@ class StepWriter:
         return native if can_pair and not (calls and role != "assistant") else None
 
     def _step(self, run: list[_Said], newest: bool) -> Step:
-        if not all(map(self._can_stay_native, run)):
+        ids = [call.id for said in run for call, _ in said.calls if call.id]
+        repeats_ids = len(set(ids)) < len(ids)
+        if repeats_ids or not all(map(self._can_stay_native, run)):
             run = [replace(said, native=None) for said in run]
         step, results = Step(run[0].role, []), []
         images: list[Piece] = []
@@ -139,7 +140,7 @@ class StepWriter:
             calls = [
                 call
                 if said.native
-                else self._portable(call, said.entry, len(step.call_ids) + place)
+                else self._portable(call, said.entry, len(step.call_ids) + place, repeats_ids)
                 for place, (call, _) in enumerate(said.calls)
             ]
             step.call_ids += [call.id for call in calls]
@@ -149,15 +150,25 @@ class StepWriter:
                 results.append(result)
                 images += shown
         step.pieces = self._without_loose_reasoning(step.pieces) + results + images
+        if step.role == "assistant" and not step.call_ids and any(said.native for said in run):
+            step.as_text = partial(self._as_text, run)
         return step
+
+    def _as_text(self, run: list[_Said]) -> list[Piece]:
+        pieces = []
+        for said in run:
+            if text := base.plain_text(_content(said)):
+                (message,) = self.format.message("assistant", [Text(text)])
+                pieces.append(Piece("assistant", message, self.meter, said.entry))
+        return pieces
 
     def _can_stay_native(self, said: _Said) -> bool:
         has_native_results = all(len(own) == 1 and own[0].native for _, own in said.calls)
         return has_native_results or all(map(self.format.takes_plain_result, said.native or ()))
 
-    def _portable(self, call: Call, entry: Entry, place: int) -> Call:
-        keeps_id = _PORTABLE_ID.fullmatch(call.id) or self.format.matches_by_name
-        call_id = call.id if keeps_id else f"call_{entry.id}_{place}"
+    def _portable(self, call: Call, entry: Entry, place: int, repeats_ids: bool) -> Call:
+        is_accepted = _PORTABLE_ID.fullmatch(call.id) or self.format.matches_by_name
+        call_id = call.id if is_accepted and not repeats_ids else f"call_{entry.id}_{place}"
         return Call(call_id, base.tool_name(call.name), call.arguments)
 
     def _spoken(self, said: _Said, calls: list[Call], newest: bool) -> list[Piece]:
@@ -168,7 +179,8 @@ class StepWriter:
                 self.format.put_first(said.native[0], f"{one_line(said.entry.name)}:")
                 pieces[0].measure()
             return pieces
-        if not ((content := _content(said)) or calls):
+        is_users = said.role == said.entry.role == "user"
+        if not ((content := _content(said) or [_BLANK] * is_users) or calls):
             return []
         if role == "system":
             content = [Text(base.plain_text(content))]
@@ -177,7 +189,7 @@ class StepWriter:
             self.format.mark_converted(messages[0])
         return [Piece(said.role, message, self.meter, said.entry) for message in messages]
 
-    def _result(self, call: Call, outputs: list[_Output], *, is_native: bool) -> list[Piece]:
+    def _result(self, call: Call, outputs: list[Output], *, is_native: bool) -> list[Piece]:
         """The result, and then a user's message with its images if it can't hold them itself."""
         entry = outputs[-1].entry if outputs else None
         if is_native and len(outputs) == 1 and (native := outputs[0].native):
@@ -205,50 +217,23 @@ def make_call_ids_unique(steps: Iterable[Step]) -> None:
     """Some models repeat ids, which Anthropic refuses. The earliest call keeps its own."""
     seen: set[str] = set()
     for step in steps:
-        for call_id in seen.intersection(filter(None, step.call_ids)):
+        if repeated := seen.intersection(filter(None, step.call_ids)):
             entry_id = next(piece.entry.id for piece in step.pieces if piece.entry)
+            places = enumerate(step.call_ids)
+            new_ids = {old: f"call_{entry_id}_{place}" for place, old in places if old in repeated}
             for piece in step.pieces:
-                _rename(piece.message, call_id, f"call_{entry_id}_{step.call_ids.index(call_id)}")
+                rename_calls(piece.message, new_ids)
                 piece.measure()
         seen.update(step.call_ids)
 
 
-def _rename(value: Any, old: str, new: str) -> None:
-    if isinstance(value, list):
-        for item in value:
-            _rename(item, old, new)
-    elif isinstance(value, dict):
-        value.update({key: new for key in _ID_KEYS if value.get(key) == old})
-        for key in value.keys() - {"input", "args", "response"}:
-            _rename(value[key], old, new)
-
-
 def _said(role: str, entry: Entry, parts: Sequence[Part], native: list[Json] | None) -> _Said:
-    calls: list[tuple[Call, list[_Output]]] = [(p, []) for p in parts if isinstance(p, Call)]
+    calls: list[tuple[Call, list[Output]]] = [(p, []) for p in parts if isinstance(p, Call)]
     if calls:
         role = "assistant"
     elif role == "user" and role_of(entry) == "tool":
         role = "tool"
     return _Said(role, entry, parts, native, calls)
-
-
-def _answer(waiting: dict[str, list[list[_Output]]], output: _Output, run: list[_Said]) -> bool:
-    """Gives the output to its call. One that names no call answers the step before it."""
-    result = output.result
-    in_run = [outputs for said in run for _, outputs in said.calls]
-    if result.call_id and (candidates := waiting.get(f"id:{result.call_id}")):
-        candidates[0].append(output)
-        return True
-    named = waiting.get(f"name:{result.name}", [])
-    recent = [outputs for outputs in in_run if any(outputs is own for own in named[-len(in_run) :])]
-    candidates = recent or named[::-1] or ([] if result.call_id else in_run)
-    if not candidates:
-        return False
-    # It names its call in another way than the call's own provider would.
-    if result.call_id or not named:
-        output.native = None
-    next((outputs for outputs in candidates if not outputs), candidates[0]).append(output)
-    return True
 
 
 def _marked_output(result: Result) -> list[Part]:
@@ -297,10 +282,3 @@ def _without_recalled(value: Any) -> Any:
 
 def _is_empty_text(part: Any) -> bool:
     return isinstance(part, dict) and part.get("text") == ""
-
-
-def _depth_is_within(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    inner = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(_depth_is_within(own, depth - 1) for own in inner)

@@ -18,6 +18,8 @@ _BLOCKS: dict[str, tuple[str, type]] = {
     "tool_use": ("input", dict),
     "tool_result": ("tool_use_id", str),
 }
+_RESULT_BLOCKS = {kind: _BLOCKS[kind] for kind in ("text", "image", "document", "search_result")}
+_RESULT_BLOCKS |= {"tool_reference": ("tool_name", str), "browser_state": ("type", str)}
 _NULLABLE = ("citations", "cache_control")
 _MAX_CACHE_BREAKPOINTS = 4
 
@@ -40,6 +42,8 @@ class Anthropic(Format):
         native, blocks = Native(role), []
         for block in (base.without_nulls(b, allowed=_NULLABLE) for b in content if _is_accepted(b)):
             if block["type"] == "tool_result":
+                if not _tidy_result(block):
+                    return None
                 native.results.append({"role": "user", "content": [block]})
             else:
                 blocks.append(block)
@@ -67,6 +71,9 @@ class Anthropic(Format):
             block |= {"content": block["content"] or "Error", "is_error": True}
         return {"role": "user", "content": [block]}
 
+    def needs_next(self, message: Json) -> bool:
+        return all(block["type"] in ("thinking", "redacted_thinking") for block in _blocks(message))
+
     def put_first(self, message: Json, text: str) -> None:
         message["content"] = [_block(Text(text)), *_blocks(message)]
 
@@ -93,6 +100,15 @@ def _is_accepted(block: Json) -> bool:
     if block["type"] == "text":
         return bool(block["text"].strip())
     return block["type"] != "thinking" or bool(block.get("signature"))
+
+
+def _tidy_result(block: Json) -> bool:
+    """Takes out its blank text. False if the API would still refuse it."""
+    if isinstance(content := block.get("content", ""), list):
+        if not (base.are_objects(content) and base.have_fields(content, _RESULT_BLOCKS)):
+            return False
+        content = block["content"] = list(filter(_is_accepted, content))
+    return isinstance(content, str | list) and bool(content or not block.get("is_error"))
 
 
 def _blocks(message: Json) -> list[Json]:

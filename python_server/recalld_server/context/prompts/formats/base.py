@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from recalld_server.requests.json_text import without_surrogates
 from recalld_server.sessions.payloads.parts import Call, Image, Result, Text
 
 Json = dict[str, Any]
@@ -18,6 +19,7 @@ IMAGE_MARK = "[image]"
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _MAX_NAME_CHARS = 64
+_MAX_DEPTH = 64
 
 
 @dataclass(slots=True)
@@ -77,12 +79,20 @@ def dumps(value: object) -> str:
 
 
 def parse_object(text: str) -> Json | None:
-    """None unless the text is an object that can be written out again."""
+    """None unless the text is an object that can be written out again and read by any parser."""
     with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            dumps(value)
-            return value
+        if isinstance(value := json.loads(text), dict) and _depth_is_within(value, _MAX_DEPTH):
+            written = dumps(value)
+            cleaned = without_surrogates(written)
+            return value if cleaned == written else parse_object(cleaned)
     return None
+
+
+def _depth_is_within(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_depth_is_within(own, depth - 1) for own in inner)
 
 
 def arguments_of(call: Call) -> Json:

@@ -10,10 +10,13 @@ from recalld_server.context.prompts.formats import base
 from recalld_server.context.prompts.formats.base import Content, Format, Json, Native
 from recalld_server.sessions.payloads.parts import Call, Image, Result, Text
 
-_DATA_FIELDS = frozenset(
-    {"text", "inlineData", "fileData", "functionCall", "functionResponse", "thoughtSignature"}
-    | {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
+_TEXT_FIELDS = ("text", "thoughtSignature")
+_OBJECT_FIELDS = (
+    *("inlineData", "fileData", "functionCall", "functionResponse"),
+    *("executableCode", "codeExecutionResult", "toolCall", "toolResponse"),
 )
+_DATA_FIELDS: dict[str, type] = dict.fromkeys(_OBJECT_FIELDS, dict)
+_DATA_FIELDS |= dict.fromkeys(_TEXT_FIELDS, str)
 # These hold the tool's own data, whose keys and nulls must stay as they are.
 _TOOL_DATA = ("args", "response", "partMetadata")
 # What Google documents for a call that Gemini did not make, and so did not sign.
@@ -34,9 +37,7 @@ class Gemini(Format):
         if not base.are_objects(payload.get("parts")):
             return None
         parts = [_in_rest_form(part) for part in payload["parts"]]
-        if any(
-            "type" in part or "partKind" in part or not _DATA_FIELDS & {*part} for part in parts
-        ):
+        if not all(map(_is_part, parts)):
             return None
         is_model = payload.get("role") == "model" or any("functionCall" in part for part in parts)
         native, others = Native("assistant" if is_model else "user"), []
@@ -78,6 +79,17 @@ class Gemini(Format):
     def mark_converted(self, message: Json) -> None:
         first_call = next(part for part in message["parts"] if "functionCall" in part)
         first_call["thoughtSignature"] = _NO_SIGNATURE
+
+
+def _is_part(part: Json) -> bool:
+    fields = part.keys() & _DATA_FIELDS
+    if "type" in part or "partKind" in part or not fields:
+        return False
+    return (
+        all(isinstance(part[key], _DATA_FIELDS[key]) for key in fields)
+        and isinstance(part.get("functionCall", {}).get("args", {}), dict)
+        and isinstance(part.get("functionResponse", {}).get("response", {}), dict)
+    )
 
 
 def _kind(message: Json) -> tuple[str, bool]:

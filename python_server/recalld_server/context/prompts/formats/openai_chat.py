@@ -15,7 +15,6 @@ _PARTS_BY_ROLE: dict[str, dict[str, tuple[str, type]]] = {
     "assistant": _TEXT_PART | {"refusal": ("refusal", str)},
     "user": _TEXT_PART | {kind: (kind, dict) for kind in ("image_url", "input_audio", "file")},
 }
-_CALLS: dict[str, tuple[str, type]] = {kind: (kind, dict) for kind in ("function", "custom")}
 _NULLABLE = ("content", "refusal", "audio", "function_call")
 # Compatible servers want their own reasoning fields back.
 _FIELDS = {"role", "name", "tool_calls", "tool_call_id", *_NULLABLE} | {
@@ -41,7 +40,7 @@ class OpenAIChat(Format):
         )
         if not (calls := message.get("tool_calls")):
             message.pop("tool_calls", None)
-        elif not (base.are_objects(calls) and base.have_fields(calls, _CALLS)):
+        elif not (base.are_objects(calls) and all(map(_is_call, calls))):
             return None
         if not _NAME.fullmatch(str(message.get("name", "-"))):
             return None
@@ -98,6 +97,15 @@ class OpenAIChat(Format):
             else:
                 joined.append(message)
         return {"messages": joined}
+
+
+def _is_call(call: Json) -> bool:
+    match call:
+        case {"type": "function", "function": {"name": str(), "arguments": str()}}:
+            return True
+        case {"type": "custom", "custom": {"name": str(), "input": str()}}:
+            return True
+    return False
 
 
 def _both(first: Json, second: Json) -> Json:

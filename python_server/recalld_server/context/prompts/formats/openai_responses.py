@@ -78,9 +78,19 @@ def _item(payload: Json) -> Native | None:
     # Gemini's Interactions API has steps of the same types, with other fields.
     if not all(isinstance(item.get(key), str) for key in _REQUIRED.get(item["type"], ())):
         return None
+    if item["type"] == "reasoning":
+        item.setdefault("summary", [])
+    if item["type"] == "function_call_output" and not _is_output(item.get("output")):
+        return None
     if role == "tool":
         return Native("user", results=[item])
     return Native(_ROLES.get(role, "system"), [item])
+
+
+def _is_output(output: object) -> bool:
+    if isinstance(output, list):
+        return base.are_objects(output) and base.have_fields(output, _INPUT_PARTS)
+    return isinstance(output, str)
 
 
 def _message(item: Json) -> Native | None:
