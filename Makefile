@@ -30,12 +30,14 @@ test-mesh: .venv/.dev
 soak: .venv/.dev
 	RECALLD_SOAK_FAULTS=200 RECALLD_FUZZ_REQUESTS=100000 $(BIN)/pytest -s --timeout 0 tests/faults tests/fuzz
 
-# LOCOMO=path/to/locomo10.json adds the benchmarks of quality.
+# LOCOMO=PATH, BEAM=PATH and MEMDAILY=PATH add the benchmarks of quality.
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.scale
+ifneq ($(LOCOMO)$(BEAM)$(MEMDAILY),)
+	$(BIN)/python -m benchmarks.quality $(LOCOMO) $(BEAM:%=--beam %) $(MEMDAILY:%=--memdaily %)
+endif
 ifdef LOCOMO
-	$(BIN)/python -m benchmarks.quality $(LOCOMO)
 	$(BIN)/python -m benchmarks.speed --quality $(LOCOMO)
 	$(BIN)/python -m benchmarks.summaries $(LOCOMO)
 endif

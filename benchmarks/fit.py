@@ -16,6 +16,7 @@ import numpy.typing as npt
 import recalld
 from benchmarks import datasets, harness
 from recalld_server.search.ranking import weights
+from recalld_server.search.ranking.conversation import lift_best_match
 
 Array = npt.NDArray[np.float64]
 
@@ -27,6 +28,7 @@ GROUPS = {
 CURRENT = {name: weight for group in GROUPS.values() for name, weight in group.items()}
 NAMES = list(CURRENT)
 HITS = 100
+_BASE = ("meaning", "keywords", *weights.UNFITTED)
 _FOLDS = 5
 _STEPS = 200
 _LEARNING_RATE = 0.1
@@ -48,9 +50,13 @@ class Sample:
     base: Array
     # A column for each of NAMES.
     signals: Array
+    with_assistant: bool
 
     def recall(self, fitted: Array) -> float:
-        best = np.argsort(-(self.base + self.signals @ fitted), kind="stable")[: self.limit]
+        scores = self.base + self.signals @ fitted
+        if self.with_assistant:
+            scores += lift_best_match(self.base, scores)
+        best = np.argsort(-scores, kind="stable")[: self.limit]
         return float(self.is_evidence[best].sum()) / self.evidence_count
 
 
@@ -67,8 +73,9 @@ def collect(client: recalld.Client, dataset: datasets.Dataset) -> list[Sample]:
                     dataset.limit,
                     len(question.evidence),
                     np.array([chat.place_of(hit.entry) in question.evidence for hit in hits]),
-                    np.array([hit.score for hit in hits]) - parts.sum(axis=1),
+                    np.array([sum(hit.score_parts[name] for name in _BASE) for hit in hits]),
                     parts / list(CURRENT.values()),
+                    "best_match" in hits[0].score_parts,
                 )
             )
     return samples

@@ -1,26 +1,21 @@
-"""Evidence recall on LoCoMo, through gRPC: `python -m benchmarks.quality PATH`."""
+"""Evidence recall through gRPC: `python -m benchmarks.quality LOCOMO --beam … --memdaily …`."""
 
 import argparse
+import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
-from statistics import fmean
+from dataclasses import dataclass
+from statistics import fmean, median
 
 import recalld
-from benchmarks import harness
+from benchmarks import datasets, harness
 from benchmarks.locomo import Conversation, Question, load
 from recalld.v1.common_pb2 import Entry
 from recalld_server.context.rendering import Meter
 from recalld_server.providers.tokens import estimate_tokens
-from recalld_server.search.ranking.signals import SIGNALS
 
-LIMIT = 10
 BUDGET = 2000
-# Enough hits that the top ten without one signal are among them.
-_ABLATION_HITS = 75
 _BATCH = 500
-
-# For each conversation, the turn that each session id and entry id holds.
-Turns = dict[str, dict[tuple[str, int], str]]
+_MODES: list[recalld.RecallMode] = ["hybrid", "keyword", "semantic"]
 
 
 def evidence_recall(
@@ -33,32 +28,26 @@ def evidence_recall(
     )
 
 
-def store(client: recalld.Client, conversations: list[Conversation]) -> Turns:
-    """As memories, as one session for each chat, and as one long session in another app."""
-    turns: Turns = {}
+def store(client: recalld.Client, conversations: list[Conversation]) -> None:
+    """As memories, and as one long session in another app."""
+    long = client.with_options(app_name="long")
     for conversation in conversations:
         user, everything = conversation.id, []
+        if long.search("", user_id=user, limit=1):
+            continue
         for chat in conversation.sessions:
             client.batch_remember(
                 [recalld.NewMemory(f"{t.speaker}: {t.text}", id=t.dia_id) for t in chat.turns],
                 user_id=user,
             )
-            messages = [
+            everything += [
                 recalld.Message("user", turn.text, name=turn.speaker, timestamp=chat.time)
                 for turn in chat.turns
             ]
-            ids = client.ingest(chat.id, messages, user_id=user).ids
-            turns.setdefault(user, {}).update(
-                ((chat.id, id_), turn.dia_id) for id_, turn in zip(ids, chat.turns, strict=True)
-            )
-            everything += messages
-        long = client.with_options(app_name="long")
         for start in range(0, len(everything), _BATCH):
             long.ingest("all", everything[start : start + _BATCH], user_id=user)
         long.compact("all", user_id=user)
         long.flush(user_id=user)
-        client.flush(user_id=user)
-    return turns
 
 
 def memory_recall(
@@ -70,34 +59,57 @@ def memory_recall(
     )
 
 
-def search_recall(client: recalld.Client, conversations: list[Conversation], turns: Turns) -> float:
-    return evidence_recall(
-        conversations,
-        lambda c, q: (
-            turns[c.id][hit.entry.session_id, hit.entry.id]
-            for hit in client.search(q.text, user_id=c.id)
-        ),
+@dataclass(frozen=True)
+class Answer:
+    question: datasets.Question
+    places: list[int]
+    milliseconds: float
+
+
+def ask(
+    client: recalld.Client, dataset: datasets.Dataset, mode: recalld.RecallMode
+) -> list[Answer]:
+    answers = []
+    for chat in dataset.conversations:
+        for question in chat.questions:
+            started = time.perf_counter()
+            hits = client.search(question.text, user_id=chat.user, limit=dataset.limit, mode=mode)
+            taken = (time.perf_counter() - started) * 1000
+            answers.append(Answer(question, [chat.place_of(hit.entry) for hit in hits], taken))
+    return answers
+
+
+def recall(answers: Iterable[Answer], limit: int | None = None) -> str:
+    shares = (
+        len(a.question.evidence.intersection(a.places[:limit])) / len(a.question.evidence)
+        for a in answers
     )
+    return f"{fmean(shares):.3f}"
 
 
-def ablation(
-    client: recalld.Client, conversations: list[Conversation], turns: Turns
-) -> list[tuple[str, str]]:
-    """Ranks each question's hits again without one part of their scores."""
-    hits = {
-        (c.id, q.text): client.search(q.text, user_id=c.id, limit=_ABLATION_HITS, explain=True)
-        for c in conversations
-        for q in c.questions
-    }
-
-    def without(part: str) -> float:
-        def found(c: Conversation, q: Question) -> list[str]:
-            ranked = sorted(hits[c.id, q.text], key=lambda h: h.score_parts[part] - h.score)
-            return [turns[c.id][h.entry.session_id, h.entry.id] for h in ranked[:LIMIT]]
-
-        return evidence_recall(conversations, found)
-
-    return [(name, f"{without(name):.3f}") for name in SIGNALS]
+def search_tables(
+    cached: recalld.Client, uncached: recalld.Client, sets: list[datasets.Dataset]
+) -> None:
+    rows, kinds = [], []
+    for dataset in sets:
+        hybrid, *others = (ask(cached, dataset, mode) for mode in _MODES)
+        in_postgres = ask(uncached, dataset, "hybrid")
+        same = fmean(a.places == b.places for a, b in zip(hybrid, in_postgres, strict=True))
+        rows.append(
+            [
+                f"{dataset.name}, recall@{dataset.limit}",
+                *map(recall, (hybrid, *others, in_postgres)),
+                f"{same:.1%}",
+                recall(hybrid, 1),
+                f"{median(answer.milliseconds for answer in hybrid):.1f}",
+            ]
+        )
+        for kind in sorted({answer.question.kind for answer in hybrid}):
+            own = [answer for answer in hybrid if answer.question.kind == kind]
+            kinds.append([dataset.name, kind, len(own), recall(own)])
+    header = ["`Search`", *_MODES, "cache off", "same hits", "recall@1", "median ms"]
+    harness.print_table(header, rows)
+    harness.print_table(["Set", "Kind of question", "Questions", "hybrid"], kinds)
 
 
 def held_verbatim(
@@ -147,35 +159,31 @@ def context_rows(client: recalld.Client, conversations: list[Conversation]) -> l
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("locomo", type=Path, help="a file in the format of locomo10.json")
-    conversations = load(parser.parse_args().locomo)
-    modes: list[recalld.RecallMode] = ["hybrid", "semantic", "keyword"]
-    with harness.database() as url:
-        harness.progress("storing the conversations")
-        with harness.server(url) as server, recalld.Client(server.address, timeout=600) as client:
-            turns = store(client, conversations)
+    datasets.add_arguments(parser)
+    arguments = parser.parse_args()
+    sets, conversations = (
+        datasets.load(arguments),
+        load(arguments.locomo) if arguments.locomo else [],
+    )
+    with harness.database(arguments.data_dir) as url:
+        with harness.server(url) as server, recalld.Client(server.address, timeout=3600) as client:
+            datasets.store(client, sets)
+            store(client, conversations)
         harness.progress("asking the questions of a restarted server")
-        with harness.server(url) as server, recalld.Client(server.address) as client:
-            rows = [(f"`Recall`, {m}", memory_recall(client, conversations, m)) for m in modes]
-            rows.append(("`Search`, hybrid", search_recall(client, conversations, turns)))
-            harness.print_table(
-                ["Call", f"Evidence recall@{LIMIT}"], [(name, f"{x:.3f}") for name, x in rows]
-            )
-            harness.print_table(
-                ["`Search` without", f"Evidence recall@{LIMIT}"],
-                ablation(client, conversations, turns),
-            )
-            harness.print_table(
-                [f"Context of {BUDGET:,} tokens", "Evidence held verbatim"],
-                context_rows(client, conversations),
-            )
         with (
-            harness.server(url, "--cache-mb", 0) as server,
+            harness.server(url) as server,
+            harness.server(url, "--cache-mb", 0) as replica,
             recalld.Client(server.address) as client,
+            recalld.Client(replica.address) as uncached,
         ):
-            print(
-                f"With the cache off, `Search`: {search_recall(client, conversations, turns):.3f}"
-            )
+            search_tables(client, uncached, sets)
+            if conversations:
+                recalls = [f"{memory_recall(client, conversations, m):.3f}" for m in _MODES]
+                harness.print_table(["`Recall`", *_MODES], [["LoCoMo, recall@10", *recalls]])
+                harness.print_table(
+                    [f"Context of {BUDGET:,} tokens", "Evidence held verbatim"],
+                    context_rows(client, conversations),
+                )
 
 
 if __name__ == "__main__":

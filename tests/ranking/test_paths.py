@@ -32,7 +32,7 @@ def fill(api, scope, size, seed):
     memories = [
         {
             "id": f"{scope['user_id']}-{n}",
-            "content": text(source)[:2000],
+            "content": text(source)[:1999] + "?" * (n % 11 == 0),
             "importance": source.randint(1, 10),
             "tags": source.sample(["x", "y"], source.randint(0, 2)),
             **({"expires_at": PAST} if n % 17 == 0 else {}),
@@ -138,14 +138,15 @@ def test_searches_that_find_a_scope_cold_together_agree(api, scope):
     "query",
     [f"When did Byron say {QUERY} in February 2020?", "What did you suggest about bam?", "my cot"],
 )
+@pytest.mark.parametrize("names", [("Ada Byron", "Ben"), ("", "")], ids=["people", "assistant"])
 @pytest.mark.parametrize("session_id", ["", "s1"], ids=["all sessions", "one session"])
-def test_search_is_the_same_on_every_path(api, on_every_path, session, session_id, query):
+def test_search_is_the_same_on_every_path(api, on_every_path, session, session_id, query, names):
     source = random.Random(6)
     for number in range(3):
         messages = [
             {
                 "role": ("user", "assistant")[n % 2],
-                "name": ("Ada Byron", "Ben")[n % 2],
+                "name": names[n % 2],
                 "content": text(source)[:150] + source.choice(["", "?", " yesterday"]),
                 "timestamp": PAST + timedelta(days=40 * number, minutes=n),
             }

@@ -1,77 +1,86 @@
-"""Each signal changes an order that meaning and keywords alone would leave tied, on both paths."""
+"""What each conversation signal favours, from the cache and from PostgreSQL."""
 
 from datetime import UTC, datetime
 
 import pytest
 
-FILLER = [
-    f"We went over {topic} for a while and agreed on nothing much."
-    for topic in ("budgets", "parking", "printers", "lunch", "badges", "chairs", "plants", "coffee")
-]
+from recalld_server.search.ranking.signals import SIGNALS
+from tests.ranking.chats import FILLER, chatter, contents, parts_of, say, told, with_assistant
 
-
-def say(content, role="user", **fields):
-    return {"role": role, "content": content, **fields}
-
-
-def chatter():
-    return [say(line) for line in FILLER]
-
-
-@pytest.fixture
-def rank(any_path, session):
-    """Stores each list of messages as a session, and gives the contents that a query finds."""
-
-    def ranked(query, *sessions, **fields):
-        for number, messages in enumerate(sessions):
-            any_path.Ingest(session=session | {"session_id": f"s{number}"}, messages=messages)
-        everywhere = session | {"session_id": ""}
-        any_path.Flush(session=everywhere)
-        return any_path.search(everywhere, query, **fields)
-
-    return ranked
-
-
-def contents(hits):
-    return [hit.entry.content for hit in hits]
-
-
-def parts_of(hit):
-    return {part.name: part.value for part in hit.score_parts}
-
-
-def told(*messages):
-    return [*chatter(), *messages, *chatter()]
-
-
-SHED = say("The shed was repainted.")
-# For each signal, two sessions and the id of the message in each that it tells apart.
+SHED, PAINT = "The shed was repainted.", "Shed paint, shed paint."
+MARCH, JUNE = (datetime(2023, month, 14, tzinfo=UTC) for month in (3, 6))
+# For each signal, a query and two sessions. It favours the ninth message of the first session
+# over that of the second.
 PAIRS = {
-    "session": ((told(SHED) + told(say("Shed paint, shed paint.")), 9), (told(SHED), 9)),
-    "statement": ((told(say("My shed was repainted.")), 9), (told(SHED), 9)),
-    "opening": (([SHED, *chatter()], 1), (told(SHED), 9)),
-    "substance": (
-        ([*chatter(), say(f"Shed paint. {FILLER[0]}")], 9),
-        ([*chatter(), say("Shed paint.")], 9),
+    "speaker": ("Ada's shed", told(say(SHED, name="Ada")), told(say(SHED, name="Ben"))),
+    "role": ("my shed", told(say(SHED)), told(say(SHED, "assistant"))),
+    "period": (
+        "shed in March 2023",
+        told(say(SHED, timestamp=MARCH)),
+        told(say(SHED, timestamp=JUNE)),
+    ),
+    "tells_when": ("When was the shed painted?", told(say(f"{SHED} Today.")), told(say(SHED))),
+    "neighbours": ("shed paint", told(say("ok"), say(PAINT)), told(say("ok"))),
+    "nearby_terms": ("shed ladder", told(say(SHED), say("ladder")), told(say(SHED), say("shed"))),
+    "reply": (
+        "shed paint",
+        [*chatter()[1:], say("Shed paint?"), say("Green.")],
+        [*chatter()[1:], say("Shed paint."), say("Green.")],
+    ),
+    "session": ("shed paint", told(say(SHED)) + told(say(PAINT)), told(say(SHED))),
+    "statement": ("shed", told(say("My shed was repainted.")), told(say(SHED))),
+    "substance": ("shed", told(say("The shed in Ghent was repainted.")), told(say(SHED))),
+    "answer": (
+        "my shed paint",
+        with_assistant(say("Which one?"), say("{}", "tool"), say(PAINT, "assistant")),
+        with_assistant(say("Which one?"), say("The blue kettle.", "assistant")),
+    ),
+    "beyond_user": (
+        "shed paint",
+        with_assistant(say(PAINT, "tool")),
+        with_assistant(say("kettle", "tool")),
+    ),
+    "request": (
+        "shed paint",
+        [*with_assistant()[:6], say(PAINT), say("{}", "tool"), say("Green.", "assistant")],
+        [*with_assistant()[:6], say("Kettle"), say("{}", "tool"), say("Green.", "assistant")],
+    ),
+    "about_user": ("shed", with_assistant(say("My shed leaks.")), with_assistant(say(SHED))),
+    "instruction": (
+        "Can you suggest a shed paint?",
+        with_assistant(say("Always name the price of shed paint.")),
+        with_assistant(say("They name the price of shed paint.")),
     ),
 }
 
 
+def test_every_signal_is_tested():
+    assert {*PAIRS, "opening", "original"} == set(SIGNALS)
+
+
 @pytest.mark.parametrize("signal", PAIRS)
 def test_a_signal_favours_one_of_two_like_messages(rank, signal):
-    sessions, ids = zip(*PAIRS[signal], strict=True)
-    hits = rank("shed paint", *sessions, explain=True, limit=100)
-    found = {(hit.entry.session_id, hit.entry.id): hit for hit in hits}
-    favoured, other = found["s0", ids[0]], found["s1", ids[1]]
-    assert parts_of(favoured)[signal] > parts_of(other)[signal] + 0.05
+    hits = rank(*PAIRS[signal], explain=True, limit=100)
+    parts = {hit.entry.session_id: parts_of(hit) for hit in hits if hit.entry.id == 9}
+    assert parts["s0"][signal] > parts["s1"][signal] + 0.05
+
+
+def test_a_message_that_opens_its_session_comes_first(rank):
+    assert rank("shed", [say(SHED), *chatter() * 2], told(say(SHED)))[0].entry.session_id == "s0"
+
+
+def test_neighbours_end_at_a_long_pause(rank):
+    pause = [say(PAINT, timestamp=MARCH), say("ok", timestamp=JUNE)]
+    (hit,) = [hit for hit in rank("shed paint", pause, explain=True) if hit.entry.id == 2]
+    assert parts_of(hit)["neighbours"] == parts_of(hit)["nearby_terms"] == 0
 
 
 def test_a_message_comes_before_the_summary_that_repeats_it(rank, any_path, session):
-    any_path.Ingest(session=session, messages=[SHED, *chatter() * 4])
+    any_path.Ingest(session=session, messages=[say(SHED), *chatter() * 4])
     any_path.Compact(session=session)
     hits = rank("shed repainted", explain=True, limit=100)
     summary = next(hit for hit in hits if hit.entry.depth and "shed" in hit.entry.content)
-    assert hits[0].entry.content == SHED["content"]
+    assert hits[0].entry.content == SHED
     assert parts_of(summary)["original"] < parts_of(hits[0])["original"]
 
 

@@ -45,6 +45,11 @@ def test_sessions_work_while_the_embedder_is_down(start, provider, session, empt
         api.Flush(session=session)
     assert sql(empty_database, "SELECT max(failures) FROM embedding_queue") == [(0,)]
 
+    vector = provider.vector("parcel").tolist()
+    for server in (api, start("--cache-mb", 0).api):
+        (batch,) = server.Search(session=session, mode=SEMANTIC, query_embedding=vector)
+        assert not batch.hits
+
     provider.behaviour = "ok"
     eventually(lambda: not pending(api, session) and not pending(api, other))
     assert len(api.search(session, "parcel", mode=SEMANTIC)) == 5

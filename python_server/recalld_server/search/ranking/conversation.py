@@ -12,6 +12,7 @@ from recalld_server.search.ranking.times import TOLD_WITHIN, in_periods, named_p
 from recalld_server.search.text import traits
 
 _MIN_SEEDS = 150
+_LEAST_LEAD = 0.01
 # A bot that speaks less than this doesn't make a group's chat a chat with an assistant.
 _LEAST_ASSISTANT_SHARE = 0.2
 
@@ -49,7 +50,22 @@ class ConversationRanker(Ranker):
         for name, weight in (weights.EVERY_CONVERSATION | of_kind | weights.UNFITTED).items():
             parts[name] = np.empty(len(order))
             parts[name][order] = weight * SIGNALS[name](evidence)
+        if of_kind is weights.WITH_ASSISTANT:
+            match = parts["meaning"] + parts["keywords"] + parts["original"]
+            parts["best_match"] = lift_best_match(match, np.sum(list(parts.values()), axis=0))
         return shortlist, parts
+
+
+def lift_best_match(match: Scores, scores: Scores) -> Scores:
+    """What keeps the best match among the first hits, whoever said it.
+
+    "What is my booking code?" favours the user's messages, but only a tool may have said the code.
+    """
+    lift, best = np.zeros(len(scores)), match.argmax()
+    to_beat = np.sort(scores)[-weights.BEST_MATCH_PLACE :][0]
+    if scores[best] < to_beat:
+        lift[best] = to_beat - scores[best] + _LEAST_LEAD
+    return lift
 
 
 def _is_with_assistant(evidence: Evidence) -> bool:

@@ -28,6 +28,7 @@ NEIGHBOUR_FADE_TERMS = 35
 SESSION_SHARE = 0.6
 ANSWER_LEVELS_OFF = 2.0
 CLEAR_LEAD = 1.0
+BEST_MATCH_PLACE = 5
 SOON_AFTER_PERIOD = 0.6
 
 # No benchmark asks for a summary, so this one can't be fitted.

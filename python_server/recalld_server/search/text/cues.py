@@ -30,7 +30,7 @@ _REQUEST = re.compile(
 )
 _LOOKS_BACK = re.compile(
     r"\b(?:did|was|were|had|have (?:i|we|you)|how (?:many|much|long)|summar\w+|recap|remind|so far"
-    r"|said|told|gave|mentioned|discussed|brought up)\b"
+    r"|said|told|gave|mentioned|discussed|brought up|tell me (?:my|wh\w+))\b"
     r"|之前|以前|上次|说过|說過|前回|지난번"
 )
 _CAPITALIZED = re.compile(r"\b[A-ZÀ-Þ]\w+")

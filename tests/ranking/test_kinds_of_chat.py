@@ -1,0 +1,125 @@
+"""Chats with an assistant, sessions of tool calls, group chats, and chats stored as memories."""
+
+import json
+
+import pytest
+
+from recalld_server.search.text import cues, traits
+from tests.memories.helpers import notes, recalled, remember_all
+from tests.ranking.chats import FILLER, chatter, contents, parts_of, say, told, with_assistant
+
+FACT = "I booked my flight to Lisbon with a window seat."
+
+
+def agent_turn(request, output):
+    call = say('search({"page": 1})', "assistant")
+    return [say(request), call, say(json.dumps(output), "tool"), say("That is done.", "assistant")]
+
+
+def agent_session():
+    flights = [{"flight": "Lisbon", "seat": "window", "booked": n} for n in range(6)]
+    return [
+        *(message for line in FILLER * 2 for message in agent_turn(line, flights)),
+        *agent_turn(FACT, {"status": "ok"}),
+        *agent_turn("Go ahead and pay.", {"voucher": "QX7T2M", "log": " ".join(FILLER * 10)}),
+    ]
+
+
+def test_what_the_user_said_comes_before_tool_output_that_repeats_it(rank):
+    assert contents(rank("Which seat did I book on the Lisbon flight?", agent_session()))[0] == FACT
+
+
+@pytest.mark.parametrize(("query", "within"), [("QX7T2M", 1), ("What is my voucher?", 5)])
+def test_what_only_a_tool_said_is_found(rank, query, within):
+    assert any("QX7T2M" in text for text in contents(rank(query, agent_session(), limit=within)))
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["Which primer did you recommend for my shed?", "Remind me of the zinc primer for the shed"],
+)
+def test_what_the_assistant_said_comes_first_when_that_is_asked(rank, query):
+    advice = "For the shed, use a zinc primer."
+    exchange = [say("I want to paint my shed."), say(advice, "assistant")]
+    assert contents(rank(query, with_assistant(*exchange), *[with_assistant()] * 6))[0] == advice
+
+
+def test_a_standing_instruction_is_for_requests_and_not_for_questions_about_the_past(rank):
+    rule, fact = "Always give prices in euros for hotels.", "I stayed at two hotels in Ghent."
+    chat = with_assistant(say(rule), say("Noted.", "assistant"), say(fact), say("Oh.", "assistant"))
+    assert (
+        contents(rank("Can you suggest hotels in Ghent?", chat, *[with_assistant()] * 6))[0] == rule
+    )
+    assert contents(rank("Which hotels did I stay at?"))[0] == fact
+
+
+@pytest.mark.parametrize(
+    ("names", "bot_every", "signal"),
+    [
+        (("", ""), 2, "answer"),
+        (("Ada", ""), 2, "answer"),
+        (("Ada", "Ben"), 2, "neighbours"),
+        (("Ada", ""), 10, "neighbours"),
+    ],
+    ids=["an assistant", "a named user", "two named people", "a group with a bot"],
+)
+def test_the_roles_decide_which_signals_apply(rank, names, bot_every, signal):
+    chat = [
+        say(line, name=names[0]) if n % bot_every else say(line, "assistant", name=names[1])
+        for n, line in enumerate(FILLER * 3, 1)
+    ]
+    parts = parts_of(rank("What did Ada say of lunch?", chat, explain=True)[0])
+    assert parts.keys() & {"answer", "neighbours"} == {signal}
+
+
+def test_a_query_about_a_speaker_is_embedded_in_their_words(rank):
+    chat = told(say("my dog", name="Ada Byron"), say("Ada Byron's dog", name="Ben"))
+    close = {hit.entry.content: hit.relevance for hit in rank("Ada Byron's dog", chat)}
+    same = {hit.entry.content: hit.relevance for hit in rank("my dog")}
+    assert close["my dog"] == same["my dog"]
+    # Other names, and a semantic search, are embedded as they are.
+    assert rank("Ada Byron's dog", mode="RECALL_MODE_SEMANTIC")[0].entry.name == "Ben"
+    assert rank("Cy's dog")[0].relevance < same["my dog"]
+
+
+def test_a_memory_that_answers_the_one_before_it_is_found(any_path, scope):
+    def stored(first):
+        turns = {"question": first, "answer": "Falmouth, since spring."}
+        remember_all(any_path, scope, turns)
+        return recalled(any_path, scope, "harbour boat moored", limit=2)
+
+    remember_all(any_path, scope, [*notes(60), {"content": "A toy boat on a shelf in the hall"}])
+    assert stored("Which harbour is the boat moored in? Tell me.") == ["question", "answer"]
+    assert "answer" not in stored("The boat is moored in a harbour: http://example.com/?id=1")
+
+
+def test_chinese_goes_by_keywords_if_the_model_cannot_read_it(
+    start_server, empty_database, session
+):
+    api = start_server("--embedder", "local", database_url=empty_database).api
+    said = ["我同事的邮箱很难记。", "我表姐是警察。", "我喜欢的手机很贵。", "我的上司住在杭州。"]
+    api.Ingest(session=session, messages=[*map(say, said), *chatter()])
+    api.Flush(session=session)
+    (best,) = api.search(session, "哪个亲戚当警察", explain=True, limit=1)
+    assert best.entry.content == said[1]
+    assert abs(parts_of(best)["meaning"]) < 0.5
+    assert parts_of(api.search(session, "café printers", explain=True)[0])["meaning"] > 1
+
+
+@pytest.mark.parametrize(
+    ("query", "role", "is_request"),
+    [
+        ("Where do I live?", traits.BY_USER, False),
+        ("Can you suggest a book for me?", traits.BY_USER, True),
+        ("Can you tell me my dog's name?", traits.BY_USER, False),
+        ("Could you repeat the plan you drew up for me?", traits.BY_ASSISTANT, False),
+        ("What was your advice?", traits.BY_ASSISTANT, False),
+        ("Please summarize my project.", 0, False),
+        ("Remind me of the zinc primer", 0, False),
+        ("Write an email to Ben", 0, True),
+        ("请帮我订酒店", traits.BY_USER, True),
+        ("你上次推荐了什么", traits.BY_ASSISTANT, False),
+    ],
+)
+def test_cues_in_a_query(query, role, is_request):
+    assert (cues.role_asked_about(query), cues.is_request(query)) == (role, is_request)
