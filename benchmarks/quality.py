@@ -157,14 +157,25 @@ def context_rows(client: recalld.Client, conversations: list[Conversation]) -> l
     return [[name, f"{held_verbatim(conversations, how):.3f}"] for name, how in contexts.items()]
 
 
+def print_reranked(
+    url: str, model: str, conversations: list[Conversation], sets: list[datasets.Dataset]
+) -> None:
+    # A timeout would measure the machine's load rather than the model.
+    flags = ("--reranker", "local", "--reranker-model", model, "--reranker-timeout", 600)
+    with harness.server(url, *flags) as server, recalld.Client(server.address, timeout=600) as own:
+        rows = [(f"`Search`, {each.name}", recall(ask(own, each, "hybrid"))) for each in sets]
+        if conversations:
+            rows.append(("`Recall`, LoCoMo", f"{memory_recall(own, conversations, 'hybrid'):.3f}"))
+    harness.print_table(["With the reranker", "Evidence recall"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     datasets.add_arguments(parser)
+    parser.add_argument("--reranker-model", help="also measure with this local cross-encoder")
     arguments = parser.parse_args()
-    sets, conversations = (
-        datasets.load(arguments),
-        load(arguments.locomo) if arguments.locomo else [],
-    )
+    sets = datasets.load(arguments)
+    conversations = load(arguments.locomo) if arguments.locomo else []
     with harness.database(arguments.data_dir) as url:
         with harness.server(url) as server, recalld.Client(server.address, timeout=3600) as client:
             datasets.store(client, sets)
@@ -184,6 +195,8 @@ def main() -> None:
                     [f"Context of {BUDGET:,} tokens", "Evidence held verbatim"],
                     context_rows(client, conversations),
                 )
+        if arguments.reranker_model:
+            print_reranked(url, arguments.reranker_model, conversations, sets)
 
 
 if __name__ == "__main__":
