@@ -117,7 +117,15 @@ class App:
             db, reader, settings, self.cache.note_write, self.compactor.consider
         )
         self.assembler = Assembler(
-            Services(db, embeddings, calibration, engine, self.accesses, settings),
+            Services(
+                db,
+                embeddings,
+                calibration,
+                engine,
+                self.accesses,
+                settings,
+                self.compactor.is_compacting,
+            ),
             count,
         )
         self.summarizing = Summarizing(self.summarizers, count, settings)
