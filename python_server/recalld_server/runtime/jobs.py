@@ -62,25 +62,32 @@ WHERE org_id = %(org)s AND scope_id = %(scope)s AND kind = %(kind)s AND key = AN
 """
 # In these, a job without a lease was scheduled again while it ran, and keeps its new due time.
 _OURS = f"{_THESE} AND (lease = %(lease)s OR lease IS NULL)"
+# Citus refuses `now()` in a CASE or beside a column in a SET, so subqueries work out these times.
+# OFFSET 0 keeps the planner from merging them into the SET.
+_WITH_LATER = f"""FROM (
+    SELECT key AS own, {_LATER} AS at FROM {{table}} WHERE {_THESE} OFFSET 0
+) later"""
 _RENEW = f"""
-UPDATE {{table}} SET leased_until = {_LATER},
-    due_at = CASE WHEN lease IS NULL THEN due_at ELSE {_LATER} END
-WHERE {_OURS} AND leased_until IS NOT NULL
+UPDATE {{table}} SET leased_until = later.at,
+    due_at = CASE WHEN lease IS NULL THEN due_at ELSE later.at END
+{_WITH_LATER} WHERE {_OURS} AND key = later.own AND leased_until IS NOT NULL
 """
 _RELEASE = f"""
 UPDATE {{table}} SET lease = NULL, leased_until = NULL,
-    due_at = CASE WHEN lease IS NULL THEN due_at ELSE {_LATER} END
-WHERE {_OURS}
+    due_at = CASE WHEN lease IS NULL THEN due_at ELSE later.at END
+{_WITH_LATER} WHERE {_OURS} AND key = later.own
 """
 _FINISH = f"""
 WITH done AS (DELETE FROM {{table}} WHERE {_THESE} AND lease = %(lease)s)
 UPDATE {{table}} SET leased_until = NULL, failures = 0 WHERE {_THESE} AND lease IS NULL
 """
 _FAIL = f"""
-UPDATE {{table}} SET lease = NULL, leased_until = NULL, failures = failures + 1,
-    due_at = now() + interval '1 s'
-        * CASE WHEN failures + 1 < {MAX_FAILURES} THEN 2 ^ failures ELSE 86400 END
-WHERE {_OURS}
+UPDATE {{table}} SET lease = NULL, leased_until = NULL, failures = failures + 1, due_at = retry.at
+FROM (
+    SELECT key AS own, now() + interval '1 s'
+        * CASE WHEN failures + 1 < {MAX_FAILURES} THEN 2 ^ failures ELSE 86400 END AS at
+    FROM {{table}} WHERE {_THESE} OFFSET 0
+) retry WHERE {_OURS} AND key = retry.own
 """
 _SAVE_PROGRESS = f"""
 UPDATE {{table}} SET progress = %(progress)s, failures = 0 WHERE {_THESE} AND lease = %(lease)s
