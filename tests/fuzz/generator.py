@@ -96,6 +96,9 @@ class Generator:
                 setattr(message, field.name, self._scalar(field))
             return
         items, length = getattr(message, field.name), self._length(field)
+        if field.message_type is message.DESCRIPTOR:
+            # Filters within filters would multiply past the size that gRPC reads at all.
+            length = min(length, 2 if depth < 3 else 0)
         if field.message_type and field.message_type.GetOptions().map_entry:
             for _ in range(min(length, 33)):
                 key = values.extreme_text(self._chance) if self._wild() else self._label()
