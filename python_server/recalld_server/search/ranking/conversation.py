@@ -49,7 +49,7 @@ class ConversationRanker(Ranker):
         of_kind = weights.WITH_ASSISTANT if _is_with_assistant(evidence) else weights.BETWEEN_PEOPLE
         for name, weight in (weights.EVERY_CONVERSATION | of_kind | weights.UNFITTED).items():
             parts[name] = np.empty(len(order))
-            parts[name][order] = weight * SIGNALS[name](evidence)
+            parts[name][order] = weight * evidence.signal(SIGNALS[name])
         if of_kind is weights.WITH_ASSISTANT:
             match = parts["meaning"] + parts["keywords"] + parts["original"]
             parts["best_match"] = lift_best_match(match, np.sum(list(parts.values()), axis=0))

@@ -1,6 +1,7 @@
 """The shortlisted entries of one search, in the order of the log, as the signals read them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,13 @@ class Evidence:
     keywords_by_term: Table
     # How many rows qualify, shortlisted or not.
     population: int
+    _signals: dict[object, Table] = field(default_factory=dict)
+
+    def signal(self, of: "Callable[[Evidence], Table]") -> Table:
+        """Worked out once, since one signal may build on another."""
+        if of not in self._signals:
+            self._signals[of] = of(self)
+        return self._signals[of]
 
     @cached_property
     def match(self) -> Table:
@@ -39,8 +47,11 @@ class Evidence:
     @cached_property
     def named(self) -> Mask:
         """Whether the query names the entry's speaker."""
-        terms = self.query.terms.ids
-        return np.isin(self.rows["speaker"], terms) | np.isin(self.rows["speaker_last"], terms)
+        firsts, lasts = self.rows["speaker"], self.rows["speaker_last"]
+        named = np.zeros(len(firsts), bool)
+        for term in {*firsts.tolist(), *lasts.tolist()}.intersection(self.query.terms.ids):
+            named |= (firsts == term) | (lasts == term)
+        return named
 
     @cached_property
     def asked_about(self) -> int:

@@ -96,7 +96,8 @@ def session(evidence: Evidence) -> Table:
     sessions, days = evidence.rows["slot"] >> 31, evidence.rows["time"] // DAY
     opens = np.concatenate(([True], (sessions[1:] != sessions[:-1]) | (days[1:] != days[:-1])))
     best = np.maximum.reduceat(evidence.match, opens.nonzero()[0])[opens.cumsum() - 1]
-    so_far = evidence.match + neighbours(evidence) + weights.SESSION_SHARE * reply(evidence)
+    so_far = evidence.match + evidence.signal(neighbours)
+    so_far += weights.SESSION_SHARE * evidence.signal(reply)
     return np.asarray(np.minimum(weights.SESSION_SHARE * best, so_far))
 
 

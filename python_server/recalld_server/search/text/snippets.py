@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import islice
 
 from recalld_server.search.text.analysis import (
@@ -27,7 +28,6 @@ class Matcher:
         self._names = frozenset(whole_names(query.lower()))
         literals = sorted(set(query.split()), key=len, reverse=True) if substrings else []
         self._pattern = re.compile("|".join(map(re.escape, literals)), re.I) if literals else None
-        self._verdicts: dict[tuple[str, Languages], bool] = {}
 
     def snippet(self, text: str) -> str:
         """A short passage on one line, with its matches marked."""
@@ -69,10 +69,15 @@ class Matcher:
         return sorted([*spans[:_MAX_SPANS], *islice(whole, _MAX_SPANS)])
 
     def _matches(self, word: str, spoken: Languages) -> bool:
-        if (verdict := self._verdicts.get((word, spoken))) is None:
-            found = indexed_terms(word)[0] + own_stems(word, spoken)
-            verdict = self._verdicts[word, spoken] = not self._terms.isdisjoint(found)
-        return verdict
+        terms_of = _cached_terms if len(word) <= _LONGEST_WORD else _terms_of
+        return not self._terms.isdisjoint(terms_of(word, spoken))
+
+
+def _terms_of(word: str, spoken: Languages) -> tuple[str, ...]:
+    return (*indexed_terms(word)[0], *own_stems(word, spoken))
+
+
+_cached_terms = lru_cache(maxsize=50_000)(_terms_of)
 
 
 def _best_window(text: str, spans: list[Span], chars: int) -> Span:
