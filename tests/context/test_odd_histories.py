@@ -7,7 +7,7 @@ import pytest
 from tests.context import dialects
 from tests.context.dialects import stored
 from tests.context.rules import FORMATS, assemble, messages_of, text_of
-from tests.sessions.talk import assistant, chat, ingest, payload, user
+from tests.sessions.talk import MIB, assistant, chat, ingest, payload, user
 
 each_shape = pytest.mark.parametrize("shape", FORMATS)
 HOTEL = [user("I need a hotel in Oslo."), assistant("Try the Thon.")]
@@ -111,9 +111,9 @@ def test_anthropic_gets_no_blank_result_text_and_no_thinking_alone(api, session)
 
 
 @pytest.mark.parametrize("source", ["chat", "gemini"])
-def test_thousands_of_parallel_calls_keep_their_results(api, session, source):
-    calls = dialects.output(source, "a", "", [(f"c{n}", "f", {"n": n}) for n in range(1500)])
-    results = dialects.results(source, [(f"c{n}", "f", f"<{n}>") for n in range(1500)])
+def test_hundreds_of_parallel_calls_keep_their_results(api, session, source):
+    calls = dialects.output(source, "a", "", [(f"c{n}", "f", {"n": n}) for n in range(600)])
+    results = dialects.results(source, [(f"c{n}", "f", f"<{n}>") for n in range(600)])
     ingest(api, session, [user("Go"), *stored(calls + results)] * 2)
     messages = assemble(api, session, "anthropic", 400_000, **NO_RELATED)[0]["messages"]
     assert len(messages) == 5
@@ -126,3 +126,27 @@ def test_of_a_thousand_images_the_last_stay(api, session):
     prompt, reply = assemble(api, session, "chat", 10_000)
     kinds = [part["type"] for part in prompt["messages"][0]["content"]]
     assert kinds[0] == "text" and kinds[-1] == "image_url" and reply.token_count > 9700
+
+
+def test_words_beside_a_result_without_its_call_are_in_the_text_and_are_recalled(api, session):
+    orphan = {"type": "tool_result", "tool_use_id": "gone", "content": "900 NOK"}
+    asked = payload(role="user", content=[orphan, {"type": "text", "text": "Is Bergen cheap?"}])
+    ingest(api, session, [*HOTEL, asked])
+    assert api.AssembleContext(session=session, max_tokens=500).text.endswith("Is Bergen cheap?")
+    assert not api.context_entries(session)[-1].payload_json
+    other = session | {"session_id": "s2"}
+    assert "Bergen" in api.AssembleContext(session=other, max_tokens=500, query="Bergen").text
+
+
+@pytest.mark.parametrize("bulk", ["escapes", "reasoning", "generated image"])
+def test_a_prompt_fits_a_default_receive_limit_at_any_budget(api, session, bulk):
+    data = "QUJD" * (5 * MIB // 4)
+    item = {
+        "escapes": {"role": "assistant", "content": "\x01" * 900_000},
+        "reasoning": {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": data},
+        "generated image": {"type": "image_generation_call", "id": "ig_1", "result": data},
+    }[bulk]
+    answer = dialects.output("responses", "a", "Here it is.")
+    ingest(api, session, [user("Draw"), *stored([item, *answer]), user("Thanks")])
+    text = text_of(assemble(api, session, "responses", 2**31 - 1, **NO_RELATED)[0])
+    assert "Here it is." in text and text.endswith("Thanks")

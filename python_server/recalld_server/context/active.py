@@ -17,6 +17,7 @@ from recalld_server.sessions.session import (
     SessionHead,
     SessionRef,
 )
+from recalld_server.speech.speakers import role_of
 
 _FIRST_PAGE_ROWS = 48
 _HEAVY_CHARS = 50_000
@@ -51,13 +52,19 @@ def cost_of(group: Group) -> int:
 
 
 async def priced(entries: list[Stored], meter: Meter) -> Group:
-    """A result whose call was never stored is left out: no provider accepts one."""
+    """A result whose call was never stored is left out: no provider accepts one.
+
+    Words that came in the same message stay, without the payload.
+    """
+    entries = [s for s in entries if s.anchor != NO_CALL or role_of(s.entry) != "tool"]
+    for entry in (stored.entry for stored in entries if stored.anchor == NO_CALL):
+        entry.truncated = True
+        entry.ClearField("payload_json")
 
     def price() -> Group:
         return [
             Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
             for stored in entries
-            if stored.anchor != NO_CALL
         ]
 
     return await off_loop_if(is_heavy(stored.entry for stored in entries), price)

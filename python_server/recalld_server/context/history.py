@@ -96,7 +96,7 @@ class History:
         if key and not items:
             stored = await read_texts(pages_of(self._db, self._session, [key]))
             items = self._as_text(await priced(stored, self._meter))
-        return [item for item in items if role_of(item.entry) == "user" and item.anchor is None]
+        return [item for item in items if role_of(item.entry) == "user" and not item.anchor]
 
     async def _squeeze(self, groups: list[Group], room: int, excerpter: Excerpter) -> list[Group]:
         """Of a turn that doesn't fit: its opening, its end, and one group between, cut short."""

@@ -103,7 +103,8 @@ class Quotes:
             for hit, (body, session_id, turn_id, anchor, makes_calls) in batch.hits:
                 fill_entry(entry := Entry(), body, hit.key, session_id, turn_id)
                 # A reply is tied only to the reasoning before it, which is never quoted.
-                if not makes_calls and (anchor is None or role_of(entry) == "assistant"):
+                is_alone = anchor is None or (anchor == NO_CALL and role_of(entry) != "tool")
+                if not makes_calls and (is_alone or role_of(entry) == "assistant"):
                     parts = {hit.key: without_payload(entry)}
                 elif anchor == NO_CALL or hit.key in self._exchanged:
                     continue

@@ -1,5 +1,6 @@
 """Entries as Markdown, and what they cost in it."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -85,11 +86,18 @@ class Meter:
     with_parts: bool = False
     # A text that is far above this is not counted, since it can only be cut or left out.
     budget: int = 2**31
+    # Whether the reply holds the text as JSON, where a character can take six bytes.
+    as_json: bool = False
 
     def text(self, text: str) -> int:
         if len(text) > _MOST_CHARS_PER_TOKEN * max(self.budget, 256):
             return len(text) // 4
-        return max(self.count(text), int(len(text.encode()) * self.tokens_per_byte + 0.999))
+        return max(self.count(text), self.bytes_of(text))
+
+    def bytes_of(self, text: str) -> int:
+        """What the text's size in a reply costs."""
+        written = json.dumps(text, ensure_ascii=False)[1:-1] if self.as_json else text
+        return int(len(written.encode()) * self.tokens_per_byte + 0.999)
 
     def frame(self, entry: Entry) -> int:
         # In the order of the text: a tokenizer counts line breaks by what follows them.

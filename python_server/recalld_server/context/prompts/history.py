@@ -191,6 +191,11 @@ class PromptHistory:
 
     def _limit_media(self, steps: list[Step]) -> None:
         for piece in reversed([piece for step in steps for piece in step.pieces]):
+            if piece.fixed_bytes > self.media_bytes:
+                piece.is_too_large = True
+                piece.measure()
+            else:
+                self.media_bytes -= piece.fixed_bytes
             too_large = []
             for media in sorted(piece.media, key=lambda media: media.size):
                 if media.size <= self.media_bytes:
@@ -199,8 +204,8 @@ class PromptHistory:
                     too_large.append(media)
             if too_large:
                 piece.omit(too_large)
-                if piece.entry:
-                    piece.entry.payload_omitted = True
+            if piece.entry and (too_large or piece.is_too_large):
+                piece.entry.payload_omitted = True
 
 
 def _is_question(stored: Stored) -> bool:

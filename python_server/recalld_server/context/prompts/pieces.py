@@ -81,6 +81,10 @@ class Piece:
     slots: list[Slot] = field(init=False)
     media: list[Media] = field(init=False)
     fixed_cost: int = field(init=False)
+    # The size of the images and files that no mark can replace, such as a generated image.
+    fixed_bytes: int = field(init=False)
+    # If the reply can't hold those, the piece costs more than any budget.
+    is_too_large: bool = False
 
     def __post_init__(self) -> None:
         self.measure()
@@ -91,8 +95,10 @@ class Piece:
 
     def measure(self) -> None:
         """Call it after any change to the message."""
-        self.slots, self.media = [], []
+        self.slots, self.media, self.fixed_bytes = [], [], 0
         self.fixed_cost = FRAME_TOKENS + self._measure(self.message, can_cut=True)
+        if self.is_too_large:
+            self.fixed_cost += self.meter.budget
         if self.entry:
             self.fixed_cost += self.meter.per_part(self.entry)
 
@@ -142,6 +148,8 @@ class Piece:
             cost = _image_tokens(data) if is_image else _file_tokens(data)
             if within is not None and can_cut:
                 self.media.append(Media(within, value, is_image, cost, len(data)))
+            else:
+                self.fixed_bytes += len(data)
             return cost
         is_sealed = kind in _SEALED_TYPES or kind.endswith("_tool_result") or value.get("thought")
         return sum(
@@ -158,8 +166,10 @@ class Piece:
                 self.slots.append(Slot(holder, key, cost))
             return 0 if can_cut else cost
         if is_text and key in _ENCRYPTED_KEYS:
-            return max(len(value) // _ENCRYPTED_CHARS_PER_TOKEN, self.meter.text(value[:64]))
+            tokens = max(len(value) // _ENCRYPTED_CHARS_PER_TOKEN, self.meter.text(value[:64]))
+            return max(tokens, self.meter.bytes_of(value))
         if is_text and key == "result" and holder.get("type") == "image_generation_call":
+            self.fixed_bytes += len(value)
             return _image_tokens(value)
         return self._measure(value, can_cut=can_cut)
 

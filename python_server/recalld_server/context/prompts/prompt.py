@@ -56,7 +56,7 @@ async def assemble_prompt(
     if request.include_large_payloads:
         media_bytes = _MAX_MEDIA_BYTES
     per_byte = _COPIES * request.max_tokens / text_bytes
-    meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens)
+    meter = Meter(count, per_byte, with_parts=True, budget=request.max_tokens, as_json=True)
     writer = StepWriter(FORMATS[request.format], meter)
     retrieval = Retrieval(services, request, shares, meter)
     head, summary_keys = await read_head(services.db, session) or (None, [])
