@@ -17,6 +17,7 @@ from recalld_server.sessions.session import (
     SessionHead,
     SessionRef,
 )
+from recalld_server.speech.speakers import role_of
 
 _FIRST_PAGE_ROWS = 48
 _HEAVY_CHARS = 50_000
@@ -51,13 +52,19 @@ def cost_of(group: Group) -> int:
 
 
 async def priced(entries: list[Stored], meter: Meter) -> Group:
-    """A result whose call was never stored is left out: no provider accepts one."""
+    """A result whose call was never stored is left out: no provider accepts one.
+
+    Words that came in the same message stay, without the payload.
+    """
+    entries = [s for s in entries if s.anchor != NO_CALL or role_of(s.entry) != "tool"]
+    for entry in (stored.entry for stored in entries if stored.anchor == NO_CALL):
+        entry.truncated = True
+        entry.ClearField("payload_json")
 
     def price() -> Group:
         return [
             Item(stored.entry, stored.key, stored.anchor, meter.entry(stored.entry))
             for stored in entries
-            if stored.anchor != NO_CALL
         ]
 
     return await off_loop_if(is_heavy(stored.entry for stored in entries), price)
@@ -102,8 +109,6 @@ async def message_groups(
         room=payload_room,
     ):
         for stored in page:
-            if stored.anchor == NO_CALL:
-                continue
             group.append(stored)
             reach = min(reach, stored.anchor or stored.key)
             if stored.key <= reach:
@@ -120,7 +125,8 @@ async def active_groups(
     first, last = head.base + head.compacted_id + 1, head.base + head.last_id
     async with aclosing(message_groups(db, session, first, last, payload_room)) as groups:
         async for group in groups:
-            yield await priced(group, meter)
+            if items := await priced(group, meter):
+                yield items
     async for page in existing_pages(db, session, summary_keys):
         for stored in page:
             yield await priced([stored], meter)

@@ -1,5 +1,6 @@
 """Entries as Markdown, and what they cost in it."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -81,15 +82,22 @@ class Meter:
     # A reply must also fit a client's receive limit. With a budget so large that it might not,
     # each byte costs its share of the budget.
     tokens_per_byte: float = 0.0
-    # Whether the reply holds the entries as well as their text.
-    with_parts: bool = False
+    # The same for the ids and times of entries, if the reply holds those as well as their text.
+    tokens_per_part_byte: float = 0.0
     # A text that is far above this is not counted, since it can only be cut or left out.
     budget: int = 2**31
+    # Whether the reply holds the text as JSON, where a character can take six bytes.
+    as_json: bool = False
 
     def text(self, text: str) -> int:
         if len(text) > _MOST_CHARS_PER_TOKEN * max(self.budget, 256):
             return len(text) // 4
-        return max(self.count(text), int(len(text.encode()) * self.tokens_per_byte + 0.999))
+        return max(self.count(text), self.bytes_of(text))
+
+    def bytes_of(self, text: str) -> int:
+        """What the text's size in a reply costs."""
+        written = json.dumps(text, ensure_ascii=False)[1:-1] if self.as_json else text
+        return int(len(written.encode()) * self.tokens_per_byte + 0.999)
 
     def frame(self, entry: Entry) -> int:
         # In the order of the text: a tokenizer counts line breaks by what follows them.
@@ -98,10 +106,8 @@ class Meter:
 
     def per_part(self, entry: Entry) -> int:
         """What an entry's ids and times add to a reply."""
-        if not self.with_parts:
-            return 0
         size = len(f"{entry.session_id}{entry.turn_id}".encode()) + 40
-        return int(size * self.tokens_per_byte)
+        return int(size * self.tokens_per_part_byte)
 
     def content(self, entry: Entry) -> int:
         return max(entry.token_count, sum(map(self.text, _escaped_texts(entry))))

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -81,6 +81,10 @@ class Piece:
     slots: list[Slot] = field(init=False)
     media: list[Media] = field(init=False)
     fixed_cost: int = field(init=False)
+    # The size of the images and files that no mark can replace, such as a generated image.
+    fixed_bytes: int = field(init=False)
+    # If the reply can't hold those, the piece costs more than any budget.
+    is_too_large: bool = False
 
     def __post_init__(self) -> None:
         self.measure()
@@ -91,8 +95,10 @@ class Piece:
 
     def measure(self) -> None:
         """Call it after any change to the message."""
-        self.slots, self.media = [], []
+        self.slots, self.media, self.fixed_bytes = [], [], 0
         self.fixed_cost = FRAME_TOKENS + self._measure(self.message, can_cut=True)
+        if self.is_too_large:
+            self.fixed_cost += self.meter.budget
         if self.entry:
             self.fixed_cost += self.meter.per_part(self.entry)
 
@@ -114,20 +120,21 @@ class Piece:
             entry.content, entry.tool_output = texts
             entry.token_count, entry.truncated = sum(map(self.meter.count, texts)), True
 
-    def omit(self, media: Media) -> None:
-        text = "[image omitted]" if media.is_image else "[file omitted]"
-        kind, place = media.part.get("type"), media.parts.index(media.part)
-        if kind is None and self.role == "tool":
-            # The attachments of a Gemini function response can't be text.
-            del media.parts[place]
-        elif kind is None:
-            media.parts[place] = {"text": text}
-        else:
-            is_input = kind in ("input_image", "input_file")
-            media.parts[place] = {"type": "input_text" if is_input else "text", "text": text}
+    def omit(self, omitted: Sequence[Media]) -> None:
+        marks = {id(media.part): self._marks_for(media) for media in omitted}
+        for parts in {id(media.parts): media.parts for media in omitted}.values():
+            parts[:] = [new for part in parts for new in marks.get(id(part), [part])]
         self.measure()
         if self.entry:
             self.entry.truncated = True
+
+    def _marks_for(self, media: Media) -> list[Json]:
+        text = "[image omitted]" if media.is_image else "[file omitted]"
+        if (kind := media.part.get("type")) is None:
+            # The attachments of a Gemini function response can't be text.
+            return [] if self.role == "tool" else [{"text": text}]
+        is_input = kind in ("input_image", "input_file")
+        return [{"type": "input_text" if is_input else "text", "text": text}]
 
     def _measure(self, value: Any, *, can_cut: bool, within: list[Json] | None = None) -> int:
         """The cost of all in the value but its slots."""
@@ -141,6 +148,8 @@ class Piece:
             cost = _image_tokens(data) if is_image else _file_tokens(data)
             if within is not None and can_cut:
                 self.media.append(Media(within, value, is_image, cost, len(data)))
+            else:
+                self.fixed_bytes += len(data)
             return cost
         is_sealed = kind in _SEALED_TYPES or kind.endswith("_tool_result") or value.get("thought")
         return sum(
@@ -157,8 +166,10 @@ class Piece:
                 self.slots.append(Slot(holder, key, cost))
             return 0 if can_cut else cost
         if is_text and key in _ENCRYPTED_KEYS:
-            return max(len(value) // _ENCRYPTED_CHARS_PER_TOKEN, self.meter.text(value[:64]))
+            tokens = max(len(value) // _ENCRYPTED_CHARS_PER_TOKEN, self.meter.text(value[:64]))
+            return max(tokens, self.meter.bytes_of(value))
         if is_text and key == "result" and holder.get("type") == "image_generation_call":
+            self.fixed_bytes += len(value)
             return _image_tokens(value)
         return self._measure(value, can_cut=can_cut)
 
