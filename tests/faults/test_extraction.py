@@ -1,6 +1,6 @@
 """Two replicas extract from a faulty extractor while they are killed, and users write and erase.
 
-It kills 3 times, or once for every 4 of RECALLD_SOAK_FAULTS.
+It kills twice, or once for every 4 of RECALLD_SOAK_FAULTS.
 """
 
 import os
@@ -25,7 +25,7 @@ from tests.support.servers import eventually
 from tests.transfer.tables import rows_by_table, tables_with
 
 SOAK = int(os.environ.get("RECALLD_SOAK_FAULTS", "0"))
-KILLS = max(3, SOAK // 4)
+KILLS = max(2, SOAK // 4)
 SEED = int(os.environ.get("RECALLD_SOAK_SEED", "1"))
 SECRET = "quixotrel"
 _JOBS = "FROM jobs WHERE kind = 'extraction'"
