@@ -180,11 +180,14 @@ def test_a_summary_that_ends_at_reasoning_comes_back(api, org, session):
     text = "The parcel is late again. " * 20
     reasoning = {"type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}
     api.Ingest(session=session, messages=[{"role": "user", "content": text}])
-    api.Ingest(session=session, messages=[{"payload_json": json.dumps(reasoning)}])
+    api.Ingest(session=session, messages=[{"role": "assistant", "content": text}])
     api.Compact(session=session, policy={"threshold": 1, "fresh_tail": 0, "leaf_chunk": 2})
     api.Ingest(session=session, messages=[{"role": "assistant", "content": "Sorry"}])
     records = export(api, org)
     assert records[-1].trailer.summaries == 1
+    # Compaction keeps reasoning with its reply, but an export of format 1 may have parted them.
+    second = only(records, "entry")[1]
+    second.content, second.payload_json = "", json.dumps(reasoning)
     send(api, f"{org}-2", records)
     assert export(api, f"{org}-2") == in_org(records, f"{org}-2")
 
