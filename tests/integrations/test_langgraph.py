@@ -231,3 +231,23 @@ async def test_a_graph_with_both_kinds_of_node(client, async_client, blocking):
     store = RecalldStore(client if blocking else async_client)
     result = await graph.compile(store=store).ainvoke({"text": "aisle seats"})
     assert result == {"text": "AISLE SEATS"}
+
+
+def test_alternatives_and_dotted_fields(store):
+    store.put(NS, "a", {"n": 1, "owner": {"plan": "pro"}})
+    store.put(NS, "b", {"n": 2, "owner.plan": "pro", "$schema": "x"})
+    store.put(NS, "c", {"n": 3, "owner": {"plan": "free"}})
+    one_or_three = {"$or": [{"n": 1}, {"n": {"$gt": 2}}]}
+    for wanted, expected in [
+        (one_or_three, "ac"),
+        ({"owner.plan": "pro"}, "ab"),
+        ({"$schema": "x"}, "b"),
+        ({"$and": [{"n": {"$gt": 1}}, {"n": {"$lt": 3}}]}, "b"),
+        ({"$and": [one_or_three, {"$or": [{"n": 2}, {"n": 3}]}]}, "c"),
+        ({"$or": [{"owner.plan": "free"}, {"n": 2}]}, "bc"),
+        ({"$or": [{"n": {"$lt": 3}, **one_or_three}, {"n": 9}]}, "a"),
+    ]:
+        assert "".join(sorted(keys(store.search(NS, filter=wanted)))) == expected, wanted
+    for refused in [{"$not": {"n": 1}}, {"OR": [{"n": 1}]}, {"$or": []}, {"$or": {"n": 1}}]:
+        with pytest.raises(ValueError, match="filter"):
+            store.search(NS, filter=refused)

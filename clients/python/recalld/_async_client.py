@@ -7,7 +7,16 @@ import grpc
 
 from recalld._base_client import BaseClient, described_as
 from recalld._models.admin import ImportResult
-from recalld._operations import admin, context, memories, sessions, stores
+from recalld._operations import (
+    admin,
+    context,
+    corrections,
+    extraction,
+    memories,
+    sessions,
+    state,
+    stores,
+)
 from recalld._operations.tenant import Tenant
 from recalld._transport.calls import Call, Reader, Steps
 from recalld._transport.channel import Stubs
@@ -58,11 +67,14 @@ class AsyncClient(BaseClient[AsyncExecutor]):
     get_memory = _coroutine(memories.get_memory)
     get_image = _coroutine(memories.get_image)
     list_memories = _async_iterator(memories.list_memories)
-    forget = _coroutine(memories.forget)
+    update_memory = _coroutine(corrections.update_memory)
+    forget = _coroutine(corrections.forget)
+    purge_memory = _coroutine(corrections.purge_memory)
     count_active = _coroutine(memories.count_active)
     get_history = _async_iterator(memories.get_history)
     renew_memories = _coroutine(memories.renew_memories)
     list_paths = _async_iterator(memories.list_paths)
+    extract_memories = _coroutine(extraction.extract_memories)
 
     push_turn = _coroutine(sessions.push_turn)
     ingest = _coroutine(sessions.ingest)
@@ -72,6 +84,11 @@ class AsyncClient(BaseClient[AsyncExecutor]):
     list_sessions = _async_iterator(sessions.list_sessions)
     get_stats = _coroutine(sessions.get_stats)
     flush = _coroutine(sessions.flush)
+    update_session = _coroutine(sessions.update_session)
+    fork_session = _coroutine(sessions.fork_session)
+    redact_messages = _coroutine(corrections.redact_messages)
+    get_state = _coroutine(state.get_state)
+    update_state = _coroutine(state.update_state)
 
     search = _coroutine(context.search)
     get_context = _coroutine(context.get_context)
@@ -88,6 +105,7 @@ class AsyncClient(BaseClient[AsyncExecutor]):
     revoke_api_key = _coroutine(admin.revoke_api_key)
     export_records = _async_iterator(admin.export_records)
     erase = _coroutine(admin.erase)
+    list_users = _async_iterator(admin.list_users)
 
     async def import_records(
         self, records: Iterable[Record] | AsyncIterable[Record]

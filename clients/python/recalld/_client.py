@@ -7,7 +7,16 @@ import grpc
 
 from recalld._base_client import BaseClient, described_as
 from recalld._models.admin import ImportResult
-from recalld._operations import admin, context, memories, sessions, stores
+from recalld._operations import (
+    admin,
+    context,
+    corrections,
+    extraction,
+    memories,
+    sessions,
+    state,
+    stores,
+)
 from recalld._operations.tenant import Tenant
 from recalld._transport.calls import Call, Reader, Steps
 from recalld._transport.channel import Stubs
@@ -59,11 +68,14 @@ class Client(BaseClient[BlockingExecutor]):
     get_memory = _blocking(memories.get_memory)
     get_image = _blocking(memories.get_image)
     list_memories = _iterator(memories.list_memories)
-    forget = _blocking(memories.forget)
+    update_memory = _blocking(corrections.update_memory)
+    forget = _blocking(corrections.forget)
+    purge_memory = _blocking(corrections.purge_memory)
     count_active = _blocking(memories.count_active)
     get_history = _iterator(memories.get_history)
     renew_memories = _blocking(memories.renew_memories)
     list_paths = _iterator(memories.list_paths)
+    extract_memories = _blocking(extraction.extract_memories)
 
     push_turn = _blocking(sessions.push_turn)
     ingest = _blocking(sessions.ingest)
@@ -73,6 +85,11 @@ class Client(BaseClient[BlockingExecutor]):
     list_sessions = _iterator(sessions.list_sessions)
     get_stats = _blocking(sessions.get_stats)
     flush = _blocking(sessions.flush)
+    update_session = _blocking(sessions.update_session)
+    fork_session = _blocking(sessions.fork_session)
+    redact_messages = _blocking(corrections.redact_messages)
+    get_state = _blocking(state.get_state)
+    update_state = _blocking(state.update_state)
 
     search = _blocking(context.search)
     get_context = _blocking(context.get_context)
@@ -89,6 +106,7 @@ class Client(BaseClient[BlockingExecutor]):
     revoke_api_key = _blocking(admin.revoke_api_key)
     export_records = _iterator(admin.export_records)
     erase = _blocking(admin.erase)
+    list_users = _iterator(admin.list_users)
 
     def import_records(self, records: Iterable[Record]) -> ImportResult:
         """Stores the records of an export, skipping what is there already. It has no deadline.

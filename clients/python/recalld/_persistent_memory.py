@@ -2,14 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from uuid_utils import uuid7
 
 from recalld._async_client import AsyncClient
 from recalld._client import Client
-from recalld._models.sessions import Entry, Messages, Turn
+from recalld._models.sessions import Entry, Messages, RedactionResult, Turn
 from recalld._transport.calls import Steps
 from recalld._turn_cache import TurnCache
 
@@ -67,12 +67,33 @@ class PersistentMemory(_CachedSession[Client]):
         self._run(self._cache.hydrate())
 
     def refresh(self) -> None:
-        """Picks up what other writers have pushed, popped or cleared."""
+        """Picks up what other writers have pushed, popped, cleared or redacted."""
         self._run(self._cache.refresh())
 
-    def push_turn(self, messages: Messages, *, turn_id: str = "") -> Turn:
+    def push_turn(
+        self,
+        messages: Messages,
+        *,
+        turn_id: str = "",
+        app_state: Mapping[str, Any] | None = None,
+        user_state: Mapping[str, Any] | None = None,
+        session_state: Mapping[str, Any] | None = None,
+    ) -> Turn:
         """Stores a turn, then caches and returns it. A failed push leaves the cache as it was."""
-        return self._run(self._cache.push(messages, turn_id, self.invocation_id))
+        return self._run(
+            self._cache.push(
+                messages,
+                turn_id,
+                self.invocation_id,
+                app_state=app_state,
+                user_state=user_state,
+                session_state=session_state,
+            )
+        )
+
+    def redact_messages(self, ids: Iterable[int]) -> RedactionResult:
+        """Removes these messages' text from the server and from the cache, for good."""
+        return self._run(self._cache.redact(ids))
 
     def clear(self) -> None:
         """Empties the cache. The session stays stored."""
@@ -101,9 +122,30 @@ class AsyncPersistentMemory(_CachedSession[AsyncClient]):
         """As `PersistentMemory.refresh`."""
         await self._run(self._cache.refresh())
 
-    async def push_turn(self, messages: Messages, *, turn_id: str = "") -> Turn:
+    async def push_turn(
+        self,
+        messages: Messages,
+        *,
+        turn_id: str = "",
+        app_state: Mapping[str, Any] | None = None,
+        user_state: Mapping[str, Any] | None = None,
+        session_state: Mapping[str, Any] | None = None,
+    ) -> Turn:
         """As `PersistentMemory.push_turn`."""
-        return await self._run(self._cache.push(messages, turn_id, self.invocation_id))
+        return await self._run(
+            self._cache.push(
+                messages,
+                turn_id,
+                self.invocation_id,
+                app_state=app_state,
+                user_state=user_state,
+                session_state=session_state,
+            )
+        )
+
+    async def redact_messages(self, ids: Iterable[int]) -> RedactionResult:
+        """As `PersistentMemory.redact_messages`."""
+        return await self._run(self._cache.redact(ids))
 
     async def clear(self) -> None:
         """As `PersistentMemory.clear`. It waits for a push or a refresh that is under way."""

@@ -6,17 +6,21 @@ from recalld._models.admin import (
     ApiKey,
     CreatedApiKey,
     EmbedderInfo,
+    ExtractorInfo,
     ImportResult,
     KeyRole,
     Limits,
     RecordCounts,
     RerankerInfo,
     ServerInfo,
+    UserInfo,
 )
+from recalld._models.extraction import ExtractionResult, ExtractionStats, ExtractionUsage
 from recalld._models.memories import (
     Comparison,
     Image,
     Memory,
+    MemoryChanges,
     MemoryCount,
     MemoryFilter,
     MemoryHit,
@@ -24,6 +28,7 @@ from recalld._models.memories import (
     MemorySource,
     MemoryType,
     NewMemory,
+    PurgeResult,
     Remembered,
     RememberResult,
     Store,
@@ -38,10 +43,12 @@ from recalld._models.sessions import (
     Entry,
     EntryHit,
     EntryKind,
+    ForkPoint,
     IngestResult,
     Message,
     MessageLike,
     PushResult,
+    RedactionResult,
     SessionInfo,
     SessionStats,
     SummarizerInfo,
@@ -50,6 +57,7 @@ from recalld._models.sessions import (
     SummaryKind,
     Turn,
 )
+from recalld._models.state import DELETE, State
 from recalld._models.values import Hits, RecallMode, Vector
 from recalld._persistent_memory import AsyncPersistentMemory, PersistentMemory
 from recalld._transport.channel import TLS, Stubs
@@ -71,6 +79,7 @@ from recalld.errors import (
 from recalld.v1.export_pb2 import Record
 
 __all__ = [
+    "DELETE",
     "TLS",
     "AbortedError",
     "AlreadyExistsError",
@@ -92,7 +101,12 @@ __all__ = [
     "Entry",
     "EntryHit",
     "EntryKind",
+    "ExtractionResult",
+    "ExtractionStats",
+    "ExtractionUsage",
+    "ExtractorInfo",
     "FailedPreconditionError",
+    "ForkPoint",
     "Hits",
     "Image",
     "ImportResult",
@@ -102,6 +116,7 @@ __all__ = [
     "KeyRole",
     "Limits",
     "Memory",
+    "MemoryChanges",
     "MemoryCount",
     "MemoryFilter",
     "MemoryHit",
@@ -114,11 +129,13 @@ __all__ = [
     "NotFoundError",
     "PermissionDeniedError",
     "PersistentMemory",
+    "PurgeResult",
     "PushResult",
     "RecallMode",
     "RecalldError",
     "Record",
     "RecordCounts",
+    "RedactionResult",
     "RememberResult",
     "Remembered",
     "RerankerInfo",
@@ -126,6 +143,7 @@ __all__ = [
     "ServerInfo",
     "SessionInfo",
     "SessionStats",
+    "State",
     "Store",
     "Stubs",
     "SummarizerInfo",
@@ -135,5 +153,6 @@ __all__ = [
     "Turn",
     "UnauthenticatedError",
     "UnavailableError",
+    "UserInfo",
     "Vector",
 ]

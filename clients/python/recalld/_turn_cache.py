@@ -1,5 +1,6 @@
 """The cached turns of one session, and the calls that update them. It does no I/O itself."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,8 +9,8 @@ from typing import Any
 
 from uuid_utils import uuid7
 
-from recalld._models.sessions import Messages, PushResult, Turn
-from recalld._operations import sessions
+from recalld._models.sessions import Messages, PushResult, RedactionResult, Turn
+from recalld._operations import corrections, sessions
 from recalld._operations.resumable import joined
 from recalld._operations.tenant import Tenant
 from recalld._transport.calls import Steps
@@ -81,13 +82,30 @@ class TurnCache:
         yield sessions.clear_session(self._tenant, **self._session)
         self.clear()
 
-    def push(self, messages: Messages, turn_id: str, invocation_id: str) -> Steps[Turn]:
+    def redact(self, ids: Iterable[int]) -> Steps[RedactionResult]:
+        result: RedactionResult = yield corrections.redact_messages(
+            self._tenant, **self._session, ids=ids
+        )
+        if self.turns:
+            yield from self._reload()
+        return result
+
+    def _reload(self) -> Steps[None]:
+        """After a committed write. If the read fails, the cache is empty and holds no old text."""
+        self.clear()
+        with suppress(RecalldError):
+            yield from self._load()
+
+    def push(
+        self, messages: Messages, turn_id: str, invocation_id: str, **state: Any
+    ) -> Steps[Turn]:
         call = sessions.push_turn(
             self._tenant,
             **self._session,
             messages=messages,
             turn_id=turn_id or str(uuid7()),
             invocation_id=invocation_id,
+            **state,
         )
         pushed: PushResult = yield call
         # From here on the turn is committed, so no failure may make it look as if it wasn't.
@@ -97,7 +115,9 @@ class TurnCache:
                 self._tenant, **self._session, after_id=pushed.ids[0] - 1, through_id=pushed.ids[-1]
             )
         turn = stored[0] if stored else _as_sent(call.request, pushed)
-        if pushed.created or all(cached.id != turn.id for cached in self.turns):
+        if any(cached.epoch != turn.epoch for cached in self.turns):
+            yield from self._reload()  # Another writer has popped, cleared or redacted.
+        elif pushed.created or all(cached.id != turn.id for cached in self.turns):
             turns = (*self.turns, turn)
             if not pushed.created:
                 turns = tuple(sorted(turns, key=lambda each: each.messages[0].id))

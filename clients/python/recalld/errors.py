@@ -42,7 +42,7 @@ class InvalidArgumentError(RecalldError, ValueError):
 
 
 class NotFoundError(RecalldError):
-    """There is no such store, memory, image, entry or key."""
+    """There is no such store, memory, image, entry, session or key."""
 
     code = StatusCode.NOT_FOUND
 
@@ -54,7 +54,11 @@ class AlreadyExistsError(RecalldError):
 
 
 class AbortedError(RecalldError):
-    """The data changed: a memory is at another revision, or a stream must be read afresh."""
+    """The data changed: a memory is at another revision, or a stream must be read afresh.
+
+    With the reason "ERROR_REASON_REQUEST_ERASED", what this request wrote has been erased since.
+    The client never retries it.
+    """
 
     code = StatusCode.ABORTED
 

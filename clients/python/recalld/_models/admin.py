@@ -26,6 +26,14 @@ class RerankerInfo:
 
 
 @dataclass(frozen=True, slots=True)
+class ExtractorInfo:
+    """What turns conversations into memories, and its chat model if it has one."""
+
+    name: str
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
 class Limits:
     """The server's limits. Characters are code points, and images are measured as base64."""
 
@@ -46,6 +54,9 @@ class Limits:
     max_limit: int
     max_identifier_chars: int
     max_payload_bytes: int = 0
+    max_state_bytes: int = 0
+    max_state_keys: int = 0
+    max_title_chars: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +70,7 @@ class ServerInfo:
     summarizers: tuple[str, ...]
     auth_required: bool
     reranker: RerankerInfo | None = None
+    extractor: ExtractorInfo | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +105,7 @@ class RecordCounts:
     sessions: int
     messages: int
     summaries: int
+    states: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,3 +115,15 @@ class ImportResult:
     imported: RecordCounts
     skipped: RecordCounts
     warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class UserInfo:
+    """What a user has stored: active memories in all stores, and sessions in all apps."""
+
+    user_id: str
+    app_names: tuple[str, ...]
+    memory_count: int
+    session_count: int
+    message_count: int
+    last_active_at: datetime | None

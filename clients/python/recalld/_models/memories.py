@@ -15,7 +15,7 @@ MemoryKind: TypeAlias = Literal["fact", "preference", "correction", "procedure",
 MemoryType: TypeAlias = Literal[
     "long_term", "short_term", "entity", "user", "feedback", "project", "reference"
 ]
-Comparison: TypeAlias = Literal["==", "!=", "in", "<", "<=", ">", ">="]
+Comparison: TypeAlias = Literal["==", "!=", "in", "<", "<=", ">", ">=", "contains"]
 
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -97,7 +97,14 @@ class NewMemory:
 
 @dataclass(frozen=True, slots=True)
 class Memory(HasPayload):
-    """A stored memory. `active` is false once it is forgotten or superseded."""
+    """A stored memory. `active` is false once it is forgotten or superseded.
+
+    Attributes:
+        valid_until: When it stopped being true: when the memory that superseded it occurred.
+        forgotten: `forget` was called on it, so `recall` leaves it out at any `as_of`.
+        extracted: Extraction made it. It is deleted when all of its sources are redacted.
+        confirmed_at: Of an extracted memory: the time of the latest message that stated it.
+    """
 
     id: str
     content: str
@@ -123,6 +130,31 @@ class Memory(HasPayload):
     ttl: timedelta | None
     pinned: bool = False
     sources: tuple[MemorySource, ...] = ()
+    valid_until: datetime | None = None
+    forgotten: bool = False
+    extracted: bool = False
+    confirmed_at: datetime | None = None
+
+
+class MemoryChanges(TypedDict, total=False):
+    """The fields that `update_memory` can change. `Client.remember` describes them."""
+
+    content: str
+    kind: MemoryKind | None
+    memory_type: MemoryType | None
+    importance: int | None
+    tags: Sequence[str]
+    path: Sequence[str]
+    metadata: Mapping[str, Any] | None
+    parts: Sequence[str | Image]
+    payload: Any
+    payload_json: str
+    embedding: Vector | None
+    occurred_at: datetime | None
+    expires_at: datetime | None
+    ttl: timedelta | None
+    pinned: bool | None
+    sources: Sequence[MemorySource]
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,10 +168,22 @@ class RememberResult:
 
 @dataclass(frozen=True, slots=True)
 class Remembered(RememberResult):
-    """A result with its memory. With `bulk_omitted`, large parts and payload are not echoed."""
+    """A result with its memory. With `bulk_omitted`, large parts and payload are not echoed.
+
+    `similar` is filled by `report_similar`. Its memories are without their parts and payloads.
+    """
 
     memory: Memory
     bulk_omitted: bool
+    similar: tuple["MemoryHit", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class PurgeResult:
+    """Whether a memory was deleted, and how many messages were redacted, copies included."""
+
+    forgotten: bool
+    redacted_count: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,10 +216,13 @@ class MemoryFilter(TypedDict, total=False):
         min_importance: Is at least this important.
         start_time: Occurred (or, with no such time, was created) at or after this instant.
         end_time: Occurred (or was created) before this instant.
-        metadata: Has these values under these keys.
-        where: Passes these tests of metadata, such as `("trip", ">=", 3)`.
+        metadata: Has these values under these top-level keys. It takes no operators.
+        where: Passes these tests of metadata, such as `("trip", ">=", 3)`. A key is literal;
+            a tuple of keys, such as `("owner", "plan")`, leads into nested objects.
         path_prefix: Has a path that starts with these labels.
         pinned: Is pinned, or with False is not.
+        any_tags: Has at least one of these tags.
+        any_of: Passes at least one of these filters, each a dict of these same arguments.
     """
 
     tags: Sequence[str]
@@ -185,6 +232,8 @@ class MemoryFilter(TypedDict, total=False):
     start_time: datetime | None
     end_time: datetime | None
     metadata: Mapping[str, Any] | None
-    where: Sequence[tuple[str, Comparison, Any]]
+    where: Sequence[tuple[str | Sequence[str], Comparison, Any]]
     path_prefix: Sequence[str]
     pinned: bool | None
+    any_tags: Sequence[str]
+    any_of: Sequence["MemoryFilter"]

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
+from recalld._models.extraction import ExtractionStats
 from recalld._models.memories import Memory
 from recalld._models.values import HasPayload, Vector
 from recalld._wire.values import invalid
@@ -64,6 +65,7 @@ class Entry(HasPayload):
         payload_omitted: The payload was too large for the reply.
         outdated: In a context: the message is the source of a memory that has been superseded.
         tool_output: A tool's output that came in one payload with the speaker's own words.
+        redacted: Its text was removed, and `content` is "[redacted]".
     """
 
     id: int
@@ -82,6 +84,7 @@ class Entry(HasPayload):
     payload_omitted: bool = False
     outdated: bool = False
     tool_output: str = ""
+    redacted: bool = False
 
 
 class _PydanticModel(Protocol):
@@ -105,7 +108,7 @@ class Turn:
     Attributes:
         continued: The turn's earlier messages lie before the `after_id` that was asked for.
         reaches_back: How many turns back lies the earliest tool call that this turn answers.
-        epoch: The session's epoch when it was read. Pop and clear change it.
+        epoch: The session's epoch when it was read. Pop, clear and redaction change it.
         warnings: From `PersistentMemory.push_turn`: what was stored but not understood.
     """
 
@@ -151,8 +154,32 @@ class ClearResult:
 
 
 @dataclass(frozen=True, slots=True)
+class RedactionResult:
+    """What a redaction changed.
+
+    Attributes:
+        redacted_count: How many of the named messages were redacted by this call.
+        copies_redacted: How many copies of them in other sessions were redacted too.
+        memories_deleted: How many extracted memories had no other source.
+    """
+
+    redacted_count: int
+    epoch: int
+    copies_redacted: int
+    memories_deleted: int
+
+
+@dataclass(frozen=True, slots=True)
+class ForkPoint:
+    """The session that a fork was made from, and the last message that was copied."""
+
+    session_id: str
+    through_id: int
+
+
+@dataclass(frozen=True, slots=True)
 class SessionInfo:
-    """A session that holds messages."""
+    """Describes a session. `ttl` and `expires_at` are None for one that never expires."""
 
     org_id: str
     app_name: str
@@ -163,11 +190,22 @@ class SessionInfo:
     turn_count: int
     created_at: datetime
     updated_at: datetime
+    title: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    ttl: timedelta | None = None
+    expires_at: datetime | None = None
+    skip_extraction: bool = False
+    forked_from: ForkPoint | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class SessionStats:
-    """What a session holds. Active entries are those that no summary covers."""
+    """What a session holds. Active entries are those that no summary covers.
+
+    Attributes:
+        info: None if there is no such session.
+        extraction: None if the server has no extractor, or the session no user.
+    """
 
     message_count: int
     summary_count: int
@@ -176,6 +214,8 @@ class SessionStats:
     active_entries: int
     pending_embeddings: int
     epoch: int
+    info: SessionInfo | None = None
+    extraction: ExtractionStats | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,13 @@ from recalld._models.admin import (
     ApiKey,
     CreatedApiKey,
     EmbedderInfo,
+    ExtractorInfo,
     KeyRole,
     Limits,
     RecordCounts,
     RerankerInfo,
     ServerInfo,
+    UserInfo,
 )
 from recalld._operations.resumable import RecordReader
 from recalld._operations.tenant import PAGE_SIZE, Tenant
@@ -26,12 +28,14 @@ def get_server_info(tenant: Tenant, /) -> Call[ServerInfo]:
 
 
 def _server_info(reply: pb.GetServerInfoResponse) -> ServerInfo:
+    extracts = reply.HasField("extractor")
     return copy_fields(
         ServerInfo,
         reply,
         embedder=copy_fields(EmbedderInfo, reply.embedder),
         limits=copy_fields(Limits, reply.limits),
         reranker=copy_fields(RerankerInfo, reply.reranker) if reply.HasField("reranker") else None,
+        extractor=copy_fields(ExtractorInfo, reply.extractor) if extracts else None,
     )
 
 
@@ -81,6 +85,21 @@ def revoke_api_key(tenant: Tenant, /, id: str, *, request_id: str = "") -> Call[
         request_id=request_id_or_new(request_id),
     )
     return Call(request, lambda reply: _key(reply.key))
+
+
+def list_users(
+    tenant: Tenant, /, *, prefix: str = "", user_id: str = "", page_size: int = PAGE_SIZE
+) -> Reader[UserInfo]:
+    """Iterates over the users who have memories, sessions or state, by id. It needs an admin key.
+
+    Args:
+        prefix: Only users whose id starts with this.
+        user_id: Only this user.
+    """
+    request = build(
+        pb.ListUsersRequest, org_id=tenant.org_id, prefix=prefix, user_id=user_id, limit=page_size
+    )
+    return Pages(request, lambda page: [copy_fields(UserInfo, user) for user in page.users])
 
 
 def export_records(

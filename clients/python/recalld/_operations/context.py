@@ -22,7 +22,8 @@ from recalld._models.sessions import (
 from recalld._models.values import Hits, RecallMode, Vector
 from recalld._operations.tenant import Tenant
 from recalld._transport.calls import Call
-from recalld._wire.memories import MODES, from_memory, to_filter
+from recalld._wire.filters import to_filter
+from recalld._wire.memories import MODES, from_memory
 from recalld._wire.sessions import from_entry, from_entry_hit, to_entries
 from recalld._wire.values import (
     ShortNames,

@@ -20,7 +20,8 @@ from recalld._models.memories import (
 from recalld._models.values import Hits, RecallMode, Vector
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Pages, Reader
-from recalld._wire.memories import MODES, from_memory, from_memory_hit, to_filter, to_memory
+from recalld._wire.filters import to_filter
+from recalld._wire.memories import MODES, from_memory, from_memory_hit, to_memory
 from recalld._wire.values import (
     build,
     copy_fields,
@@ -57,6 +58,7 @@ def remember(
     sources: Sequence[MemorySource] = (),
     expected_revision: int | None = None,
     supersedes: str = "",
+    report_similar: bool = False,
     request_id: str = "",
 ) -> Call[Remembered]:
     """Stores a memory.
@@ -84,6 +86,7 @@ def remember(
         sources: The user's messages that it came from. None given: a replaced memory keeps its own.
         expected_revision: Raise `AbortedError` unless the id is at this revision; 0 for a new id.
         supersedes: The id of another memory, to deactivate and link to this one.
+        report_similar: Fill `similar` with up to five active memories on the same subject.
         request_id: Repeating it within 24 hours returns the first result and writes nothing.
     """
     memory = NewMemory(
@@ -111,6 +114,7 @@ def remember(
         memory=to_memory(memory, tenant.app_name),
         expected_revision=expected_revision,
         supersedes=supersedes,
+        report_similar=report_similar,
         request_id=request_id_or_new(request_id),
     )
     return Call(request, _remembered)
@@ -118,7 +122,10 @@ def remember(
 
 def _remembered(reply: pb.RememberResponse) -> Remembered:
     memory = from_memory(reply.memory)
-    return Remembered(memory.id, memory.revision, reply.created, memory, reply.bulk_omitted)
+    similar = tuple([from_memory_hit(hit) for hit in reply.similar])
+    return Remembered(
+        memory.id, memory.revision, reply.created, memory, reply.bulk_omitted, similar
+    )
 
 
 def batch_remember(
@@ -161,6 +168,7 @@ def recall(
     time_zone: str = "",
     now: datetime | None = None,
     skip_rerank: bool = False,
+    as_of: datetime | None = None,
     **filters: Unpack[MemoryFilter],
 ) -> Call[Hits[MemoryHit]]:
     """Filters memories, then ranks them.
@@ -177,6 +185,7 @@ def recall(
         time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
         now: The instant from which "yesterday" is counted. None: the server's clock.
         skip_rerank: Keep the first order, even if the server has a reranker.
+        as_of: Search the memories that were true at this instant, superseded ones included.
         **filters: `tags`, `kind`, `metadata`, `where` and the others of `MemoryFilter`.
     """
     request = build(
@@ -195,6 +204,7 @@ def recall(
         skip_rerank=skip_rerank,
         time_zone=time_zone,
         now=to_timestamp("now", now),
+        as_of=to_timestamp("as_of", as_of),
     )
     set_vector(request, "query_embedding", query_embedding)
     return Call(request, _hits)
@@ -255,27 +265,6 @@ def list_memories(
         limit=page_size,
     )
     return Pages(request, lambda page: [from_memory(memory) for memory in page.memories])
-
-
-def forget(
-    tenant: Tenant,
-    /,
-    id: str,
-    *,
-    user_id: str = "",
-    store_id: str = "",
-    purge: bool = False,
-    request_id: str = "",
-) -> Call[bool]:
-    """Deactivates a memory, or with `purge` deletes it for good. False when nothing changed."""
-    request = build(
-        pb.ForgetRequest,
-        scope=tenant.scope(store_id, user_id),
-        id=id,
-        purge=purge,
-        request_id=request_id_or_new(request_id),
-    )
-    return Call(request, lambda reply: reply.forgotten)
 
 
 def count_active(tenant: Tenant, /, *, user_id: str = "", store_id: str = "") -> Call[MemoryCount]:

@@ -43,7 +43,7 @@ class TurnReader(Reader[Turn]):
     def feed(self, reply: HydrateResponse) -> Sequence[Turn]:
         epoch = reply.epoch
         if self._epoch not in (None, epoch):
-            raise _changed("the session was popped or cleared")
+            raise _changed("the session was popped, cleared or redacted")
         self._epoch = epoch
         turns = self._held
         for sent in reply.turns:

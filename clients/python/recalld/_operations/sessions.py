@@ -1,5 +1,10 @@
 """Writing and reading sessions."""
 
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from recalld._models.extraction import ExtractionStats, ExtractionUsage
 from recalld._models.sessions import (
     ClearResult,
     Entry,
@@ -13,8 +18,10 @@ from recalld._models.sessions import (
 from recalld._operations.resumable import TurnReader
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Pages, Reader
-from recalld._wire.sessions import from_entry, logged_warnings, to_entries
-from recalld._wire.values import build, copy_fields, request_id_or_new
+from recalld._wire.json_values import set_struct
+from recalld._wire.sessions import from_entry, from_session_info, logged_warnings, to_entries
+from recalld._wire.state import to_state_update
+from recalld._wire.values import build, copy_fields, request_id_or_new, to_duration
 from recalld.v1 import persistent_memory_pb2 as pb
 
 
@@ -28,6 +35,9 @@ def push_turn(
     app_name: str = "",
     turn_id: str = "",
     invocation_id: str = "",
+    app_state: Mapping[str, Any] | None = None,
+    user_state: Mapping[str, Any] | None = None,
+    session_state: Mapping[str, Any] | None = None,
     request_id: str = "",
 ) -> Call[PushResult]:
     """Appends a whole turn atomically: a user message and all that answers it.
@@ -37,12 +47,14 @@ def push_turn(
         app_name: Empty: the client's.
         turn_id: Pushing the same id again writes nothing. Empty: a new UUIDv7.
         invocation_id: The agent run that wrote the turn.
+        app_state, user_state, session_state: Changes as in `update_state`, committed with it.
     """
     entries = to_entries("messages", messages)
     request = build(
         pb.PushTurnRequest,
         session=tenant.session(app_name, user_id, session_id),
         turn=build(pb.Turn, id=turn_id, invocation_id=invocation_id, messages=entries),
+        state_update=to_state_update(app_state, user_state, session_state),
         request_id=request_id_or_new(request_id),
     )
     return Call(request, _pushed)
@@ -62,6 +74,9 @@ def ingest(
     user_id: str = "",
     app_name: str = "",
     invocation_id: str = "",
+    app_state: Mapping[str, Any] | None = None,
+    user_state: Mapping[str, Any] | None = None,
+    session_state: Mapping[str, Any] | None = None,
     request_id: str = "",
 ) -> Call[IngestResult]:
     """Appends messages atomically. A user message that is not a tool result opens a turn.
@@ -69,12 +84,14 @@ def ingest(
     Args:
         messages: One message or several: `Message` objects, a provider's or framework's messages,
             or a provider's whole response.
+        app_state, user_state, session_state: Changes as in `update_state`, committed with it.
     """
     request = build(
         pb.IngestRequest,
         session=tenant.session(app_name, user_id, session_id),
         messages=to_entries("messages", messages),
         invocation_id=invocation_id,
+        state_update=to_state_update(app_state, user_state, session_state),
         request_id=request_id_or_new(request_id),
     )
     return Call(request, _ingested)
@@ -98,8 +115,8 @@ def hydrate(
 ) -> Reader[Turn]:
     """Iterates over whole turns, oldest first, compacted ones included.
 
-    A broken stream resumes where it was. If the session is popped or cleared meanwhile, the
-    iterator raises `AbortedError`.
+    A broken stream resumes where it was. If the session is popped, cleared or redacted during
+    the read, the iterator raises `AbortedError`.
 
     Args:
         max_turns: Only the last n, and any earlier ones that hold the tool calls they answer.
@@ -147,34 +164,131 @@ def clear_session(
     *,
     user_id: str = "",
     app_name: str = "",
+    delete_state: bool = False,
+    delete_session: bool = False,
     request_id: str = "",
 ) -> Call[ClearResult]:
-    """Deletes the session's messages and summaries, and nothing else."""
-    session = tenant.session(app_name, user_id, session_id)
-    request = build(pb.ClearRequest, session=session, request_id=request_id_or_new(request_id))
+    """Deletes the session's messages and summaries, and more only on request.
+
+    Args:
+        delete_state: Delete the session's state too.
+        delete_session: Delete the session itself, with its state, title, metadata and lifetime.
+    """
+    request = build(
+        pb.ClearRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        delete_state=delete_state,
+        delete_session=delete_session,
+        request_id=request_id_or_new(request_id),
+    )
     return Call(request, lambda reply: copy_fields(ClearResult, reply))
 
 
+def update_session(
+    tenant: Tenant,
+    /,
+    session_id: str,
+    *,
+    user_id: str = "",
+    app_name: str = "",
+    title: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    ttl: timedelta | None = None,
+    skip_extraction: bool | None = None,
+    request_id: str = "",
+) -> Call[SessionInfo]:
+    """Sets the fields that are not None, and makes the session if it is new.
+
+    Args:
+        metadata: Replaces the metadata whole.
+        ttl: How long the session lives after its last write. `timedelta(0)`: for ever.
+        skip_extraction: Extract no memories from this session.
+    """
+    request = build(
+        pb.UpdateSessionRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        title=title,
+        ttl=to_duration("ttl", ttl),
+        skip_extraction=skip_extraction,
+        request_id=request_id_or_new(request_id),
+    )
+    if metadata is not None:
+        request.metadata.SetInParent()
+        set_struct("metadata", request.metadata, metadata)
+    return Call(request, lambda reply: from_session_info(reply.info))
+
+
+def fork_session(
+    tenant: Tenant,
+    /,
+    session_id: str,
+    *,
+    user_id: str = "",
+    app_name: str = "",
+    through_id: int = 0,
+    before_id: int = 0,
+    new_session_id: str = "",
+    request_id: str = "",
+) -> Call[SessionInfo]:
+    """Copies a session, up to a message, into a new one, and describes the new one.
+
+    Args:
+        through_id: The last message to copy. 0: the newest.
+        before_id: Instead of `through_id`: the first message to leave out, such as one to edit.
+        new_session_id: A session that doesn't exist yet. Empty: a new UUIDv7.
+    """
+    request = build(
+        pb.ForkSessionRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        through_id=through_id,
+        before_id=before_id,
+        new_session_id=new_session_id,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, lambda reply: from_session_info(reply.info))
+
+
 def list_sessions(
-    tenant: Tenant, /, *, user_id: str = "", app_name: str = "", page_size: int = PAGE_SIZE
+    tenant: Tenant,
+    /,
+    *,
+    user_id: str = "",
+    app_name: str = "",
+    newest_first: bool = False,
+    include_empty: bool = False,
+    page_size: int = PAGE_SIZE,
 ) -> Reader[SessionInfo]:
-    """Iterates over a user's sessions in an app, in the order they were first written."""
-    session = tenant.session(app_name, user_id, "")
-    request = build(pb.ListSessionsRequest, session=session, limit=page_size)
-    return Pages(request, lambda page: [_session_info(info) for info in page.sessions])
+    """Iterates over a user's sessions in an app, in the order they were made.
 
-
-def _session_info(info: pb.SessionInfo) -> SessionInfo:
-    names = ("org_id", "app_name", "user_id", "session_id")
-    return copy_fields(SessionInfo, info, **{name: getattr(info.session, name) for name in names})
+    Args:
+        newest_first: Order by last write instead, the latest first.
+        include_empty: List sessions that hold no messages too.
+    """
+    request = build(
+        pb.ListSessionsRequest,
+        session=tenant.session(app_name, user_id, ""),
+        newest_first=newest_first,
+        include_empty=include_empty,
+        limit=page_size,
+    )
+    return Pages(request, lambda page: [from_session_info(info) for info in page.sessions])
 
 
 def get_stats(
     tenant: Tenant, /, session_id: str, *, user_id: str = "", app_name: str = ""
 ) -> Call[SessionStats]:
-    """Counts what a session holds."""
+    """Counts what a session holds, describes it, and says where extraction stands."""
     request = pb.GetStatsRequest(session=tenant.session(app_name, user_id, session_id))
-    return Call(request, lambda reply: copy_fields(SessionStats, reply))
+    return Call(request, _stats)
+
+
+def _stats(reply: pb.GetStatsResponse) -> SessionStats:
+    info = from_session_info(reply.info) if reply.HasField("info") else None
+    extraction = None
+    if reply.HasField("extraction"):
+        usage = copy_fields(ExtractionUsage, reply.extraction.usage)
+        extraction = copy_fields(ExtractionStats, reply.extraction, usage=usage)
+    return copy_fields(SessionStats, reply, info=info, extraction=extraction)
 
 
 def flush(

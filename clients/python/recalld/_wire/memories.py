@@ -1,11 +1,10 @@
-"""Memories and their filters, to and from protobuf."""
+"""Memories, to and from protobuf."""
 
 from typing import Any
 
 from recalld._models.memories import (
     Image,
     Memory,
-    MemoryFilter,
     MemoryHit,
     MemoryKind,
     MemorySource,
@@ -13,7 +12,7 @@ from recalld._models.memories import (
     NewMemory,
 )
 from recalld._models.values import RecallMode
-from recalld._wire.json_values import from_struct, payload_text, set_struct, set_value
+from recalld._wire.json_values import from_struct, payload_text, set_struct
 from recalld._wire.values import (
     ShortNames,
     build,
@@ -29,17 +28,8 @@ from recalld.v1 import common_pb2, memory_store_pb2
 from recalld.v1 import memory_pb2 as pb
 
 MODES = ShortNames[RecallMode](common_pb2.RecallMode)
-_KINDS = ShortNames[MemoryKind](pb.MemoryKind)
-_TYPES = ShortNames[MemoryType](pb.MemoryType)
-_COMPARISONS = {
-    "==": pb.COMPARISON_EQUAL,
-    "!=": pb.COMPARISON_NOT_EQUAL,
-    "in": pb.COMPARISON_IN,
-    "<": pb.COMPARISON_LESS,
-    "<=": pb.COMPARISON_LESS_OR_EQUAL,
-    ">": pb.COMPARISON_GREATER,
-    ">=": pb.COMPARISON_GREATER_OR_EQUAL,
-}
+KINDS = ShortNames[MemoryKind](pb.MemoryKind)
+TYPES = ShortNames[MemoryType](pb.MemoryType)
 
 
 def to_memory(new: NewMemory | str, app_name: str) -> pb.Memory:
@@ -53,8 +43,8 @@ def to_memory(new: NewMemory | str, app_name: str) -> pb.Memory:
         pb.Memory,
         id=new.id,
         content=new.content,
-        kind=_KINDS.number("kind", new.kind),
-        memory_type=_TYPES.number("memory_type", new.memory_type),
+        kind=KINDS.number("kind", new.kind),
+        memory_type=TYPES.number("memory_type", new.memory_type),
         importance=new.importance or 0,
         tags=several("tags", new.tags),
         path=several("path", new.path),
@@ -85,47 +75,13 @@ def _to_source(source: MemorySource, app_name: str) -> pb.MemorySource:
 
 def _to_part(part: str | Image) -> pb.Part:
     if isinstance(part, Image):
-        return pb.Part(image=build(pb.Image, data=part.data, media_type=part.media_type))
+        stored = "" if part.data else part.sha256  # A fetched image names its stored bytes.
+        return pb.Part(
+            image=build(pb.Image, data=part.data, media_type=part.media_type, sha256=stored)
+        )
     if not isinstance(part, str):
         raise invalid("parts", "must hold strings or Image objects", [part])
     return build(pb.Part, text=part)
-
-
-def to_filter(given: MemoryFilter) -> pb.MemoryFilter | None:
-    if not given:
-        return None
-    if unknown := given.keys() - MemoryFilter.__optional_keys__:
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    message = build(
-        pb.MemoryFilter,
-        tags=several("tags", given.get("tags")),
-        kind=_KINDS.number("kind", given.get("kind")),
-        memory_type=_TYPES.number("memory_type", given.get("memory_type")),
-        min_importance=given.get("min_importance") or 0,
-        start_time=to_timestamp("start_time", given.get("start_time")),
-        end_time=to_timestamp("end_time", given.get("end_time")),
-        path_prefix=several("path_prefix", given.get("path_prefix")),
-        pinned=given.get("pinned"),
-    )
-    equal = given.get("metadata") or {}
-    if not hasattr(equal, "items"):
-        raise invalid("metadata", "must be a dict", equal)
-    message.metadata.extend(_to_condition("metadata", (k, "==", v)) for k, v in equal.items())
-    message.metadata.extend(
-        _to_condition("where", test) for test in several("where", given.get("where")) or ()
-    )
-    return message
-
-
-def _to_condition(field: str, test: Any) -> pb.MetadataCondition:
-    if not isinstance(test, (tuple, list)) or len(test) != 3:
-        raise invalid(field, "must hold (key, comparison, value) tuples", [test])
-    key, comparison, value = test
-    if not isinstance(comparison, str) or comparison not in _COMPARISONS:
-        raise invalid(field, f"compares by one of {' '.join(_COMPARISONS)}", comparison)
-    condition = build(pb.MetadataCondition, key=key, op=_COMPARISONS[comparison])
-    set_value(field, condition.value, value)
-    return condition
 
 
 def from_memory(memory: pb.Memory) -> Memory:
@@ -135,8 +91,8 @@ def from_memory(memory: pb.Memory) -> Memory:
     return Memory(
         memory.id,
         memory.content,
-        _KINDS.name(memory.kind),
-        _TYPES.name(memory.memory_type),
+        KINDS.name(memory.kind),
+        TYPES.name(memory.memory_type),
         memory.importance,
         tuple(memory.tags[:]),
         tuple(memory.path[:]),
@@ -157,6 +113,10 @@ def from_memory(memory: pb.Memory) -> Memory:
         memory.ttl.ToTimedelta() if has("ttl") else None,
         memory.pinned,
         tuple([copy_fields(MemorySource, source) for source in sources]) if sources else (),
+        from_timestamp(memory.valid_until) if has("valid_until") else None,
+        memory.forgotten,
+        memory.extracted,
+        from_timestamp(memory.confirmed_at) if has("confirmed_at") else None,
     )
 
 

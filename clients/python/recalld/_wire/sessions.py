@@ -4,7 +4,17 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-from recalld._models.sessions import Entry, EntryHit, Message, MessageLike, Messages, SummaryInfo
+from recalld._models.sessions import (
+    Entry,
+    EntryHit,
+    ForkPoint,
+    Message,
+    MessageLike,
+    Messages,
+    SessionInfo,
+    SummaryInfo,
+)
+from recalld._wire.json_values import from_struct
 from recalld._wire.memories import from_score_parts
 from recalld._wire.provider_messages import is_object, message_text
 from recalld._wire.values import (
@@ -17,7 +27,7 @@ from recalld._wire.values import (
     to_timestamp,
 )
 from recalld.v1 import common_pb2 as pb
-from recalld.v1 import context_pb2
+from recalld.v1 import context_pb2, persistent_memory_pb2
 
 _log = logging.getLogger("recalld")
 
@@ -75,9 +85,23 @@ def from_entry(entry: pb.Entry) -> Entry:
         entry.payload_omitted,
         entry.outdated,
         entry.tool_output,
+        entry.redacted,
     )
 
 
 def from_entry_hit(hit: context_pb2.EntryHit) -> EntryHit:
     relevance = hit.relevance if hit.HasField("relevance") else None
     return EntryHit(from_entry(hit.entry), hit.score, hit.snippet, relevance, from_score_parts(hit))
+
+
+def from_session_info(info: persistent_memory_pb2.SessionInfo) -> SessionInfo:
+    names = ("org_id", "app_name", "user_id", "session_id")
+    is_fork = info.HasField("forked_from")
+    return copy_fields(
+        SessionInfo,
+        info,
+        **{name: getattr(info.session, name) for name in names},
+        metadata=from_struct(info.metadata),
+        ttl=info.ttl.ToTimedelta() or None,
+        forked_from=copy_fields(ForkPoint, info.forked_from) if is_fork else None,
+    )

@@ -20,7 +20,7 @@ from recalld._integration import in_batches
 from recalld._models.admin import Limits
 from recalld._models.memories import Memory, NewMemory
 from recalld._models.values import RecallMode
-from recalld._operations import memories
+from recalld._operations import corrections, memories
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Steps
 from recalld._wire.values import invalid
@@ -64,7 +64,7 @@ class Batch:
         # Deletions go last, so that a refused put loses nothing.
         for memory_id, write in writes.items():
             if write.value is None:
-                yield memories.forget(self.tenant, memory_id, purge=True, **self.scope)
+                yield corrections.forget(self.tenant, memory_id, purge=True, **self.scope)
         return results
 
     def _put(self, puts: Sequence[NewMemory]) -> Steps[None]:
@@ -93,9 +93,9 @@ class Batch:
         _check_page(op)
         wanted = Filter(op.filter)
         path = items.to_path(op.namespace_prefix)
-        where, exact = wanted.where, wanted.exact
-        if where and (yield self._recall(path_prefix=path, tags=[items.WIDE], limit=1)):
-            where, exact = [], False
+        where, any_of, exact = wanted.where, wanted.any_of, wanted.exact
+        if (where or any_of) and (yield self._recall(path_prefix=path, tags=[items.WIDE], limit=1)):
+            where, any_of, exact = [], [], False
         query = items.well_formed(op.query or "").strip()[: self.limits.max_query_chars]
         offset, to_skip = (op.offset, 0) if exact else (0, op.offset)
         # By id, since a write between two pages can show an item on both.
@@ -107,6 +107,7 @@ class Batch:
                 path_prefix=path,
                 tags=[items.INDEXED] if query else (),
                 where=where,
+                any_of=any_of,
                 offset=offset,
                 limit=min(
                     missing if exact else max(missing, offset, PAGE_SIZE), self.limits.max_limit

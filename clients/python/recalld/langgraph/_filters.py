@@ -12,7 +12,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from recalld._models.memories import Comparison
+from recalld._models.memories import Comparison, MemoryFilter
+from recalld._wire.filters import is_logical_operator
 from recalld._wire.json_values import payload_text
 from recalld._wire.values import invalid
 
@@ -70,9 +71,11 @@ class _Test(NamedTuple):
 
     def accepts(self, value: Any) -> bool:
         for key in self.path:
-            if not isinstance(value, dict) or key not in value:
-                return False
-            value = value[key]
+            # "owner.plan" is the field of that name if there is one, and otherwise a nested field.
+            for step in [key] if isinstance(value, dict) and key in value else key.split("."):
+                if not isinstance(value, dict) or step not in value:
+                    return False
+                value = value[step]
         if self.comparison not in _ORDERINGS:
             return (digest(value) == digest(self.operand)) == (self.comparison == "==")
         alike = isinstance(value, str) if isinstance(self.operand, str) else _is_number(value)
@@ -80,7 +83,7 @@ class _Test(NamedTuple):
 
     def for_server(self) -> tuple[tuple[str, Comparison, Any] | None, bool]:
         """A condition that every accepted value meets, and whether only those meet it."""
-        if len(self.path) > 1:
+        if len(self.path) > 1 or "." in self.path[0]:
             return None, False
         key, operand = _stand_in(self.path[0]), _stand_in(self.operand)
         if _is_number(operand) and abs(operand) >= _EXACT_BELOW:
@@ -94,11 +97,34 @@ class _Test(NamedTuple):
         return ((key, ">=", low) if self.comparison[0] == ">" else (key, "<=", high)), False
 
 
-def _tests(path: tuple[str, ...], wanted: Any) -> Iterator[_Test]:
+class _AnyOf(NamedTuple):
+    alternatives: list["Filter"]
+
+    def accepts(self, value: Any) -> bool:
+        return any(alternative.accepts(value) for alternative in self.alternatives)
+
+
+def _combined(operator: str, operands: Any) -> Iterator[_Test | _AnyOf]:
+    if not (isinstance(operands, list) and operands and all(isinstance(f, dict) for f in operands)):
+        raise invalid("filter", f"needs a list of filters under {operator}", [operands])
+    if operator == "$or":
+        yield _AnyOf([Filter(operand) for operand in operands])
+    else:
+        for operand in operands:
+            yield from _tests((), operand)
+
+
+def _tests(path: tuple[str, ...], wanted: Any) -> Iterator[_Test | _AnyOf]:
     if not isinstance(wanted, dict):
         yield _Test(path, "==", wanted)
         return
     for key, operand in wanted.items():
+        if not path and key in ("$or", "$and"):
+            yield from _combined(key, operand)
+            continue
+        compares = isinstance(operand, dict) and operand.keys() <= _COMPARISONS.keys()
+        if not path and is_logical_operator(key, operand) and not compares:
+            raise invalid("filter", "combines filters only by $or and $and", key)
         if not path or not key.startswith("$"):
             yield from _tests((*path, key), operand)
             continue
@@ -110,15 +136,27 @@ def _tests(path: tuple[str, ...], wanted: Any) -> Iterator[_Test]:
 
 
 class Filter:
-    """`where` goes to the server. Unless it is `exact`, it lets through more than `accepts`."""
+    """`where` and `any_of` go to the server. Unless `exact`, they pass more than `accepts`."""
 
     def __init__(self, given: Mapping[str, Any] | None) -> None:
         if given and not isinstance(given, Mapping):
             raise invalid("filter", "must be a dict", given)
         self._tests = list(_tests((), json.loads(payload_text(given or {}, ""))))
-        translated = [test.for_server() for test in self._tests]
+        translated = [test.for_server() for test in self._tests if isinstance(test, _Test)]
         self.where = [condition for condition, _ in translated if condition][:_MOST_CONDITIONS]
         self.exact = len(self.where) == len(translated) and all(exact for _, exact in translated)
+        self.any_of: list[MemoryFilter] = []
+        if choices := [test.alternatives for test in self._tests if isinstance(test, _AnyOf)]:
+            self._add_alternatives(choices[0])
+            self.exact = self.exact and len(choices) == 1
+
+    def _add_alternatives(self, alternatives: list["Filter"]) -> None:
+        """The server gets one level of them, and only if each has a condition that it can test."""
+        sizes = [len(each.where) for each in alternatives]
+        if all(sizes) and len(self.where) + sum(sizes) <= _MOST_CONDITIONS:
+            self.any_of = [{"where": each.where} for each in alternatives]
+        whole = all(each.exact and not each.any_of for each in alternatives)
+        self.exact = self.exact and whole and bool(self.any_of)
 
     def accepts(self, value: Mapping[str, Any]) -> bool:
         return all(test.accepts(value) for test in self._tests)

@@ -1,0 +1,43 @@
+"""Turning a conversation into memories."""
+
+from recalld._models.extraction import ExtractionResult, ExtractionUsage
+from recalld._operations.tenant import Tenant
+from recalld._transport.calls import Call
+from recalld._wire.memories import from_memory
+from recalld._wire.values import build, copy_fields, request_id_or_new
+from recalld.v1 import memory_store_pb2 as pb
+
+
+def extract_memories(
+    tenant: Tenant,
+    /,
+    session_id: str,
+    *,
+    user_id: str = "",
+    app_name: str = "",
+    dry_run: bool = False,
+    request_id: str = "",
+) -> Call[ExtractionResult]:
+    """Has the server's extractor read a session's unread messages now, and stores what it finds.
+
+    Args:
+        dry_run: Report what would change, but change nothing and leave the messages unread.
+    """
+    request = build(
+        pb.ExtractMemoriesRequest,
+        session=tenant.session(app_name, user_id, session_id),
+        dry_run=dry_run,
+        request_id=request_id_or_new(request_id),
+    )
+    return Call(request, _extracted)
+
+
+def _extracted(reply: pb.ExtractMemoriesResponse) -> ExtractionResult:
+    return copy_fields(
+        ExtractionResult,
+        reply,
+        created=tuple(map(from_memory, reply.created)),
+        superseded=tuple(map(from_memory, reply.superseded)),
+        confirmed=tuple(map(from_memory, reply.confirmed)),
+        usage=copy_fields(ExtractionUsage, reply.usage),
+    )
