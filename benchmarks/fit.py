@@ -7,7 +7,7 @@ highest among those are printed, to be copied to `search/ranking/weights.py`.
 import argparse
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
@@ -121,12 +121,6 @@ def fit(samples: Sequence[Sample]) -> Array:
     return np.asarray(fitted / scale)
 
 
-def held_out(samples: Sequence[Sample]) -> list[str]:
-    """Each set's recall, with weights that were fitted without the conversation being scored."""
-    fitted = [fit([s for s in samples if s.fold != fold]) for fold in range(_FOLDS)]
-    return _by_dataset(samples, fitted)
-
-
 def _by_dataset(samples: Sequence[Sample], by_fold: Sequence[Array]) -> list[str]:
     return [
         f"{fmean(s.recall(by_fold[s.fold]) for s in samples if s.dataset == name):.3f}"
@@ -134,25 +128,25 @@ def _by_dataset(samples: Sequence[Sample], by_fold: Sequence[Array]) -> list[str
     ]
 
 
-def report(samples: Sequence[Sample], *, ablate: bool) -> None:
+def report(samples: Sequence[Sample]) -> None:
     fitted = dict(zip(NAMES, fit(samples).tolist(), strict=True))
     for title, group in GROUPS.items():
         print(f"{title} = { {name: round(fitted[name], 2) for name in group} }")
+    # Each conversation is scored with weights that were fitted without it.
+    held_out = [fit([s for s in samples if s.fold != fold]) for fold in range(_FOLDS)]
     rows = [
         ["committed", *_by_dataset(samples, [np.array(list(CURRENT.values()))] * _FOLDS)],
-        ["fitted on other conversations", *held_out(samples)],
+        ["fitted on other conversations", *_by_dataset(samples, held_out)],
     ]
-    for name in NAMES if ablate else ():
-        others = np.array(NAMES) != name
-        without = [replace(sample, signals=sample.signals * others) for sample in samples]
-        rows.append([f"the same, without `{name}`", *held_out(without)])
+    for name in NAMES:
+        without = [each * (np.array(NAMES) != name) for each in held_out]
+        rows.append([f"the same, without `{name}`", *_by_dataset(samples, without)])
     harness.print_table(["Weights", *dict.fromkeys(sample.dataset for sample in samples)], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     datasets.add_arguments(parser)
-    parser.add_argument("--ablate", action="store_true", help="fit again without each signal")
     arguments = parser.parse_args()
     sets = datasets.load(arguments)
     with (
@@ -162,7 +156,7 @@ def main() -> None:
     ):
         datasets.store(client, sets)
         samples = [sample for dataset in sets for sample in collect(client, dataset)]
-    report(samples, ablate=arguments.ablate)
+    report(samples)
 
 
 if __name__ == "__main__":

@@ -111,9 +111,8 @@ def statement(evidence: Evidence) -> Table:
 def substance(evidence: Evidence) -> Table:
     """How many marks of a report the message has: a time, a past event, and a name or number."""
     marks = traits.TELLS_WHEN | traits.TELLS_EVENT | traits.SPECIFIC
-    return np.multiply(
-        evidence.prior, np.bitwise_count(evidence.rows["traits"] & marks), dtype=float
-    )
+    count = np.bitwise_count(evidence.rows["traits"] & marks)
+    return np.asarray(evidence.prior * count.astype(float))
 
 
 @_signal
