@@ -34,6 +34,7 @@ soak: .venv/.dev
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.context $(LOCOMO) $(BEAM:%=--beam %)
 ifneq ($(LOCOMO)$(BEAM)$(MEMDAILY),)
 	$(BIN)/python -m benchmarks.quality $(LOCOMO) $(BEAM:%=--beam %) $(MEMDAILY:%=--memdaily %)
 endif
