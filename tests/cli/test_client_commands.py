@@ -6,49 +6,12 @@ import json
 from datetime import UTC, datetime
 from typing import get_args, get_type_hints
 
-import click
-import pytest
-from click.testing import CliRunner
-
 import recalld
 from recalld_server.cli import context_commands, memory_commands, parameters
-from recalld_server.cli.client_commands import COMMANDS
+from tests.cli.runner import Cli
 from tests.sdk.clients import PNG, exchange
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.servers import eventually, run_recalld
-
-
-class Cli:
-    def __init__(self, address, org):
-        self.runner = CliRunner(env={"RECALLD_ADDRESS": address, "RECALLD_ORG": org})
-
-    def run(self, *arguments, status=0, input=None):
-        root = click.Group(commands=COMMANDS)
-        result = self.runner.invoke(root, list(map(str, arguments)), input, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    def text(self, *arguments, **options):
-        return self.run(*arguments, **options).stdout
-
-    def json(self, *arguments):
-        return json.loads(self.text(*arguments, "--json"))
-
-    def error(self, *arguments):
-        result = self.run(*arguments, status=1)
-        assert result.stdout == "" and result.stderr.count("\n") == 1
-        return result.stderr
-
-
-@pytest.fixture
-def cli(server, org):
-    return Cli(server.address, org)
-
-
-@pytest.fixture
-def sdk(server, org):
-    with recalld.Client(server.address, org_id=org) as client:
-        yield client
 
 
 def test_choices_are_the_sdks():

@@ -1,6 +1,7 @@
-"""`recalld info`, `keys` and `erase`."""
+"""`recalld info`, `keys`, `users` and `erase`."""
 
 import functools
+from itertools import islice
 from typing import Any
 
 import click
@@ -17,13 +18,14 @@ from recalld_server.cli.parameters import Command, options, user_option
 def info(client: "recalld.Client", as_json: bool) -> None:
     """Show the server's version, embedder and limits."""
     server = client.get_server_info()
-    embedder, reranker = server.embedder, server.reranker
+    embedder, reranker, extractor = server.embedder, server.reranker, server.extractor
     output.print_fields(
         server,
         as_json,
         embedder=[part for part in (embedder.name, embedder.model) if part]
         + [f"{embedder.dimensions} dimensions"],
         reranker=reranker and [part for part in (reranker.name, reranker.model) if part],
+        extractor=extractor and [part for part in (extractor.name, extractor.model) if part],
         limits=None,
         **output.as_dict(server.limits),
     )
@@ -97,6 +99,33 @@ def list_keys(client: "recalld.Client", as_json: bool) -> None:
 def revoke(client: "recalld.Client", id: str, as_json: bool) -> None:
     """Revoke a key. Every server refuses it within 5 seconds."""
     output.print_result(client.revoke_api_key(id), as_json, f"Revoked {id}")
+
+
+@click.group()
+def users() -> None:
+    """List the org's users."""
+
+
+@users.command("list")
+@click.option("--prefix", default="", help="Only users whose id starts with this.")
+@click.option("--user", "user_id", default="", help="Only this user.")
+@click.option("--limit", "-n", type=click.IntRange(1), help="Stop after this many.")
+@with_client
+def list_users(client: "recalld.Client", limit: int | None, as_json: bool, **which: Any) -> None:
+    """List the users who have memories, sessions or state."""
+    output.print_table(
+        islice(client.list_users(**which), limit),
+        as_json,
+        {
+            "User": lambda user: user.user_id,
+            "Apps": lambda user: user.app_names,
+            "Memories": lambda user: user.memory_count,
+            "Sessions": lambda user: user.session_count,
+            "Messages": lambda user: user.message_count,
+            "Last active": lambda user: user.last_active_at,
+        },
+        "No users.",
+    )
 
 
 @click.command()

@@ -2,11 +2,12 @@
 
 import click
 
-from recalld_server.cli.admin_commands import erase, info, keys
+from recalld_server.cli.admin_commands import erase, info, keys, users
 from recalld_server.cli.context_commands import context, search
 from recalld_server.cli.mcp_command import mcp
 from recalld_server.cli.memory_commands import forget, memories, recall, remember
 from recalld_server.cli.session_commands import sessions
+from recalld_server.cli.state_commands import state
 from recalld_server.cli.store_commands import stores
 
 COMMANDS: list[click.Command] = [
@@ -17,9 +18,11 @@ COMMANDS: list[click.Command] = [
     forget,
     memories,
     sessions,
+    state,
     search,
     context,
     mcp,
     keys,
+    users,
     erase,
 ]

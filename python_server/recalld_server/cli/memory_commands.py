@@ -1,10 +1,7 @@
 """`recalld remember`, `recall`, `forget` and `memories`."""
 
-import sys
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +10,7 @@ import recalld
 from recalld_server.cli import output, parameters
 from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import print_hits
+from recalld_server.cli.memory_fields import field_options, read_fields
 from recalld_server.cli.parameters import store_id
 
 _COLUMNS: dict[str, Callable[["recalld.Memory"], Any]] = {
@@ -23,84 +21,37 @@ _COLUMNS: dict[str, Callable[["recalld.Memory"], Any]] = {
     "Tags": lambda memory: memory.tags,
     "Pinned": lambda memory: memory.pinned or None,
 }
-
-
-def _read_stdin() -> str:
-    try:
-        return sys.stdin.buffer.read().decode().removesuffix("\n")
-    except UnicodeDecodeError:
-        raise output.fail("standard input is not UTF-8") from None
-
-
-def _image(path: Path) -> "recalld.Image":
-    try:
-        return recalld.Image.from_file(path)
-    except recalld.InvalidArgumentError as error:
-        raise output.fail(f"{path}: {error}") from None
+_VALID_UNTIL: dict[str, Callable[["recalld.Memory"], Any]] = {
+    "Valid until": lambda memory: memory.valid_until and memory.valid_until.date()
+}
+# What `memories update --reset` takes, and the SDK's name for each.
+_RESETTABLE = {
+    "kind": "kind",
+    "type": "memory_type",
+    "importance": "importance",
+    "tags": "tags",
+    "metadata": "metadata",
+    "path": "path",
+    "parts": "parts",
+    "payload": "payload_json",
+    "occurred-at": "occurred_at",
+    "expires-at": "expires_at",
+    "ttl": "ttl",
+    "sources": "sources",
+}
 
 
 @click.command()
 @click.argument("content")
 @parameters.scope_options
 @click.option("--id", default="", help="An id of your own. An existing one is replaced.")
-@parameters.label_options
-@click.option("--importance", type=click.IntRange(1, 10), help="5 unless given.")
-@click.option(
-    "--metadata",
-    type=parameters.key_value,
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Data to filter by. VALUE is JSON, or else text.",
-)
-@click.option("--path", multiple=True, help="A label of its place in a hierarchy, outermost first.")
-@click.option("--text", "texts", multiple=True, help="Longer text, searched with the content.")
-@click.option(
-    "--image",
-    "images",
-    type=click.Path(dir_okay=False, path_type=Path),
-    multiple=True,
-    help="A PNG, JPEG, GIF or WebP file.",
-)
-@click.option("--payload", "payload_json", default="", metavar="JSON", help="Kept byte for byte.")
-@click.option("--occurred-at", type=parameters.instant, help="When it happened.")
-@click.option("--expires-at", type=parameters.instant, help="When it expires.")
-@click.option("--ttl", type=parameters.duration, help="How long it lives, such as 12h.")
-@click.option("--pinned/--no-pinned", default=None, help="Put it in every assembled context.")
-@click.option(
-    "--source",
-    "sources",
-    type=parameters.source,
-    multiple=True,
-    metavar="SESSION:ENTRY",
-    help="A message of the user that it came from. Repeat for more.",
-)
-@click.option("--app", "app_name", default="", help="The app of the sources, if not 'default'.")
-@click.option("--expected-revision", type=int, help="Fail unless --id is at this revision.")
+@field_options
 @click.option("--supersedes", default="", metavar="ID", help="A memory that this one replaces.")
+@click.option("--report-similar", is_flag=True, help="List memories on the same subject.")
 @with_client
-def remember(
-    client: "recalld.Client",
-    content: str,
-    store: str,
-    metadata: tuple[tuple[str, Any], ...],
-    texts: tuple[str, ...],
-    images: tuple[Path, ...],
-    sources: tuple["recalld.MemorySource", ...],
-    app_name: str,
-    as_json: bool,
-    **fields: Any,
-) -> None:
+def remember(client: "recalld.Client", store: str, as_json: bool, **fields: Any) -> None:
     """Store a memory. A CONTENT of - is read from standard input."""
-    if app_name and not sources:
-        raise click.UsageError("--app names the app of --source: a memory belongs to no app")
-    result = client.remember(
-        _read_stdin() if content == "-" else content,
-        parts=[*texts, *map(_image, images)],
-        store_id=store_id(client, store),
-        metadata=dict(metadata) or None,
-        sources=[replace(each, app_name=app_name) for each in sources],
-        **fields,
-    )
+    result = client.remember(**read_fields(fields), store_id=store_id(client, store))
     if result.created:
         sentence = f"Remembered {result.id}"
     elif fields["id"]:
@@ -108,6 +59,9 @@ def remember(
     else:
         sentence = f"Already remembered as {result.id}"
     output.print_result(result, as_json, sentence)
+    if fields["report_similar"] and not as_json:
+        similar = [hit.memory for hit in result.similar]
+        output.print_table(similar, False, _COLUMNS, "No similar memories.")
 
 
 @click.command()
@@ -115,13 +69,15 @@ def remember(
 @parameters.scope_options
 @parameters.ranking_options
 @click.option("--offset", type=int, default=0, help="Skip this many of the best hits.")
+@click.option("--as-of", type=parameters.instant, help="Search what was true at this time.")
 @parameters.reach_options
 @parameters.filter_options
 @with_client
 def recall(client: "recalld.Client", query: str, store: str, as_json: bool, **how: Any) -> None:
     """Search memories. With no QUERY, show the most important."""
     hits = client.recall(query, store_id=store_id(client, store), **how)
-    print_hits(hits, as_json, {name: _of_hit(cell) for name, cell in _COLUMNS.items()})
+    columns = _COLUMNS | _VALID_UNTIL if how["as_of"] else _COLUMNS
+    print_hits(hits, as_json, {name: _of_hit(cell) for name, cell in columns.items()})
 
 
 def _of_hit(cell: Callable[["recalld.Memory"], Any]) -> Callable[["recalld.MemoryHit"], Any]:
@@ -132,21 +88,39 @@ def _of_hit(cell: Callable[["recalld.Memory"], Any]) -> Callable[["recalld.Memor
 @click.argument("id")
 @parameters.scope_options
 @click.option("--purge", is_flag=True, help="Delete it for good, with its images and history.")
+@click.option("--redact-sources", is_flag=True, help="With --purge: redact its messages too.")
+@output.yes_option
 @with_client
 def forget(
-    client: "recalld.Client", id: str, user_id: str, store: str, purge: bool, as_json: bool
+    client: "recalld.Client",
+    id: str,
+    user_id: str,
+    store: str,
+    purge: bool,
+    redact_sources: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Deactivate a memory, or purge it."""
-    forgotten = client.forget(id, user_id=user_id, store_id=store_id(client, store), purge=purge)
+    if redact_sources and not purge:
+        raise click.UsageError("--redact-sources needs --purge")
+    scope: dict[str, Any] = {"user_id": user_id, "store_id": store_id(client, store)}
     sentence = f"{'Purged' if purge else 'Forgot'} {id}"
-    if not forgotten:
+    result: dict[str, Any]
+    if redact_sources:
+        output.confirm(f"Purge {id!r}, and remove the text of the messages that it came from?", yes)
+        result = output.as_dict(client.purge_memory(id, redact_sources=True, **scope))
+        sentence += f". Messages redacted: {result['redacted_count']}"
+    else:
+        result = {"forgotten": client.forget(id, purge=purge, **scope)}
+    if not result["forgotten"]:
         sentence = f"Nothing changed: {id} is unknown in this scope, or already forgotten"
-    output.print_result({"forgotten": forgotten}, as_json, sentence)
+    output.print_result(result, as_json, sentence)
 
 
 @click.group()
 def memories() -> None:
-    """List, show and count memories."""
+    """List, show, update and count memories."""
 
 
 @memories.command("list")
@@ -162,6 +136,7 @@ def list_memories(
     columns = dict(_COLUMNS)
     if which["include_inactive"]:
         columns["Active"] = lambda memory: memory.active
+        columns |= _VALID_UNTIL
     found = client.list_memories(store_id=store_id(client, store), **which)
     output.print_table(islice(found, limit), as_json, columns, "No memories.")
 
@@ -182,6 +157,8 @@ def show(client: "recalld.Client", id: str, store: str, as_json: bool, **how: An
         memory,
         as_json,
         parts="\n".join(parts),
+        forgotten=memory.forgotten or None,
+        extracted=memory.extracted or None,
         path=" / ".join(memory.path),
         sources=[f"{each.session_id}:{each.entry_id} ({each.app_name})" for each in memory.sources],
     )
@@ -214,3 +191,48 @@ def count(client: "recalld.Client", user_id: str, store: str, as_json: bool) -> 
     output.print_result(
         counts, as_json, f"{counts.count} in this scope, {counts.store_count} in the store"
     )
+
+
+@memories.command()
+@click.argument("id")
+@parameters.scope_options
+@click.option("--content", help="The new text. - reads it from standard input.")
+@field_options
+@click.option(
+    "--reset",
+    type=click.Choice(list(_RESETTABLE)),
+    multiple=True,
+    help="A field to set back to its default.",
+)
+@with_client
+def update(
+    client: "recalld.Client",
+    id: str,
+    user_id: str,
+    store: str,
+    expected_revision: int | None,
+    reset: tuple[str, ...],
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Change the given fields of a memory, and keep the rest.
+
+    Tags, metadata, path, sources and parts (--text and --image) are each replaced whole.
+    """
+    fields = read_fields(given)
+    fields["payload_json"] = fields["payload_json"] or None
+    changes = {name: value for name, value in fields.items() if value not in (None, (), [])}
+    for name in dict.fromkeys(reset):
+        if _RESETTABLE[name] in changes:
+            raise click.UsageError(f"give a value for {name} or reset it, not both")
+        changes[_RESETTABLE[name]] = None
+    if not changes:
+        raise click.UsageError("give at least one field to change")
+    memory = client.update_memory(
+        id,
+        user_id=user_id,
+        store_id=store_id(client, store),
+        expected_revision=expected_revision,
+        **changes,
+    )
+    output.print_result(memory, as_json, f"Updated {id}, now at revision {memory.revision}")

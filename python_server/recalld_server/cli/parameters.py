@@ -59,12 +59,30 @@ def key_value(text: str) -> tuple[str, Any]:
     return key, _json_or_text(value)
 
 
-def condition(text: str) -> tuple[str, str, Any]:
-    found = re.fullmatch(r"(?s)(.+?)\s*(==|!=|<=|>=|=|<|>| in (?=\s*\[))\s*(.*)", text)
+def condition(text: str) -> tuple[str | list[str], str, Any]:
+    found = re.fullmatch(r"(?s)(.+?)\s*(==|!=|<=|>=|=|<|>| in (?=\s*\[)| contains )\s*(.*)", text)
     if not found:
         raise ValueError(f"{text!a} is not a test such as trip>=3 or 'city in [\"Oslo\"]'")
     comparison = found[2].strip()
-    return found[1], "==" if comparison == "=" else comparison, _json_or_text(found[3])
+    path = _json_or_text(found[1])
+    is_path = isinstance(path, list) and path and all(isinstance(key, str) for key in path)
+    key = path if is_path else found[1]
+    return key, "==" if comparison == "=" else comparison, _json_or_text(found[3])
+
+
+def alternative(text: str) -> dict[str, Any]:
+    """A filter under the SDK's names, as JSON."""
+    return _with_instants(_json_or_text(text))
+
+
+def _with_instants(given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise ValueError('a filter must be a JSON object, such as {"tags": ["travel"]}')
+    for name in given.keys() & {"start_time", "end_time"}:
+        given[name] = instant(str(given[name]))
+    if isinstance(given.get("any_of"), list):
+        given["any_of"] = [_with_instants(each) for each in given["any_of"]]
+    return given
 
 
 def source(text: str) -> "recalld.MemorySource":
@@ -109,6 +127,13 @@ label_options = options(
     click.option("--kind", type=click.Choice(KINDS), help="What the memory says."),
     click.option("--type", "memory_type", type=click.Choice(TYPES), help="What it is about."),
 )
+metadata_option = click.option(
+    "--metadata",
+    type=key_value,
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Your own data. VALUE is JSON, or else text. Repeat for more.",
+)
 filter_options = options(
     label_options,
     click.option("--min-importance", type=int, help="Only this important or more."),
@@ -117,6 +142,14 @@ filter_options = options(
     ),
     click.option("--path", "path_prefix", multiple=True, help="A label that the path starts with."),
     click.option("--pinned/--no-pinned", default=None, help="Only pinned ones, or only others."),
+    click.option("--any-tag", "any_tags", multiple=True, help="It must have one of these tags."),
+    click.option(
+        "--any-of",
+        type=alternative,
+        multiple=True,
+        metavar="JSON",
+        help='It must pass one of these filters, such as {"kind": "fact"}.',
+    ),
     time_options,
 )
 ranking_options = options(

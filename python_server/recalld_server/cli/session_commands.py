@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import recalld
-from recalld_server.cli import output
+from recalld_server.cli import output, session_changes
 from recalld_server.cli.connection import with_client
 from recalld_server.cli.output import yes_option
 from recalld_server.cli.parameters import session_options
@@ -15,13 +15,15 @@ from recalld_server.cli.parameters import session_options
 _ANY_BUDGET = 2**31 - 1
 
 
-@click.group()
+@click.group(commands=session_changes.COMMANDS)
 def sessions() -> None:
-    """List, show, compact and clear conversations."""
+    """List, show, change, compact and clear conversations."""
 
 
 @sessions.command("list")
 @session_options
+@click.option("--newest-first", is_flag=True, help="Order by last write, the latest first.")
+@click.option("--include-empty", is_flag=True, help="List sessions with no messages too.")
 @with_client
 def list_sessions(client: "recalld.Client", as_json: bool, **owner: Any) -> None:
     """List a user's sessions in an app."""
@@ -34,6 +36,8 @@ def list_sessions(client: "recalld.Client", as_json: bool, **owner: Any) -> None
             "Messages": lambda session: session.message_count,
             "Summaries": lambda session: session.summary_count,
             "Updated": lambda session: session.updated_at,
+            "Expires": lambda session: session.expires_at,
+            "Title": lambda session: session.title,
         },
         "No sessions.",
     )
@@ -105,8 +109,20 @@ def _print_tree(title: str, nodes: list[_Node], fit: Callable[[str], str]) -> No
 @session_options
 @with_client
 def stats(client: "recalld.Client", as_json: bool, **session: Any) -> None:
-    """Count what a session holds."""
-    output.print_fields(client.get_stats(**session), as_json)
+    """Count what a session holds, and show its details and where extraction stands."""
+    found = client.get_stats(**session)
+    details: dict[str, Any] = {"info": None, "extraction": None}
+    if info := found.info:
+        names = ("title", "metadata", "created_at", "updated_at", "ttl", "expires_at")
+        details |= {name: getattr(info, name) for name in names}
+        details["skip_extraction"] = info.skip_extraction or None
+        if origin := info.forked_from:
+            details["forked_from"] = f"{origin.session_id}:{origin.through_id}"
+    if found.extraction:
+        fields = output.as_dict(found.extraction)
+        fields |= output.as_dict(fields.pop("usage"))
+        details |= {f"extraction_{name}": value for name, value in fields.items()}
+    output.print_fields(found, as_json, **details)
 
 
 @sessions.command()
@@ -144,11 +160,16 @@ def compact(client: "recalld.Client", as_json: bool, **request: Any) -> None:
 @sessions.command()
 @click.argument("session_id")
 @session_options
+@click.option("--delete-state", is_flag=True, help="Delete the session's state too.")
+@click.option("--delete-session", is_flag=True, help="Delete its state, title and metadata too.")
 @yes_option
 @with_client
 def clear(client: "recalld.Client", yes: bool, as_json: bool, **session: Any) -> None:
     """Delete a session's messages and summaries."""
-    output.confirm(f"Delete every message of the session {session['session_id']!r}?", yes)
+    what = "every message and the state" if session["delete_state"] else "every message"
+    if session["delete_session"]:
+        what = "every message, the state, the title and the metadata"
+    output.confirm(f"Delete {what} of the session {session['session_id']!r}?", yes)
     with output.progress("Clearing"):
         cleared = client.clear_session(**session)
     output.print_fields(cleared, as_json, epoch=None)

@@ -28,6 +28,7 @@ _SINGULAR = {
     "sessions": "session",
     "messages": "message",
     "summaries": "summary",
+    "states": "state",
 }
 
 
