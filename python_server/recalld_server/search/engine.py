@@ -109,9 +109,11 @@ class SearchEngine:
             early = found and _rank_candidates(search, found)
         finally:
             rows = await reading
-        search.heads = self._last_heads[identity] = selection.parse_heads(rows)
-        if [head.hidden for head in assumed] != [head.hidden for head in search.heads]:
-            search.selection, early = selection.without_hidden(search.heads), None
+        search.heads = selection.parse_heads(rows)
+        if search.heads != assumed:
+            self._last_heads[identity] = search.heads
+            if [head.hidden for head in assumed] != [head.hidden for head in search.heads]:
+                search.selection, early = selection.without_hidden(search.heads), None
         if rows and rows[0][0] != self._embeddings.epoch and query.vector is not None:
             search.query = query.for_another_embedder()
         elif early and _is_current(early):

@@ -45,7 +45,8 @@ class Postings:
         """Each posting of `terms`: which of them it is for, its row and its count."""
         begins = self.starts[self.vocabulary.searchsorted(terms)]
         ends = self.starts[self.vocabulary.searchsorted(terms, "right")]
-        spans = [slice(0), *map(slice, begins.tolist(), ends.tolist())]
+        bounds = zip(begins.tolist(), ends.tolist(), strict=True)
+        spans = [slice(begin, end) for begin, end in bounds if begin < end] or [slice(0)]
         return (
             np.arange(len(terms)).repeat(ends - begins),
             np.concatenate([self.rows[span] for span in spans], dtype=np.int64),

@@ -41,19 +41,20 @@ class _Sketch:
     """Vectors in 8 bits."""
 
     def __init__(self, vectors: Floats) -> None:
-        self._small = np.empty(vectors.shape, np.int8)
+        small = np.empty(vectors.shape, np.int8)
         self._scales = np.empty(len(vectors), np.float32)
         for start in range(0, len(vectors), _BLOCK):
             block = slice(start, start + _BLOCK)
             self._scales[block] = np.maximum(np.abs(vectors[block]).max(axis=1), 1e-9) / 127
-            self._small[block] = np.rint(vectors[block] / self._scales[block, None])
-        self.nbytes = self._small.nbytes + self._scales.nbytes
+            small[block] = np.rint(vectors[block] / self._scales[block, None])
+        # Laid out for the processor's kernel, which then scans it faster.
+        self._packed = numkong.dots_pack(small, dtype="int8")
+        self.nbytes: int = self._packed.nbytes + self._scales.nbytes
 
     def similarities(self, query: Floats) -> Floats:
         scale = max(float(np.abs(query).max()), 1e-9) / 127
         small = np.rint(query[None] / scale).astype(np.int8)
-        cosines = np.empty(len(self._scales), np.float32)
-        numkong.cdist(small, self._small, metric="dot", out=cosines[None])
+        cosines = np.asarray(numkong.dots_packed(small, self._packed))[0].astype(np.float32)
         cosines *= self._scales
         cosines *= scale
         return cosines
@@ -82,6 +83,7 @@ class Segment:
         self.slots: Ints = rows["slot"].copy()
         self.lengths: Floats = rows["length"].copy()
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
+        self.all_embedded = bool(self.embedded.all())
         self.any_traits = int(np.bitwise_or.reduce(rows["traits"]))
         self.first_expiry = float(rows["expires"].min())
         self.time_range = float(rows["time"].min()), float(rows["time"].max())
@@ -109,7 +111,7 @@ class Segment:
 
     def exact_similarities(self, query: Floats, rows: Ints) -> Floats:
         """The cosines of `rows`, which must ascend."""
-        cosines = self.vectors[rows] @ query
+        cosines = self.vectors.take(rows, axis=0) @ query
         if len(self.passages):
             wanted = np.isin(self.passage_rows, rows)
             owners = rows.searchsorted(self.passage_rows[wanted])

@@ -81,14 +81,18 @@ class Fusion:
 
     def scanned(self, scan: Scan) -> Table:
         """The fused score of every row."""
-        keywords = scan.bm25.astype(np.float32) * np.float32(self.per_bm25)
+        keywords = scan.bm25.astype(np.float32)
+        keywords *= self.per_bm25
         if scan.name_shares is not None:
             keywords += weights.WHOLE_NAME * scan.name_shares
         if scan.cosines is None:
             return keywords
-        meaning = (scan.cosines - np.float32(self.cosine_mean)) * np.float32(self.per_cosine)
-        meaning *= scan.embedded
-        return np.asarray(meaning + keywords)
+        meaning = scan.cosines - self.cosine_mean
+        meaning *= self.per_cosine
+        if not scan.all_embedded:
+            meaning *= scan.embedded
+        meaning += keywords
+        return meaning
 
     def parts(self, shortlist: Shortlist) -> dict[str, Scores]:
         meaning = (shortlist.cosines - self.cosine_mean) * self.per_cosine
@@ -136,7 +140,8 @@ class Ranker:
         )
         query, scores, periods = scan.query, fusion.scanned(scan), []
         questions, replies = _exchanges(scan)
-        scores[replies] += weights.MEMORY_REPLY * scores[questions].clip(0)
+        if len(replies):
+            scores[replies] += weights.MEMORY_REPLY * scores[questions].clip(0)
         if may_name_period(query.text):
             firsts, lasts = zip(*(view.segment.time_range for view in scan.views), strict=True)
             if periods := named_periods(query, min(firsts), max(lasts)):
@@ -189,7 +194,8 @@ def recency(shortlist: Shortlist, now: float) -> Scores:
     A memory of something that is yet to occur has age 0, and doesn't make the others older.
     """
     times = shortlist.rows["time"]
-    ages = (times.max(initial=-np.inf, where=times <= now) - times).clip(0)
+    newest = max([time for time in times.tolist() if time <= now], default=-np.inf)
+    ages = np.maximum(newest - times, 0)
     return weights.RECENCY * np.exp2(-ages / _RECENCY_HALF_LIFE)  # type: ignore[no-any-return]
 
 

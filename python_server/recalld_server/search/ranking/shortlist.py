@@ -33,6 +33,10 @@ class View:
     def embedded(self) -> Mask:
         return self.segment.embedded if self.cosines is None else ~np.isnan(self.cosines)
 
+    @property
+    def all_embedded(self) -> bool:
+        return self.segment.all_embedded if self.cosines is None else bool(self.embedded.all())
+
     def similarities(self, query: Floats) -> Floats:
         if self.cosines is None:
             return self.segment.similarities(query)
@@ -94,6 +98,7 @@ class Scan:
         if query.vector is not None:
             self.cosines = _joined([view.similarities(query.vector) for view in views])
             self.embedded: Mask = _joined([view.embedded for view in views])
+            self.all_embedded = all(view.all_embedded for view in views)
         self.population = population or self._measure(which)
         # What one mention of each of the query's terms is worth.
         self.weights: Scores = self.population.idf * query.terms.weights
@@ -103,6 +108,7 @@ class Scan:
         gains = (self.weights * (BM25_K1 + 1))[which] * (counts / (counts + damping))
         self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
         self._which, self._rows, self._gains = which, rows, gains
+        self.name_shares = self._name_shares()
 
     @cached_property
     def holds_term(self) -> Mask:
@@ -110,8 +116,7 @@ class Scan:
         holds[self._rows[self._which < self.query.terms.match_count]] = True
         return holds
 
-    @cached_property
-    def name_shares(self) -> Floats | None:
+    def _name_shares(self) -> Floats | None:
         """The share of the query's whole names that each row holds. None if it has none."""
         if not (places := self.query.terms.name_places):
             return None
@@ -195,7 +200,8 @@ class Scan:
                 exact = _joined([v.segment.exact_similarities(vector, own) for v, own in parts])
             # Rounded, since the last bits of a product depend on where its row lies in memory.
             cosines = np.rint(np.minimum(np.maximum(exact, -1), 1).astype(float) * 1e6) / 1e6
-            cosines[~self.embedded[places]] = np.nan
+            if not self.all_embedded:
+                cosines[~self.embedded[places]] = np.nan
         return Shortlist(
             places,
             [scope for view, own in parts for scope in [view.scope] * len(own)],
@@ -227,8 +233,10 @@ class Scan:
         found = [view.segment.postings.find(terms) for view in self.views]
         rows = _joined([f[1] + s if s else f[1] for f, s in zip(found, self.starts, strict=False)])
         which, counts = _joined([f[0] for f in found]), _joined([f[2] for f in found])
-        keep = slice(None) if self._all_qualify else self.qualifies[rows]
-        return which[keep], rows[keep], counts[keep].astype(np.float32)
+        if not self._all_qualify:
+            keep = self.qualifies[rows]
+            which, rows, counts = which[keep], rows[keep], counts[keep]
+        return which, rows, counts.astype(np.float32)
 
     def _measure(self, which: Ints) -> Population:
         lengths = self._lengths if self._all_qualify else self._lengths[self.qualifies]
@@ -238,8 +246,9 @@ class Scan:
             np.bincount(which, minlength=len(self.query.terms.ids)),
         )
         if self.cosines is not None:
-            counted = self.qualifies & self.embedded
-            cosines = _among(self.cosines, counted)
+            cosines = self.cosines
+            if not (self._all_qualify and self.all_embedded):
+                cosines = cosines[self.qualifies & self.embedded]
             if len(cosines):
                 population.cosine_mean = float(cosines.sum()) / len(cosines)
                 offsets = cosines - np.float32(population.cosine_mean)
@@ -249,15 +258,13 @@ class Scan:
 
 def best_places(scores: Table, eligible: Mask, count: int, slack: float = 0.0) -> Ints:
     """The places of the `count` best eligible scores, and of all within `slack` of those."""
-    among = _among(scores, eligible)
-    if len(among) <= count:
+    if (size := np.count_nonzero(eligible)) <= count:
         return eligible.nonzero()[0]
-    floor = float(np.partition(among, -count)[-count]) - slack
-    return ((scores >= floor) & eligible).nonzero()[0]
-
-
-def _among(values: Table, mask: Mask) -> Table:
-    return values if np.count_nonzero(mask) == len(mask) else values[mask]
+    all_eligible = size == len(scores)
+    among = scores.copy() if all_eligible else scores[eligible]
+    among.partition(-count)
+    close = scores >= float(among[-count]) - slack
+    return (close if all_eligible else close & eligible).nonzero()[0]
 
 
 def _joined(arrays: list[Table]) -> Table:

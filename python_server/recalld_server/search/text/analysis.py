@@ -220,7 +220,7 @@ def _read_query(text: str) -> tuple[list[str], dict[str, float], list[str]]:
     bare = _bare(text)
     tokens = _tokens(bare)
     spoken, stop_words = languages.of_query((word for _, word in tokens if word))
-    if not text.isupper():
+    if not (text[1:].islower() or text.isupper()):
         stop_words -= {word.lower() for word in _ACRONYM.findall(text)}
     if all(word in stop_words for _, word in tokens):
         stop_words = frozenset()

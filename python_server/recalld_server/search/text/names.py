@@ -48,7 +48,7 @@ def inner_names(name: str) -> list[str]:
 
 def camel_parts(text: str) -> list[str]:
     """The parts of each word that changes case in its middle, but for single characters."""
-    if text.islower() or not _INNER_CAPITAL.search(text):
+    if text[1:].islower() or not _INNER_CAPITAL.search(text):
         return []
     return [
         part

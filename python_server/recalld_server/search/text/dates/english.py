@@ -47,8 +47,13 @@ _VERBS = ("may", "march", "mar")
 # Every other month's full name means nothing else.
 _CLEAR_MONTHS = set(_MONTH_NAMES) - {"march", "april", "may", "june", "august"}
 _HINTS = frozenset(
-    [*_MONTHS, *_SEASONS, *_WEEKDAYS, "yesterday", "today", "tonight", "tomorrow", "ago", "past"]
-) | {"last", "previous", "this", "next"}
+    [*_MONTHS, *_SEASONS, *_WEEKDAYS, "yesterday", "today", "tonight", "tomorrow", "ago"]
+)
+# These are common, and name a time only together with one of `_SPANS`.
+_WEAK_HINTS = frozenset(["past", "last", "previous", "this", "next"])
+_SPANS = frozenset(
+    [unit + plural for unit in ("day", "week", "month", "year") for plural in ("", "s")]
+) | {"weekend", "night", "morning", "afternoon", "evening"}
 _HINT_WORD = re.compile(r"[a-z]+|[0-9]")
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\b"
@@ -77,7 +82,9 @@ _UNITS_OF_AMOUNTS = re.compile(
 def has_hint(text: str) -> bool:
     """False for nearly every query without a date, far sooner than the rules would tell."""
     words = _HINT_WORD.findall(text.lower())
-    return not _HINTS.isdisjoint(words) or any(map(str.isdigit, words))
+    if not _HINTS.isdisjoint(words) or any(map(str.isdigit, words)):
+        return True
+    return not (_WEAK_HINTS.isdisjoint(words) or _SPANS.isdisjoint(words))
 
 
 def _word(match: Match, group: str) -> str:
