@@ -223,15 +223,15 @@ class Database:
         return True
 
     async def _give_back(self, connection: Connection) -> None:
-        info = connection.info
+        libpq = connection.pgconn
         try:
-            if info.transaction_status != _IDLE:
+            if libpq.transaction_status != _IDLE:
                 await _roll_back(connection)
             if len(connection.prepared or ()) > _MAX_PREPARED:
                 await connection.close()
         finally:
             self._deadlines.pop(connection, None)
-            if usable := info.transaction_status == _IDLE:
+            if usable := libpq.transaction_status == _IDLE:
                 self._returned_at[connection.fileno()] = time.monotonic()
             if usable and not (self._spare or self._borrowers or self._pool.closed):
                 self._spare = connection

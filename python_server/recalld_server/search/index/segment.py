@@ -82,6 +82,7 @@ class Segment:
         self.keys: Ints = rows["key"].copy()
         self.slots: Ints = rows["slot"].copy()
         self.lengths: Floats = rows["length"].copy()
+        self.total_length = float(self.lengths.sum())
         self.embedded: Mask = np.asarray(vectors.any(axis=1))
         self.all_embedded = bool(self.embedded.all())
         self.any_traits = int(np.bitwise_or.reduce(rows["traits"]))

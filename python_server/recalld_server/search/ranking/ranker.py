@@ -31,6 +31,7 @@ _USUAL_DEVIATION_ROWS = 4
 _LEAST_DEVIATION = 0.025
 _REPLY_WITHIN = 3600
 _RECENCY_HALF_LIFE = 30 * 86_400
+_NO_PLACES: Ints = np.empty(0, np.int64)
 
 
 class Ranked(NamedTuple):
@@ -165,7 +166,7 @@ def _exchanges(scan: Scan) -> tuple[Ints, Ints]:
     A store of facts has none. One that holds a chat's turns has many.
     """
     if not any(view.segment.any_traits & ASKS for view in scan.views):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
+        return _NO_PLACES, _NO_PLACES
     questions, replies = scan.successors((scan.column("traits") & ASKS != 0) & scan.qualifies)
     times = scan.column("time")
     soon = abs(times[replies] - times[questions]) <= _REPLY_WITHIN

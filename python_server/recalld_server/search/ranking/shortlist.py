@@ -103,9 +103,10 @@ class Scan:
         # What one mention of each of the query's terms is worth.
         self.weights: Scores = self.population.idf * query.terms.weights
 
-        lengths = self._lengths[rows] / max(self.population.mean_length, 1)
+        lengths = self._lengths.take(rows) / max(self.population.mean_length, 1)
         damping = np.minimum(lengths, BM25_MAX_LENGTH) * (BM25_K1 * BM25_B) + BM25_K1 * (1 - BM25_B)
-        gains = (self.weights * (BM25_K1 + 1))[which] * (counts / (counts + damping))
+        gains = (self.weights * (BM25_K1 + 1)).take(which)
+        gains *= counts / (counts + damping)
         self.bm25: Scores = np.bincount(rows, gains, len(self.qualifies)).astype(float, copy=False)
         self._which, self._rows, self._gains = which, rows, gains
         self.name_shares = self._name_shares()
@@ -194,10 +195,11 @@ class Scan:
         if self.cosines is None or self.query.vector is None:
             cosines = np.full(len(places), np.nan)
         else:
-            exact = self.cosines[places]
             if any(view.segment.is_sketched for view in self.views):
                 vector = self.query.vector
                 exact = _joined([v.segment.exact_similarities(vector, own) for v, own in parts])
+            else:
+                exact = self.cosines[places]
             # Rounded, since the last bits of a product depend on where its row lies in memory.
             cosines = np.rint(np.minimum(np.maximum(exact, -1), 1).astype(float) * 1e6) / 1e6
             if not self.all_embedded:
@@ -239,10 +241,14 @@ class Scan:
         return which, rows, counts.astype(np.float32)
 
     def _measure(self, which: Ints) -> Population:
-        lengths = self._lengths if self._all_qualify else self._lengths[self.qualifies]
+        if self._all_qualify and len(self.views) == 1:
+            total_length = self.views[0].segment.total_length
+        else:
+            lengths = self._lengths if self._all_qualify else self._lengths[self.qualifies]
+            total_length = float(lengths.sum())
         population = Population(
             self._size,
-            float(lengths.sum()) / max(self._size, 1),
+            total_length / max(self._size, 1),
             np.bincount(which, minlength=len(self.query.terms.ids)),
         )
         if self.cosines is not None:

@@ -154,6 +154,10 @@ def _pieces(run: str, word: str) -> list[str]:
     return [stem(part) for part in word.split("_") if part] if "_" in word else []
 
 
+def _all_pieces(tokens: list[Token]) -> list[str]:
+    return [piece for run, word in tokens if run or "_" in word for piece in _pieces(run, word)]
+
+
 def words(text: str) -> list[str]:
     """The text's terms in order, without English stop words."""
     return _terms(token for token in _tokens(_bare(text)) if token[1] not in STOP_WORDS)
@@ -190,7 +194,7 @@ def indexed_terms(text: str) -> tuple[list[str], int]:
     bare = _bare(text)
     tokens = _tokens(bare)
     terms = _terms(tokens)
-    pieces = [piece for run, word in tokens if run or "_" in word for piece in _pieces(run, word)]
+    pieces = _all_pieces(tokens)
     names = [each for name in whole_names(bare) for each in (name, *inner_names(name))]
     return terms + pieces + names + [stem(_bare(part)) for part in camel_parts(text)], len(terms)
 
@@ -239,7 +243,7 @@ def _read_query(text: str) -> tuple[list[str], dict[str, float], list[str]]:
         variants[name] = min(max(len(_PART.findall(name)), least), most)
     variants = {variant: weight for variant, weight in variants.items() if variant not in terms}
 
-    hints = dict.fromkeys(piece for token in tokens for piece in _pieces(*token))
+    hints = dict.fromkeys(_all_pieces(tokens))
     return list(terms), variants, [h for h in hints if h not in terms and h not in variants]
 
 

@@ -55,7 +55,7 @@ def find_periods(query: str, now: datetime, years: Sequence[int]) -> list[Period
 
 def may_name_period(query: str) -> bool:
     """A quick test that passes every query in which `find_periods` finds something."""
-    return bool(_rules_for(query)[1])
+    return english.has_hint(query) if query.isascii() else bool(_rules_for(query)[1])
 
 
 def _rules_for(query: str) -> tuple[str, Sequence[Rule]]:

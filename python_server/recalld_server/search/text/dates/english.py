@@ -48,7 +48,7 @@ _VERBS = ("may", "march", "mar")
 _CLEAR_MONTHS = set(_MONTH_NAMES) - {"march", "april", "may", "june", "august"}
 _HINTS = frozenset(
     [*_MONTHS, *_SEASONS, *_WEEKDAYS, "yesterday", "today", "tonight", "tomorrow", "ago"]
-)
+) | frozenset("0123456789")
 # These are common, and name a time only together with one of `_SPANS`.
 _WEAK_HINTS = frozenset(["past", "last", "previous", "this", "next"])
 _SPANS = frozenset(
@@ -82,7 +82,7 @@ _UNITS_OF_AMOUNTS = re.compile(
 def has_hint(text: str) -> bool:
     """False for nearly every query without a date, far sooner than the rules would tell."""
     words = _HINT_WORD.findall(text.lower())
-    if not _HINTS.isdisjoint(words) or any(map(str.isdigit, words)):
+    if not _HINTS.isdisjoint(words):
         return True
     return not (_WEAK_HINTS.isdisjoint(words) or _SPANS.isdisjoint(words))
 
