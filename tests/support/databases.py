@@ -1,10 +1,15 @@
 """Databases for tests, in the server that RECALLD_TEST_DATABASE_URL names or in an embedded one."""
 
+import asyncio
 import uuid
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import psycopg
 from psycopg.conninfo import make_conninfo
+
+from recalld_server.db import migrate
+from recalld_server.db.connection import connect
 
 
 def sql(url, statement, params=None):
@@ -13,12 +18,47 @@ def sql(url, statement, params=None):
         return cursor.fetchall() if cursor.description else []
 
 
+def citus_nodes(url):
+    """The host, port and group of each node, of which the coordinator is group 0. Or none."""
+    if not sql(url, "SELECT 1 FROM pg_extension WHERE extname = 'citus'"):
+        return []
+    return sql(url, "SELECT nodename, nodeport, groupid FROM pg_dist_node ORDER BY groupid")
+
+
+# Citus databases from `temporary_database` that no server has been started on.
+_undistributed = set()
+
+
+def distribute_if_citus(url):
+    """Does what `recalld migrate --citus` does, once. Until then a test can load an old dump."""
+
+    async def run():
+        async with await connect(url) as connection:
+            await migrate.migrate(connection)
+            await migrate.distribute(connection)
+
+    if url in _undistributed:
+        _undistributed.remove(url)
+        with ThreadPoolExecutor() as thread:  # The test may be running an event loop.
+            thread.submit(asyncio.run, run()).result()
+
+
 @contextmanager
 def temporary_database(url):
-    """A new, empty database beside the one at `url`."""
+    """A new, empty database beside the one at `url`, and on Citus beside it on every worker."""
     name = f"recalld_test_{uuid.uuid4().hex[:12]}"
-    sql(url, f"CREATE DATABASE {name}")
-    try:
-        yield make_conninfo(url, dbname=name)
-    finally:
-        sql(url, f"DROP DATABASE {name} WITH (FORCE)")
+    new = make_conninfo(url, dbname=name)
+    nodes = citus_nodes(url)
+    workers = [make_conninfo(url, host=host, port=port) for host, port, group in nodes if group]
+    with ExitStack() as stack:
+        for node in (*workers, url):
+            sql(node, f"CREATE DATABASE {name}")
+            stack.callback(sql, node, f"DROP DATABASE {name} WITH (FORCE)")
+            if nodes:
+                sql(make_conninfo(node, dbname=name), "CREATE EXTENSION citus")
+        for host, port, group in nodes:
+            function = "citus_add_node" if group else "citus_set_coordinator_host"
+            sql(new, f"SELECT {function}(%s, %s)", (host, port))
+        if nodes:
+            _undistributed.add(new)
+        yield new

@@ -12,6 +12,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from tests.support.api import Api
+from tests.support.databases import distribute_if_citus
 
 RECALLD = [sys.executable, "-m", "recalld_server.cli.main"]
 START_TIMEOUT = 120
@@ -98,6 +99,7 @@ class Server:
         return self._log.read_text()
 
     def launch(self):
+        distribute_if_citus(self.database_url)
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
                 [*RECALLD, "serve", "--listen", self.address, *self.flags],

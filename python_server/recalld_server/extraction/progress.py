@@ -7,7 +7,7 @@ from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.values import array
 from recalld_server.extraction.ranges import Span, merged, spans_of, to_ranges, without
 from recalld_server.sessions.entries import IN_SCOPE
-from recalld_server.sessions.session import THIS_SESSION, SessionRef
+from recalld_server.sessions.session import EVEN_IF_EXPIRED, THIS_SESSION, SessionRef
 
 CITED_IDS_KEPT = 200
 _READ = f"""
@@ -17,7 +17,7 @@ FROM sessions s WHERE {THIS_SESSION}
 """
 _SAVE = f"""
 UPDATE sessions s SET extract_from = %(from)s::bigint, extraction_progress = %(progress)s
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 _COUNT = f"""
 SELECT coalesce(sum((

@@ -11,7 +11,7 @@ from recalld_server.db.vectors import VECTOR_COLUMNS
 from recalld_server.search.sources.large_rows import delete_copies
 from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
-from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef, entry_id
+from recalld_server.sessions.session import EVEN_IF_EXPIRED, SessionHead, SessionRef, entry_id
 from recalld_server.sessions.summaries import delete_summaries_from
 
 _THESE = f"{IN_SCOPE} AND t.key = ANY(%(keys)s::bigint[])"
@@ -28,7 +28,7 @@ WHERE {_THESE} AND t.key = r.key
 """
 _NEXT_EPOCH = f"""
 UPDATE sessions s SET epoch = epoch + 1, active_tokens = active_tokens + %(tokens)s
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 _WITHOUT_TEXT = f"SELECT t.key, t.body FROM entries t WHERE {_THESE} AND t.folded = ''"
 _POPPED = "SELECT id::text FROM receipts WHERE org_id = %(org)s AND session_locator = %(session)s"

@@ -24,6 +24,7 @@ from recalld_server.sessions.extraction_trigger import (
     Trigger,
 )
 from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
     NO_CALL,
     SUMMARY_BIT,
     THIS_SESSION,
@@ -48,7 +49,7 @@ WITH scope AS (
   UPDATE sessions s SET last_id = last_id + %(span)s, message_count = message_count + %(count)s,
     turn_count = turn_count + %(turn_count)s, active_entries = active_entries + %(count)s,
     active_tokens = active_tokens + %(tokens)s, {mark} updated_at = now()
-  WHERE {THIS_SESSION} AND EXISTS (SELECT FROM scope)
+  WHERE {EVEN_IF_EXPIRED} AND EXISTS (SELECT FROM scope)
   RETURNING last_id - %(span)s AS last_id, base + last_id - %(span)s AS last_key,
     base + message_count - %(count)s AS last_slot, base + turn_count - %(turn_count)s AS last_turn,
     {waiting} epoch, active_entries, active_tokens

@@ -16,7 +16,7 @@ from recalld_server.errors import check_limit, invalid
 from recalld_server.requests.checks import LAST_SECOND
 from recalld_server.requests.metadata import read_metadata
 from recalld_server.sessions.lifecycle import info_receipts, open_session, to_interval
-from recalld_server.sessions.session import THIS_SESSION, SessionRef
+from recalld_server.sessions.session import EVEN_IF_EXPIRED, THIS_SESSION, SessionRef
 from recalld_server.settings import MAX_TTL_SECONDS, Settings
 
 MAX_TITLE_CHARS = 1000
@@ -25,10 +25,11 @@ INFO_COLUMNS = f"""s.details, s.id, s.message_count, s.summary_count, s.turn_cou
     s.skip_extraction, {micros("s.created_at")}, {micros("s.updated_at")}, {micros("s.ttl")}"""
 
 _READ = f"SELECT {INFO_COLUMNS} FROM sessions s WHERE {THIS_SESSION}"
+_READ_SAVED = f"SELECT {INFO_COLUMNS} FROM sessions s WHERE {EVEN_IF_EXPIRED}"
 _SAVE = f"""
 UPDATE sessions s SET details = %(details)s, skip_extraction = %(skip_extraction)s,
     ttl = %(ttl)s::interval, earliest_expiry = now() + %(ttl)s::interval, updated_at = now()
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 
 
@@ -66,7 +67,7 @@ async def save_info(
     }
     await transaction.rows(_SAVE, session.params | params)
     # Not RETURNING, in which Citus refuses the functions that convert the times.
-    return to_info(session.scope, (await transaction.rows(_READ, session.params))[0])
+    return to_info(session.scope, (await transaction.rows(_READ_SAVED, session.params))[0])
 
 
 def copy_set_fields(

@@ -23,9 +23,9 @@ from recalld_server.sessions.drafts import ENTRY_FIELDS
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.origins import Origins, join_family
 from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
     MAX_ENTRY_ID,
     NO_CALL,
-    THIS_SESSION,
     SessionHead,
     SessionRef,
     entry_id,
@@ -96,7 +96,7 @@ WITH scope AS (
 UPDATE sessions s SET message_count = %(messages)s, summary_count = %(summary_count)s,
     active_entries = %(active)s, active_tokens = %(tokens)s, turn_count = %(turns)s,
     last_id = greatest(last_id, %(last_id)s), compacted_id = %(compacted_id)s
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 _COUNTS = ("messages", "summary_count", "active", "tokens", "last_id", "compacted_id", "outdated")
 

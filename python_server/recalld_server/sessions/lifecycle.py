@@ -10,6 +10,7 @@ from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, digest
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
     EXPIRED_SESSION,
     HEAD_COLUMNS,
     LIVE_SESSION,
@@ -36,13 +37,12 @@ _SOME_EXPIRED = f"""
 SELECT s.id, s.message_count FROM sessions s WHERE {SESSIONS_IN_SCOPE} AND {EXPIRED_SESSION}
 ORDER BY s.earliest_expiry LIMIT {_SWEPT_SESSIONS}
 """
-_EVEN_IF_EXPIRED = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
 _NUMBER = f"""
 WITH numbered AS (
     UPDATE scopes SET last_session = last_session + 1 WHERE org_id = %(org)s AND id = %(scope)s
     RETURNING last_session
 )
-SELECT last_session, (SELECT last_id FROM sessions s WHERE {_EVEN_IF_EXPIRED}), (
+SELECT last_session, (SELECT last_id FROM sessions s WHERE {EVEN_IF_EXPIRED}), (
     SELECT last_id FROM deleted_sessions
     WHERE org_id = %(org)s AND scope_id = %(scope)s AND locator = %(session)s::uuid
 ) FROM numbered
@@ -65,7 +65,7 @@ popped AS (
 )
 UPDATE sessions s SET epoch = epoch + 1, message_count = 0, summary_count = 0, turn_count = 0,
     compacted_id = 0, active_entries = 0, active_tokens = 0, updated_at = now()
-WHERE {_EVEN_IF_EXPIRED}
+WHERE {EVEN_IF_EXPIRED}
 """
 _DELETE = f"""
 WITH state AS (DELETE FROM state_values t WHERE {IN_SCOPE} AND t.base = %(base)s),
@@ -74,7 +74,7 @@ described AS (
     UPDATE receipts SET result = '', session_locator = NULL
     WHERE org_id = %(org)s AND session_locator = %(info_receipts)s::uuid
 )
-DELETE FROM sessions s WHERE {_EVEN_IF_EXPIRED} RETURNING fork_family IS NOT NULL
+DELETE FROM sessions s WHERE {EVEN_IF_EXPIRED} RETURNING fork_family IS NOT NULL
 """
 _RESERVE_IDS = """
 INSERT INTO deleted_sessions AS d (org_id, scope_id, locator, last_id)
@@ -137,7 +137,7 @@ async def empty(transaction: Transaction, session: SessionRef, head: SessionHead
 
 async def delete(transaction: Transaction, session: SessionRef) -> None:
     """Deletes a session, expired or not, with all that it holds. Hold the scope's lock."""
-    find = f"SELECT {HEAD_COLUMNS} FROM sessions s WHERE {_EVEN_IF_EXPIRED}"
+    find = f"SELECT {HEAD_COLUMNS} FROM sessions s WHERE {EVEN_IF_EXPIRED}"
     head = SessionHead(*(await transaction.rows(find, session.params))[0])
     await empty(transaction, session, head)
     params = {**session.params, **head.params, "info_receipts": info_receipts(session)}

@@ -13,6 +13,7 @@ from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
     SESSIONS_IN_SCOPE,
     THIS_SESSION,
     SessionRef,
@@ -29,13 +30,13 @@ SELECT {ORIGIN_COLUMNS} FROM sessions s
 WHERE s.org_id = %(org)s AND s.locator = ANY(%(locators)s::uuid[]) AND s.copied_through > 0
 """
 _JOIN_FAMILY = f"""
-UPDATE sessions s SET fork_family = %(family)s::uuid WHERE {THIS_SESSION} AND fork_family IS NULL
+UPDATE sessions s SET fork_family = %(family)s::uuid WHERE {EVEN_IF_EXPIRED} AND fork_family IS NULL
 """
 _SAVE = f"""
 UPDATE sessions s SET fork_family = %(family)s::uuid, parent_locator = %(parent)s::uuid,
     origin_sessions = %(sessions)s::text[], origin_ends = %(ends)s::bigint[],
     copied_through = %(copied_through)s
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 
 

@@ -31,9 +31,9 @@ from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.retie import retie
 from recalld_server.sessions.sent import Derived
 from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
     SESSION_KEYS,
     SUMMARY_BIT,
-    THIS_SESSION,
     SessionRef,
     entry_id,
 )
@@ -84,7 +84,7 @@ SELECT t.org_id, t.scope_id, t.key, t.version, now() FROM entries t
 WHERE {_THESE} AND t.embedder_epoch IS NULL AND t.folded <> ''
 """
 _ADD_TOKENS = (
-    f"UPDATE sessions s SET active_tokens = active_tokens + %(tokens)s WHERE {THIS_SESSION}"
+    f"UPDATE sessions s SET active_tokens = active_tokens + %(tokens)s WHERE {EVEN_IF_EXPIRED}"
 )
 
 

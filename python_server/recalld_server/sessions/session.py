@@ -51,7 +51,10 @@ HEAD_COLUMNS = ", ".join(f"s.{field.name}" for field in fields(SessionHead))
 # `updated_at + ttl` in a statement that writes.
 EXPIRED_SESSION = "(s.earliest_expiry <= now() AND s.ttl <= now() - s.updated_at)"
 LIVE_SESSION = f"{EXPIRED_SESSION} IS NOT TRUE"
-THIS_SESSION = f"s.org_id = %(org)s AND s.locator = %(session)s::uuid AND {LIVE_SESSION}"
+# On Citus, `now()` is the coordinator's in a write and the worker's in a read. So a transaction
+# that has locked a session and found it alive goes on with this, which doesn't ask again.
+EVEN_IF_EXPIRED = "s.org_id = %(org)s AND s.locator = %(session)s::uuid"
+THIS_SESSION = f"{EVEN_IF_EXPIRED} AND {LIVE_SESSION}"
 SESSIONS_IN_SCOPE = "s.org_id = %(org)s AND s.scope_id = %(scope)s"
 
 _FIND_TURN = "SELECT first_key FROM turns WHERE org_id = %(org)s AND locator = %(turn)s::uuid"

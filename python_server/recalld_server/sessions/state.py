@@ -19,7 +19,13 @@ from recalld_server.requests.json_text import parse_json
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.lifecycle import open_session
-from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef, scope_of
+from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
+    THIS_SESSION,
+    SessionHead,
+    SessionRef,
+    scope_of,
+)
 from recalld_server.settings import KIB, Settings
 
 # The `base` of a state that is its scope's own, rather than a session's.
@@ -40,7 +46,7 @@ SELECT count(*), sum(octet_length(key) + octet_length(value)) FROM state_values 
 _DELETE_KEYS = f"DELETE FROM state_values t WHERE {_STATE} AND t.key = ANY(%(keys)s::text[])"
 # With details, a session is exported even if it has no messages.
 _NOTE_WRITE = f"""
-UPDATE sessions s SET updated_at = now(), details = coalesce(details, '') WHERE {THIS_SESSION}
+UPDATE sessions s SET updated_at = now(), details = coalesce(details, '') WHERE {EVEN_IF_EXPIRED}
 """
 _VALUES = "key, value FROM state_values t WHERE t.org_id = %(org)s AND t.scope_id ="
 _GET = f"""

@@ -11,7 +11,7 @@ from recalld_server.db.pool import Transaction
 from recalld_server.db.values import array, to_json
 from recalld_server.sessions.drafts import ENTRY_FIELDS
 from recalld_server.sessions.entries import IN_SCOPE
-from recalld_server.sessions.session import THIS_SESSION, SessionHead, SessionRef, entry_id
+from recalld_server.sessions.session import EVEN_IF_EXPIRED, SessionHead, SessionRef, entry_id
 
 ACTIVE_SUMMARIES = f"""FROM entries t WHERE {IN_SCOPE} AND t.parent_key IS NULL
 AND t.first_key > %(base)s AND t.first_key < %(summaries)s"""
@@ -44,7 +44,7 @@ WITH covered AS (
 UPDATE sessions s SET last_id = greatest(last_id, %(id)s), summary_count = summary_count + 1,
     compacted_id = greatest(compacted_id, %(last_id)s),
     active_entries = active_entries + %(entries)s, active_tokens = active_tokens + %(tokens)s
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 _MARK_OUTDATED = """
 UPDATE scopes SET derived_through = least(derived_through, %(version)s - 1)
@@ -71,7 +71,7 @@ FROM (
         SELECT t.tokens FROM entries t
         WHERE {IN_SCOPE} AND t.key > %(base)s + %(compacted_id)s AND t.key < %(summaries)s
     ) entries
-) active WHERE {THIS_SESSION}
+) active WHERE {EVEN_IF_EXPIRED}
 """
 
 

@@ -24,8 +24,8 @@ from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, room_for
 from recalld_server.sessions.extraction_trigger import trigger_for
 from recalld_server.sessions.session import (
+    EVEN_IF_EXPIRED,
     MAX_ENTRY_ID,
-    THIS_SESSION,
     SessionHead,
     SessionRef,
 )
@@ -41,7 +41,7 @@ turn AS (DELETE FROM turns t WHERE {IN_SCOPE} AND t.key = %(turn)s AND t.first_k
 UPDATE sessions s SET epoch = epoch + 1, message_count = message_count - 1,
     turn_count = turn_count - %(turns)s, active_entries = active_entries - 1,
     active_tokens = active_tokens - %(tokens)s, updated_at = now()
-WHERE {THIS_SESSION}
+WHERE {EVEN_IF_EXPIRED}
 """
 
 
