@@ -1,4 +1,4 @@
-"""The server's own fixtures, and a server that demands an API key and mutual TLS."""
+"""Servers with an extractor. One of them demands an API key and mutual TLS."""
 
 import subprocess
 import uuid
@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.conftest import database_url, org, server, start_server  # noqa: F401
+from tests.conftest import database_url, org, start_server  # noqa: F401
+from tests.support.extractors import ScriptedExtractor
 from tests.support.servers import Server, run_recalld
 
 
@@ -20,24 +21,37 @@ def _certificate(folder, name, *extensions, signed=True):
 
 
 @pytest.fixture(scope="session")
+def extractor_flags():
+    """Nothing is extracted in the background, so the scenario's own call finds unread messages."""
+    with ScriptedExtractor() as extractor:
+        yield (*extractor.flags, "--extractor-quiet-seconds", 3600)
+
+
+@pytest.fixture(scope="session")
+def server(database_url, extractor_flags):  # noqa: F811
+    with closing(Server(*extractor_flags, database_url=database_url)) as running:
+        yield running.start()
+
+
+@pytest.fixture(scope="session")
 def secure_org():
     return "conformance-" + uuid.uuid4().hex
 
 
 @pytest.fixture(scope="session")
-def secure(database_url, secure_org, tmp_path_factory):  # noqa: F811
+def secure(database_url, secure_org, extractor_flags, tmp_path_factory):  # noqa: F811
     """The variables that take a client to `secure_org` on that server."""
     folder = tmp_path_factory.mktemp("certificates")
     names = "subjectAltName=DNS:localhost,IP:127.0.0.1"
     _certificate(folder, "ca", "keyUsage=critical,keyCertSign", signed=False)
     _certificate(folder, "server", names, "extendedKeyUsage=serverAuth")
     _certificate(folder, "client", "extendedKeyUsage=clientAuth")
-    flags = ["--auth", "keys", "--tls-client-ca", folder / "ca.pem"]
+    flags = [*extractor_flags, "--auth", "keys", "--tls-client-ca", folder / "ca.pem"]
     flags += ["--tls-cert", folder / "server.pem", "--tls-key", folder / "server.key"]
     with closing(Server(*flags, database_url=database_url)) as running:
         running.start()
         key = run_recalld(
-            "keys", "create", "--role", "write", "--org", secure_org, "--database-url", database_url
+            "keys", "create", "--role", "admin", "--org", secure_org, "--database-url", database_url
         )
         assert key.returncode == 0, key.stderr
         yield {

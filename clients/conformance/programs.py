@@ -24,7 +24,7 @@ def run(*command, env):
 
 def conformance(language, *arguments, env):
     if language == "python":
-        return run(sys.executable, CLIENTS / "conformance/scenario.py", *arguments, env=env)
+        return run(sys.executable, CLIENTS / "conformance/scenario", *arguments, env=env)
     return run(CLIENTS / language / "conformance", *arguments, env=env)
 
 

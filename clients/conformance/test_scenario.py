@@ -33,8 +33,9 @@ def write_once(secure, secure_org):
 
 
 @pytest.fixture(scope="session")
-def rate_limited(database_url):
-    with closing(Server("--org-rate", 20, "--org-burst", 1, database_url=database_url)) as running:
+def rate_limited(database_url, extractor_flags):
+    flags = ("--org-rate", 20, "--org-burst", 1, *extractor_flags)
+    with closing(Server(*flags, database_url=database_url)) as running:
         yield running.start()
 
 
@@ -76,7 +77,7 @@ def test_reading_what_was_never_written_fails(language, server, org):
 def test_writes_are_stored_once_when_replies_are_lost(language, server, org):
     with EverySecondReplyLost(server.address) as proxy:
         succeeded(conformance(language, "write", org, env={"RECALLD_ADDRESS": proxy.address}))
-    assert proxy.faults >= 14  # The scenario's writes, to say nothing of its reads.
+    assert proxy.faults >= 37  # The scenario's writes, to say nothing of its reads.
     succeeded(conformance("python", "read", org, language, env={"RECALLD_ADDRESS": server.address}))
 
 

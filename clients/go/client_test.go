@@ -112,6 +112,7 @@ func TestWhatIsNotRetried(t *testing.T) {
 		retryTimeout time.Duration
 	}{
 		"a cap":             {status.Error(codes.ResourceExhausted, "full"), 0},
+		"an erasure":        {status.Error(codes.Aborted, "erased"), 0},
 		"a wait too long":   {rateLimited(time.Hour), 0},
 		"with retrying off": {status.Error(codes.Unavailable, "down"), recalld.NoRetries},
 	} {

@@ -13,7 +13,7 @@ import (
 // Turn is a whole turn, with the epoch of its session at the time that it was read.
 type Turn struct {
 	*recalldv1.Turn
-	// Epoch changes when the session is popped or cleared.
+	// Epoch changes with a pop, a clear or a redaction.
 	Epoch int64
 	// Warnings, in a turn that PersistentMemory has just pushed, say what was stored but not understood.
 	Warnings []string
@@ -31,7 +31,7 @@ func (t Turn) joined(rest Turn) Turn {
 }
 
 // Hydrate iterates over whole turns, oldest first, compacted ones included. A broken stream resumes
-// where it was. If the session is popped or cleared meanwhile, it fails with codes.Aborted.
+// where it was. After a pop, a clear or a redaction meanwhile, it fails with codes.Aborted.
 func (c *Client) Hydrate(ctx context.Context, request *recalldv1.HydrateRequest) iter.Seq2[Turn, error] {
 	return c.hydrateAt(ctx, request, nil)
 }
@@ -61,7 +61,7 @@ func (r *turnReader) open(ctx context.Context) (grpc.ServerStreamingClient[recal
 
 func (r *turnReader) feed(batch *recalldv1.HydrateResponse) ([]Turn, bool, error) {
 	if r.epoch != nil && *r.epoch != batch.Epoch {
-		return nil, false, changed("the session was popped or cleared")
+		return nil, false, changed("the session was popped, cleared or redacted")
 	}
 	r.epoch = &batch.Epoch
 	if len(batch.Turns) == 0 {

@@ -83,7 +83,7 @@ func (c *Client) ListPaths(ctx context.Context, request *recalldv1.ListPathsRequ
 	return pages(ctx, c.MemoryStoreServiceClient.ListPaths, request, (*recalldv1.ListPathsResponse).GetPaths)
 }
 
-// ListSessions iterates over a user's sessions in an app, oldest first. Limit is the size of a page.
+// ListSessions iterates over a user's sessions in an app. Limit is the size of a page.
 func (c *Client) ListSessions(ctx context.Context, request *recalldv1.ListSessionsRequest) iter.Seq2[*recalldv1.SessionInfo, error] {
 	return pages(ctx, c.PersistentMemoryServiceClient.ListSessions, request, (*recalldv1.ListSessionsResponse).GetSessions)
 }
@@ -91,6 +91,11 @@ func (c *Client) ListSessions(ctx context.Context, request *recalldv1.ListSessio
 // ListApiKeys iterates over the org's keys, oldest first. Limit is the size of a page.
 func (c *Client) ListApiKeys(ctx context.Context, request *recalldv1.ListApiKeysRequest) iter.Seq2[*recalldv1.ApiKey, error] {
 	return pages(ctx, c.AdminServiceClient.ListApiKeys, request, (*recalldv1.ListApiKeysResponse).GetKeys)
+}
+
+// ListUsers iterates over the org's users by id. Limit is the size of a page.
+func (c *Client) ListUsers(ctx context.Context, request *recalldv1.ListUsersRequest) iter.Seq2[*recalldv1.UserInfo, error] {
+	return pages(ctx, c.AdminServiceClient.ListUsers, request, (*recalldv1.ListUsersResponse).GetUsers)
 }
 
 // pages follows a list's cursors to its end.

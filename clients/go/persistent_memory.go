@@ -99,7 +99,7 @@ func (m *PersistentMemory) Hydrate(ctx context.Context) error {
 	})
 }
 
-// Refresh picks up what other writers have pushed, popped or cleared.
+// Refresh picks up what other writers have pushed, popped, cleared or redacted.
 func (m *PersistentMemory) Refresh(ctx context.Context) error {
 	return m.alone(ctx, m.refresh)
 }
@@ -111,10 +111,16 @@ func (m *PersistentMemory) PushTurn(ctx context.Context, messages ...*recalldv1.
 
 // PushTurnWithID is [PersistentMemory.PushTurn] under an id. Pushing the id again writes nothing.
 func (m *PersistentMemory) PushTurnWithID(ctx context.Context, turnID string, messages ...*recalldv1.Entry) (Turn, error) {
+	return m.PushTurnWithState(ctx, turnID, nil, messages...)
+}
+
+// PushTurnWithState is [PersistentMemory.PushTurnWithID], and commits changes of state with the
+// turn. An empty id means a new one.
+func (m *PersistentMemory) PushTurnWithState(ctx context.Context, turnID string, update *recalldv1.StateUpdate, messages ...*recalldv1.Entry) (Turn, error) {
 	sent := &recalldv1.Turn{Id: cmp.Or(turnID, uuid7()), InvocationId: m.invocationID, Messages: messages}
 	var turn Turn
 	err := m.alone(ctx, func(ctx context.Context) error {
-		pushed, err := m.client.PushTurn(ctx, &recalldv1.PushTurnRequest{Session: m.session, Turn: sent})
+		pushed, err := m.client.PushTurn(ctx, &recalldv1.PushTurnRequest{Session: m.session, Turn: sent, StateUpdate: update})
 		if err != nil {
 			return err
 		}
@@ -125,6 +131,19 @@ func (m *PersistentMemory) PushTurnWithID(ctx context.Context, turnID string, me
 		return nil
 	})
 	return turn, err
+}
+
+// RedactMessages removes these messages' text from the server and from the cache, for good.
+func (m *PersistentMemory) RedactMessages(ctx context.Context, ids ...int64) (*recalldv1.RedactMessagesResponse, error) {
+	var reply *recalldv1.RedactMessagesResponse
+	err := m.alone(ctx, func(ctx context.Context) (err error) {
+		reply, err = m.client.RedactMessages(ctx, &recalldv1.RedactMessagesRequest{Session: m.session, Ids: ids})
+		if err == nil && m.Len() > 0 {
+			m.reload(ctx)
+		}
+		return err
+	})
+	return reply, err
 }
 
 // Clear empties the cache, once a push or a refresh under way has ended. The session stays stored.
@@ -171,6 +190,13 @@ func (m *PersistentMemory) load(ctx context.Context) error {
 	}
 }
 
+// reload follows a committed write. If the read fails, the cache is empty and holds no redacted text.
+func (m *PersistentMemory) reload(ctx context.Context) {
+	if m.load(ctx) != nil {
+		m.cache.Store(&turnCache{})
+	}
+}
+
 func (m *PersistentMemory) refresh(ctx context.Context) error {
 	turns := slices.Clone(m.cache.Load().seen)
 	if m.maxTurns != nil || len(turns) == 0 {
@@ -210,6 +236,10 @@ func (m *PersistentMemory) readBack(ctx context.Context, sent *recalldv1.Turn, p
 
 func (m *PersistentMemory) add(ctx context.Context, turn Turn, created bool) {
 	cache := *m.cache.Load()
+	if slices.ContainsFunc(cache.turns, func(cached Turn) bool { return cached.Epoch != turn.Epoch }) {
+		m.reload(ctx)
+		return
+	}
 	if !created && slices.ContainsFunc(cache.turns, func(cached Turn) bool { return cached.Id == turn.Id }) {
 		return
 	}

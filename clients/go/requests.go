@@ -36,6 +36,8 @@ func completed[Request proto.Message](config Config, request Request) Request {
 	switch request := message.Interface().(type) {
 	case *recalldv1.RememberRequest:
 		request.Memory = withSourceApp(request.Memory, config.AppName)
+	case *recalldv1.UpdateMemoryRequest:
+		request.Memory = withSourceApp(request.Memory, config.AppName)
 	case *recalldv1.BatchRememberRequest:
 		request.Memories = slices.Clone(request.Memories)
 		for index, memory := range request.Memories {

@@ -281,8 +281,14 @@ type Limits struct {
 	MaxIdentifierChars int32 `protobuf:"varint,16,opt,name=max_identifier_chars,json=maxIdentifierChars,proto3" json:"max_identifier_chars,omitempty"`
 	// Bytes in a message's payload.
 	MaxPayloadBytes int32 `protobuf:"varint,17,opt,name=max_payload_bytes,json=maxPayloadBytes,proto3" json:"max_payload_bytes,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// UTF-8 bytes in the keys and values of one state.
+	MaxStateBytes int32 `protobuf:"varint,18,opt,name=max_state_bytes,json=maxStateBytes,proto3" json:"max_state_bytes,omitempty"`
+	// Keys in one state.
+	MaxStateKeys int32 `protobuf:"varint,19,opt,name=max_state_keys,json=maxStateKeys,proto3" json:"max_state_keys,omitempty"`
+	// Characters in a session's title.
+	MaxTitleChars int32 `protobuf:"varint,20,opt,name=max_title_chars,json=maxTitleChars,proto3" json:"max_title_chars,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -434,6 +440,27 @@ func (x *Limits) GetMaxPayloadBytes() int32 {
 	return 0
 }
 
+func (x *Limits) GetMaxStateBytes() int32 {
+	if x != nil {
+		return x.MaxStateBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxStateKeys() int32 {
+	if x != nil {
+		return x.MaxStateKeys
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxTitleChars() int32 {
+	if x != nil {
+		return x.MaxTitleChars
+	}
+	return 0
+}
+
 // Describes the server.
 type GetServerInfoResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -450,7 +477,9 @@ type GetServerInfoResponse struct {
 	// Whether calls need an API key.
 	AuthRequired bool `protobuf:"varint,6,opt,name=auth_required,json=authRequired,proto3" json:"auth_required,omitempty"`
 	// The reranker. Unset if there is none.
-	Reranker      *RerankerInfo `protobuf:"bytes,7,opt,name=reranker,proto3" json:"reranker,omitempty"`
+	Reranker *RerankerInfo `protobuf:"bytes,7,opt,name=reranker,proto3" json:"reranker,omitempty"`
+	// The extractor. Unset if there is none.
+	Extractor     *ExtractorInfo `protobuf:"bytes,8,opt,name=extractor,proto3" json:"extractor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +563,68 @@ func (x *GetServerInfoResponse) GetReranker() *RerankerInfo {
 	return nil
 }
 
+func (x *GetServerInfoResponse) GetExtractor() *ExtractorInfo {
+	if x != nil {
+		return x.Extractor
+	}
+	return nil
+}
+
+// What turns conversations into memories.
+type ExtractorInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "openai" or "grpc".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The chat model, for "openai".
+	Model         string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtractorInfo) Reset() {
+	*x = ExtractorInfo{}
+	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtractorInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtractorInfo) ProtoMessage() {}
+
+func (x *ExtractorInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtractorInfo.ProtoReflect.Descriptor instead.
+func (*ExtractorInfo) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ExtractorInfo) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExtractorInfo) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 // An API key, without its secret.
 type ApiKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -557,7 +648,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	mi := &file_recalld_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +660,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	mi := &file_recalld_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +673,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ApiKey) GetId() string {
@@ -653,7 +744,7 @@ type CreateApiKeyRequest struct {
 
 func (x *CreateApiKeyRequest) Reset() {
 	*x = CreateApiKeyRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[6]
+	mi := &file_recalld_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +756,7 @@ func (x *CreateApiKeyRequest) String() string {
 func (*CreateApiKeyRequest) ProtoMessage() {}
 
 func (x *CreateApiKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[6]
+	mi := &file_recalld_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +769,7 @@ func (x *CreateApiKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateApiKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateApiKeyRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateApiKeyRequest) GetOrgId() string {
@@ -729,7 +820,7 @@ type CreateApiKeyResponse struct {
 
 func (x *CreateApiKeyResponse) Reset() {
 	*x = CreateApiKeyResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[7]
+	mi := &file_recalld_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +832,7 @@ func (x *CreateApiKeyResponse) String() string {
 func (*CreateApiKeyResponse) ProtoMessage() {}
 
 func (x *CreateApiKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[7]
+	mi := &file_recalld_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +845,7 @@ func (x *CreateApiKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateApiKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateApiKeyResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateApiKeyResponse) GetKey() *ApiKey {
@@ -786,7 +877,7 @@ type ListApiKeysRequest struct {
 
 func (x *ListApiKeysRequest) Reset() {
 	*x = ListApiKeysRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[8]
+	mi := &file_recalld_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +889,7 @@ func (x *ListApiKeysRequest) String() string {
 func (*ListApiKeysRequest) ProtoMessage() {}
 
 func (x *ListApiKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[8]
+	mi := &file_recalld_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +902,7 @@ func (x *ListApiKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApiKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListApiKeysRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListApiKeysRequest) GetOrgId() string {
@@ -848,7 +939,7 @@ type ListApiKeysResponse struct {
 
 func (x *ListApiKeysResponse) Reset() {
 	*x = ListApiKeysResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[9]
+	mi := &file_recalld_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +951,7 @@ func (x *ListApiKeysResponse) String() string {
 func (*ListApiKeysResponse) ProtoMessage() {}
 
 func (x *ListApiKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[9]
+	mi := &file_recalld_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +964,7 @@ func (x *ListApiKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApiKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListApiKeysResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListApiKeysResponse) GetKeys() []*ApiKey {
@@ -905,7 +996,7 @@ type RevokeApiKeyRequest struct {
 
 func (x *RevokeApiKeyRequest) Reset() {
 	*x = RevokeApiKeyRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[10]
+	mi := &file_recalld_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1008,7 @@ func (x *RevokeApiKeyRequest) String() string {
 func (*RevokeApiKeyRequest) ProtoMessage() {}
 
 func (x *RevokeApiKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[10]
+	mi := &file_recalld_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1021,7 @@ func (x *RevokeApiKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeApiKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeApiKeyRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RevokeApiKeyRequest) GetOrgId() string {
@@ -965,7 +1056,7 @@ type RevokeApiKeyResponse struct {
 
 func (x *RevokeApiKeyResponse) Reset() {
 	*x = RevokeApiKeyResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[11]
+	mi := &file_recalld_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1068,7 @@ func (x *RevokeApiKeyResponse) String() string {
 func (*RevokeApiKeyResponse) ProtoMessage() {}
 
 func (x *RevokeApiKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[11]
+	mi := &file_recalld_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1081,7 @@ func (x *RevokeApiKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeApiKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeApiKeyResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RevokeApiKeyResponse) GetKey() *ApiKey {
@@ -1015,7 +1106,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[12]
+	mi := &file_recalld_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1118,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[12]
+	mi := &file_recalld_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1131,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportRequest) GetOrgId() string {
@@ -1075,7 +1166,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[13]
+	mi := &file_recalld_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1178,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[13]
+	mi := &file_recalld_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1191,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportResponse) GetRecords() []*Record {
@@ -1124,7 +1215,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[14]
+	mi := &file_recalld_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1227,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[14]
+	mi := &file_recalld_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1240,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ImportRequest) GetOrgId() string {
@@ -1181,7 +1272,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[15]
+	mi := &file_recalld_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1284,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[15]
+	mi := &file_recalld_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1297,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ImportResponse) GetImported() *RecordCounts {
@@ -1247,7 +1338,7 @@ type EraseRequest struct {
 
 func (x *EraseRequest) Reset() {
 	*x = EraseRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[16]
+	mi := &file_recalld_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1350,7 @@ func (x *EraseRequest) String() string {
 func (*EraseRequest) ProtoMessage() {}
 
 func (x *EraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[16]
+	mi := &file_recalld_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1363,7 @@ func (x *EraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseRequest.ProtoReflect.Descriptor instead.
 func (*EraseRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EraseRequest) GetOrgId() string {
@@ -1314,7 +1405,7 @@ type EraseResponse struct {
 
 func (x *EraseResponse) Reset() {
 	*x = EraseResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[17]
+	mi := &file_recalld_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1417,7 @@ func (x *EraseResponse) String() string {
 func (*EraseResponse) ProtoMessage() {}
 
 func (x *EraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[17]
+	mi := &file_recalld_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1430,7 @@ func (x *EraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseResponse.ProtoReflect.Descriptor instead.
 func (*EraseResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EraseResponse) GetErased() *RecordCounts {
@@ -1347,6 +1438,234 @@ func (x *EraseResponse) GetErased() *RecordCounts {
 		return x.Erased
 	}
 	return nil
+}
+
+// Asks for a page of users.
+type ListUsersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty: the key's org, or "default" with auth off.
+	OrgId string `protobuf:"bytes,1,opt,name=org_id,json=orgId,proto3" json:"org_id,omitempty"`
+	// The most to return. 0 means 10; at most 1,000. A page may be shorter.
+	Limit int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// `next_cursor` from the previous page of the same request.
+	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Only users whose id starts with this, compared exactly.
+	Prefix string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Only this user. Empty: the key's user if it has one, otherwise all.
+	UserId        string `protobuf:"bytes,5,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListUsersRequest) Reset() {
+	*x = ListUsersRequest{}
+	mi := &file_recalld_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListUsersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListUsersRequest) ProtoMessage() {}
+
+func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
+func (*ListUsersRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ListUsersRequest) GetOrgId() string {
+	if x != nil {
+		return x.OrgId
+	}
+	return ""
+}
+
+func (x *ListUsersRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *ListUsersRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ListUsersRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *ListUsersRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+// What a user has stored. What has expired is in no field.
+type UserInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user.
+	UserId string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// The apps in which the user has sessions or state: the first 100, by name.
+	AppNames []string `protobuf:"bytes,2,rep,name=app_names,json=appNames,proto3" json:"app_names,omitempty"`
+	// Active memories, in all stores.
+	MemoryCount int64 `protobuf:"varint,3,opt,name=memory_count,json=memoryCount,proto3" json:"memory_count,omitempty"`
+	// Sessions in all apps, empty ones included.
+	SessionCount int64 `protobuf:"varint,4,opt,name=session_count,json=sessionCount,proto3" json:"session_count,omitempty"`
+	// The messages of those sessions.
+	MessageCount int64 `protobuf:"varint,5,opt,name=message_count,json=messageCount,proto3" json:"message_count,omitempty"`
+	// The latest write of any of the user's memories, sessions and state values.
+	LastActiveAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=last_active_at,json=lastActiveAt,proto3" json:"last_active_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UserInfo) Reset() {
+	*x = UserInfo{}
+	mi := &file_recalld_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UserInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UserInfo) ProtoMessage() {}
+
+func (x *UserInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UserInfo.ProtoReflect.Descriptor instead.
+func (*UserInfo) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *UserInfo) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *UserInfo) GetAppNames() []string {
+	if x != nil {
+		return x.AppNames
+	}
+	return nil
+}
+
+func (x *UserInfo) GetMemoryCount() int64 {
+	if x != nil {
+		return x.MemoryCount
+	}
+	return 0
+}
+
+func (x *UserInfo) GetSessionCount() int64 {
+	if x != nil {
+		return x.SessionCount
+	}
+	return 0
+}
+
+func (x *UserInfo) GetMessageCount() int64 {
+	if x != nil {
+		return x.MessageCount
+	}
+	return 0
+}
+
+func (x *UserInfo) GetLastActiveAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastActiveAt
+	}
+	return nil
+}
+
+// A page of users.
+type ListUsersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The users.
+	Users []*UserInfo `protobuf:"bytes,1,rep,name=users,proto3" json:"users,omitempty"`
+	// Asks for the next page. Empty on the last.
+	NextCursor    string `protobuf:"bytes,2,opt,name=next_cursor,json=nextCursor,proto3" json:"next_cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListUsersResponse) Reset() {
+	*x = ListUsersResponse{}
+	mi := &file_recalld_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListUsersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListUsersResponse) ProtoMessage() {}
+
+func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
+func (*ListUsersResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListUsersResponse) GetUsers() []*UserInfo {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+func (x *ListUsersResponse) GetNextCursor() string {
+	if x != nil {
+		return x.NextCursor
+	}
+	return ""
 }
 
 var File_recalld_v1_admin_proto protoreflect.FileDescriptor
@@ -1367,7 +1686,7 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x03 \x01(\x05R\n" +
-	"candidates\"\xaa\x05\n" +
+	"candidates\"\xa0\x06\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_content_chars\x18\x01 \x01(\x05R\x0fmaxContentChars\x12\x19\n" +
 	"\bmax_tags\x18\x02 \x01(\x05R\amaxTags\x12\"\n" +
@@ -1388,7 +1707,10 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x0fmax_query_chars\x18\x0e \x01(\x05R\rmaxQueryChars\x12\x1b\n" +
 	"\tmax_limit\x18\x0f \x01(\x05R\bmaxLimit\x120\n" +
 	"\x14max_identifier_chars\x18\x10 \x01(\x05R\x12maxIdentifierChars\x12*\n" +
-	"\x11max_payload_bytes\x18\x11 \x01(\x05R\x0fmaxPayloadBytes\"\xaa\x02\n" +
+	"\x11max_payload_bytes\x18\x11 \x01(\x05R\x0fmaxPayloadBytes\x12&\n" +
+	"\x0fmax_state_bytes\x18\x12 \x01(\x05R\rmaxStateBytes\x12$\n" +
+	"\x0emax_state_keys\x18\x13 \x01(\x05R\fmaxStateKeys\x12&\n" +
+	"\x0fmax_title_chars\x18\x14 \x01(\x05R\rmaxTitleChars\"\xe3\x02\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\tR\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
@@ -1396,7 +1718,11 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x06limits\x18\x04 \x01(\v2\x12.recalld.v1.LimitsR\x06limits\x12 \n" +
 	"\vsummarizers\x18\x05 \x03(\tR\vsummarizers\x12#\n" +
 	"\rauth_required\x18\x06 \x01(\bR\fauthRequired\x124\n" +
-	"\breranker\x18\a \x01(\v2\x18.recalld.v1.RerankerInfoR\breranker\"\xfb\x01\n" +
+	"\breranker\x18\a \x01(\v2\x18.recalld.v1.RerankerInfoR\breranker\x127\n" +
+	"\textractor\x18\b \x01(\v2\x19.recalld.v1.ExtractorInfoR\textractor\"9\n" +
+	"\rExtractorInfo\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\"\xfb\x01\n" +
 	"\x06ApiKey\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06org_id\x18\x02 \x01(\tR\x05orgId\x12\x17\n" +
@@ -1452,12 +1778,29 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tR\trequestId\"A\n" +
 	"\rEraseResponse\x120\n" +
-	"\x06erased\x18\x01 \x01(\v2\x18.recalld.v1.RecordCountsR\x06erased*^\n" +
+	"\x06erased\x18\x01 \x01(\v2\x18.recalld.v1.RecordCountsR\x06erased\"\x88\x01\n" +
+	"\x10ListUsersRequest\x12\x15\n" +
+	"\x06org_id\x18\x01 \x01(\tR\x05orgId\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x16\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\x12\x17\n" +
+	"\auser_id\x18\x05 \x01(\tR\x06userId\"\xef\x01\n" +
+	"\bUserInfo\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1b\n" +
+	"\tapp_names\x18\x02 \x03(\tR\bappNames\x12!\n" +
+	"\fmemory_count\x18\x03 \x01(\x03R\vmemoryCount\x12#\n" +
+	"\rsession_count\x18\x04 \x01(\x03R\fsessionCount\x12#\n" +
+	"\rmessage_count\x18\x05 \x01(\x03R\fmessageCount\x12@\n" +
+	"\x0elast_active_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\flastActiveAt\"`\n" +
+	"\x11ListUsersResponse\x12*\n" +
+	"\x05users\x18\x01 \x03(\v2\x14.recalld.v1.UserInfoR\x05users\x12\x1f\n" +
+	"\vnext_cursor\x18\x02 \x01(\tR\n" +
+	"nextCursor*^\n" +
 	"\aKeyRole\x12\x18\n" +
 	"\x14KEY_ROLE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKEY_ROLE_READ\x10\x01\x12\x12\n" +
 	"\x0eKEY_ROLE_WRITE\x10\x02\x12\x12\n" +
-	"\x0eKEY_ROLE_ADMIN\x10\x032\x9e\x04\n" +
+	"\x0eKEY_ROLE_ADMIN\x10\x032\xe8\x04\n" +
 	"\fAdminService\x12T\n" +
 	"\rGetServerInfo\x12 .recalld.v1.GetServerInfoRequest\x1a!.recalld.v1.GetServerInfoResponse\x12Q\n" +
 	"\fCreateApiKey\x12\x1f.recalld.v1.CreateApiKeyRequest\x1a .recalld.v1.CreateApiKeyResponse\x12N\n" +
@@ -1465,7 +1808,8 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\fRevokeApiKey\x12\x1f.recalld.v1.RevokeApiKeyRequest\x1a .recalld.v1.RevokeApiKeyResponse\x12A\n" +
 	"\x06Export\x12\x19.recalld.v1.ExportRequest\x1a\x1a.recalld.v1.ExportResponse0\x01\x12A\n" +
 	"\x06Import\x12\x19.recalld.v1.ImportRequest\x1a\x1a.recalld.v1.ImportResponse(\x01\x12<\n" +
-	"\x05Erase\x12\x18.recalld.v1.EraseRequest\x1a\x19.recalld.v1.EraseResponseB\x83\x01\n" +
+	"\x05Erase\x12\x18.recalld.v1.EraseRequest\x1a\x19.recalld.v1.EraseResponse\x12H\n" +
+	"\tListUsers\x12\x1c.recalld.v1.ListUsersRequest\x1a\x1d.recalld.v1.ListUsersResponseB\x83\x01\n" +
 	"\x0ecom.recalld.v1B\n" +
 	"AdminProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
@@ -1484,7 +1828,7 @@ func file_recalld_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_recalld_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recalld_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_recalld_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_recalld_v1_admin_proto_goTypes = []any{
 	(KeyRole)(0),                  // 0: recalld.v1.KeyRole
 	(*GetServerInfoRequest)(nil),  // 1: recalld.v1.GetServerInfoRequest
@@ -1492,58 +1836,67 @@ var file_recalld_v1_admin_proto_goTypes = []any{
 	(*RerankerInfo)(nil),          // 3: recalld.v1.RerankerInfo
 	(*Limits)(nil),                // 4: recalld.v1.Limits
 	(*GetServerInfoResponse)(nil), // 5: recalld.v1.GetServerInfoResponse
-	(*ApiKey)(nil),                // 6: recalld.v1.ApiKey
-	(*CreateApiKeyRequest)(nil),   // 7: recalld.v1.CreateApiKeyRequest
-	(*CreateApiKeyResponse)(nil),  // 8: recalld.v1.CreateApiKeyResponse
-	(*ListApiKeysRequest)(nil),    // 9: recalld.v1.ListApiKeysRequest
-	(*ListApiKeysResponse)(nil),   // 10: recalld.v1.ListApiKeysResponse
-	(*RevokeApiKeyRequest)(nil),   // 11: recalld.v1.RevokeApiKeyRequest
-	(*RevokeApiKeyResponse)(nil),  // 12: recalld.v1.RevokeApiKeyResponse
-	(*ExportRequest)(nil),         // 13: recalld.v1.ExportRequest
-	(*ExportResponse)(nil),        // 14: recalld.v1.ExportResponse
-	(*ImportRequest)(nil),         // 15: recalld.v1.ImportRequest
-	(*ImportResponse)(nil),        // 16: recalld.v1.ImportResponse
-	(*EraseRequest)(nil),          // 17: recalld.v1.EraseRequest
-	(*EraseResponse)(nil),         // 18: recalld.v1.EraseResponse
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*Record)(nil),                // 20: recalld.v1.Record
-	(*RecordCounts)(nil),          // 21: recalld.v1.RecordCounts
+	(*ExtractorInfo)(nil),         // 6: recalld.v1.ExtractorInfo
+	(*ApiKey)(nil),                // 7: recalld.v1.ApiKey
+	(*CreateApiKeyRequest)(nil),   // 8: recalld.v1.CreateApiKeyRequest
+	(*CreateApiKeyResponse)(nil),  // 9: recalld.v1.CreateApiKeyResponse
+	(*ListApiKeysRequest)(nil),    // 10: recalld.v1.ListApiKeysRequest
+	(*ListApiKeysResponse)(nil),   // 11: recalld.v1.ListApiKeysResponse
+	(*RevokeApiKeyRequest)(nil),   // 12: recalld.v1.RevokeApiKeyRequest
+	(*RevokeApiKeyResponse)(nil),  // 13: recalld.v1.RevokeApiKeyResponse
+	(*ExportRequest)(nil),         // 14: recalld.v1.ExportRequest
+	(*ExportResponse)(nil),        // 15: recalld.v1.ExportResponse
+	(*ImportRequest)(nil),         // 16: recalld.v1.ImportRequest
+	(*ImportResponse)(nil),        // 17: recalld.v1.ImportResponse
+	(*EraseRequest)(nil),          // 18: recalld.v1.EraseRequest
+	(*EraseResponse)(nil),         // 19: recalld.v1.EraseResponse
+	(*ListUsersRequest)(nil),      // 20: recalld.v1.ListUsersRequest
+	(*UserInfo)(nil),              // 21: recalld.v1.UserInfo
+	(*ListUsersResponse)(nil),     // 22: recalld.v1.ListUsersResponse
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Record)(nil),                // 24: recalld.v1.Record
+	(*RecordCounts)(nil),          // 25: recalld.v1.RecordCounts
 }
 var file_recalld_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: recalld.v1.GetServerInfoResponse.embedder:type_name -> recalld.v1.EmbedderInfo
 	4,  // 1: recalld.v1.GetServerInfoResponse.limits:type_name -> recalld.v1.Limits
 	3,  // 2: recalld.v1.GetServerInfoResponse.reranker:type_name -> recalld.v1.RerankerInfo
-	0,  // 3: recalld.v1.ApiKey.role:type_name -> recalld.v1.KeyRole
-	19, // 4: recalld.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	19, // 5: recalld.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	0,  // 6: recalld.v1.CreateApiKeyRequest.role:type_name -> recalld.v1.KeyRole
-	6,  // 7: recalld.v1.CreateApiKeyResponse.key:type_name -> recalld.v1.ApiKey
-	6,  // 8: recalld.v1.ListApiKeysResponse.keys:type_name -> recalld.v1.ApiKey
-	6,  // 9: recalld.v1.RevokeApiKeyResponse.key:type_name -> recalld.v1.ApiKey
-	20, // 10: recalld.v1.ExportResponse.records:type_name -> recalld.v1.Record
-	20, // 11: recalld.v1.ImportRequest.records:type_name -> recalld.v1.Record
-	21, // 12: recalld.v1.ImportResponse.imported:type_name -> recalld.v1.RecordCounts
-	21, // 13: recalld.v1.ImportResponse.skipped:type_name -> recalld.v1.RecordCounts
-	21, // 14: recalld.v1.EraseResponse.erased:type_name -> recalld.v1.RecordCounts
-	1,  // 15: recalld.v1.AdminService.GetServerInfo:input_type -> recalld.v1.GetServerInfoRequest
-	7,  // 16: recalld.v1.AdminService.CreateApiKey:input_type -> recalld.v1.CreateApiKeyRequest
-	9,  // 17: recalld.v1.AdminService.ListApiKeys:input_type -> recalld.v1.ListApiKeysRequest
-	11, // 18: recalld.v1.AdminService.RevokeApiKey:input_type -> recalld.v1.RevokeApiKeyRequest
-	13, // 19: recalld.v1.AdminService.Export:input_type -> recalld.v1.ExportRequest
-	15, // 20: recalld.v1.AdminService.Import:input_type -> recalld.v1.ImportRequest
-	17, // 21: recalld.v1.AdminService.Erase:input_type -> recalld.v1.EraseRequest
-	5,  // 22: recalld.v1.AdminService.GetServerInfo:output_type -> recalld.v1.GetServerInfoResponse
-	8,  // 23: recalld.v1.AdminService.CreateApiKey:output_type -> recalld.v1.CreateApiKeyResponse
-	10, // 24: recalld.v1.AdminService.ListApiKeys:output_type -> recalld.v1.ListApiKeysResponse
-	12, // 25: recalld.v1.AdminService.RevokeApiKey:output_type -> recalld.v1.RevokeApiKeyResponse
-	14, // 26: recalld.v1.AdminService.Export:output_type -> recalld.v1.ExportResponse
-	16, // 27: recalld.v1.AdminService.Import:output_type -> recalld.v1.ImportResponse
-	18, // 28: recalld.v1.AdminService.Erase:output_type -> recalld.v1.EraseResponse
-	22, // [22:29] is the sub-list for method output_type
-	15, // [15:22] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	6,  // 3: recalld.v1.GetServerInfoResponse.extractor:type_name -> recalld.v1.ExtractorInfo
+	0,  // 4: recalld.v1.ApiKey.role:type_name -> recalld.v1.KeyRole
+	23, // 5: recalld.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	23, // 6: recalld.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	0,  // 7: recalld.v1.CreateApiKeyRequest.role:type_name -> recalld.v1.KeyRole
+	7,  // 8: recalld.v1.CreateApiKeyResponse.key:type_name -> recalld.v1.ApiKey
+	7,  // 9: recalld.v1.ListApiKeysResponse.keys:type_name -> recalld.v1.ApiKey
+	7,  // 10: recalld.v1.RevokeApiKeyResponse.key:type_name -> recalld.v1.ApiKey
+	24, // 11: recalld.v1.ExportResponse.records:type_name -> recalld.v1.Record
+	24, // 12: recalld.v1.ImportRequest.records:type_name -> recalld.v1.Record
+	25, // 13: recalld.v1.ImportResponse.imported:type_name -> recalld.v1.RecordCounts
+	25, // 14: recalld.v1.ImportResponse.skipped:type_name -> recalld.v1.RecordCounts
+	25, // 15: recalld.v1.EraseResponse.erased:type_name -> recalld.v1.RecordCounts
+	23, // 16: recalld.v1.UserInfo.last_active_at:type_name -> google.protobuf.Timestamp
+	21, // 17: recalld.v1.ListUsersResponse.users:type_name -> recalld.v1.UserInfo
+	1,  // 18: recalld.v1.AdminService.GetServerInfo:input_type -> recalld.v1.GetServerInfoRequest
+	8,  // 19: recalld.v1.AdminService.CreateApiKey:input_type -> recalld.v1.CreateApiKeyRequest
+	10, // 20: recalld.v1.AdminService.ListApiKeys:input_type -> recalld.v1.ListApiKeysRequest
+	12, // 21: recalld.v1.AdminService.RevokeApiKey:input_type -> recalld.v1.RevokeApiKeyRequest
+	14, // 22: recalld.v1.AdminService.Export:input_type -> recalld.v1.ExportRequest
+	16, // 23: recalld.v1.AdminService.Import:input_type -> recalld.v1.ImportRequest
+	18, // 24: recalld.v1.AdminService.Erase:input_type -> recalld.v1.EraseRequest
+	20, // 25: recalld.v1.AdminService.ListUsers:input_type -> recalld.v1.ListUsersRequest
+	5,  // 26: recalld.v1.AdminService.GetServerInfo:output_type -> recalld.v1.GetServerInfoResponse
+	9,  // 27: recalld.v1.AdminService.CreateApiKey:output_type -> recalld.v1.CreateApiKeyResponse
+	11, // 28: recalld.v1.AdminService.ListApiKeys:output_type -> recalld.v1.ListApiKeysResponse
+	13, // 29: recalld.v1.AdminService.RevokeApiKey:output_type -> recalld.v1.RevokeApiKeyResponse
+	15, // 30: recalld.v1.AdminService.Export:output_type -> recalld.v1.ExportResponse
+	17, // 31: recalld.v1.AdminService.Import:output_type -> recalld.v1.ImportResponse
+	19, // 32: recalld.v1.AdminService.Erase:output_type -> recalld.v1.EraseResponse
+	22, // 33: recalld.v1.AdminService.ListUsers:output_type -> recalld.v1.ListUsersResponse
+	26, // [26:34] is the sub-list for method output_type
+	18, // [18:26] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_admin_proto_init() }
@@ -1558,7 +1911,7 @@ func file_recalld_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_admin_proto_rawDesc), len(file_recalld_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,7 @@ const (
 	AdminService_Export_FullMethodName        = "/recalld.v1.AdminService/Export"
 	AdminService_Import_FullMethodName        = "/recalld.v1.AdminService/Import"
 	AdminService_Erase_FullMethodName         = "/recalld.v1.AdminService/Erase"
+	AdminService_ListUsers_FullMethodName     = "/recalld.v1.AdminService/ListUsers"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -47,8 +48,11 @@ type AdminServiceClient interface {
 	// Stores the records of an export. It commits as it goes, and skips what is
 	// there already, so an import that was cut off is resumed by repeating it.
 	Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportRequest, ImportResponse], error)
-	// Deletes everything that a user or an org has stored, for good.
+	// Deletes everything that a user or an org has stored, for good. Only hashes
+	// of request ids stay, for their 24 hours, so that a late retry is refused.
 	Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error)
+	// Lists the users who have memories, sessions or state, by the bytes of their ids.
+	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
 }
 
 type adminServiceClient struct {
@@ -141,6 +145,16 @@ func (c *adminServiceClient) Erase(ctx context.Context, in *EraseRequest, opts .
 	return out, nil
 }
 
+func (c *adminServiceClient) ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListUsersResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListUsers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -160,8 +174,11 @@ type AdminServiceServer interface {
 	// Stores the records of an export. It commits as it goes, and skips what is
 	// there already, so an import that was cut off is resumed by repeating it.
 	Import(grpc.ClientStreamingServer[ImportRequest, ImportResponse]) error
-	// Deletes everything that a user or an org has stored, for good.
+	// Deletes everything that a user or an org has stored, for good. Only hashes
+	// of request ids stay, for their 24 hours, so that a late retry is refused.
 	Erase(context.Context, *EraseRequest) (*EraseResponse, error)
+	// Lists the users who have memories, sessions or state, by the bytes of their ids.
+	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -192,6 +209,9 @@ func (UnimplementedAdminServiceServer) Import(grpc.ClientStreamingServer[ImportR
 }
 func (UnimplementedAdminServiceServer) Erase(context.Context, *EraseRequest) (*EraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Erase not implemented")
+}
+func (UnimplementedAdminServiceServer) ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListUsers not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -322,6 +342,24 @@ func _AdminService_Erase_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ListUsers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListUsersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListUsers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListUsers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListUsers(ctx, req.(*ListUsersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -348,6 +386,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Erase",
 			Handler:    _AdminService_Erase_Handler,
+		},
+		{
+			MethodName: "ListUsers",
+			Handler:    _AdminService_ListUsers_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -159,6 +159,61 @@ func (x *Session) GetSessionId() string {
 	return ""
 }
 
+// A place in another session of the same user and app, up to which it was copied.
+type ForkPoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That session. It may have been deleted since.
+	SessionId string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// The id of the last message that was copied. 0 if none was.
+	ThroughId     int64 `protobuf:"varint,2,opt,name=through_id,json=throughId,proto3" json:"through_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForkPoint) Reset() {
+	*x = ForkPoint{}
+	mi := &file_recalld_v1_common_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkPoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkPoint) ProtoMessage() {}
+
+func (x *ForkPoint) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_common_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkPoint.ProtoReflect.Descriptor instead.
+func (*ForkPoint) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_common_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ForkPoint) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *ForkPoint) GetThroughId() int64 {
+	if x != nil {
+		return x.ThroughId
+	}
+	return 0
+}
+
 // An item of a session's log: a message (`depth` 0) or a summary. A writer sets
 // `role`, `name`, `content`, `token_count`, `timestamp`, `payload_json` and
 // `embedding`; the server sets the rest.
@@ -204,14 +259,17 @@ type Entry struct {
 	Outdated bool `protobuf:"varint,16,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	// Output only: a tool's output that came in one payload with the speaker's own
 	// words. `content` then holds only those words and the speaker's calls.
-	ToolOutput    string `protobuf:"bytes,17,opt,name=tool_output,json=toolOutput,proto3" json:"tool_output,omitempty"`
+	ToolOutput string `protobuf:"bytes,17,opt,name=tool_output,json=toolOutput,proto3" json:"tool_output,omitempty"`
+	// Output only: the message's text was removed by a redaction. `content` is
+	// "[redacted]", and a payload keeps only the ids and names of its tool calls.
+	Redacted      bool `protobuf:"varint,18,opt,name=redacted,proto3" json:"redacted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_recalld_v1_common_proto_msgTypes[1]
+	mi := &file_recalld_v1_common_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -223,7 +281,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_common_proto_msgTypes[1]
+	mi := &file_recalld_v1_common_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -236,7 +294,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_common_proto_rawDescGZIP(), []int{1}
+	return file_recalld_v1_common_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Entry) GetId() int64 {
@@ -358,6 +416,13 @@ func (x *Entry) GetToolOutput() string {
 	return ""
 }
 
+func (x *Entry) GetRedacted() bool {
+	if x != nil {
+		return x.Redacted
+	}
+	return false
+}
+
 // What a summary stands for.
 type SummaryInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -379,7 +444,7 @@ type SummaryInfo struct {
 
 func (x *SummaryInfo) Reset() {
 	*x = SummaryInfo{}
-	mi := &file_recalld_v1_common_proto_msgTypes[2]
+	mi := &file_recalld_v1_common_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +456,7 @@ func (x *SummaryInfo) String() string {
 func (*SummaryInfo) ProtoMessage() {}
 
 func (x *SummaryInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_common_proto_msgTypes[2]
+	mi := &file_recalld_v1_common_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +469,7 @@ func (x *SummaryInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SummaryInfo.ProtoReflect.Descriptor instead.
 func (*SummaryInfo) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_common_proto_rawDescGZIP(), []int{2}
+	return file_recalld_v1_common_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SummaryInfo) GetSourceIds() []int64 {
@@ -462,7 +527,7 @@ type ScorePart struct {
 
 func (x *ScorePart) Reset() {
 	*x = ScorePart{}
-	mi := &file_recalld_v1_common_proto_msgTypes[3]
+	mi := &file_recalld_v1_common_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +539,7 @@ func (x *ScorePart) String() string {
 func (*ScorePart) ProtoMessage() {}
 
 func (x *ScorePart) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_common_proto_msgTypes[3]
+	mi := &file_recalld_v1_common_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +552,7 @@ func (x *ScorePart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScorePart.ProtoReflect.Descriptor instead.
 func (*ScorePart) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_common_proto_rawDescGZIP(), []int{3}
+	return file_recalld_v1_common_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ScorePart) GetName() string {
@@ -515,7 +580,12 @@ const file_recalld_v1_common_proto_rawDesc = "" +
 	"\bapp_name\x18\x02 \x01(\tR\aappName\x12\x17\n" +
 	"\auser_id\x18\x03 \x01(\tR\x06userId\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x04 \x01(\tR\tsessionId\"\xa1\x04\n" +
+	"session_id\x18\x04 \x01(\tR\tsessionId\"I\n" +
+	"\tForkPoint\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
+	"\n" +
+	"through_id\x18\x02 \x01(\x03R\tthroughId\"\xbd\x04\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1d\n" +
 	"\n" +
@@ -537,7 +607,8 @@ const file_recalld_v1_common_proto_rawDesc = "" +
 	"\x0fpayload_omitted\x18\x0f \x01(\bR\x0epayloadOmitted\x12\x1a\n" +
 	"\boutdated\x18\x10 \x01(\bR\boutdated\x12\x1f\n" +
 	"\vtool_output\x18\x11 \x01(\tR\n" +
-	"toolOutput\"\x84\x02\n" +
+	"toolOutput\x12\x1a\n" +
+	"\bredacted\x18\x12 \x01(\bR\bredacted\"\x84\x02\n" +
 	"\vSummaryInfo\x12\x1d\n" +
 	"\n" +
 	"source_ids\x18\x01 \x03(\x03R\tsourceIds\x12(\n" +
@@ -575,19 +646,20 @@ func file_recalld_v1_common_proto_rawDescGZIP() []byte {
 }
 
 var file_recalld_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recalld_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_recalld_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_recalld_v1_common_proto_goTypes = []any{
 	(RecallMode)(0),               // 0: recalld.v1.RecallMode
 	(*Session)(nil),               // 1: recalld.v1.Session
-	(*Entry)(nil),                 // 2: recalld.v1.Entry
-	(*SummaryInfo)(nil),           // 3: recalld.v1.SummaryInfo
-	(*ScorePart)(nil),             // 4: recalld.v1.ScorePart
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*ForkPoint)(nil),             // 2: recalld.v1.ForkPoint
+	(*Entry)(nil),                 // 3: recalld.v1.Entry
+	(*SummaryInfo)(nil),           // 4: recalld.v1.SummaryInfo
+	(*ScorePart)(nil),             // 5: recalld.v1.ScorePart
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_recalld_v1_common_proto_depIdxs = []int32{
-	5, // 0: recalld.v1.Entry.timestamp:type_name -> google.protobuf.Timestamp
-	3, // 1: recalld.v1.Entry.summary:type_name -> recalld.v1.SummaryInfo
-	5, // 2: recalld.v1.SummaryInfo.end_timestamp:type_name -> google.protobuf.Timestamp
+	6, // 0: recalld.v1.Entry.timestamp:type_name -> google.protobuf.Timestamp
+	4, // 1: recalld.v1.Entry.summary:type_name -> recalld.v1.SummaryInfo
+	6, // 2: recalld.v1.SummaryInfo.end_timestamp:type_name -> google.protobuf.Timestamp
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -606,7 +678,7 @@ func file_recalld_v1_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_common_proto_rawDesc), len(file_recalld_v1_common_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -83,6 +83,16 @@ const (
 	ErrorReason_ERROR_REASON_OVERLOADED ErrorReason = 25
 	// INTERNAL: a fault in the server. Its log has the details.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 26
+	// FAILED_PRECONDITION: the server has no extractor, or the session opted out.
+	ErrorReason_ERROR_REASON_EXTRACTION_OFF ErrorReason = 28
+	// UNAVAILABLE: the extractor failed, or its answer was not valid.
+	ErrorReason_ERROR_REASON_EXTRACTOR_UNAVAILABLE ErrorReason = 29
+	// NOT_FOUND: the user has no such session, or it has expired.
+	ErrorReason_ERROR_REASON_SESSION_NOT_FOUND ErrorReason = 30
+	// ALREADY_EXISTS: a fork's new session exists already.
+	ErrorReason_ERROR_REASON_SESSION_ID_TAKEN ErrorReason = 31
+	// ABORTED: what this `request_id` wrote has been erased. Don't send it again.
+	ErrorReason_ERROR_REASON_REQUEST_ERASED ErrorReason = 32
 )
 
 // Enum value maps for ErrorReason.
@@ -115,6 +125,11 @@ var (
 		24: "ERROR_REASON_SUMMARIZER_UNAVAILABLE",
 		25: "ERROR_REASON_OVERLOADED",
 		26: "ERROR_REASON_INTERNAL",
+		28: "ERROR_REASON_EXTRACTION_OFF",
+		29: "ERROR_REASON_EXTRACTOR_UNAVAILABLE",
+		30: "ERROR_REASON_SESSION_NOT_FOUND",
+		31: "ERROR_REASON_SESSION_ID_TAKEN",
+		32: "ERROR_REASON_REQUEST_ERASED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":            0,
@@ -144,6 +159,11 @@ var (
 		"ERROR_REASON_SUMMARIZER_UNAVAILABLE": 24,
 		"ERROR_REASON_OVERLOADED":             25,
 		"ERROR_REASON_INTERNAL":               26,
+		"ERROR_REASON_EXTRACTION_OFF":         28,
+		"ERROR_REASON_EXTRACTOR_UNAVAILABLE":  29,
+		"ERROR_REASON_SESSION_NOT_FOUND":      30,
+		"ERROR_REASON_SESSION_ID_TAKEN":       31,
+		"ERROR_REASON_REQUEST_ERASED":         32,
 	}
 )
 
@@ -179,7 +199,7 @@ var File_recalld_v1_errors_proto protoreflect.FileDescriptor
 const file_recalld_v1_errors_proto_rawDesc = "" +
 	"\n" +
 	"\x17recalld/v1/errors.proto\x12\n" +
-	"recalld.v1*\xb7\a\n" +
+	"recalld.v1*\xe8\b\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aERROR_REASON_INVALID_FIELD\x10\x01\x12\x1f\n" +
@@ -208,7 +228,12 @@ const file_recalld_v1_errors_proto_rawDesc = "" +
 	"!ERROR_REASON_EMBEDDER_UNAVAILABLE\x10\x17\x12'\n" +
 	"#ERROR_REASON_SUMMARIZER_UNAVAILABLE\x10\x18\x12\x1b\n" +
 	"\x17ERROR_REASON_OVERLOADED\x10\x19\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10\x1aB\x84\x01\n" +
+	"\x15ERROR_REASON_INTERNAL\x10\x1a\x12\x1f\n" +
+	"\x1bERROR_REASON_EXTRACTION_OFF\x10\x1c\x12&\n" +
+	"\"ERROR_REASON_EXTRACTOR_UNAVAILABLE\x10\x1d\x12\"\n" +
+	"\x1eERROR_REASON_SESSION_NOT_FOUND\x10\x1e\x12!\n" +
+	"\x1dERROR_REASON_SESSION_ID_TAKEN\x10\x1f\x12\x1f\n" +
+	"\x1bERROR_REASON_REQUEST_ERASED\x10 B\x84\x01\n" +
 	"\x0ecom.recalld.v1B\vErrorsProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
 	"Recalld\\V1\xe2\x02\x16Recalld\\V1\\GPBMetadata\xea\x02\vRecalld::V1b\x06proto3"

@@ -9,6 +9,8 @@ package recalldv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -23,7 +25,8 @@ const (
 )
 
 // One unit of an export. An export file holds one on each line, as proto JSON.
-// The order is: the header, the stores, the memories, the sessions, the trailer.
+// The order is: the header, the stores, the memories, the sessions and states,
+// the trailer.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the record is.
@@ -39,6 +42,7 @@ type Record struct {
 	//	*Record_Turn
 	//	*Record_Entry
 	//	*Record_Trailer
+	//	*Record_State
 	Value         isRecord_Value `protobuf_oneof:"value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -162,6 +166,15 @@ func (x *Record) GetTrailer() *RecordCounts {
 	return nil
 }
 
+func (x *Record) GetState() *StateRecord {
+	if x != nil {
+		if x, ok := x.Value.(*Record_State); ok {
+			return x.State
+		}
+	}
+	return nil
+}
+
 type isRecord_Value interface {
 	isRecord_Value()
 }
@@ -211,6 +224,11 @@ type Record_Trailer struct {
 	Trailer *RecordCounts `protobuf:"bytes,9,opt,name=trailer,proto3,oneof"`
 }
 
+type Record_State struct {
+	// The state of an app, or of a user in an app.
+	State *StateRecord `protobuf:"bytes,15,opt,name=state,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Value() {}
 
 func (*Record_Store) isRecord_Value() {}
@@ -228,6 +246,8 @@ func (*Record_Turn) isRecord_Value() {}
 func (*Record_Entry) isRecord_Value() {}
 
 func (*Record_Trailer) isRecord_Value() {}
+
+func (*Record_State) isRecord_Value() {}
 
 // Opens an export.
 type ExportHeader struct {
@@ -306,8 +326,28 @@ type SessionRecord struct {
 	LastId int64 `protobuf:"varint,4,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
 	// When it was first written.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	// When its messages last changed.
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Its last write.
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Its title.
+	Title string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	// Its metadata.
+	Metadata *structpb.Struct `protobuf:"bytes,8,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// How long it lives after its last write. Unset or 0: for ever.
+	Ttl *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// No memories are extracted from it.
+	SkipExtraction bool `protobuf:"varint,10,opt,name=skip_extraction,json=skipExtraction,proto3" json:"skip_extraction,omitempty"`
+	// Its state: by key, a value as JSON.
+	StateJson map[string]string `protobuf:"bytes,11,rep,name=state_json,json=stateJson,proto3" json:"state_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set if it is a fork.
+	ForkedFrom *ForkPoint `protobuf:"bytes,12,opt,name=forked_from,json=forkedFrom,proto3" json:"forked_from,omitempty"`
+	// A UUID that it shares with its forks, the session that it was forked from,
+	// and all of theirs. Empty if there are none.
+	ForkFamily string `protobuf:"bytes,13,opt,name=fork_family,json=forkFamily,proto3" json:"fork_family,omitempty"`
+	// Where its copied messages were first written, by rising `through_id`. Each
+	// names the origin of the messages up to that id that no earlier one names.
+	Origins []*ForkPoint `protobuf:"bytes,14,rep,name=origins,proto3" json:"origins,omitempty"`
+	// How far extraction has read it, without the failures. Unset if it never has.
+	Extraction    *ExtractionProgress `protobuf:"bytes,20,opt,name=extraction,proto3" json:"extraction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +424,142 @@ func (x *SessionRecord) GetUpdatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *SessionRecord) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *SessionRecord) GetMetadata() *structpb.Struct {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *SessionRecord) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *SessionRecord) GetSkipExtraction() bool {
+	if x != nil {
+		return x.SkipExtraction
+	}
+	return false
+}
+
+func (x *SessionRecord) GetStateJson() map[string]string {
+	if x != nil {
+		return x.StateJson
+	}
+	return nil
+}
+
+func (x *SessionRecord) GetForkedFrom() *ForkPoint {
+	if x != nil {
+		return x.ForkedFrom
+	}
+	return nil
+}
+
+func (x *SessionRecord) GetForkFamily() string {
+	if x != nil {
+		return x.ForkFamily
+	}
+	return ""
+}
+
+func (x *SessionRecord) GetOrigins() []*ForkPoint {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
+func (x *SessionRecord) GetExtraction() *ExtractionProgress {
+	if x != nil {
+		return x.Extraction
+	}
+	return nil
+}
+
+// The state of an app, or of a user in an app.
+type StateRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The app.
+	AppName string `protobuf:"bytes,1,opt,name=app_name,json=appName,proto3" json:"app_name,omitempty"`
+	// The user. Empty for the app's own state.
+	UserId string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// By key, a value as JSON.
+	StateJson map[string]string `protobuf:"bytes,3,rep,name=state_json,json=stateJson,proto3" json:"state_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// When a value was last set.
+	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateRecord) Reset() {
+	*x = StateRecord{}
+	mi := &file_recalld_v1_export_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateRecord) ProtoMessage() {}
+
+func (x *StateRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_export_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateRecord.ProtoReflect.Descriptor instead.
+func (*StateRecord) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_export_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StateRecord) GetAppName() string {
+	if x != nil {
+		return x.AppName
+	}
+	return ""
+}
+
+func (x *StateRecord) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *StateRecord) GetStateJson() map[string]string {
+	if x != nil {
+		return x.StateJson
+	}
+	return nil
+}
+
+func (x *StateRecord) GetUpdatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UpdatedAt
+	}
+	return nil
+}
+
 // Opens a turn.
 type TurnRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -397,7 +573,7 @@ type TurnRecord struct {
 
 func (x *TurnRecord) Reset() {
 	*x = TurnRecord{}
-	mi := &file_recalld_v1_export_proto_msgTypes[3]
+	mi := &file_recalld_v1_export_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +585,7 @@ func (x *TurnRecord) String() string {
 func (*TurnRecord) ProtoMessage() {}
 
 func (x *TurnRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_export_proto_msgTypes[3]
+	mi := &file_recalld_v1_export_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +598,7 @@ func (x *TurnRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnRecord.ProtoReflect.Descriptor instead.
 func (*TurnRecord) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_export_proto_rawDescGZIP(), []int{3}
+	return file_recalld_v1_export_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TurnRecord) GetId() string {
@@ -455,14 +631,16 @@ type RecordCounts struct {
 	// Messages.
 	Messages int64 `protobuf:"varint,6,opt,name=messages,proto3" json:"messages,omitempty"`
 	// Summaries.
-	Summaries     int64 `protobuf:"varint,7,opt,name=summaries,proto3" json:"summaries,omitempty"`
+	Summaries int64 `protobuf:"varint,7,opt,name=summaries,proto3" json:"summaries,omitempty"`
+	// States of an app, or of a user in an app.
+	States        int64 `protobuf:"varint,15,opt,name=states,proto3" json:"states,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RecordCounts) Reset() {
 	*x = RecordCounts{}
-	mi := &file_recalld_v1_export_proto_msgTypes[4]
+	mi := &file_recalld_v1_export_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +652,7 @@ func (x *RecordCounts) String() string {
 func (*RecordCounts) ProtoMessage() {}
 
 func (x *RecordCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_export_proto_msgTypes[4]
+	mi := &file_recalld_v1_export_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +665,7 @@ func (x *RecordCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordCounts.ProtoReflect.Descriptor instead.
 func (*RecordCounts) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_export_proto_rawDescGZIP(), []int{4}
+	return file_recalld_v1_export_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RecordCounts) GetStores() int64 {
@@ -539,12 +717,19 @@ func (x *RecordCounts) GetSummaries() int64 {
 	return 0
 }
 
+func (x *RecordCounts) GetStates() int64 {
+	if x != nil {
+		return x.States
+	}
+	return 0
+}
+
 var File_recalld_v1_export_proto protoreflect.FileDescriptor
 
 const file_recalld_v1_export_proto_rawDesc = "" +
 	"\n" +
 	"\x17recalld/v1/export.proto\x12\n" +
-	"recalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x17recalld/v1/memory.proto\"\xc1\x03\n" +
+	"recalld.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x1arecalld/v1/extractor.proto\x1a\x17recalld/v1/memory.proto\"\xf2\x03\n" +
 	"\x06Record\x122\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.recalld.v1.ExportHeaderH\x00R\x06header\x12)\n" +
 	"\x05store\x18\x02 \x01(\v2\x11.recalld.v1.StoreH\x00R\x05store\x12)\n" +
@@ -554,12 +739,13 @@ const file_recalld_v1_export_proto_rawDesc = "" +
 	"\asession\x18\x06 \x01(\v2\x19.recalld.v1.SessionRecordH\x00R\asession\x12,\n" +
 	"\x04turn\x18\a \x01(\v2\x16.recalld.v1.TurnRecordH\x00R\x04turn\x12)\n" +
 	"\x05entry\x18\b \x01(\v2\x11.recalld.v1.EntryH\x00R\x05entry\x124\n" +
-	"\atrailer\x18\t \x01(\v2\x18.recalld.v1.RecordCountsH\x00R\atrailerB\a\n" +
+	"\atrailer\x18\t \x01(\v2\x18.recalld.v1.RecordCountsH\x00R\atrailer\x12/\n" +
+	"\x05state\x18\x0f \x01(\v2\x17.recalld.v1.StateRecordH\x00R\x05stateB\a\n" +
 	"\x05value\"e\n" +
 	"\fExportHeader\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\x05R\rformatVersion\x12\x15\n" +
 	"\x06org_id\x18\x02 \x01(\tR\x05orgId\x12\x17\n" +
-	"\auser_id\x18\x03 \x01(\tR\x06userId\"\xf1\x01\n" +
+	"\auser_id\x18\x03 \x01(\tR\x06userId\"\xe3\x05\n" +
 	"\rSessionRecord\x12\x19\n" +
 	"\bapp_name\x18\x01 \x01(\tR\aappName\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1d\n" +
@@ -569,11 +755,39 @@ const file_recalld_v1_export_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\"A\n" +
+	"updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x14\n" +
+	"\x05title\x18\a \x01(\tR\x05title\x123\n" +
+	"\bmetadata\x18\b \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12+\n" +
+	"\x03ttl\x18\t \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12'\n" +
+	"\x0fskip_extraction\x18\n" +
+	" \x01(\bR\x0eskipExtraction\x12G\n" +
+	"\n" +
+	"state_json\x18\v \x03(\v2(.recalld.v1.SessionRecord.StateJsonEntryR\tstateJson\x126\n" +
+	"\vforked_from\x18\f \x01(\v2\x15.recalld.v1.ForkPointR\n" +
+	"forkedFrom\x12\x1f\n" +
+	"\vfork_family\x18\r \x01(\tR\n" +
+	"forkFamily\x12/\n" +
+	"\aorigins\x18\x0e \x03(\v2\x15.recalld.v1.ForkPointR\aorigins\x12>\n" +
+	"\n" +
+	"extraction\x18\x14 \x01(\v2\x1e.recalld.v1.ExtractionProgressR\n" +
+	"extraction\x1a<\n" +
+	"\x0eStateJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x02\n" +
+	"\vStateRecord\x12\x19\n" +
+	"\bapp_name\x18\x01 \x01(\tR\aappName\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12E\n" +
+	"\n" +
+	"state_json\x18\x03 \x03(\v2&.recalld.v1.StateRecord.StateJsonEntryR\tstateJson\x129\n" +
+	"\n" +
+	"updated_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x1a<\n" +
+	"\x0eStateJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +
 	"\n" +
 	"TurnRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
-	"\rinvocation_id\x18\x02 \x01(\tR\finvocationId\"\xce\x01\n" +
+	"\rinvocation_id\x18\x02 \x01(\tR\finvocationId\"\xe6\x01\n" +
 	"\fRecordCounts\x12\x16\n" +
 	"\x06stores\x18\x01 \x01(\x03R\x06stores\x12\x1a\n" +
 	"\bmemories\x18\x02 \x01(\x03R\bmemories\x12\x1c\n" +
@@ -581,7 +795,8 @@ const file_recalld_v1_export_proto_rawDesc = "" +
 	"\x06images\x18\x04 \x01(\x03R\x06images\x12\x1a\n" +
 	"\bsessions\x18\x05 \x01(\x03R\bsessions\x12\x1a\n" +
 	"\bmessages\x18\x06 \x01(\x03R\bmessages\x12\x1c\n" +
-	"\tsummaries\x18\a \x01(\x03R\tsummariesB\x84\x01\n" +
+	"\tsummaries\x18\a \x01(\x03R\tsummaries\x12\x16\n" +
+	"\x06states\x18\x0f \x01(\x03R\x06statesB\x84\x01\n" +
 	"\x0ecom.recalld.v1B\vExportProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
 	"Recalld\\V1\xe2\x02\x16Recalld\\V1\\GPBMetadata\xea\x02\vRecalld::V1b\x06proto3"
@@ -598,36 +813,52 @@ func file_recalld_v1_export_proto_rawDescGZIP() []byte {
 	return file_recalld_v1_export_proto_rawDescData
 }
 
-var file_recalld_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_recalld_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_recalld_v1_export_proto_goTypes = []any{
 	(*Record)(nil),                // 0: recalld.v1.Record
 	(*ExportHeader)(nil),          // 1: recalld.v1.ExportHeader
 	(*SessionRecord)(nil),         // 2: recalld.v1.SessionRecord
-	(*TurnRecord)(nil),            // 3: recalld.v1.TurnRecord
-	(*RecordCounts)(nil),          // 4: recalld.v1.RecordCounts
-	(*Store)(nil),                 // 5: recalld.v1.Store
-	(*Image)(nil),                 // 6: recalld.v1.Image
-	(*Memory)(nil),                // 7: recalld.v1.Memory
-	(*Entry)(nil),                 // 8: recalld.v1.Entry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*StateRecord)(nil),           // 3: recalld.v1.StateRecord
+	(*TurnRecord)(nil),            // 4: recalld.v1.TurnRecord
+	(*RecordCounts)(nil),          // 5: recalld.v1.RecordCounts
+	nil,                           // 6: recalld.v1.SessionRecord.StateJsonEntry
+	nil,                           // 7: recalld.v1.StateRecord.StateJsonEntry
+	(*Store)(nil),                 // 8: recalld.v1.Store
+	(*Image)(nil),                 // 9: recalld.v1.Image
+	(*Memory)(nil),                // 10: recalld.v1.Memory
+	(*Entry)(nil),                 // 11: recalld.v1.Entry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 13: google.protobuf.Struct
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*ForkPoint)(nil),             // 15: recalld.v1.ForkPoint
+	(*ExtractionProgress)(nil),    // 16: recalld.v1.ExtractionProgress
 }
 var file_recalld_v1_export_proto_depIdxs = []int32{
 	1,  // 0: recalld.v1.Record.header:type_name -> recalld.v1.ExportHeader
-	5,  // 1: recalld.v1.Record.store:type_name -> recalld.v1.Store
-	6,  // 2: recalld.v1.Record.image:type_name -> recalld.v1.Image
-	7,  // 3: recalld.v1.Record.revision:type_name -> recalld.v1.Memory
-	7,  // 4: recalld.v1.Record.memory:type_name -> recalld.v1.Memory
+	8,  // 1: recalld.v1.Record.store:type_name -> recalld.v1.Store
+	9,  // 2: recalld.v1.Record.image:type_name -> recalld.v1.Image
+	10, // 3: recalld.v1.Record.revision:type_name -> recalld.v1.Memory
+	10, // 4: recalld.v1.Record.memory:type_name -> recalld.v1.Memory
 	2,  // 5: recalld.v1.Record.session:type_name -> recalld.v1.SessionRecord
-	3,  // 6: recalld.v1.Record.turn:type_name -> recalld.v1.TurnRecord
-	8,  // 7: recalld.v1.Record.entry:type_name -> recalld.v1.Entry
-	4,  // 8: recalld.v1.Record.trailer:type_name -> recalld.v1.RecordCounts
-	9,  // 9: recalld.v1.SessionRecord.created_at:type_name -> google.protobuf.Timestamp
-	9,  // 10: recalld.v1.SessionRecord.updated_at:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 6: recalld.v1.Record.turn:type_name -> recalld.v1.TurnRecord
+	11, // 7: recalld.v1.Record.entry:type_name -> recalld.v1.Entry
+	5,  // 8: recalld.v1.Record.trailer:type_name -> recalld.v1.RecordCounts
+	3,  // 9: recalld.v1.Record.state:type_name -> recalld.v1.StateRecord
+	12, // 10: recalld.v1.SessionRecord.created_at:type_name -> google.protobuf.Timestamp
+	12, // 11: recalld.v1.SessionRecord.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 12: recalld.v1.SessionRecord.metadata:type_name -> google.protobuf.Struct
+	14, // 13: recalld.v1.SessionRecord.ttl:type_name -> google.protobuf.Duration
+	6,  // 14: recalld.v1.SessionRecord.state_json:type_name -> recalld.v1.SessionRecord.StateJsonEntry
+	15, // 15: recalld.v1.SessionRecord.forked_from:type_name -> recalld.v1.ForkPoint
+	15, // 16: recalld.v1.SessionRecord.origins:type_name -> recalld.v1.ForkPoint
+	16, // 17: recalld.v1.SessionRecord.extraction:type_name -> recalld.v1.ExtractionProgress
+	7,  // 18: recalld.v1.StateRecord.state_json:type_name -> recalld.v1.StateRecord.StateJsonEntry
+	12, // 19: recalld.v1.StateRecord.updated_at:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_export_proto_init() }
@@ -636,6 +867,7 @@ func file_recalld_v1_export_proto_init() {
 		return
 	}
 	file_recalld_v1_common_proto_init()
+	file_recalld_v1_extractor_proto_init()
 	file_recalld_v1_memory_proto_init()
 	file_recalld_v1_export_proto_msgTypes[0].OneofWrappers = []any{
 		(*Record_Header)(nil),
@@ -647,6 +879,7 @@ func file_recalld_v1_export_proto_init() {
 		(*Record_Turn)(nil),
 		(*Record_Entry)(nil),
 		(*Record_Trailer)(nil),
+		(*Record_State)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -654,7 +887,7 @@ func file_recalld_v1_export_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_export_proto_rawDesc), len(file_recalld_v1_export_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -182,6 +182,8 @@ const (
 	Comparison_COMPARISON_GREATER Comparison = 6
 	// Greater or equal.
 	Comparison_COMPARISON_GREATER_OR_EQUAL Comparison = 7
+	// The stored value is a list, and one of its items is equal.
+	Comparison_COMPARISON_CONTAINS Comparison = 8
 )
 
 // Enum value maps for Comparison.
@@ -195,6 +197,7 @@ var (
 		5: "COMPARISON_LESS_OR_EQUAL",
 		6: "COMPARISON_GREATER",
 		7: "COMPARISON_GREATER_OR_EQUAL",
+		8: "COMPARISON_CONTAINS",
 	}
 	Comparison_value = map[string]int32{
 		"COMPARISON_UNSPECIFIED":      0,
@@ -205,6 +208,7 @@ var (
 		"COMPARISON_LESS_OR_EQUAL":    5,
 		"COMPARISON_GREATER":          6,
 		"COMPARISON_GREATER_OR_EQUAL": 7,
+		"COMPARISON_CONTAINS":         8,
 	}
 )
 
@@ -690,7 +694,16 @@ type Memory struct {
 	Pinned *bool `protobuf:"varint,24,opt,name=pinned,proto3,oneof" json:"pinned,omitempty"`
 	// The user's messages that it came from. An org-wide memory has none. A
 	// replacement that has none keeps the earlier ones, and a duplicate adds its own.
-	Sources       []*MemorySource `protobuf:"bytes,25,rep,name=sources,proto3" json:"sources,omitempty"`
+	Sources []*MemorySource `protobuf:"bytes,25,rep,name=sources,proto3" json:"sources,omitempty"`
+	// Output only: when it stopped being true, which is when the memory that
+	// superseded it occurred, or else was created.
+	ValidUntil *timestamppb.Timestamp `protobuf:"bytes,28,opt,name=valid_until,json=validUntil,proto3" json:"valid_until,omitempty"`
+	// Output only: `Forget` was called on it, so `Recall` leaves it out at any `as_of`.
+	Forgotten bool `protobuf:"varint,29,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// Output only: extraction made it. It is deleted when all of its sources are redacted.
+	Extracted bool `protobuf:"varint,26,opt,name=extracted,proto3" json:"extracted,omitempty"`
+	// Output only, on an extracted memory: the time of the latest message that stated it.
+	ConfirmedAt   *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=confirmed_at,json=confirmedAt,proto3" json:"confirmed_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -900,15 +913,46 @@ func (x *Memory) GetSources() []*MemorySource {
 	return nil
 }
 
-// A test of one top-level metadata key. A memory without the key fails it.
+func (x *Memory) GetValidUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ValidUntil
+	}
+	return nil
+}
+
+func (x *Memory) GetForgotten() bool {
+	if x != nil {
+		return x.Forgotten
+	}
+	return false
+}
+
+func (x *Memory) GetExtracted() bool {
+	if x != nil {
+		return x.Extracted
+	}
+	return false
+}
+
+func (x *Memory) GetConfirmedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ConfirmedAt
+	}
+	return nil
+}
+
+// A test of one metadata value. A memory without that value fails it.
 type MetadataCondition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The key, taken literally.
+	// A top-level key, taken literally.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// How to compare.
 	Op Comparison `protobuf:"varint,2,opt,name=op,proto3,enum=recalld.v1.Comparison" json:"op,omitempty"`
 	// What to compare with.
-	Value         *structpb.Value `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	Value *structpb.Value `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Instead of `key`: the keys that lead to a value in nested objects, outermost
+	// first, such as ["owner", "plan"].
+	Path          []string `protobuf:"bytes,4,rep,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -964,6 +1008,13 @@ func (x *MetadataCondition) GetValue() *structpb.Value {
 	return nil
 }
 
+func (x *MetadataCondition) GetPath() []string {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
 // Which memories qualify. Every field that is set must hold.
 type MemoryFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -984,7 +1035,12 @@ type MemoryFilter struct {
 	// Has a `path` that starts with these labels.
 	PathPrefix []string `protobuf:"bytes,8,rep,name=path_prefix,json=pathPrefix,proto3" json:"path_prefix,omitempty"`
 	// Is pinned, or with false is not.
-	Pinned        *bool `protobuf:"varint,9,opt,name=pinned,proto3,oneof" json:"pinned,omitempty"`
+	Pinned *bool `protobuf:"varint,9,opt,name=pinned,proto3,oneof" json:"pinned,omitempty"`
+	// Passes at least one of these filters. They nest up to 8 levels deep, and a
+	// request holds at most 64 of them in all.
+	AnyOf []*MemoryFilter `protobuf:"bytes,10,rep,name=any_of,json=anyOf,proto3" json:"any_of,omitempty"`
+	// Has at least one of these tags.
+	AnyTags       []string `protobuf:"bytes,11,rep,name=any_tags,json=anyTags,proto3" json:"any_tags,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1082,6 +1138,20 @@ func (x *MemoryFilter) GetPinned() bool {
 	return false
 }
 
+func (x *MemoryFilter) GetAnyOf() []*MemoryFilter {
+	if x != nil {
+		return x.AnyOf
+	}
+	return nil
+}
+
+func (x *MemoryFilter) GetAnyTags() []string {
+	if x != nil {
+		return x.AnyTags
+	}
+	return nil
+}
+
 var File_recalld_v1_memory_proto protoreflect.FileDescriptor
 
 const file_recalld_v1_memory_proto_rawDesc = "" +
@@ -1119,7 +1189,7 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\bapp_name\x18\x01 \x01(\tR\aappName\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x19\n" +
-	"\bentry_id\x18\x03 \x01(\x03R\aentryId\"\xf1\a\n" +
+	"\bentry_id\x18\x03 \x01(\x03R\aentryId\"\xa9\t\n" +
 	"\x06Memory\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x12&\n" +
@@ -1153,12 +1223,18 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\rsupersedes_id\x18\x16 \x01(\tR\fsupersedesId\x12(\n" +
 	"\x10superseded_by_id\x18\x17 \x01(\tR\x0esupersededById\x12\x1b\n" +
 	"\x06pinned\x18\x18 \x01(\bH\x00R\x06pinned\x88\x01\x01\x122\n" +
-	"\asources\x18\x19 \x03(\v2\x18.recalld.v1.MemorySourceR\asourcesB\t\n" +
-	"\a_pinned\"{\n" +
+	"\asources\x18\x19 \x03(\v2\x18.recalld.v1.MemorySourceR\asources\x12;\n" +
+	"\vvalid_until\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"validUntil\x12\x1c\n" +
+	"\tforgotten\x18\x1d \x01(\bR\tforgotten\x12\x1c\n" +
+	"\textracted\x18\x1a \x01(\bR\textracted\x12=\n" +
+	"\fconfirmed_at\x18\x1b \x01(\v2\x1a.google.protobuf.TimestampR\vconfirmedAtB\t\n" +
+	"\a_pinned\"\x8f\x01\n" +
 	"\x11MetadataCondition\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
 	"\x02op\x18\x02 \x01(\x0e2\x16.recalld.v1.ComparisonR\x02op\x12,\n" +
-	"\x05value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05value\"\xa4\x03\n" +
+	"\x05value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05value\x12\x12\n" +
+	"\x04path\x18\x04 \x03(\tR\x04path\"\xf0\x03\n" +
 	"\fMemoryFilter\x12\x12\n" +
 	"\x04tags\x18\x01 \x03(\tR\x04tags\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.recalld.v1.MemoryKindR\x04kind\x127\n" +
@@ -1171,7 +1247,10 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\bmetadata\x18\a \x03(\v2\x1d.recalld.v1.MetadataConditionR\bmetadata\x12\x1f\n" +
 	"\vpath_prefix\x18\b \x03(\tR\n" +
 	"pathPrefix\x12\x1b\n" +
-	"\x06pinned\x18\t \x01(\bH\x00R\x06pinned\x88\x01\x01B\t\n" +
+	"\x06pinned\x18\t \x01(\bH\x00R\x06pinned\x88\x01\x01\x12/\n" +
+	"\x06any_of\x18\n" +
+	" \x03(\v2\x18.recalld.v1.MemoryFilterR\x05anyOf\x12\x19\n" +
+	"\bany_tags\x18\v \x03(\tR\aanyTagsB\t\n" +
 	"\a_pinned*\xab\x01\n" +
 	"\n" +
 	"MemoryKind\x12\x1b\n" +
@@ -1190,7 +1269,7 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\x10MEMORY_TYPE_USER\x10\x04\x12\x18\n" +
 	"\x14MEMORY_TYPE_FEEDBACK\x10\x05\x12\x17\n" +
 	"\x13MEMORY_TYPE_PROJECT\x10\x06\x12\x19\n" +
-	"\x15MEMORY_TYPE_REFERENCE\x10\a*\xd7\x01\n" +
+	"\x15MEMORY_TYPE_REFERENCE\x10\a*\xf0\x01\n" +
 	"\n" +
 	"Comparison\x12\x1a\n" +
 	"\x16COMPARISON_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -1200,7 +1279,8 @@ const file_recalld_v1_memory_proto_rawDesc = "" +
 	"\x0fCOMPARISON_LESS\x10\x04\x12\x1c\n" +
 	"\x18COMPARISON_LESS_OR_EQUAL\x10\x05\x12\x16\n" +
 	"\x12COMPARISON_GREATER\x10\x06\x12\x1f\n" +
-	"\x1bCOMPARISON_GREATER_OR_EQUAL\x10\aB\x84\x01\n" +
+	"\x1bCOMPARISON_GREATER_OR_EQUAL\x10\a\x12\x17\n" +
+	"\x13COMPARISON_CONTAINS\x10\bB\x84\x01\n" +
 	"\x0ecom.recalld.v1B\vMemoryProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
 	"Recalld\\V1\xe2\x02\x16Recalld\\V1\\GPBMetadata\xea\x02\vRecalld::V1b\x06proto3"
@@ -1251,18 +1331,21 @@ var file_recalld_v1_memory_proto_depIdxs = []int32{
 	11, // 11: recalld.v1.Memory.updated_at:type_name -> google.protobuf.Timestamp
 	11, // 12: recalld.v1.Memory.last_accessed_at:type_name -> google.protobuf.Timestamp
 	7,  // 13: recalld.v1.Memory.sources:type_name -> recalld.v1.MemorySource
-	2,  // 14: recalld.v1.MetadataCondition.op:type_name -> recalld.v1.Comparison
-	14, // 15: recalld.v1.MetadataCondition.value:type_name -> google.protobuf.Value
-	0,  // 16: recalld.v1.MemoryFilter.kind:type_name -> recalld.v1.MemoryKind
-	1,  // 17: recalld.v1.MemoryFilter.memory_type:type_name -> recalld.v1.MemoryType
-	11, // 18: recalld.v1.MemoryFilter.start_time:type_name -> google.protobuf.Timestamp
-	11, // 19: recalld.v1.MemoryFilter.end_time:type_name -> google.protobuf.Timestamp
-	9,  // 20: recalld.v1.MemoryFilter.metadata:type_name -> recalld.v1.MetadataCondition
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	11, // 14: recalld.v1.Memory.valid_until:type_name -> google.protobuf.Timestamp
+	11, // 15: recalld.v1.Memory.confirmed_at:type_name -> google.protobuf.Timestamp
+	2,  // 16: recalld.v1.MetadataCondition.op:type_name -> recalld.v1.Comparison
+	14, // 17: recalld.v1.MetadataCondition.value:type_name -> google.protobuf.Value
+	0,  // 18: recalld.v1.MemoryFilter.kind:type_name -> recalld.v1.MemoryKind
+	1,  // 19: recalld.v1.MemoryFilter.memory_type:type_name -> recalld.v1.MemoryType
+	11, // 20: recalld.v1.MemoryFilter.start_time:type_name -> google.protobuf.Timestamp
+	11, // 21: recalld.v1.MemoryFilter.end_time:type_name -> google.protobuf.Timestamp
+	9,  // 22: recalld.v1.MemoryFilter.metadata:type_name -> recalld.v1.MetadataCondition
+	10, // 23: recalld.v1.MemoryFilter.any_of:type_name -> recalld.v1.MemoryFilter
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_memory_proto_init() }

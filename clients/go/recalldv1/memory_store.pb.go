@@ -9,6 +9,7 @@ package recalldv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -740,7 +741,9 @@ type RememberRequest struct {
 	// The id of another memory in the scope, to deactivate and link to this one.
 	Supersedes string `protobuf:"bytes,4,opt,name=supersedes,proto3" json:"supersedes,omitempty"`
 	// Repeating it within 24 hours returns the first result and writes nothing.
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Fill the reply's `similar`.
+	ReportSimilar bool `protobuf:"varint,6,opt,name=report_similar,json=reportSimilar,proto3" json:"report_similar,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +813,13 @@ func (x *RememberRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *RememberRequest) GetReportSimilar() bool {
+	if x != nil {
+		return x.ReportSimilar
+	}
+	return false
+}
+
 // The stored memory.
 type RememberResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -818,7 +828,10 @@ type RememberResponse struct {
 	// False when an id was replaced, or an equal memory was there already.
 	Created bool `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
 	// The parts and payload came to more than 64 KiB, and are not echoed.
-	BulkOmitted   bool `protobuf:"varint,3,opt,name=bulk_omitted,json=bulkOmitted,proto3" json:"bulk_omitted,omitempty"`
+	BulkOmitted bool `protobuf:"varint,3,opt,name=bulk_omitted,json=bulkOmitted,proto3" json:"bulk_omitted,omitempty"`
+	// With `report_similar`: up to five other active memories of the scope that
+	// are on the same subject, closest first, without their parts and payloads.
+	Similar       []*MemoryHit `protobuf:"bytes,4,rep,name=similar,proto3" json:"similar,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -874,6 +887,143 @@ func (x *RememberResponse) GetBulkOmitted() bool {
 	return false
 }
 
+func (x *RememberResponse) GetSimilar() []*MemoryHit {
+	if x != nil {
+		return x.Similar
+	}
+	return nil
+}
+
+// Changes to a memory.
+type UpdateMemoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where it is.
+	Scope *Scope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	// Its `id` and the new values. A fetched memory can be passed back: an image
+	// without bytes is the stored one of that `sha256`.
+	Memory *Memory `protobuf:"bytes,2,opt,name=memory,proto3" json:"memory,omitempty"`
+	// The fields of `memory` to change; required. One that is named but unset is
+	// reset to its default. "*" names every field that a caller can set.
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,3,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// Write only if the memory is at this revision. Otherwise the call is ABORTED.
+	ExpectedRevision *int64 `protobuf:"varint,4,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
+	// Repeating it within 24 hours returns the first result and writes nothing.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateMemoryRequest) Reset() {
+	*x = UpdateMemoryRequest{}
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateMemoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateMemoryRequest) ProtoMessage() {}
+
+func (x *UpdateMemoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateMemoryRequest.ProtoReflect.Descriptor instead.
+func (*UpdateMemoryRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *UpdateMemoryRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *UpdateMemoryRequest) GetMemory() *Memory {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+func (x *UpdateMemoryRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *UpdateMemoryRequest) GetExpectedRevision() int64 {
+	if x != nil && x.ExpectedRevision != nil {
+		return *x.ExpectedRevision
+	}
+	return 0
+}
+
+func (x *UpdateMemoryRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// The changed memory.
+type UpdateMemoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new revision, without image bytes or embedding.
+	Memory        *Memory `protobuf:"bytes,1,opt,name=memory,proto3" json:"memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateMemoryResponse) Reset() {
+	*x = UpdateMemoryResponse{}
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateMemoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateMemoryResponse) ProtoMessage() {}
+
+func (x *UpdateMemoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateMemoryResponse.ProtoReflect.Descriptor instead.
+func (*UpdateMemoryResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *UpdateMemoryResponse) GetMemory() *Memory {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
 // Memories to store together.
 type BatchRememberRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -889,7 +1039,7 @@ type BatchRememberRequest struct {
 
 func (x *BatchRememberRequest) Reset() {
 	*x = BatchRememberRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[14]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1051,7 @@ func (x *BatchRememberRequest) String() string {
 func (*BatchRememberRequest) ProtoMessage() {}
 
 func (x *BatchRememberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[14]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1064,7 @@ func (x *BatchRememberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRememberRequest.ProtoReflect.Descriptor instead.
 func (*BatchRememberRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{14}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *BatchRememberRequest) GetScope() *Scope {
@@ -953,7 +1103,7 @@ type RememberResult struct {
 
 func (x *RememberResult) Reset() {
 	*x = RememberResult{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[15]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1115,7 @@ func (x *RememberResult) String() string {
 func (*RememberResult) ProtoMessage() {}
 
 func (x *RememberResult) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[15]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1128,7 @@ func (x *RememberResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RememberResult.ProtoReflect.Descriptor instead.
 func (*RememberResult) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{15}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RememberResult) GetId() string {
@@ -1013,7 +1163,7 @@ type BatchRememberResponse struct {
 
 func (x *BatchRememberResponse) Reset() {
 	*x = BatchRememberResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[16]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1175,7 @@ func (x *BatchRememberResponse) String() string {
 func (*BatchRememberResponse) ProtoMessage() {}
 
 func (x *BatchRememberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[16]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1188,7 @@ func (x *BatchRememberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRememberResponse.ProtoReflect.Descriptor instead.
 func (*BatchRememberResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{16}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BatchRememberResponse) GetResults() []*RememberResult {
@@ -1063,7 +1213,7 @@ type GetMemoryRequest struct {
 
 func (x *GetMemoryRequest) Reset() {
 	*x = GetMemoryRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[17]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1225,7 @@ func (x *GetMemoryRequest) String() string {
 func (*GetMemoryRequest) ProtoMessage() {}
 
 func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[17]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1238,7 @@ func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryRequest.ProtoReflect.Descriptor instead.
 func (*GetMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{17}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetMemoryRequest) GetScope() *Scope {
@@ -1123,7 +1273,7 @@ type GetMemoryResponse struct {
 
 func (x *GetMemoryResponse) Reset() {
 	*x = GetMemoryResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[18]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1285,7 @@ func (x *GetMemoryResponse) String() string {
 func (*GetMemoryResponse) ProtoMessage() {}
 
 func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[18]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1298,7 @@ func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryResponse.ProtoReflect.Descriptor instead.
 func (*GetMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{18}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetMemoryResponse) GetMemory() *Memory {
@@ -1175,7 +1325,7 @@ type GetImageRequest struct {
 
 func (x *GetImageRequest) Reset() {
 	*x = GetImageRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[19]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1337,7 @@ func (x *GetImageRequest) String() string {
 func (*GetImageRequest) ProtoMessage() {}
 
 func (x *GetImageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[19]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1350,7 @@ func (x *GetImageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetImageRequest.ProtoReflect.Descriptor instead.
 func (*GetImageRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{19}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetImageRequest) GetScope() *Scope {
@@ -1242,7 +1392,7 @@ type GetImageResponse struct {
 
 func (x *GetImageResponse) Reset() {
 	*x = GetImageResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[20]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1404,7 @@ func (x *GetImageResponse) String() string {
 func (*GetImageResponse) ProtoMessage() {}
 
 func (x *GetImageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[20]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1417,7 @@ func (x *GetImageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetImageResponse.ProtoReflect.Descriptor instead.
 func (*GetImageResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{20}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetImageResponse) GetImage() *Image {
@@ -1296,7 +1446,7 @@ type ListMemoriesRequest struct {
 
 func (x *ListMemoriesRequest) Reset() {
 	*x = ListMemoriesRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[21]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1458,7 @@ func (x *ListMemoriesRequest) String() string {
 func (*ListMemoriesRequest) ProtoMessage() {}
 
 func (x *ListMemoriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[21]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1471,7 @@ func (x *ListMemoriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMemoriesRequest.ProtoReflect.Descriptor instead.
 func (*ListMemoriesRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{21}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListMemoriesRequest) GetScope() *Scope {
@@ -1372,7 +1522,7 @@ type ListMemoriesResponse struct {
 
 func (x *ListMemoriesResponse) Reset() {
 	*x = ListMemoriesResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[22]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1534,7 @@ func (x *ListMemoriesResponse) String() string {
 func (*ListMemoriesResponse) ProtoMessage() {}
 
 func (x *ListMemoriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[22]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1547,7 @@ func (x *ListMemoriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMemoriesResponse.ProtoReflect.Descriptor instead.
 func (*ListMemoriesResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{22}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListMemoriesResponse) GetMemories() []*Memory {
@@ -1448,14 +1598,18 @@ type RecallRequest struct {
 	// It has no effect on expiry.
 	Now *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=now,proto3" json:"now,omitempty"`
 	// Keep the first order, even if the server has a reranker.
-	SkipRerank    bool `protobuf:"varint,15,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
+	SkipRerank bool `protobuf:"varint,15,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
+	// Search the memories that were true at this instant, superseded ones included:
+	// those that had occurred (or been created) by then and whose `valid_until` is
+	// later. Each is in its current revision. Forgotten and expired ones stay out.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RecallRequest) Reset() {
 	*x = RecallRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[23]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1621,7 @@ func (x *RecallRequest) String() string {
 func (*RecallRequest) ProtoMessage() {}
 
 func (x *RecallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[23]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1634,7 @@ func (x *RecallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallRequest.ProtoReflect.Descriptor instead.
 func (*RecallRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{23}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RecallRequest) GetScope() *Scope {
@@ -1588,6 +1742,13 @@ func (x *RecallRequest) GetSkipRerank() bool {
 	return false
 }
 
+func (x *RecallRequest) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
+}
+
 // A memory that a search found.
 type MemoryHit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1606,7 +1767,7 @@ type MemoryHit struct {
 
 func (x *MemoryHit) Reset() {
 	*x = MemoryHit{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[24]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1779,7 @@ func (x *MemoryHit) String() string {
 func (*MemoryHit) ProtoMessage() {}
 
 func (x *MemoryHit) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[24]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +1792,7 @@ func (x *MemoryHit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryHit.ProtoReflect.Descriptor instead.
 func (*MemoryHit) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{24}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *MemoryHit) GetMemory() *Memory {
@@ -1679,7 +1840,7 @@ type RecallResponse struct {
 
 func (x *RecallResponse) Reset() {
 	*x = RecallResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[25]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +1852,7 @@ func (x *RecallResponse) String() string {
 func (*RecallResponse) ProtoMessage() {}
 
 func (x *RecallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[25]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +1865,7 @@ func (x *RecallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallResponse.ProtoReflect.Descriptor instead.
 func (*RecallResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{25}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RecallResponse) GetHits() []*MemoryHit {
@@ -1745,14 +1906,17 @@ type ForgetRequest struct {
 	// Delete it for good, active or not, with its images and history.
 	Purge bool `protobuf:"varint,3,opt,name=purge,proto3" json:"purge,omitempty"`
 	// Repeating it within 24 hours returns the first result and writes nothing.
-	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// With `purge`: also redact the messages that any revision of the memory names
+	// in `sources`, as `RedactMessages` does.
+	RedactSources bool `protobuf:"varint,5,opt,name=redact_sources,json=redactSources,proto3" json:"redact_sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[26]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1928,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[26]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1941,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{26}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ForgetRequest) GetScope() *Scope {
@@ -1808,18 +1972,27 @@ func (x *ForgetRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ForgetRequest) GetRedactSources() bool {
+	if x != nil {
+		return x.RedactSources
+	}
+	return false
+}
+
 // Whether anything changed.
 type ForgetResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// False for an unknown or already forgotten id.
-	Forgotten     bool `protobuf:"varint,1,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Forgotten bool `protobuf:"varint,1,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// With `redact_sources`: how many messages were redacted, copies in forks included.
+	RedactedCount int64 `protobuf:"varint,2,opt,name=redacted_count,json=redactedCount,proto3" json:"redacted_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[27]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1831,7 +2004,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[27]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,7 +2017,7 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{27}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ForgetResponse) GetForgotten() bool {
@@ -1852,6 +2025,13 @@ func (x *ForgetResponse) GetForgotten() bool {
 		return x.Forgotten
 	}
 	return false
+}
+
+func (x *ForgetResponse) GetRedactedCount() int64 {
+	if x != nil {
+		return x.RedactedCount
+	}
+	return 0
 }
 
 // Names a scope to count.
@@ -1865,7 +2045,7 @@ type CountActiveRequest struct {
 
 func (x *CountActiveRequest) Reset() {
 	*x = CountActiveRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[28]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2057,7 @@ func (x *CountActiveRequest) String() string {
 func (*CountActiveRequest) ProtoMessage() {}
 
 func (x *CountActiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[28]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2070,7 @@ func (x *CountActiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountActiveRequest.ProtoReflect.Descriptor instead.
 func (*CountActiveRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{28}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CountActiveRequest) GetScope() *Scope {
@@ -1914,7 +2094,7 @@ type CountActiveResponse struct {
 
 func (x *CountActiveResponse) Reset() {
 	*x = CountActiveResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[29]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2106,7 @@ func (x *CountActiveResponse) String() string {
 func (*CountActiveResponse) ProtoMessage() {}
 
 func (x *CountActiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[29]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2119,7 @@ func (x *CountActiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountActiveResponse.ProtoReflect.Descriptor instead.
 func (*CountActiveResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{29}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CountActiveResponse) GetCount() int64 {
@@ -1973,7 +2153,7 @@ type GetHistoryRequest struct {
 
 func (x *GetHistoryRequest) Reset() {
 	*x = GetHistoryRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[30]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2165,7 @@ func (x *GetHistoryRequest) String() string {
 func (*GetHistoryRequest) ProtoMessage() {}
 
 func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[30]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2178,7 @@ func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{30}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetHistoryRequest) GetScope() *Scope {
@@ -2042,7 +2222,7 @@ type GetHistoryResponse struct {
 
 func (x *GetHistoryResponse) Reset() {
 	*x = GetHistoryResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[31]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2234,7 @@ func (x *GetHistoryResponse) String() string {
 func (*GetHistoryResponse) ProtoMessage() {}
 
 func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[31]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2247,7 @@ func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{31}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetHistoryResponse) GetRevisions() []*Memory {
@@ -2099,7 +2279,7 @@ type RenewMemoriesRequest struct {
 
 func (x *RenewMemoriesRequest) Reset() {
 	*x = RenewMemoriesRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[32]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2291,7 @@ func (x *RenewMemoriesRequest) String() string {
 func (*RenewMemoriesRequest) ProtoMessage() {}
 
 func (x *RenewMemoriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[32]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2304,7 @@ func (x *RenewMemoriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewMemoriesRequest.ProtoReflect.Descriptor instead.
 func (*RenewMemoriesRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{32}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RenewMemoriesRequest) GetScope() *Scope {
@@ -2159,7 +2339,7 @@ type RenewMemoriesResponse struct {
 
 func (x *RenewMemoriesResponse) Reset() {
 	*x = RenewMemoriesResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[33]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2351,7 @@ func (x *RenewMemoriesResponse) String() string {
 func (*RenewMemoriesResponse) ProtoMessage() {}
 
 func (x *RenewMemoriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[33]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2364,7 @@ func (x *RenewMemoriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewMemoriesResponse.ProtoReflect.Descriptor instead.
 func (*RenewMemoriesResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{33}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *RenewMemoriesResponse) GetRenewed() int32 {
@@ -2211,7 +2391,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[34]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2403,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[34]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2416,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{34}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListPathsRequest) GetScope() *Scope {
@@ -2278,7 +2458,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[35]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2470,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[35]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2483,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{35}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Path) GetLabels() []string {
@@ -2326,7 +2506,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[36]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2338,7 +2518,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_memory_store_proto_msgTypes[36]
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2351,7 +2531,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{36}
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListPathsResponse) GetPaths() []*Path {
@@ -2368,12 +2548,170 @@ func (x *ListPathsResponse) GetNextCursor() string {
 	return ""
 }
 
+// Names a session to extract memories from.
+type ExtractMemoriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session. It must have a user.
+	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// Call the extractor and report what would change, but change no memory and
+	// leave the messages unread.
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Repeating it within 24 hours returns the first result's memories, as they
+	// are by then, and writes nothing. A dry run is not recorded.
+	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtractMemoriesRequest) Reset() {
+	*x = ExtractMemoriesRequest{}
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtractMemoriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtractMemoriesRequest) ProtoMessage() {}
+
+func (x *ExtractMemoriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtractMemoriesRequest.ProtoReflect.Descriptor instead.
+func (*ExtractMemoriesRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ExtractMemoriesRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *ExtractMemoriesRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ExtractMemoriesRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// What extraction changed. The memories are without their parts and payloads.
+type ExtractMemoriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new memories. One that a later statement had replaced already is inactive.
+	Created []*Memory `protobuf:"bytes,1,rep,name=created,proto3" json:"created,omitempty"`
+	// The memories from before the call that were superseded or ended, or whose
+	// `valid_until` moved.
+	Superseded []*Memory `protobuf:"bytes,2,rep,name=superseded,proto3" json:"superseded,omitempty"`
+	// The memories from before the call that only gained a source.
+	Confirmed []*Memory `protobuf:"bytes,3,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// A sentence for each fact that was refused; at most 20.
+	Warnings []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Above 0 if the call reached its limit of batches or time. Call again to go on.
+	UnreadMessages int64 `protobuf:"varint,5,opt,name=unread_messages,json=unreadMessages,proto3" json:"unread_messages,omitempty"`
+	// What this call cost.
+	Usage         *ExtractionUsage `protobuf:"bytes,6,opt,name=usage,proto3" json:"usage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtractMemoriesResponse) Reset() {
+	*x = ExtractMemoriesResponse{}
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtractMemoriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtractMemoriesResponse) ProtoMessage() {}
+
+func (x *ExtractMemoriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_memory_store_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtractMemoriesResponse.ProtoReflect.Descriptor instead.
+func (*ExtractMemoriesResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_memory_store_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ExtractMemoriesResponse) GetCreated() []*Memory {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *ExtractMemoriesResponse) GetSuperseded() []*Memory {
+	if x != nil {
+		return x.Superseded
+	}
+	return nil
+}
+
+func (x *ExtractMemoriesResponse) GetConfirmed() []*Memory {
+	if x != nil {
+		return x.Confirmed
+	}
+	return nil
+}
+
+func (x *ExtractMemoriesResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *ExtractMemoriesResponse) GetUnreadMessages() int64 {
+	if x != nil {
+		return x.UnreadMessages
+	}
+	return 0
+}
+
+func (x *ExtractMemoriesResponse) GetUsage() *ExtractionUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 var File_recalld_v1_memory_store_proto protoreflect.FileDescriptor
 
 const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\n" +
 	"\x1drecalld/v1/memory_store.proto\x12\n" +
-	"recalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x17recalld/v1/memory.proto\"7\n" +
+	"recalld.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x1arecalld/v1/extractor.proto\x1a\x17recalld/v1/memory.proto\"7\n" +
 	"\x1eGetOrCreateDefaultStoreRequest\x12\x15\n" +
 	"\x06org_id\x18\x01 \x01(\tR\x05orgId\"J\n" +
 	"\x1fGetOrCreateDefaultStoreResponse\x12'\n" +
@@ -2423,7 +2761,7 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\"@\n" +
 	"\x13DeleteStoreResponse\x12)\n" +
-	"\x10memories_deleted\x18\x01 \x01(\x03R\x0fmemoriesDeleted\"\xed\x01\n" +
+	"\x10memories_deleted\x18\x01 \x01(\x03R\x0fmemoriesDeleted\"\x94\x02\n" +
 	"\x0fRememberRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12*\n" +
 	"\x06memory\x18\x02 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x120\n" +
@@ -2432,12 +2770,25 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"supersedes\x18\x04 \x01(\tR\n" +
 	"supersedes\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestIdB\x14\n" +
-	"\x12_expected_revision\"{\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12%\n" +
+	"\x0ereport_similar\x18\x06 \x01(\bR\rreportSimilarB\x14\n" +
+	"\x12_expected_revision\"\xac\x01\n" +
 	"\x10RememberResponse\x12*\n" +
 	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\bR\acreated\x12!\n" +
-	"\fbulk_omitted\x18\x03 \x01(\bR\vbulkOmitted\"\x8e\x01\n" +
+	"\fbulk_omitted\x18\x03 \x01(\bR\vbulkOmitted\x12/\n" +
+	"\asimilar\x18\x04 \x03(\v2\x15.recalld.v1.MemoryHitR\asimilar\"\x8e\x02\n" +
+	"\x13UpdateMemoryRequest\x12'\n" +
+	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12*\n" +
+	"\x06memory\x18\x02 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12;\n" +
+	"\vupdate_mask\x18\x03 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x120\n" +
+	"\x11expected_revision\x18\x04 \x01(\x03H\x00R\x10expectedRevision\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestIdB\x14\n" +
+	"\x12_expected_revision\"B\n" +
+	"\x14UpdateMemoryResponse\x12*\n" +
+	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\"\x8e\x01\n" +
 	"\x14BatchRememberRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12.\n" +
 	"\bmemories\x18\x02 \x03(\v2\x12.recalld.v1.MemoryR\bmemories\x12\x1d\n" +
@@ -2471,7 +2822,7 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x14ListMemoriesResponse\x12.\n" +
 	"\bmemories\x18\x01 \x03(\v2\x12.recalld.v1.MemoryR\bmemories\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\xb5\x04\n" +
+	"nextCursor\"\xe6\x04\n" +
 	"\rRecallRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -2490,7 +2841,8 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\ttime_zone\x18\r \x01(\tR\btimeZone\x12,\n" +
 	"\x03now\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x1f\n" +
 	"\vskip_rerank\x18\x0f \x01(\bR\n" +
-	"skipRerankB\x10\n" +
+	"skipRerank\x12/\n" +
+	"\x05as_of\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOfB\x10\n" +
 	"\x0e_min_relevance\"\xb6\x01\n" +
 	"\tMemoryHit\x12*\n" +
 	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12\x14\n" +
@@ -2504,15 +2856,17 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x04hits\x18\x01 \x03(\v2\x15.recalld.v1.MemoryHitR\x04hits\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x1a\n" +
 	"\bdegraded\x18\x03 \x01(\bR\bdegraded\x12#\n" +
-	"\rrerank_failed\x18\x04 \x01(\bR\frerankFailed\"}\n" +
+	"\rrerank_failed\x18\x04 \x01(\bR\frerankFailed\"\xa4\x01\n" +
 	"\rForgetRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05purge\x18\x03 \x01(\bR\x05purge\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\".\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12%\n" +
+	"\x0eredact_sources\x18\x05 \x01(\bR\rredactSources\"U\n" +
 	"\x0eForgetResponse\x12\x1c\n" +
-	"\tforgotten\x18\x01 \x01(\bR\tforgotten\"=\n" +
+	"\tforgotten\x18\x01 \x01(\bR\tforgotten\x12%\n" +
+	"\x0eredacted_count\x18\x02 \x01(\x03R\rredactedCount\"=\n" +
 	"\x12CountActiveRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\"L\n" +
 	"\x13CountActiveResponse\x12\x14\n" +
@@ -2545,8 +2899,21 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x11ListPathsResponse\x12&\n" +
 	"\x05paths\x18\x01 \x03(\v2\x10.recalld.v1.PathR\x05paths\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor2\xce\n" +
+	"nextCursor\"\x7f\n" +
+	"\x16ExtractMemoriesRequest\x12-\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x1d\n" +
 	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\xa5\x02\n" +
+	"\x17ExtractMemoriesResponse\x12,\n" +
+	"\acreated\x18\x01 \x03(\v2\x12.recalld.v1.MemoryR\acreated\x122\n" +
+	"\n" +
+	"superseded\x18\x02 \x03(\v2\x12.recalld.v1.MemoryR\n" +
+	"superseded\x120\n" +
+	"\tconfirmed\x18\x03 \x03(\v2\x12.recalld.v1.MemoryR\tconfirmed\x12\x1a\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12'\n" +
+	"\x0funread_messages\x18\x05 \x01(\x03R\x0eunreadMessages\x121\n" +
+	"\x05usage\x18\x06 \x01(\v2\x1b.recalld.v1.ExtractionUsageR\x05usage2\xfd\v\n" +
 	"\x12MemoryStoreService\x12r\n" +
 	"\x17GetOrCreateDefaultStore\x12*.recalld.v1.GetOrCreateDefaultStoreRequest\x1a+.recalld.v1.GetOrCreateDefaultStoreResponse\x12N\n" +
 	"\vCreateStore\x12\x1e.recalld.v1.CreateStoreRequest\x1a\x1f.recalld.v1.CreateStoreResponse\x12E\n" +
@@ -2556,7 +2923,8 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\vUpdateStore\x12\x1e.recalld.v1.UpdateStoreRequest\x1a\x1f.recalld.v1.UpdateStoreResponse\x12N\n" +
 	"\vDeleteStore\x12\x1e.recalld.v1.DeleteStoreRequest\x1a\x1f.recalld.v1.DeleteStoreResponse\x12E\n" +
 	"\bRemember\x12\x1b.recalld.v1.RememberRequest\x1a\x1c.recalld.v1.RememberResponse\x12T\n" +
-	"\rBatchRemember\x12 .recalld.v1.BatchRememberRequest\x1a!.recalld.v1.BatchRememberResponse\x12H\n" +
+	"\rBatchRemember\x12 .recalld.v1.BatchRememberRequest\x1a!.recalld.v1.BatchRememberResponse\x12Q\n" +
+	"\fUpdateMemory\x12\x1f.recalld.v1.UpdateMemoryRequest\x1a .recalld.v1.UpdateMemoryResponse\x12H\n" +
 	"\tGetMemory\x12\x1c.recalld.v1.GetMemoryRequest\x1a\x1d.recalld.v1.GetMemoryResponse\x12E\n" +
 	"\bGetImage\x12\x1b.recalld.v1.GetImageRequest\x1a\x1c.recalld.v1.GetImageResponse\x12Q\n" +
 	"\fListMemories\x12\x1f.recalld.v1.ListMemoriesRequest\x1a .recalld.v1.ListMemoriesResponse\x12A\n" +
@@ -2566,7 +2934,8 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\n" +
 	"GetHistory\x12\x1d.recalld.v1.GetHistoryRequest\x1a\x1e.recalld.v1.GetHistoryResponse\x12T\n" +
 	"\rRenewMemories\x12 .recalld.v1.RenewMemoriesRequest\x1a!.recalld.v1.RenewMemoriesResponse\x12H\n" +
-	"\tListPaths\x12\x1c.recalld.v1.ListPathsRequest\x1a\x1d.recalld.v1.ListPathsResponseB\x89\x01\n" +
+	"\tListPaths\x12\x1c.recalld.v1.ListPathsRequest\x1a\x1d.recalld.v1.ListPathsResponse\x12Z\n" +
+	"\x0fExtractMemories\x12\".recalld.v1.ExtractMemoriesRequest\x1a#.recalld.v1.ExtractMemoriesResponseB\x89\x01\n" +
 	"\x0ecom.recalld.v1B\x10MemoryStoreProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
 	"Recalld\\V1\xe2\x02\x16Recalld\\V1\\GPBMetadata\xea\x02\vRecalld::V1b\x06proto3"
@@ -2583,7 +2952,7 @@ func file_recalld_v1_memory_store_proto_rawDescGZIP() []byte {
 	return file_recalld_v1_memory_store_proto_rawDescData
 }
 
-var file_recalld_v1_memory_store_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_recalld_v1_memory_store_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_recalld_v1_memory_store_proto_goTypes = []any{
 	(*GetOrCreateDefaultStoreRequest)(nil),  // 0: recalld.v1.GetOrCreateDefaultStoreRequest
 	(*GetOrCreateDefaultStoreResponse)(nil), // 1: recalld.v1.GetOrCreateDefaultStoreResponse
@@ -2599,110 +2968,132 @@ var file_recalld_v1_memory_store_proto_goTypes = []any{
 	(*DeleteStoreResponse)(nil),             // 11: recalld.v1.DeleteStoreResponse
 	(*RememberRequest)(nil),                 // 12: recalld.v1.RememberRequest
 	(*RememberResponse)(nil),                // 13: recalld.v1.RememberResponse
-	(*BatchRememberRequest)(nil),            // 14: recalld.v1.BatchRememberRequest
-	(*RememberResult)(nil),                  // 15: recalld.v1.RememberResult
-	(*BatchRememberResponse)(nil),           // 16: recalld.v1.BatchRememberResponse
-	(*GetMemoryRequest)(nil),                // 17: recalld.v1.GetMemoryRequest
-	(*GetMemoryResponse)(nil),               // 18: recalld.v1.GetMemoryResponse
-	(*GetImageRequest)(nil),                 // 19: recalld.v1.GetImageRequest
-	(*GetImageResponse)(nil),                // 20: recalld.v1.GetImageResponse
-	(*ListMemoriesRequest)(nil),             // 21: recalld.v1.ListMemoriesRequest
-	(*ListMemoriesResponse)(nil),            // 22: recalld.v1.ListMemoriesResponse
-	(*RecallRequest)(nil),                   // 23: recalld.v1.RecallRequest
-	(*MemoryHit)(nil),                       // 24: recalld.v1.MemoryHit
-	(*RecallResponse)(nil),                  // 25: recalld.v1.RecallResponse
-	(*ForgetRequest)(nil),                   // 26: recalld.v1.ForgetRequest
-	(*ForgetResponse)(nil),                  // 27: recalld.v1.ForgetResponse
-	(*CountActiveRequest)(nil),              // 28: recalld.v1.CountActiveRequest
-	(*CountActiveResponse)(nil),             // 29: recalld.v1.CountActiveResponse
-	(*GetHistoryRequest)(nil),               // 30: recalld.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),              // 31: recalld.v1.GetHistoryResponse
-	(*RenewMemoriesRequest)(nil),            // 32: recalld.v1.RenewMemoriesRequest
-	(*RenewMemoriesResponse)(nil),           // 33: recalld.v1.RenewMemoriesResponse
-	(*ListPathsRequest)(nil),                // 34: recalld.v1.ListPathsRequest
-	(*Path)(nil),                            // 35: recalld.v1.Path
-	(*ListPathsResponse)(nil),               // 36: recalld.v1.ListPathsResponse
-	(*Store)(nil),                           // 37: recalld.v1.Store
-	(*Scope)(nil),                           // 38: recalld.v1.Scope
-	(*Memory)(nil),                          // 39: recalld.v1.Memory
-	(*Image)(nil),                           // 40: recalld.v1.Image
-	(*MemoryFilter)(nil),                    // 41: recalld.v1.MemoryFilter
-	(RecallMode)(0),                         // 42: recalld.v1.RecallMode
-	(*timestamppb.Timestamp)(nil),           // 43: google.protobuf.Timestamp
-	(*ScorePart)(nil),                       // 44: recalld.v1.ScorePart
+	(*UpdateMemoryRequest)(nil),             // 14: recalld.v1.UpdateMemoryRequest
+	(*UpdateMemoryResponse)(nil),            // 15: recalld.v1.UpdateMemoryResponse
+	(*BatchRememberRequest)(nil),            // 16: recalld.v1.BatchRememberRequest
+	(*RememberResult)(nil),                  // 17: recalld.v1.RememberResult
+	(*BatchRememberResponse)(nil),           // 18: recalld.v1.BatchRememberResponse
+	(*GetMemoryRequest)(nil),                // 19: recalld.v1.GetMemoryRequest
+	(*GetMemoryResponse)(nil),               // 20: recalld.v1.GetMemoryResponse
+	(*GetImageRequest)(nil),                 // 21: recalld.v1.GetImageRequest
+	(*GetImageResponse)(nil),                // 22: recalld.v1.GetImageResponse
+	(*ListMemoriesRequest)(nil),             // 23: recalld.v1.ListMemoriesRequest
+	(*ListMemoriesResponse)(nil),            // 24: recalld.v1.ListMemoriesResponse
+	(*RecallRequest)(nil),                   // 25: recalld.v1.RecallRequest
+	(*MemoryHit)(nil),                       // 26: recalld.v1.MemoryHit
+	(*RecallResponse)(nil),                  // 27: recalld.v1.RecallResponse
+	(*ForgetRequest)(nil),                   // 28: recalld.v1.ForgetRequest
+	(*ForgetResponse)(nil),                  // 29: recalld.v1.ForgetResponse
+	(*CountActiveRequest)(nil),              // 30: recalld.v1.CountActiveRequest
+	(*CountActiveResponse)(nil),             // 31: recalld.v1.CountActiveResponse
+	(*GetHistoryRequest)(nil),               // 32: recalld.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),              // 33: recalld.v1.GetHistoryResponse
+	(*RenewMemoriesRequest)(nil),            // 34: recalld.v1.RenewMemoriesRequest
+	(*RenewMemoriesResponse)(nil),           // 35: recalld.v1.RenewMemoriesResponse
+	(*ListPathsRequest)(nil),                // 36: recalld.v1.ListPathsRequest
+	(*Path)(nil),                            // 37: recalld.v1.Path
+	(*ListPathsResponse)(nil),               // 38: recalld.v1.ListPathsResponse
+	(*ExtractMemoriesRequest)(nil),          // 39: recalld.v1.ExtractMemoriesRequest
+	(*ExtractMemoriesResponse)(nil),         // 40: recalld.v1.ExtractMemoriesResponse
+	(*Store)(nil),                           // 41: recalld.v1.Store
+	(*Scope)(nil),                           // 42: recalld.v1.Scope
+	(*Memory)(nil),                          // 43: recalld.v1.Memory
+	(*fieldmaskpb.FieldMask)(nil),           // 44: google.protobuf.FieldMask
+	(*Image)(nil),                           // 45: recalld.v1.Image
+	(*MemoryFilter)(nil),                    // 46: recalld.v1.MemoryFilter
+	(RecallMode)(0),                         // 47: recalld.v1.RecallMode
+	(*timestamppb.Timestamp)(nil),           // 48: google.protobuf.Timestamp
+	(*ScorePart)(nil),                       // 49: recalld.v1.ScorePart
+	(*Session)(nil),                         // 50: recalld.v1.Session
+	(*ExtractionUsage)(nil),                 // 51: recalld.v1.ExtractionUsage
 }
 var file_recalld_v1_memory_store_proto_depIdxs = []int32{
-	37, // 0: recalld.v1.GetOrCreateDefaultStoreResponse.store:type_name -> recalld.v1.Store
-	37, // 1: recalld.v1.CreateStoreResponse.store:type_name -> recalld.v1.Store
-	37, // 2: recalld.v1.GetStoreResponse.store:type_name -> recalld.v1.Store
-	37, // 3: recalld.v1.ListStoresResponse.stores:type_name -> recalld.v1.Store
-	37, // 4: recalld.v1.UpdateStoreResponse.store:type_name -> recalld.v1.Store
-	38, // 5: recalld.v1.RememberRequest.scope:type_name -> recalld.v1.Scope
-	39, // 6: recalld.v1.RememberRequest.memory:type_name -> recalld.v1.Memory
-	39, // 7: recalld.v1.RememberResponse.memory:type_name -> recalld.v1.Memory
-	38, // 8: recalld.v1.BatchRememberRequest.scope:type_name -> recalld.v1.Scope
-	39, // 9: recalld.v1.BatchRememberRequest.memories:type_name -> recalld.v1.Memory
-	15, // 10: recalld.v1.BatchRememberResponse.results:type_name -> recalld.v1.RememberResult
-	38, // 11: recalld.v1.GetMemoryRequest.scope:type_name -> recalld.v1.Scope
-	39, // 12: recalld.v1.GetMemoryResponse.memory:type_name -> recalld.v1.Memory
-	38, // 13: recalld.v1.GetImageRequest.scope:type_name -> recalld.v1.Scope
-	40, // 14: recalld.v1.GetImageResponse.image:type_name -> recalld.v1.Image
-	38, // 15: recalld.v1.ListMemoriesRequest.scope:type_name -> recalld.v1.Scope
-	41, // 16: recalld.v1.ListMemoriesRequest.filter:type_name -> recalld.v1.MemoryFilter
-	39, // 17: recalld.v1.ListMemoriesResponse.memories:type_name -> recalld.v1.Memory
-	38, // 18: recalld.v1.RecallRequest.scope:type_name -> recalld.v1.Scope
-	42, // 19: recalld.v1.RecallRequest.mode:type_name -> recalld.v1.RecallMode
-	41, // 20: recalld.v1.RecallRequest.filter:type_name -> recalld.v1.MemoryFilter
-	43, // 21: recalld.v1.RecallRequest.now:type_name -> google.protobuf.Timestamp
-	39, // 22: recalld.v1.MemoryHit.memory:type_name -> recalld.v1.Memory
-	44, // 23: recalld.v1.MemoryHit.score_parts:type_name -> recalld.v1.ScorePart
-	24, // 24: recalld.v1.RecallResponse.hits:type_name -> recalld.v1.MemoryHit
-	38, // 25: recalld.v1.ForgetRequest.scope:type_name -> recalld.v1.Scope
-	38, // 26: recalld.v1.CountActiveRequest.scope:type_name -> recalld.v1.Scope
-	38, // 27: recalld.v1.GetHistoryRequest.scope:type_name -> recalld.v1.Scope
-	39, // 28: recalld.v1.GetHistoryResponse.revisions:type_name -> recalld.v1.Memory
-	38, // 29: recalld.v1.RenewMemoriesRequest.scope:type_name -> recalld.v1.Scope
-	38, // 30: recalld.v1.ListPathsRequest.scope:type_name -> recalld.v1.Scope
-	35, // 31: recalld.v1.ListPathsResponse.paths:type_name -> recalld.v1.Path
-	0,  // 32: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:input_type -> recalld.v1.GetOrCreateDefaultStoreRequest
-	2,  // 33: recalld.v1.MemoryStoreService.CreateStore:input_type -> recalld.v1.CreateStoreRequest
-	4,  // 34: recalld.v1.MemoryStoreService.GetStore:input_type -> recalld.v1.GetStoreRequest
-	6,  // 35: recalld.v1.MemoryStoreService.ListStores:input_type -> recalld.v1.ListStoresRequest
-	8,  // 36: recalld.v1.MemoryStoreService.UpdateStore:input_type -> recalld.v1.UpdateStoreRequest
-	10, // 37: recalld.v1.MemoryStoreService.DeleteStore:input_type -> recalld.v1.DeleteStoreRequest
-	12, // 38: recalld.v1.MemoryStoreService.Remember:input_type -> recalld.v1.RememberRequest
-	14, // 39: recalld.v1.MemoryStoreService.BatchRemember:input_type -> recalld.v1.BatchRememberRequest
-	17, // 40: recalld.v1.MemoryStoreService.GetMemory:input_type -> recalld.v1.GetMemoryRequest
-	19, // 41: recalld.v1.MemoryStoreService.GetImage:input_type -> recalld.v1.GetImageRequest
-	21, // 42: recalld.v1.MemoryStoreService.ListMemories:input_type -> recalld.v1.ListMemoriesRequest
-	23, // 43: recalld.v1.MemoryStoreService.Recall:input_type -> recalld.v1.RecallRequest
-	26, // 44: recalld.v1.MemoryStoreService.Forget:input_type -> recalld.v1.ForgetRequest
-	28, // 45: recalld.v1.MemoryStoreService.CountActive:input_type -> recalld.v1.CountActiveRequest
-	30, // 46: recalld.v1.MemoryStoreService.GetHistory:input_type -> recalld.v1.GetHistoryRequest
-	32, // 47: recalld.v1.MemoryStoreService.RenewMemories:input_type -> recalld.v1.RenewMemoriesRequest
-	34, // 48: recalld.v1.MemoryStoreService.ListPaths:input_type -> recalld.v1.ListPathsRequest
-	1,  // 49: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:output_type -> recalld.v1.GetOrCreateDefaultStoreResponse
-	3,  // 50: recalld.v1.MemoryStoreService.CreateStore:output_type -> recalld.v1.CreateStoreResponse
-	5,  // 51: recalld.v1.MemoryStoreService.GetStore:output_type -> recalld.v1.GetStoreResponse
-	7,  // 52: recalld.v1.MemoryStoreService.ListStores:output_type -> recalld.v1.ListStoresResponse
-	9,  // 53: recalld.v1.MemoryStoreService.UpdateStore:output_type -> recalld.v1.UpdateStoreResponse
-	11, // 54: recalld.v1.MemoryStoreService.DeleteStore:output_type -> recalld.v1.DeleteStoreResponse
-	13, // 55: recalld.v1.MemoryStoreService.Remember:output_type -> recalld.v1.RememberResponse
-	16, // 56: recalld.v1.MemoryStoreService.BatchRemember:output_type -> recalld.v1.BatchRememberResponse
-	18, // 57: recalld.v1.MemoryStoreService.GetMemory:output_type -> recalld.v1.GetMemoryResponse
-	20, // 58: recalld.v1.MemoryStoreService.GetImage:output_type -> recalld.v1.GetImageResponse
-	22, // 59: recalld.v1.MemoryStoreService.ListMemories:output_type -> recalld.v1.ListMemoriesResponse
-	25, // 60: recalld.v1.MemoryStoreService.Recall:output_type -> recalld.v1.RecallResponse
-	27, // 61: recalld.v1.MemoryStoreService.Forget:output_type -> recalld.v1.ForgetResponse
-	29, // 62: recalld.v1.MemoryStoreService.CountActive:output_type -> recalld.v1.CountActiveResponse
-	31, // 63: recalld.v1.MemoryStoreService.GetHistory:output_type -> recalld.v1.GetHistoryResponse
-	33, // 64: recalld.v1.MemoryStoreService.RenewMemories:output_type -> recalld.v1.RenewMemoriesResponse
-	36, // 65: recalld.v1.MemoryStoreService.ListPaths:output_type -> recalld.v1.ListPathsResponse
-	49, // [49:66] is the sub-list for method output_type
-	32, // [32:49] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	41, // 0: recalld.v1.GetOrCreateDefaultStoreResponse.store:type_name -> recalld.v1.Store
+	41, // 1: recalld.v1.CreateStoreResponse.store:type_name -> recalld.v1.Store
+	41, // 2: recalld.v1.GetStoreResponse.store:type_name -> recalld.v1.Store
+	41, // 3: recalld.v1.ListStoresResponse.stores:type_name -> recalld.v1.Store
+	41, // 4: recalld.v1.UpdateStoreResponse.store:type_name -> recalld.v1.Store
+	42, // 5: recalld.v1.RememberRequest.scope:type_name -> recalld.v1.Scope
+	43, // 6: recalld.v1.RememberRequest.memory:type_name -> recalld.v1.Memory
+	43, // 7: recalld.v1.RememberResponse.memory:type_name -> recalld.v1.Memory
+	26, // 8: recalld.v1.RememberResponse.similar:type_name -> recalld.v1.MemoryHit
+	42, // 9: recalld.v1.UpdateMemoryRequest.scope:type_name -> recalld.v1.Scope
+	43, // 10: recalld.v1.UpdateMemoryRequest.memory:type_name -> recalld.v1.Memory
+	44, // 11: recalld.v1.UpdateMemoryRequest.update_mask:type_name -> google.protobuf.FieldMask
+	43, // 12: recalld.v1.UpdateMemoryResponse.memory:type_name -> recalld.v1.Memory
+	42, // 13: recalld.v1.BatchRememberRequest.scope:type_name -> recalld.v1.Scope
+	43, // 14: recalld.v1.BatchRememberRequest.memories:type_name -> recalld.v1.Memory
+	17, // 15: recalld.v1.BatchRememberResponse.results:type_name -> recalld.v1.RememberResult
+	42, // 16: recalld.v1.GetMemoryRequest.scope:type_name -> recalld.v1.Scope
+	43, // 17: recalld.v1.GetMemoryResponse.memory:type_name -> recalld.v1.Memory
+	42, // 18: recalld.v1.GetImageRequest.scope:type_name -> recalld.v1.Scope
+	45, // 19: recalld.v1.GetImageResponse.image:type_name -> recalld.v1.Image
+	42, // 20: recalld.v1.ListMemoriesRequest.scope:type_name -> recalld.v1.Scope
+	46, // 21: recalld.v1.ListMemoriesRequest.filter:type_name -> recalld.v1.MemoryFilter
+	43, // 22: recalld.v1.ListMemoriesResponse.memories:type_name -> recalld.v1.Memory
+	42, // 23: recalld.v1.RecallRequest.scope:type_name -> recalld.v1.Scope
+	47, // 24: recalld.v1.RecallRequest.mode:type_name -> recalld.v1.RecallMode
+	46, // 25: recalld.v1.RecallRequest.filter:type_name -> recalld.v1.MemoryFilter
+	48, // 26: recalld.v1.RecallRequest.now:type_name -> google.protobuf.Timestamp
+	48, // 27: recalld.v1.RecallRequest.as_of:type_name -> google.protobuf.Timestamp
+	43, // 28: recalld.v1.MemoryHit.memory:type_name -> recalld.v1.Memory
+	49, // 29: recalld.v1.MemoryHit.score_parts:type_name -> recalld.v1.ScorePart
+	26, // 30: recalld.v1.RecallResponse.hits:type_name -> recalld.v1.MemoryHit
+	42, // 31: recalld.v1.ForgetRequest.scope:type_name -> recalld.v1.Scope
+	42, // 32: recalld.v1.CountActiveRequest.scope:type_name -> recalld.v1.Scope
+	42, // 33: recalld.v1.GetHistoryRequest.scope:type_name -> recalld.v1.Scope
+	43, // 34: recalld.v1.GetHistoryResponse.revisions:type_name -> recalld.v1.Memory
+	42, // 35: recalld.v1.RenewMemoriesRequest.scope:type_name -> recalld.v1.Scope
+	42, // 36: recalld.v1.ListPathsRequest.scope:type_name -> recalld.v1.Scope
+	37, // 37: recalld.v1.ListPathsResponse.paths:type_name -> recalld.v1.Path
+	50, // 38: recalld.v1.ExtractMemoriesRequest.session:type_name -> recalld.v1.Session
+	43, // 39: recalld.v1.ExtractMemoriesResponse.created:type_name -> recalld.v1.Memory
+	43, // 40: recalld.v1.ExtractMemoriesResponse.superseded:type_name -> recalld.v1.Memory
+	43, // 41: recalld.v1.ExtractMemoriesResponse.confirmed:type_name -> recalld.v1.Memory
+	51, // 42: recalld.v1.ExtractMemoriesResponse.usage:type_name -> recalld.v1.ExtractionUsage
+	0,  // 43: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:input_type -> recalld.v1.GetOrCreateDefaultStoreRequest
+	2,  // 44: recalld.v1.MemoryStoreService.CreateStore:input_type -> recalld.v1.CreateStoreRequest
+	4,  // 45: recalld.v1.MemoryStoreService.GetStore:input_type -> recalld.v1.GetStoreRequest
+	6,  // 46: recalld.v1.MemoryStoreService.ListStores:input_type -> recalld.v1.ListStoresRequest
+	8,  // 47: recalld.v1.MemoryStoreService.UpdateStore:input_type -> recalld.v1.UpdateStoreRequest
+	10, // 48: recalld.v1.MemoryStoreService.DeleteStore:input_type -> recalld.v1.DeleteStoreRequest
+	12, // 49: recalld.v1.MemoryStoreService.Remember:input_type -> recalld.v1.RememberRequest
+	16, // 50: recalld.v1.MemoryStoreService.BatchRemember:input_type -> recalld.v1.BatchRememberRequest
+	14, // 51: recalld.v1.MemoryStoreService.UpdateMemory:input_type -> recalld.v1.UpdateMemoryRequest
+	19, // 52: recalld.v1.MemoryStoreService.GetMemory:input_type -> recalld.v1.GetMemoryRequest
+	21, // 53: recalld.v1.MemoryStoreService.GetImage:input_type -> recalld.v1.GetImageRequest
+	23, // 54: recalld.v1.MemoryStoreService.ListMemories:input_type -> recalld.v1.ListMemoriesRequest
+	25, // 55: recalld.v1.MemoryStoreService.Recall:input_type -> recalld.v1.RecallRequest
+	28, // 56: recalld.v1.MemoryStoreService.Forget:input_type -> recalld.v1.ForgetRequest
+	30, // 57: recalld.v1.MemoryStoreService.CountActive:input_type -> recalld.v1.CountActiveRequest
+	32, // 58: recalld.v1.MemoryStoreService.GetHistory:input_type -> recalld.v1.GetHistoryRequest
+	34, // 59: recalld.v1.MemoryStoreService.RenewMemories:input_type -> recalld.v1.RenewMemoriesRequest
+	36, // 60: recalld.v1.MemoryStoreService.ListPaths:input_type -> recalld.v1.ListPathsRequest
+	39, // 61: recalld.v1.MemoryStoreService.ExtractMemories:input_type -> recalld.v1.ExtractMemoriesRequest
+	1,  // 62: recalld.v1.MemoryStoreService.GetOrCreateDefaultStore:output_type -> recalld.v1.GetOrCreateDefaultStoreResponse
+	3,  // 63: recalld.v1.MemoryStoreService.CreateStore:output_type -> recalld.v1.CreateStoreResponse
+	5,  // 64: recalld.v1.MemoryStoreService.GetStore:output_type -> recalld.v1.GetStoreResponse
+	7,  // 65: recalld.v1.MemoryStoreService.ListStores:output_type -> recalld.v1.ListStoresResponse
+	9,  // 66: recalld.v1.MemoryStoreService.UpdateStore:output_type -> recalld.v1.UpdateStoreResponse
+	11, // 67: recalld.v1.MemoryStoreService.DeleteStore:output_type -> recalld.v1.DeleteStoreResponse
+	13, // 68: recalld.v1.MemoryStoreService.Remember:output_type -> recalld.v1.RememberResponse
+	18, // 69: recalld.v1.MemoryStoreService.BatchRemember:output_type -> recalld.v1.BatchRememberResponse
+	15, // 70: recalld.v1.MemoryStoreService.UpdateMemory:output_type -> recalld.v1.UpdateMemoryResponse
+	20, // 71: recalld.v1.MemoryStoreService.GetMemory:output_type -> recalld.v1.GetMemoryResponse
+	22, // 72: recalld.v1.MemoryStoreService.GetImage:output_type -> recalld.v1.GetImageResponse
+	24, // 73: recalld.v1.MemoryStoreService.ListMemories:output_type -> recalld.v1.ListMemoriesResponse
+	27, // 74: recalld.v1.MemoryStoreService.Recall:output_type -> recalld.v1.RecallResponse
+	29, // 75: recalld.v1.MemoryStoreService.Forget:output_type -> recalld.v1.ForgetResponse
+	31, // 76: recalld.v1.MemoryStoreService.CountActive:output_type -> recalld.v1.CountActiveResponse
+	33, // 77: recalld.v1.MemoryStoreService.GetHistory:output_type -> recalld.v1.GetHistoryResponse
+	35, // 78: recalld.v1.MemoryStoreService.RenewMemories:output_type -> recalld.v1.RenewMemoriesResponse
+	38, // 79: recalld.v1.MemoryStoreService.ListPaths:output_type -> recalld.v1.ListPathsResponse
+	40, // 80: recalld.v1.MemoryStoreService.ExtractMemories:output_type -> recalld.v1.ExtractMemoriesResponse
+	62, // [62:81] is the sub-list for method output_type
+	43, // [43:62] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_memory_store_proto_init() }
@@ -2711,18 +3102,20 @@ func file_recalld_v1_memory_store_proto_init() {
 		return
 	}
 	file_recalld_v1_common_proto_init()
+	file_recalld_v1_extractor_proto_init()
 	file_recalld_v1_memory_proto_init()
 	file_recalld_v1_memory_store_proto_msgTypes[8].OneofWrappers = []any{}
 	file_recalld_v1_memory_store_proto_msgTypes[12].OneofWrappers = []any{}
-	file_recalld_v1_memory_store_proto_msgTypes[23].OneofWrappers = []any{}
-	file_recalld_v1_memory_store_proto_msgTypes[24].OneofWrappers = []any{}
+	file_recalld_v1_memory_store_proto_msgTypes[14].OneofWrappers = []any{}
+	file_recalld_v1_memory_store_proto_msgTypes[25].OneofWrappers = []any{}
+	file_recalld_v1_memory_store_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_memory_store_proto_rawDesc), len(file_recalld_v1_memory_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   37,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

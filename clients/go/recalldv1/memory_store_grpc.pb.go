@@ -27,6 +27,7 @@ const (
 	MemoryStoreService_DeleteStore_FullMethodName             = "/recalld.v1.MemoryStoreService/DeleteStore"
 	MemoryStoreService_Remember_FullMethodName                = "/recalld.v1.MemoryStoreService/Remember"
 	MemoryStoreService_BatchRemember_FullMethodName           = "/recalld.v1.MemoryStoreService/BatchRemember"
+	MemoryStoreService_UpdateMemory_FullMethodName            = "/recalld.v1.MemoryStoreService/UpdateMemory"
 	MemoryStoreService_GetMemory_FullMethodName               = "/recalld.v1.MemoryStoreService/GetMemory"
 	MemoryStoreService_GetImage_FullMethodName                = "/recalld.v1.MemoryStoreService/GetImage"
 	MemoryStoreService_ListMemories_FullMethodName            = "/recalld.v1.MemoryStoreService/ListMemories"
@@ -36,6 +37,7 @@ const (
 	MemoryStoreService_GetHistory_FullMethodName              = "/recalld.v1.MemoryStoreService/GetHistory"
 	MemoryStoreService_RenewMemories_FullMethodName           = "/recalld.v1.MemoryStoreService/RenewMemories"
 	MemoryStoreService_ListPaths_FullMethodName               = "/recalld.v1.MemoryStoreService/ListPaths"
+	MemoryStoreService_ExtractMemories_FullMethodName         = "/recalld.v1.MemoryStoreService/ExtractMemories"
 )
 
 // MemoryStoreServiceClient is the client API for MemoryStoreService service.
@@ -62,6 +64,9 @@ type MemoryStoreServiceClient interface {
 	Remember(ctx context.Context, in *RememberRequest, opts ...grpc.CallOption) (*RememberResponse, error)
 	// Remembers several memories in order, all or nothing.
 	BatchRemember(ctx context.Context, in *BatchRememberRequest, opts ...grpc.CallOption) (*BatchRememberResponse, error)
+	// Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+	// A forgotten or superseded memory stays so.
+	UpdateMemory(ctx context.Context, in *UpdateMemoryRequest, opts ...grpc.CallOption) (*UpdateMemoryResponse, error)
 	// Returns a memory, active or forgotten. An expired one is NOT_FOUND.
 	GetMemory(ctx context.Context, in *GetMemoryRequest, opts ...grpc.CallOption) (*GetMemoryResponse, error)
 	// Returns one image of a memory with its bytes.
@@ -71,7 +76,7 @@ type MemoryStoreServiceClient interface {
 	// Filters, then ranks. Streams the hits in batches, best first, and always
 	// at least one batch.
 	Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RecallResponse], error)
-	// Deactivates a memory, or purges it.
+	// Deactivates a memory and hides it from `as_of`, or purges it.
 	Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error)
 	// Counts the active, unexpired memories.
 	CountActive(ctx context.Context, in *CountActiveRequest, opts ...grpc.CallOption) (*CountActiveResponse, error)
@@ -81,6 +86,9 @@ type MemoryStoreServiceClient interface {
 	RenewMemories(ctx context.Context, in *RenewMemoriesRequest, opts ...grpc.CallOption) (*RenewMemoriesResponse, error)
 	// Lists the distinct paths of a scope's active memories, in code point order.
 	ListPaths(ctx context.Context, in *ListPathsRequest, opts ...grpc.CallOption) (*ListPathsResponse, error)
+	// Reads a session's unread messages now, older and imported ones included, and
+	// writes what the server's extractor finds to the user's default store.
+	ExtractMemories(ctx context.Context, in *ExtractMemoriesRequest, opts ...grpc.CallOption) (*ExtractMemoriesResponse, error)
 }
 
 type memoryStoreServiceClient struct {
@@ -165,6 +173,16 @@ func (c *memoryStoreServiceClient) BatchRemember(ctx context.Context, in *BatchR
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(BatchRememberResponse)
 	err := c.cc.Invoke(ctx, MemoryStoreService_BatchRemember_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *memoryStoreServiceClient) UpdateMemory(ctx context.Context, in *UpdateMemoryRequest, opts ...grpc.CallOption) (*UpdateMemoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateMemoryResponse)
+	err := c.cc.Invoke(ctx, MemoryStoreService_UpdateMemory_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -270,6 +288,16 @@ func (c *memoryStoreServiceClient) ListPaths(ctx context.Context, in *ListPathsR
 	return out, nil
 }
 
+func (c *memoryStoreServiceClient) ExtractMemories(ctx context.Context, in *ExtractMemoriesRequest, opts ...grpc.CallOption) (*ExtractMemoriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExtractMemoriesResponse)
+	err := c.cc.Invoke(ctx, MemoryStoreService_ExtractMemories_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MemoryStoreServiceServer is the server API for MemoryStoreService service.
 // All implementations must embed UnimplementedMemoryStoreServiceServer
 // for forward compatibility.
@@ -294,6 +322,9 @@ type MemoryStoreServiceServer interface {
 	Remember(context.Context, *RememberRequest) (*RememberResponse, error)
 	// Remembers several memories in order, all or nothing.
 	BatchRemember(context.Context, *BatchRememberRequest) (*BatchRememberResponse, error)
+	// Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+	// A forgotten or superseded memory stays so.
+	UpdateMemory(context.Context, *UpdateMemoryRequest) (*UpdateMemoryResponse, error)
 	// Returns a memory, active or forgotten. An expired one is NOT_FOUND.
 	GetMemory(context.Context, *GetMemoryRequest) (*GetMemoryResponse, error)
 	// Returns one image of a memory with its bytes.
@@ -303,7 +334,7 @@ type MemoryStoreServiceServer interface {
 	// Filters, then ranks. Streams the hits in batches, best first, and always
 	// at least one batch.
 	Recall(*RecallRequest, grpc.ServerStreamingServer[RecallResponse]) error
-	// Deactivates a memory, or purges it.
+	// Deactivates a memory and hides it from `as_of`, or purges it.
 	Forget(context.Context, *ForgetRequest) (*ForgetResponse, error)
 	// Counts the active, unexpired memories.
 	CountActive(context.Context, *CountActiveRequest) (*CountActiveResponse, error)
@@ -313,6 +344,9 @@ type MemoryStoreServiceServer interface {
 	RenewMemories(context.Context, *RenewMemoriesRequest) (*RenewMemoriesResponse, error)
 	// Lists the distinct paths of a scope's active memories, in code point order.
 	ListPaths(context.Context, *ListPathsRequest) (*ListPathsResponse, error)
+	// Reads a session's unread messages now, older and imported ones included, and
+	// writes what the server's extractor finds to the user's default store.
+	ExtractMemories(context.Context, *ExtractMemoriesRequest) (*ExtractMemoriesResponse, error)
 	mustEmbedUnimplementedMemoryStoreServiceServer()
 }
 
@@ -347,6 +381,9 @@ func (UnimplementedMemoryStoreServiceServer) Remember(context.Context, *Remember
 func (UnimplementedMemoryStoreServiceServer) BatchRemember(context.Context, *BatchRememberRequest) (*BatchRememberResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method BatchRemember not implemented")
 }
+func (UnimplementedMemoryStoreServiceServer) UpdateMemory(context.Context, *UpdateMemoryRequest) (*UpdateMemoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateMemory not implemented")
+}
 func (UnimplementedMemoryStoreServiceServer) GetMemory(context.Context, *GetMemoryRequest) (*GetMemoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetMemory not implemented")
 }
@@ -373,6 +410,9 @@ func (UnimplementedMemoryStoreServiceServer) RenewMemories(context.Context, *Ren
 }
 func (UnimplementedMemoryStoreServiceServer) ListPaths(context.Context, *ListPathsRequest) (*ListPathsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPaths not implemented")
+}
+func (UnimplementedMemoryStoreServiceServer) ExtractMemories(context.Context, *ExtractMemoriesRequest) (*ExtractMemoriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExtractMemories not implemented")
 }
 func (UnimplementedMemoryStoreServiceServer) mustEmbedUnimplementedMemoryStoreServiceServer() {}
 func (UnimplementedMemoryStoreServiceServer) testEmbeddedByValue()                            {}
@@ -539,6 +579,24 @@ func _MemoryStoreService_BatchRemember_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MemoryStoreService_UpdateMemory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateMemoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MemoryStoreServiceServer).UpdateMemory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MemoryStoreService_UpdateMemory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MemoryStoreServiceServer).UpdateMemory(ctx, req.(*UpdateMemoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _MemoryStoreService_GetMemory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetMemoryRequest)
 	if err := dec(in); err != nil {
@@ -694,6 +752,24 @@ func _MemoryStoreService_ListPaths_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MemoryStoreService_ExtractMemories_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExtractMemoriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MemoryStoreServiceServer).ExtractMemories(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MemoryStoreService_ExtractMemories_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MemoryStoreServiceServer).ExtractMemories(ctx, req.(*ExtractMemoriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MemoryStoreService_ServiceDesc is the grpc.ServiceDesc for MemoryStoreService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -734,6 +810,10 @@ var MemoryStoreService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _MemoryStoreService_BatchRemember_Handler,
 		},
 		{
+			MethodName: "UpdateMemory",
+			Handler:    _MemoryStoreService_UpdateMemory_Handler,
+		},
+		{
 			MethodName: "GetMemory",
 			Handler:    _MemoryStoreService_GetMemory_Handler,
 		},
@@ -764,6 +844,10 @@ var MemoryStoreService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListPaths",
 			Handler:    _MemoryStoreService_ListPaths_Handler,
+		},
+		{
+			MethodName: "ExtractMemories",
+			Handler:    _MemoryStoreService_ExtractMemories_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

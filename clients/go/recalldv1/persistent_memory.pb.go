@@ -9,6 +9,8 @@ package recalldv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -114,7 +116,9 @@ type PushTurnRequest struct {
 	// The turn, with 1 to 1,000 messages by default.
 	Turn *Turn `protobuf:"bytes,2,opt,name=turn,proto3" json:"turn,omitempty"`
 	// Repeating it within 24 hours returns the first result and writes nothing.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Committed with the turn. It is not applied when the turn was there already.
+	StateUpdate   *StateUpdate `protobuf:"bytes,4,opt,name=state_update,json=stateUpdate,proto3" json:"state_update,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +172,13 @@ func (x *PushTurnRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *PushTurnRequest) GetStateUpdate() *StateUpdate {
+	if x != nil {
+		return x.StateUpdate
+	}
+	return nil
 }
 
 // Where a turn was stored.
@@ -262,7 +273,9 @@ type IngestRequest struct {
 	// Recorded on the turns that these messages open.
 	InvocationId string `protobuf:"bytes,3,opt,name=invocation_id,json=invocationId,proto3" json:"invocation_id,omitempty"`
 	// Repeating it within 24 hours returns the first result and writes nothing.
-	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Committed with the messages.
+	StateUpdate   *StateUpdate `protobuf:"bytes,5,opt,name=state_update,json=stateUpdate,proto3" json:"state_update,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +336,13 @@ func (x *IngestRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *IngestRequest) GetStateUpdate() *StateUpdate {
+	if x != nil {
+		return x.StateUpdate
+	}
+	return nil
 }
 
 // Where messages were stored.
@@ -477,7 +497,7 @@ type HydrateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The turns, oldest first.
 	Turns []*Turn `protobuf:"bytes,1,rep,name=turns,proto3" json:"turns,omitempty"`
-	// Changes on pop and clear: what was read under another epoch must be read
+	// Changes on pop, clear and redaction: what was read under another epoch must be read
 	// afresh. 0 for a session that was never written.
 	Epoch         int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -647,20 +667,162 @@ func (x *PopMessageResponse) GetEpoch() int64 {
 	return 0
 }
 
+// Names messages to redact.
+type RedactMessagesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The messages' entry ids; 1 to 1,000 by default. An id that the session never
+	// gave out, or a summary's, fails the whole call.
+	Ids []int64 `protobuf:"varint,2,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	// Repeating it within 24 hours returns the first result and writes nothing.
+	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedactMessagesRequest) Reset() {
+	*x = RedactMessagesRequest{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedactMessagesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedactMessagesRequest) ProtoMessage() {}
+
+func (x *RedactMessagesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedactMessagesRequest.ProtoReflect.Descriptor instead.
+func (*RedactMessagesRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RedactMessagesRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *RedactMessagesRequest) GetIds() []int64 {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *RedactMessagesRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// What was redacted.
+type RedactMessagesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many of the named messages were redacted by this call.
+	RedactedCount int64 `protobuf:"varint,1,opt,name=redacted_count,json=redactedCount,proto3" json:"redacted_count,omitempty"`
+	// The session's epoch afterwards.
+	Epoch int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// How many copies of them in other sessions were redacted too.
+	CopiesRedacted int64 `protobuf:"varint,3,opt,name=copies_redacted,json=copiesRedacted,proto3" json:"copies_redacted,omitempty"`
+	// How many extracted memories were deleted because they had no other source.
+	MemoriesDeleted int64 `protobuf:"varint,4,opt,name=memories_deleted,json=memoriesDeleted,proto3" json:"memories_deleted,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RedactMessagesResponse) Reset() {
+	*x = RedactMessagesResponse{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedactMessagesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedactMessagesResponse) ProtoMessage() {}
+
+func (x *RedactMessagesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedactMessagesResponse.ProtoReflect.Descriptor instead.
+func (*RedactMessagesResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RedactMessagesResponse) GetRedactedCount() int64 {
+	if x != nil {
+		return x.RedactedCount
+	}
+	return 0
+}
+
+func (x *RedactMessagesResponse) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *RedactMessagesResponse) GetCopiesRedacted() int64 {
+	if x != nil {
+		return x.CopiesRedacted
+	}
+	return 0
+}
+
+func (x *RedactMessagesResponse) GetMemoriesDeleted() int64 {
+	if x != nil {
+		return x.MemoriesDeleted
+	}
+	return 0
+}
+
 // Names a session to clear.
 type ClearRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The session.
 	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	// Repeating it within 24 hours returns the first result and writes nothing.
-	RequestId     string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Delete the session's state too.
+	DeleteState bool `protobuf:"varint,3,opt,name=delete_state,json=deleteState,proto3" json:"delete_state,omitempty"`
+	// Delete the session itself, with its state, title, metadata and lifetime.
+	DeleteSession bool `protobuf:"varint,4,opt,name=delete_session,json=deleteSession,proto3" json:"delete_session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClearRequest) Reset() {
 	*x = ClearRequest{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[9]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +834,7 @@ func (x *ClearRequest) String() string {
 func (*ClearRequest) ProtoMessage() {}
 
 func (x *ClearRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[9]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +847,7 @@ func (x *ClearRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearRequest.ProtoReflect.Descriptor instead.
 func (*ClearRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{9}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClearRequest) GetSession() *Session {
@@ -700,6 +862,20 @@ func (x *ClearRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *ClearRequest) GetDeleteState() bool {
+	if x != nil {
+		return x.DeleteState
+	}
+	return false
+}
+
+func (x *ClearRequest) GetDeleteSession() bool {
+	if x != nil {
+		return x.DeleteSession
+	}
+	return false
 }
 
 // What was cleared.
@@ -717,7 +893,7 @@ type ClearResponse struct {
 
 func (x *ClearResponse) Reset() {
 	*x = ClearResponse{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[10]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +905,7 @@ func (x *ClearResponse) String() string {
 func (*ClearResponse) ProtoMessage() {}
 
 func (x *ClearResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[10]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +918,7 @@ func (x *ClearResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearResponse.ProtoReflect.Descriptor instead.
 func (*ClearResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{10}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ClearResponse) GetMessagesDeleted() int64 {
@@ -774,14 +950,19 @@ type ListSessionsRequest struct {
 	// The most to return. 0 means 10; at most 1,000. A page may be shorter.
 	Limit int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	// `next_cursor` from the previous page of the same request.
-	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Order by last write, the latest first. A session that is written between two
+	// pages moves to the front, so it is on no later page.
+	NewestFirst bool `protobuf:"varint,4,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// List sessions that hold no messages too.
+	IncludeEmpty  bool `protobuf:"varint,5,opt,name=include_empty,json=includeEmpty,proto3" json:"include_empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[11]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +974,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[11]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +987,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{11}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListSessionsRequest) GetSession() *Session {
@@ -830,7 +1011,21 @@ func (x *ListSessionsRequest) GetCursor() string {
 	return ""
 }
 
-// A session that holds messages.
+func (x *ListSessionsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
+}
+
+func (x *ListSessionsRequest) GetIncludeEmpty() bool {
+	if x != nil {
+		return x.IncludeEmpty
+	}
+	return false
+}
+
+// Describes a session.
 type SessionInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name.
@@ -843,15 +1038,27 @@ type SessionInfo struct {
 	TurnCount int64 `protobuf:"varint,4,opt,name=turn_count,json=turnCount,proto3" json:"turn_count,omitempty"`
 	// When it was first written.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	// When its messages last changed.
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Its last write: a change of its messages or state, or `UpdateSession`.
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// A label for people.
+	Title string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	// The caller's own data.
+	Metadata *structpb.Struct `protobuf:"bytes,8,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// How long it lives after its last write. Unset or 0: for ever.
+	Ttl *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// When it expires unless it is written again. Unset: never.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// No memories are extracted from it.
+	SkipExtraction bool `protobuf:"varint,11,opt,name=skip_extraction,json=skipExtraction,proto3" json:"skip_extraction,omitempty"`
+	// Set if `ForkSession` made it.
+	ForkedFrom    *ForkPoint `protobuf:"bytes,12,opt,name=forked_from,json=forkedFrom,proto3" json:"forked_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SessionInfo) Reset() {
 	*x = SessionInfo{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[12]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +1070,7 @@ func (x *SessionInfo) String() string {
 func (*SessionInfo) ProtoMessage() {}
 
 func (x *SessionInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[12]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +1083,7 @@ func (x *SessionInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionInfo.ProtoReflect.Descriptor instead.
 func (*SessionInfo) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{12}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SessionInfo) GetSession() *Session {
@@ -921,6 +1128,48 @@ func (x *SessionInfo) GetUpdatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *SessionInfo) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *SessionInfo) GetMetadata() *structpb.Struct {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *SessionInfo) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *SessionInfo) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *SessionInfo) GetSkipExtraction() bool {
+	if x != nil {
+		return x.SkipExtraction
+	}
+	return false
+}
+
+func (x *SessionInfo) GetForkedFrom() *ForkPoint {
+	if x != nil {
+		return x.ForkedFrom
+	}
+	return nil
+}
+
 // A page of sessions.
 type ListSessionsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -934,7 +1183,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[13]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1195,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[13]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1208,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{13}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*SessionInfo {
@@ -987,7 +1236,7 @@ type GetStatsRequest struct {
 
 func (x *GetStatsRequest) Reset() {
 	*x = GetStatsRequest{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[14]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1248,7 @@ func (x *GetStatsRequest) String() string {
 func (*GetStatsRequest) ProtoMessage() {}
 
 func (x *GetStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[14]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1261,7 @@ func (x *GetStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetStatsRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{14}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetStatsRequest) GetSession() *Session {
@@ -1038,14 +1287,18 @@ type GetStatsResponse struct {
 	// How many entries wait to be embedded.
 	PendingEmbeddings int64 `protobuf:"varint,6,opt,name=pending_embeddings,json=pendingEmbeddings,proto3" json:"pending_embeddings,omitempty"`
 	// The session's epoch.
-	Epoch         int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Describes the session. Unset if there is no such session.
+	Info *SessionInfo `protobuf:"bytes,15,opt,name=info,proto3" json:"info,omitempty"`
+	// Where extraction stands. Unset if the server has no extractor, or the session no user.
+	Extraction    *ExtractionStats `protobuf:"bytes,8,opt,name=extraction,proto3" json:"extraction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatsResponse) Reset() {
 	*x = GetStatsResponse{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[15]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1310,7 @@ func (x *GetStatsResponse) String() string {
 func (*GetStatsResponse) ProtoMessage() {}
 
 func (x *GetStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[15]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1323,7 @@ func (x *GetStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatsResponse.ProtoReflect.Descriptor instead.
 func (*GetStatsResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{15}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetStatsResponse) GetMessageCount() int64 {
@@ -1122,6 +1375,20 @@ func (x *GetStatsResponse) GetEpoch() int64 {
 	return 0
 }
 
+func (x *GetStatsResponse) GetInfo() *SessionInfo {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+func (x *GetStatsResponse) GetExtraction() *ExtractionStats {
+	if x != nil {
+		return x.Extraction
+	}
+	return nil
+}
+
 // Names what to wait for.
 type FlushRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1133,7 +1400,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[16]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1412,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[16]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1425,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{16}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FlushRequest) GetSession() *Session {
@@ -1177,7 +1444,7 @@ type FlushResponse struct {
 
 func (x *FlushResponse) Reset() {
 	*x = FlushResponse{}
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[17]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1456,7 @@ func (x *FlushResponse) String() string {
 func (*FlushResponse) ProtoMessage() {}
 
 func (x *FlushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[17]
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1469,606 @@ func (x *FlushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushResponse.ProtoReflect.Descriptor instead.
 func (*FlushResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{17}
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{19}
+}
+
+// Changes to a session. A field that is unset stays as it is.
+type UpdateSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// Up to 1,000 characters.
+	Title *string `protobuf:"bytes,2,opt,name=title,proto3,oneof" json:"title,omitempty"`
+	// Replaces the metadata whole. It has the limits of a memory's metadata.
+	Metadata *structpb.Struct `protobuf:"bytes,3,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// How long the session lives after its last write, which this call is. 0: for
+	// ever. A new session starts with the server's `--session-ttl`.
+	Ttl *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Extract no memories from this session.
+	SkipExtraction *bool `protobuf:"varint,5,opt,name=skip_extraction,json=skipExtraction,proto3,oneof" json:"skip_extraction,omitempty"`
+	// Repeating it within 24 hours returns the first result and writes nothing.
+	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSessionRequest) Reset() {
+	*x = UpdateSessionRequest{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSessionRequest) ProtoMessage() {}
+
+func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
+func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *UpdateSessionRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *UpdateSessionRequest) GetTitle() string {
+	if x != nil && x.Title != nil {
+		return *x.Title
+	}
+	return ""
+}
+
+func (x *UpdateSessionRequest) GetMetadata() *structpb.Struct {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *UpdateSessionRequest) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *UpdateSessionRequest) GetSkipExtraction() bool {
+	if x != nil && x.SkipExtraction != nil {
+		return *x.SkipExtraction
+	}
+	return false
+}
+
+func (x *UpdateSessionRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// The changed session.
+type UpdateSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	Info          *SessionInfo `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSessionResponse) Reset() {
+	*x = UpdateSessionResponse{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSessionResponse) ProtoMessage() {}
+
+func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
+func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *UpdateSessionResponse) GetInfo() *SessionInfo {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+// What to copy, and where to. The copies keep their entry ids and turns. The new
+// session also gets the summaries that cover only copied messages, and the
+// title, metadata, `ttl`, `skip_extraction` and state as they are now.
+type ForkSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session to copy from.
+	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The last message to copy. 0: the newest.
+	ThroughId int64 `protobuf:"varint,2,opt,name=through_id,json=throughId,proto3" json:"through_id,omitempty"`
+	// A session of the same user and app that doesn't exist yet. Empty: a new UUIDv7.
+	NewSessionId string `protobuf:"bytes,3,opt,name=new_session_id,json=newSessionId,proto3" json:"new_session_id,omitempty"`
+	// Repeating it within 24 hours returns the first result and writes nothing.
+	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Instead of `through_id`: the first message to leave out, such as one to edit.
+	BeforeId      int64 `protobuf:"varint,5,opt,name=before_id,json=beforeId,proto3" json:"before_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForkSessionRequest) Reset() {
+	*x = ForkSessionRequest{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkSessionRequest) ProtoMessage() {}
+
+func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkSessionRequest.ProtoReflect.Descriptor instead.
+func (*ForkSessionRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ForkSessionRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *ForkSessionRequest) GetThroughId() int64 {
+	if x != nil {
+		return x.ThroughId
+	}
+	return 0
+}
+
+func (x *ForkSessionRequest) GetNewSessionId() string {
+	if x != nil {
+		return x.NewSessionId
+	}
+	return ""
+}
+
+func (x *ForkSessionRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ForkSessionRequest) GetBeforeId() int64 {
+	if x != nil {
+		return x.BeforeId
+	}
+	return 0
+}
+
+// The new session.
+type ForkSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	Info          *SessionInfo `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForkSessionResponse) Reset() {
+	*x = ForkSessionResponse{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkSessionResponse) ProtoMessage() {}
+
+func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkSessionResponse.ProtoReflect.Descriptor instead.
+func (*ForkSessionResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ForkSessionResponse) GetInfo() *SessionInfo {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+// A change of one state. Keys that it doesn't name stay as they are.
+type StateChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By key, any JSON, which replaces the key's value whole and is returned byte
+	// for byte. `null` is a value. A key has up to 256 characters.
+	SetJson map[string]string `protobuf:"bytes,1,rep,name=set_json,json=setJson,proto3" json:"set_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Keys to delete, none of which may be in `set_json`.
+	DeleteKeys    []string `protobuf:"bytes,2,rep,name=delete_keys,json=deleteKeys,proto3" json:"delete_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateChange) Reset() {
+	*x = StateChange{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateChange) ProtoMessage() {}
+
+func (x *StateChange) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateChange.ProtoReflect.Descriptor instead.
+func (*StateChange) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *StateChange) GetSetJson() map[string]string {
+	if x != nil {
+		return x.SetJson
+	}
+	return nil
+}
+
+func (x *StateChange) GetDeleteKeys() []string {
+	if x != nil {
+		return x.DeleteKeys
+	}
+	return nil
+}
+
+// Changes of the three states that a session sees.
+type StateUpdate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Shared by all users of the app. An API key that is bound to a user may not change it.
+	App *StateChange `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Shared by the user's sessions in the app. It needs a `user_id`.
+	User *StateChange `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// The session's own. It needs a `session_id`, and makes the session if it is new.
+	Session       *StateChange `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateUpdate) Reset() {
+	*x = StateUpdate{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateUpdate) ProtoMessage() {}
+
+func (x *StateUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateUpdate.ProtoReflect.Descriptor instead.
+func (*StateUpdate) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *StateUpdate) GetApp() *StateChange {
+	if x != nil {
+		return x.App
+	}
+	return nil
+}
+
+func (x *StateUpdate) GetUser() *StateChange {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *StateUpdate) GetSession() *StateChange {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+// Names the states to read.
+type GetStateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The app, user and session. `user_id` and `session_id` may be empty.
+	Session       *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStateRequest) Reset() {
+	*x = GetStateRequest{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStateRequest) ProtoMessage() {}
+
+func (x *GetStateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStateRequest.ProtoReflect.Descriptor instead.
+func (*GetStateRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *GetStateRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+// Three states. Each gives, by key, a value as JSON.
+type GetStateResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The app's.
+	AppJson map[string]string `protobuf:"bytes,1,rep,name=app_json,json=appJson,proto3" json:"app_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The user's in this app.
+	UserJson map[string]string `protobuf:"bytes,2,rep,name=user_json,json=userJson,proto3" json:"user_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The session's.
+	SessionJson   map[string]string `protobuf:"bytes,3,rep,name=session_json,json=sessionJson,proto3" json:"session_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStateResponse) Reset() {
+	*x = GetStateResponse{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStateResponse) ProtoMessage() {}
+
+func (x *GetStateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStateResponse.ProtoReflect.Descriptor instead.
+func (*GetStateResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *GetStateResponse) GetAppJson() map[string]string {
+	if x != nil {
+		return x.AppJson
+	}
+	return nil
+}
+
+func (x *GetStateResponse) GetUserJson() map[string]string {
+	if x != nil {
+		return x.UserJson
+	}
+	return nil
+}
+
+func (x *GetStateResponse) GetSessionJson() map[string]string {
+	if x != nil {
+		return x.SessionJson
+	}
+	return nil
+}
+
+// Changes of state to commit.
+type UpdateStateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The app, user and session. `user_id` and `session_id` may be empty.
+	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The changes.
+	StateUpdate *StateUpdate `protobuf:"bytes,2,opt,name=state_update,json=stateUpdate,proto3" json:"state_update,omitempty"`
+	// Repeating it within 24 hours writes nothing.
+	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateStateRequest) Reset() {
+	*x = UpdateStateRequest{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateStateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateStateRequest) ProtoMessage() {}
+
+func (x *UpdateStateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateStateRequest.ProtoReflect.Descriptor instead.
+func (*UpdateStateRequest) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *UpdateStateRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *UpdateStateRequest) GetStateUpdate() *StateUpdate {
+	if x != nil {
+		return x.StateUpdate
+	}
+	return nil
+}
+
+func (x *UpdateStateRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// The changes are committed.
+type UpdateStateResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateStateResponse) Reset() {
+	*x = UpdateStateResponse{}
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateStateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateStateResponse) ProtoMessage() {}
+
+func (x *UpdateStateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_persistent_memory_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateStateResponse.ProtoReflect.Descriptor instead.
+func (*UpdateStateResponse) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_persistent_memory_proto_rawDescGZIP(), []int{29}
 }
 
 var File_recalld_v1_persistent_memory_proto protoreflect.FileDescriptor
@@ -1210,30 +2076,32 @@ var File_recalld_v1_persistent_memory_proto protoreflect.FileDescriptor
 const file_recalld_v1_persistent_memory_proto_rawDesc = "" +
 	"\n" +
 	"\"recalld/v1/persistent_memory.proto\x12\n" +
-	"recalld.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\"\xab\x01\n" +
+	"recalld.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17recalld/v1/common.proto\x1a\x1arecalld/v1/extractor.proto\"\xab\x01\n" +
 	"\x04Turn\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rinvocation_id\x18\x02 \x01(\tR\finvocationId\x12-\n" +
 	"\bmessages\x18\x03 \x03(\v2\x11.recalld.v1.EntryR\bmessages\x12\x1c\n" +
 	"\tcontinued\x18\x04 \x01(\bR\tcontinued\x12!\n" +
-	"\freaches_back\x18\x05 \x01(\x05R\vreachesBack\"\x85\x01\n" +
+	"\freaches_back\x18\x05 \x01(\x05R\vreachesBack\"\xc1\x01\n" +
 	"\x0fPushTurnRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12$\n" +
 	"\x04turn\x18\x02 \x01(\v2\x10.recalld.v1.TurnR\x04turn\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"\x89\x01\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12:\n" +
+	"\fstate_update\x18\x04 \x01(\v2\x17.recalld.v1.StateUpdateR\vstateUpdate\"\x89\x01\n" +
 	"\x10PushTurnResponse\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xb1\x01\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xed\x01\n" +
 	"\rIngestRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12-\n" +
 	"\bmessages\x18\x02 \x03(\v2\x11.recalld.v1.EntryR\bmessages\x12#\n" +
 	"\rinvocation_id\x18\x03 \x01(\tR\finvocationId\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"T\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12:\n" +
+	"\fstate_update\x18\x05 \x01(\v2\x17.recalld.v1.StateUpdateR\vstateUpdate\"T\n" +
 	"\x0eIngestResponse\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x1a\n" +
@@ -1257,19 +2125,33 @@ const file_recalld_v1_persistent_memory_proto_rawDesc = "" +
 	"\x16include_large_payloads\x18\x03 \x01(\bR\x14includeLargePayloads\"W\n" +
 	"\x12PopMessageResponse\x12+\n" +
 	"\amessage\x18\x01 \x01(\v2\x11.recalld.v1.EntryR\amessage\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\\\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"w\n" +
+	"\x15RedactMessagesRequest\x12-\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x10\n" +
+	"\x03ids\x18\x02 \x03(\x03R\x03ids\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\xa9\x01\n" +
+	"\x16RedactMessagesResponse\x12%\n" +
+	"\x0eredacted_count\x18\x01 \x01(\x03R\rredactedCount\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12'\n" +
+	"\x0fcopies_redacted\x18\x03 \x01(\x03R\x0ecopiesRedacted\x12)\n" +
+	"\x10memories_deleted\x18\x04 \x01(\x03R\x0fmemoriesDeleted\"\xa6\x01\n" +
 	"\fClearRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\tR\trequestId\"}\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x12!\n" +
+	"\fdelete_state\x18\x03 \x01(\bR\vdeleteState\x12%\n" +
+	"\x0edelete_session\x18\x04 \x01(\bR\rdeleteSession\"}\n" +
 	"\rClearResponse\x12)\n" +
 	"\x10messages_deleted\x18\x01 \x01(\x03R\x0fmessagesDeleted\x12+\n" +
 	"\x11summaries_deleted\x18\x02 \x01(\x03R\x10summariesDeleted\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\x03R\x05epoch\"r\n" +
+	"\x05epoch\x18\x03 \x01(\x03R\x05epoch\"\xba\x01\n" +
 	"\x13ListSessionsRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n" +
-	"\x06cursor\x18\x03 \x01(\tR\x06cursor\"\x9b\x02\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12!\n" +
+	"\fnewest_first\x18\x04 \x01(\bR\vnewestFirst\x12#\n" +
+	"\rinclude_empty\x18\x05 \x01(\bR\fincludeEmpty\"\xaf\x04\n" +
 	"\vSessionInfo\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12#\n" +
 	"\rmessage_count\x18\x02 \x01(\x03R\fmessageCount\x12#\n" +
@@ -1279,13 +2161,22 @@ const file_recalld_v1_persistent_memory_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\"l\n" +
+	"updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x14\n" +
+	"\x05title\x18\a \x01(\tR\x05title\x123\n" +
+	"\bmetadata\x18\b \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12+\n" +
+	"\x03ttl\x18\t \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x129\n" +
+	"\n" +
+	"expires_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12'\n" +
+	"\x0fskip_extraction\x18\v \x01(\bR\x0eskipExtraction\x126\n" +
+	"\vforked_from\x18\f \x01(\v2\x15.recalld.v1.ForkPointR\n" +
+	"forkedFrom\"l\n" +
 	"\x14ListSessionsResponse\x123\n" +
 	"\bsessions\x18\x01 \x03(\v2\x17.recalld.v1.SessionInfoR\bsessions\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
 	"nextCursor\"@\n" +
 	"\x0fGetStatsRequest\x12-\n" +
-	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\"\x8c\x02\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\"\xf6\x02\n" +
 	"\x10GetStatsResponse\x12#\n" +
 	"\rmessage_count\x18\x01 \x01(\x03R\fmessageCount\x12#\n" +
 	"\rsummary_count\x18\x02 \x01(\x03R\fsummaryCount\x12\x1d\n" +
@@ -1294,20 +2185,83 @@ const file_recalld_v1_persistent_memory_proto_rawDesc = "" +
 	"\ractive_tokens\x18\x04 \x01(\x03R\factiveTokens\x12%\n" +
 	"\x0eactive_entries\x18\x05 \x01(\x03R\ractiveEntries\x12-\n" +
 	"\x12pending_embeddings\x18\x06 \x01(\x03R\x11pendingEmbeddings\x12\x14\n" +
-	"\x05epoch\x18\a \x01(\x03R\x05epoch\"=\n" +
+	"\x05epoch\x18\a \x01(\x03R\x05epoch\x12+\n" +
+	"\x04info\x18\x0f \x01(\v2\x17.recalld.v1.SessionInfoR\x04info\x12;\n" +
+	"\n" +
+	"extraction\x18\b \x01(\v2\x1b.recalld.v1.ExtractionStatsR\n" +
+	"extraction\"=\n" +
 	"\fFlushRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\"\x0f\n" +
-	"\rFlushResponse2\xca\x04\n" +
+	"\rFlushResponse\"\xad\x02\n" +
+	"\x14UpdateSessionRequest\x12-\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x19\n" +
+	"\x05title\x18\x02 \x01(\tH\x00R\x05title\x88\x01\x01\x123\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12+\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12,\n" +
+	"\x0fskip_extraction\x18\x05 \x01(\bH\x01R\x0eskipExtraction\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestIdB\b\n" +
+	"\x06_titleB\x12\n" +
+	"\x10_skip_extraction\"D\n" +
+	"\x15UpdateSessionResponse\x12+\n" +
+	"\x04info\x18\x01 \x01(\v2\x17.recalld.v1.SessionInfoR\x04info\"\xc4\x01\n" +
+	"\x12ForkSessionRequest\x12-\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x1d\n" +
+	"\n" +
+	"through_id\x18\x02 \x01(\x03R\tthroughId\x12$\n" +
+	"\x0enew_session_id\x18\x03 \x01(\tR\fnewSessionId\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12\x1b\n" +
+	"\tbefore_id\x18\x05 \x01(\x03R\bbeforeId\"B\n" +
+	"\x13ForkSessionResponse\x12+\n" +
+	"\x04info\x18\x01 \x01(\v2\x17.recalld.v1.SessionInfoR\x04info\"\xab\x01\n" +
+	"\vStateChange\x12?\n" +
+	"\bset_json\x18\x01 \x03(\v2$.recalld.v1.StateChange.SetJsonEntryR\asetJson\x12\x1f\n" +
+	"\vdelete_keys\x18\x02 \x03(\tR\n" +
+	"deleteKeys\x1a:\n" +
+	"\fSetJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x01\n" +
+	"\vStateUpdate\x12)\n" +
+	"\x03app\x18\x01 \x01(\v2\x17.recalld.v1.StateChangeR\x03app\x12+\n" +
+	"\x04user\x18\x02 \x01(\v2\x17.recalld.v1.StateChangeR\x04user\x121\n" +
+	"\asession\x18\x03 \x01(\v2\x17.recalld.v1.StateChangeR\asession\"@\n" +
+	"\x0fGetStateRequest\x12-\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\"\xac\x03\n" +
+	"\x10GetStateResponse\x12D\n" +
+	"\bapp_json\x18\x01 \x03(\v2).recalld.v1.GetStateResponse.AppJsonEntryR\aappJson\x12G\n" +
+	"\tuser_json\x18\x02 \x03(\v2*.recalld.v1.GetStateResponse.UserJsonEntryR\buserJson\x12P\n" +
+	"\fsession_json\x18\x03 \x03(\v2-.recalld.v1.GetStateResponse.SessionJsonEntryR\vsessionJson\x1a:\n" +
+	"\fAppJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rUserJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10SessionJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9e\x01\n" +
+	"\x12UpdateStateRequest\x12-\n" +
+	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12:\n" +
+	"\fstate_update\x18\x02 \x01(\v2\x17.recalld.v1.StateUpdateR\vstateUpdate\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\x15\n" +
+	"\x13UpdateStateResponse2\xe0\a\n" +
 	"\x17PersistentMemoryService\x12E\n" +
 	"\bPushTurn\x12\x1b.recalld.v1.PushTurnRequest\x1a\x1c.recalld.v1.PushTurnResponse\x12?\n" +
 	"\x06Ingest\x12\x19.recalld.v1.IngestRequest\x1a\x1a.recalld.v1.IngestResponse\x12D\n" +
 	"\aHydrate\x12\x1a.recalld.v1.HydrateRequest\x1a\x1b.recalld.v1.HydrateResponse0\x01\x12K\n" +
 	"\n" +
-	"PopMessage\x12\x1d.recalld.v1.PopMessageRequest\x1a\x1e.recalld.v1.PopMessageResponse\x12<\n" +
+	"PopMessage\x12\x1d.recalld.v1.PopMessageRequest\x1a\x1e.recalld.v1.PopMessageResponse\x12W\n" +
+	"\x0eRedactMessages\x12!.recalld.v1.RedactMessagesRequest\x1a\".recalld.v1.RedactMessagesResponse\x12<\n" +
 	"\x05Clear\x12\x18.recalld.v1.ClearRequest\x1a\x19.recalld.v1.ClearResponse\x12Q\n" +
 	"\fListSessions\x12\x1f.recalld.v1.ListSessionsRequest\x1a .recalld.v1.ListSessionsResponse\x12E\n" +
 	"\bGetStats\x12\x1b.recalld.v1.GetStatsRequest\x1a\x1c.recalld.v1.GetStatsResponse\x12<\n" +
-	"\x05Flush\x12\x18.recalld.v1.FlushRequest\x1a\x19.recalld.v1.FlushResponseB\x8e\x01\n" +
+	"\x05Flush\x12\x18.recalld.v1.FlushRequest\x1a\x19.recalld.v1.FlushResponse\x12T\n" +
+	"\rUpdateSession\x12 .recalld.v1.UpdateSessionRequest\x1a!.recalld.v1.UpdateSessionResponse\x12N\n" +
+	"\vForkSession\x12\x1e.recalld.v1.ForkSessionRequest\x1a\x1f.recalld.v1.ForkSessionResponse\x12E\n" +
+	"\bGetState\x12\x1b.recalld.v1.GetStateRequest\x1a\x1c.recalld.v1.GetStateResponse\x12N\n" +
+	"\vUpdateState\x12\x1e.recalld.v1.UpdateStateRequest\x1a\x1f.recalld.v1.UpdateStateResponseB\x8e\x01\n" +
 	"\x0ecom.recalld.v1B\x15PersistentMemoryProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
 	"Recalld\\V1\xe2\x02\x16Recalld\\V1\\GPBMetadata\xea\x02\vRecalld::V1b\x06proto3"
@@ -1324,69 +2278,124 @@ func file_recalld_v1_persistent_memory_proto_rawDescGZIP() []byte {
 	return file_recalld_v1_persistent_memory_proto_rawDescData
 }
 
-var file_recalld_v1_persistent_memory_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_recalld_v1_persistent_memory_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_recalld_v1_persistent_memory_proto_goTypes = []any{
-	(*Turn)(nil),                  // 0: recalld.v1.Turn
-	(*PushTurnRequest)(nil),       // 1: recalld.v1.PushTurnRequest
-	(*PushTurnResponse)(nil),      // 2: recalld.v1.PushTurnResponse
-	(*IngestRequest)(nil),         // 3: recalld.v1.IngestRequest
-	(*IngestResponse)(nil),        // 4: recalld.v1.IngestResponse
-	(*HydrateRequest)(nil),        // 5: recalld.v1.HydrateRequest
-	(*HydrateResponse)(nil),       // 6: recalld.v1.HydrateResponse
-	(*PopMessageRequest)(nil),     // 7: recalld.v1.PopMessageRequest
-	(*PopMessageResponse)(nil),    // 8: recalld.v1.PopMessageResponse
-	(*ClearRequest)(nil),          // 9: recalld.v1.ClearRequest
-	(*ClearResponse)(nil),         // 10: recalld.v1.ClearResponse
-	(*ListSessionsRequest)(nil),   // 11: recalld.v1.ListSessionsRequest
-	(*SessionInfo)(nil),           // 12: recalld.v1.SessionInfo
-	(*ListSessionsResponse)(nil),  // 13: recalld.v1.ListSessionsResponse
-	(*GetStatsRequest)(nil),       // 14: recalld.v1.GetStatsRequest
-	(*GetStatsResponse)(nil),      // 15: recalld.v1.GetStatsResponse
-	(*FlushRequest)(nil),          // 16: recalld.v1.FlushRequest
-	(*FlushResponse)(nil),         // 17: recalld.v1.FlushResponse
-	(*Entry)(nil),                 // 18: recalld.v1.Entry
-	(*Session)(nil),               // 19: recalld.v1.Session
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Turn)(nil),                   // 0: recalld.v1.Turn
+	(*PushTurnRequest)(nil),        // 1: recalld.v1.PushTurnRequest
+	(*PushTurnResponse)(nil),       // 2: recalld.v1.PushTurnResponse
+	(*IngestRequest)(nil),          // 3: recalld.v1.IngestRequest
+	(*IngestResponse)(nil),         // 4: recalld.v1.IngestResponse
+	(*HydrateRequest)(nil),         // 5: recalld.v1.HydrateRequest
+	(*HydrateResponse)(nil),        // 6: recalld.v1.HydrateResponse
+	(*PopMessageRequest)(nil),      // 7: recalld.v1.PopMessageRequest
+	(*PopMessageResponse)(nil),     // 8: recalld.v1.PopMessageResponse
+	(*RedactMessagesRequest)(nil),  // 9: recalld.v1.RedactMessagesRequest
+	(*RedactMessagesResponse)(nil), // 10: recalld.v1.RedactMessagesResponse
+	(*ClearRequest)(nil),           // 11: recalld.v1.ClearRequest
+	(*ClearResponse)(nil),          // 12: recalld.v1.ClearResponse
+	(*ListSessionsRequest)(nil),    // 13: recalld.v1.ListSessionsRequest
+	(*SessionInfo)(nil),            // 14: recalld.v1.SessionInfo
+	(*ListSessionsResponse)(nil),   // 15: recalld.v1.ListSessionsResponse
+	(*GetStatsRequest)(nil),        // 16: recalld.v1.GetStatsRequest
+	(*GetStatsResponse)(nil),       // 17: recalld.v1.GetStatsResponse
+	(*FlushRequest)(nil),           // 18: recalld.v1.FlushRequest
+	(*FlushResponse)(nil),          // 19: recalld.v1.FlushResponse
+	(*UpdateSessionRequest)(nil),   // 20: recalld.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil),  // 21: recalld.v1.UpdateSessionResponse
+	(*ForkSessionRequest)(nil),     // 22: recalld.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),    // 23: recalld.v1.ForkSessionResponse
+	(*StateChange)(nil),            // 24: recalld.v1.StateChange
+	(*StateUpdate)(nil),            // 25: recalld.v1.StateUpdate
+	(*GetStateRequest)(nil),        // 26: recalld.v1.GetStateRequest
+	(*GetStateResponse)(nil),       // 27: recalld.v1.GetStateResponse
+	(*UpdateStateRequest)(nil),     // 28: recalld.v1.UpdateStateRequest
+	(*UpdateStateResponse)(nil),    // 29: recalld.v1.UpdateStateResponse
+	nil,                            // 30: recalld.v1.StateChange.SetJsonEntry
+	nil,                            // 31: recalld.v1.GetStateResponse.AppJsonEntry
+	nil,                            // 32: recalld.v1.GetStateResponse.UserJsonEntry
+	nil,                            // 33: recalld.v1.GetStateResponse.SessionJsonEntry
+	(*Entry)(nil),                  // 34: recalld.v1.Entry
+	(*Session)(nil),                // 35: recalld.v1.Session
+	(*timestamppb.Timestamp)(nil),  // 36: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),        // 37: google.protobuf.Struct
+	(*durationpb.Duration)(nil),    // 38: google.protobuf.Duration
+	(*ForkPoint)(nil),              // 39: recalld.v1.ForkPoint
+	(*ExtractionStats)(nil),        // 40: recalld.v1.ExtractionStats
 }
 var file_recalld_v1_persistent_memory_proto_depIdxs = []int32{
-	18, // 0: recalld.v1.Turn.messages:type_name -> recalld.v1.Entry
-	19, // 1: recalld.v1.PushTurnRequest.session:type_name -> recalld.v1.Session
+	34, // 0: recalld.v1.Turn.messages:type_name -> recalld.v1.Entry
+	35, // 1: recalld.v1.PushTurnRequest.session:type_name -> recalld.v1.Session
 	0,  // 2: recalld.v1.PushTurnRequest.turn:type_name -> recalld.v1.Turn
-	19, // 3: recalld.v1.IngestRequest.session:type_name -> recalld.v1.Session
-	18, // 4: recalld.v1.IngestRequest.messages:type_name -> recalld.v1.Entry
-	19, // 5: recalld.v1.HydrateRequest.session:type_name -> recalld.v1.Session
-	0,  // 6: recalld.v1.HydrateResponse.turns:type_name -> recalld.v1.Turn
-	19, // 7: recalld.v1.PopMessageRequest.session:type_name -> recalld.v1.Session
-	18, // 8: recalld.v1.PopMessageResponse.message:type_name -> recalld.v1.Entry
-	19, // 9: recalld.v1.ClearRequest.session:type_name -> recalld.v1.Session
-	19, // 10: recalld.v1.ListSessionsRequest.session:type_name -> recalld.v1.Session
-	19, // 11: recalld.v1.SessionInfo.session:type_name -> recalld.v1.Session
-	20, // 12: recalld.v1.SessionInfo.created_at:type_name -> google.protobuf.Timestamp
-	20, // 13: recalld.v1.SessionInfo.updated_at:type_name -> google.protobuf.Timestamp
-	12, // 14: recalld.v1.ListSessionsResponse.sessions:type_name -> recalld.v1.SessionInfo
-	19, // 15: recalld.v1.GetStatsRequest.session:type_name -> recalld.v1.Session
-	19, // 16: recalld.v1.FlushRequest.session:type_name -> recalld.v1.Session
-	1,  // 17: recalld.v1.PersistentMemoryService.PushTurn:input_type -> recalld.v1.PushTurnRequest
-	3,  // 18: recalld.v1.PersistentMemoryService.Ingest:input_type -> recalld.v1.IngestRequest
-	5,  // 19: recalld.v1.PersistentMemoryService.Hydrate:input_type -> recalld.v1.HydrateRequest
-	7,  // 20: recalld.v1.PersistentMemoryService.PopMessage:input_type -> recalld.v1.PopMessageRequest
-	9,  // 21: recalld.v1.PersistentMemoryService.Clear:input_type -> recalld.v1.ClearRequest
-	11, // 22: recalld.v1.PersistentMemoryService.ListSessions:input_type -> recalld.v1.ListSessionsRequest
-	14, // 23: recalld.v1.PersistentMemoryService.GetStats:input_type -> recalld.v1.GetStatsRequest
-	16, // 24: recalld.v1.PersistentMemoryService.Flush:input_type -> recalld.v1.FlushRequest
-	2,  // 25: recalld.v1.PersistentMemoryService.PushTurn:output_type -> recalld.v1.PushTurnResponse
-	4,  // 26: recalld.v1.PersistentMemoryService.Ingest:output_type -> recalld.v1.IngestResponse
-	6,  // 27: recalld.v1.PersistentMemoryService.Hydrate:output_type -> recalld.v1.HydrateResponse
-	8,  // 28: recalld.v1.PersistentMemoryService.PopMessage:output_type -> recalld.v1.PopMessageResponse
-	10, // 29: recalld.v1.PersistentMemoryService.Clear:output_type -> recalld.v1.ClearResponse
-	13, // 30: recalld.v1.PersistentMemoryService.ListSessions:output_type -> recalld.v1.ListSessionsResponse
-	15, // 31: recalld.v1.PersistentMemoryService.GetStats:output_type -> recalld.v1.GetStatsResponse
-	17, // 32: recalld.v1.PersistentMemoryService.Flush:output_type -> recalld.v1.FlushResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	25, // 3: recalld.v1.PushTurnRequest.state_update:type_name -> recalld.v1.StateUpdate
+	35, // 4: recalld.v1.IngestRequest.session:type_name -> recalld.v1.Session
+	34, // 5: recalld.v1.IngestRequest.messages:type_name -> recalld.v1.Entry
+	25, // 6: recalld.v1.IngestRequest.state_update:type_name -> recalld.v1.StateUpdate
+	35, // 7: recalld.v1.HydrateRequest.session:type_name -> recalld.v1.Session
+	0,  // 8: recalld.v1.HydrateResponse.turns:type_name -> recalld.v1.Turn
+	35, // 9: recalld.v1.PopMessageRequest.session:type_name -> recalld.v1.Session
+	34, // 10: recalld.v1.PopMessageResponse.message:type_name -> recalld.v1.Entry
+	35, // 11: recalld.v1.RedactMessagesRequest.session:type_name -> recalld.v1.Session
+	35, // 12: recalld.v1.ClearRequest.session:type_name -> recalld.v1.Session
+	35, // 13: recalld.v1.ListSessionsRequest.session:type_name -> recalld.v1.Session
+	35, // 14: recalld.v1.SessionInfo.session:type_name -> recalld.v1.Session
+	36, // 15: recalld.v1.SessionInfo.created_at:type_name -> google.protobuf.Timestamp
+	36, // 16: recalld.v1.SessionInfo.updated_at:type_name -> google.protobuf.Timestamp
+	37, // 17: recalld.v1.SessionInfo.metadata:type_name -> google.protobuf.Struct
+	38, // 18: recalld.v1.SessionInfo.ttl:type_name -> google.protobuf.Duration
+	36, // 19: recalld.v1.SessionInfo.expires_at:type_name -> google.protobuf.Timestamp
+	39, // 20: recalld.v1.SessionInfo.forked_from:type_name -> recalld.v1.ForkPoint
+	14, // 21: recalld.v1.ListSessionsResponse.sessions:type_name -> recalld.v1.SessionInfo
+	35, // 22: recalld.v1.GetStatsRequest.session:type_name -> recalld.v1.Session
+	14, // 23: recalld.v1.GetStatsResponse.info:type_name -> recalld.v1.SessionInfo
+	40, // 24: recalld.v1.GetStatsResponse.extraction:type_name -> recalld.v1.ExtractionStats
+	35, // 25: recalld.v1.FlushRequest.session:type_name -> recalld.v1.Session
+	35, // 26: recalld.v1.UpdateSessionRequest.session:type_name -> recalld.v1.Session
+	37, // 27: recalld.v1.UpdateSessionRequest.metadata:type_name -> google.protobuf.Struct
+	38, // 28: recalld.v1.UpdateSessionRequest.ttl:type_name -> google.protobuf.Duration
+	14, // 29: recalld.v1.UpdateSessionResponse.info:type_name -> recalld.v1.SessionInfo
+	35, // 30: recalld.v1.ForkSessionRequest.session:type_name -> recalld.v1.Session
+	14, // 31: recalld.v1.ForkSessionResponse.info:type_name -> recalld.v1.SessionInfo
+	30, // 32: recalld.v1.StateChange.set_json:type_name -> recalld.v1.StateChange.SetJsonEntry
+	24, // 33: recalld.v1.StateUpdate.app:type_name -> recalld.v1.StateChange
+	24, // 34: recalld.v1.StateUpdate.user:type_name -> recalld.v1.StateChange
+	24, // 35: recalld.v1.StateUpdate.session:type_name -> recalld.v1.StateChange
+	35, // 36: recalld.v1.GetStateRequest.session:type_name -> recalld.v1.Session
+	31, // 37: recalld.v1.GetStateResponse.app_json:type_name -> recalld.v1.GetStateResponse.AppJsonEntry
+	32, // 38: recalld.v1.GetStateResponse.user_json:type_name -> recalld.v1.GetStateResponse.UserJsonEntry
+	33, // 39: recalld.v1.GetStateResponse.session_json:type_name -> recalld.v1.GetStateResponse.SessionJsonEntry
+	35, // 40: recalld.v1.UpdateStateRequest.session:type_name -> recalld.v1.Session
+	25, // 41: recalld.v1.UpdateStateRequest.state_update:type_name -> recalld.v1.StateUpdate
+	1,  // 42: recalld.v1.PersistentMemoryService.PushTurn:input_type -> recalld.v1.PushTurnRequest
+	3,  // 43: recalld.v1.PersistentMemoryService.Ingest:input_type -> recalld.v1.IngestRequest
+	5,  // 44: recalld.v1.PersistentMemoryService.Hydrate:input_type -> recalld.v1.HydrateRequest
+	7,  // 45: recalld.v1.PersistentMemoryService.PopMessage:input_type -> recalld.v1.PopMessageRequest
+	9,  // 46: recalld.v1.PersistentMemoryService.RedactMessages:input_type -> recalld.v1.RedactMessagesRequest
+	11, // 47: recalld.v1.PersistentMemoryService.Clear:input_type -> recalld.v1.ClearRequest
+	13, // 48: recalld.v1.PersistentMemoryService.ListSessions:input_type -> recalld.v1.ListSessionsRequest
+	16, // 49: recalld.v1.PersistentMemoryService.GetStats:input_type -> recalld.v1.GetStatsRequest
+	18, // 50: recalld.v1.PersistentMemoryService.Flush:input_type -> recalld.v1.FlushRequest
+	20, // 51: recalld.v1.PersistentMemoryService.UpdateSession:input_type -> recalld.v1.UpdateSessionRequest
+	22, // 52: recalld.v1.PersistentMemoryService.ForkSession:input_type -> recalld.v1.ForkSessionRequest
+	26, // 53: recalld.v1.PersistentMemoryService.GetState:input_type -> recalld.v1.GetStateRequest
+	28, // 54: recalld.v1.PersistentMemoryService.UpdateState:input_type -> recalld.v1.UpdateStateRequest
+	2,  // 55: recalld.v1.PersistentMemoryService.PushTurn:output_type -> recalld.v1.PushTurnResponse
+	4,  // 56: recalld.v1.PersistentMemoryService.Ingest:output_type -> recalld.v1.IngestResponse
+	6,  // 57: recalld.v1.PersistentMemoryService.Hydrate:output_type -> recalld.v1.HydrateResponse
+	8,  // 58: recalld.v1.PersistentMemoryService.PopMessage:output_type -> recalld.v1.PopMessageResponse
+	10, // 59: recalld.v1.PersistentMemoryService.RedactMessages:output_type -> recalld.v1.RedactMessagesResponse
+	12, // 60: recalld.v1.PersistentMemoryService.Clear:output_type -> recalld.v1.ClearResponse
+	15, // 61: recalld.v1.PersistentMemoryService.ListSessions:output_type -> recalld.v1.ListSessionsResponse
+	17, // 62: recalld.v1.PersistentMemoryService.GetStats:output_type -> recalld.v1.GetStatsResponse
+	19, // 63: recalld.v1.PersistentMemoryService.Flush:output_type -> recalld.v1.FlushResponse
+	21, // 64: recalld.v1.PersistentMemoryService.UpdateSession:output_type -> recalld.v1.UpdateSessionResponse
+	23, // 65: recalld.v1.PersistentMemoryService.ForkSession:output_type -> recalld.v1.ForkSessionResponse
+	27, // 66: recalld.v1.PersistentMemoryService.GetState:output_type -> recalld.v1.GetStateResponse
+	29, // 67: recalld.v1.PersistentMemoryService.UpdateState:output_type -> recalld.v1.UpdateStateResponse
+	55, // [55:68] is the sub-list for method output_type
+	42, // [42:55] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_persistent_memory_proto_init() }
@@ -1395,14 +2404,16 @@ func file_recalld_v1_persistent_memory_proto_init() {
 		return
 	}
 	file_recalld_v1_common_proto_init()
+	file_recalld_v1_extractor_proto_init()
 	file_recalld_v1_persistent_memory_proto_msgTypes[5].OneofWrappers = []any{}
+	file_recalld_v1_persistent_memory_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_persistent_memory_proto_rawDesc), len(file_recalld_v1_persistent_memory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

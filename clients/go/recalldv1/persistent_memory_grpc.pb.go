@@ -19,14 +19,19 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PersistentMemoryService_PushTurn_FullMethodName     = "/recalld.v1.PersistentMemoryService/PushTurn"
-	PersistentMemoryService_Ingest_FullMethodName       = "/recalld.v1.PersistentMemoryService/Ingest"
-	PersistentMemoryService_Hydrate_FullMethodName      = "/recalld.v1.PersistentMemoryService/Hydrate"
-	PersistentMemoryService_PopMessage_FullMethodName   = "/recalld.v1.PersistentMemoryService/PopMessage"
-	PersistentMemoryService_Clear_FullMethodName        = "/recalld.v1.PersistentMemoryService/Clear"
-	PersistentMemoryService_ListSessions_FullMethodName = "/recalld.v1.PersistentMemoryService/ListSessions"
-	PersistentMemoryService_GetStats_FullMethodName     = "/recalld.v1.PersistentMemoryService/GetStats"
-	PersistentMemoryService_Flush_FullMethodName        = "/recalld.v1.PersistentMemoryService/Flush"
+	PersistentMemoryService_PushTurn_FullMethodName       = "/recalld.v1.PersistentMemoryService/PushTurn"
+	PersistentMemoryService_Ingest_FullMethodName         = "/recalld.v1.PersistentMemoryService/Ingest"
+	PersistentMemoryService_Hydrate_FullMethodName        = "/recalld.v1.PersistentMemoryService/Hydrate"
+	PersistentMemoryService_PopMessage_FullMethodName     = "/recalld.v1.PersistentMemoryService/PopMessage"
+	PersistentMemoryService_RedactMessages_FullMethodName = "/recalld.v1.PersistentMemoryService/RedactMessages"
+	PersistentMemoryService_Clear_FullMethodName          = "/recalld.v1.PersistentMemoryService/Clear"
+	PersistentMemoryService_ListSessions_FullMethodName   = "/recalld.v1.PersistentMemoryService/ListSessions"
+	PersistentMemoryService_GetStats_FullMethodName       = "/recalld.v1.PersistentMemoryService/GetStats"
+	PersistentMemoryService_Flush_FullMethodName          = "/recalld.v1.PersistentMemoryService/Flush"
+	PersistentMemoryService_UpdateSession_FullMethodName  = "/recalld.v1.PersistentMemoryService/UpdateSession"
+	PersistentMemoryService_ForkSession_FullMethodName    = "/recalld.v1.PersistentMemoryService/ForkSession"
+	PersistentMemoryService_GetState_FullMethodName       = "/recalld.v1.PersistentMemoryService/GetState"
+	PersistentMemoryService_UpdateState_FullMethodName    = "/recalld.v1.PersistentMemoryService/UpdateState"
 )
 
 // PersistentMemoryServiceClient is the client API for PersistentMemoryService service.
@@ -34,7 +39,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Every message of a conversation, in one ordered log for each session. A
-// session exists from its first write; reading an unknown one gives nothing.
+// session exists from its first write until it expires or is deleted; reading an
+// unknown one gives nothing.
 type PersistentMemoryServiceClient interface {
 	// Appends a whole turn atomically. Pushing its id again writes nothing.
 	PushTurn(ctx context.Context, in *PushTurnRequest, opts ...grpc.CallOption) (*PushTurnResponse, error)
@@ -46,14 +52,26 @@ type PersistentMemoryServiceClient interface {
 	Hydrate(ctx context.Context, in *HydrateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HydrateResponse], error)
 	// Removes and returns the newest message, dissolving any summary over it.
 	PopMessage(ctx context.Context, in *PopMessageRequest, opts ...grpc.CallOption) (*PopMessageResponse, error)
-	// Deletes the session's messages and summaries, and nothing else.
+	// Removes messages' text from everything that holds it: payloads, search data,
+	// summaries, copies in forks, and extracted memories with no other source. Each
+	// message keeps its place, with `redacted` set.
+	RedactMessages(ctx context.Context, in *RedactMessagesRequest, opts ...grpc.CallOption) (*RedactMessagesResponse, error)
+	// Deletes the session's messages and summaries, and more only on request.
 	Clear(ctx context.Context, in *ClearRequest, opts ...grpc.CallOption) (*ClearResponse, error)
-	// Lists a user's sessions in an app, in the order they were first written.
+	// Lists a user's sessions in an app, by default in the order they were made.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// Counts what a session holds.
 	GetStats(ctx context.Context, in *GetStatsRequest, opts ...grpc.CallOption) (*GetStatsResponse, error)
 	// Returns when everything written before the call has been embedded.
 	Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*FlushResponse, error)
+	// Sets a session's title, metadata or lifetime, and makes the session if it is new.
+	UpdateSession(ctx context.Context, in *UpdateSessionRequest, opts ...grpc.CallOption) (*UpdateSessionResponse, error)
+	// Copies a session, up to a message, into a new one.
+	ForkSession(ctx context.Context, in *ForkSessionRequest, opts ...grpc.CallOption) (*ForkSessionResponse, error)
+	// Reads the state of an app, of a user in it, and of a session, as of one instant.
+	GetState(ctx context.Context, in *GetStateRequest, opts ...grpc.CallOption) (*GetStateResponse, error)
+	// Changes any of those three states atomically.
+	UpdateState(ctx context.Context, in *UpdateStateRequest, opts ...grpc.CallOption) (*UpdateStateResponse, error)
 }
 
 type persistentMemoryServiceClient struct {
@@ -113,6 +131,16 @@ func (c *persistentMemoryServiceClient) PopMessage(ctx context.Context, in *PopM
 	return out, nil
 }
 
+func (c *persistentMemoryServiceClient) RedactMessages(ctx context.Context, in *RedactMessagesRequest, opts ...grpc.CallOption) (*RedactMessagesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RedactMessagesResponse)
+	err := c.cc.Invoke(ctx, PersistentMemoryService_RedactMessages_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *persistentMemoryServiceClient) Clear(ctx context.Context, in *ClearRequest, opts ...grpc.CallOption) (*ClearResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ClearResponse)
@@ -153,12 +181,53 @@ func (c *persistentMemoryServiceClient) Flush(ctx context.Context, in *FlushRequ
 	return out, nil
 }
 
+func (c *persistentMemoryServiceClient) UpdateSession(ctx context.Context, in *UpdateSessionRequest, opts ...grpc.CallOption) (*UpdateSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateSessionResponse)
+	err := c.cc.Invoke(ctx, PersistentMemoryService_UpdateSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *persistentMemoryServiceClient) ForkSession(ctx context.Context, in *ForkSessionRequest, opts ...grpc.CallOption) (*ForkSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForkSessionResponse)
+	err := c.cc.Invoke(ctx, PersistentMemoryService_ForkSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *persistentMemoryServiceClient) GetState(ctx context.Context, in *GetStateRequest, opts ...grpc.CallOption) (*GetStateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetStateResponse)
+	err := c.cc.Invoke(ctx, PersistentMemoryService_GetState_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *persistentMemoryServiceClient) UpdateState(ctx context.Context, in *UpdateStateRequest, opts ...grpc.CallOption) (*UpdateStateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateStateResponse)
+	err := c.cc.Invoke(ctx, PersistentMemoryService_UpdateState_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PersistentMemoryServiceServer is the server API for PersistentMemoryService service.
 // All implementations must embed UnimplementedPersistentMemoryServiceServer
 // for forward compatibility.
 //
 // Every message of a conversation, in one ordered log for each session. A
-// session exists from its first write; reading an unknown one gives nothing.
+// session exists from its first write until it expires or is deleted; reading an
+// unknown one gives nothing.
 type PersistentMemoryServiceServer interface {
 	// Appends a whole turn atomically. Pushing its id again writes nothing.
 	PushTurn(context.Context, *PushTurnRequest) (*PushTurnResponse, error)
@@ -170,14 +239,26 @@ type PersistentMemoryServiceServer interface {
 	Hydrate(*HydrateRequest, grpc.ServerStreamingServer[HydrateResponse]) error
 	// Removes and returns the newest message, dissolving any summary over it.
 	PopMessage(context.Context, *PopMessageRequest) (*PopMessageResponse, error)
-	// Deletes the session's messages and summaries, and nothing else.
+	// Removes messages' text from everything that holds it: payloads, search data,
+	// summaries, copies in forks, and extracted memories with no other source. Each
+	// message keeps its place, with `redacted` set.
+	RedactMessages(context.Context, *RedactMessagesRequest) (*RedactMessagesResponse, error)
+	// Deletes the session's messages and summaries, and more only on request.
 	Clear(context.Context, *ClearRequest) (*ClearResponse, error)
-	// Lists a user's sessions in an app, in the order they were first written.
+	// Lists a user's sessions in an app, by default in the order they were made.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// Counts what a session holds.
 	GetStats(context.Context, *GetStatsRequest) (*GetStatsResponse, error)
 	// Returns when everything written before the call has been embedded.
 	Flush(context.Context, *FlushRequest) (*FlushResponse, error)
+	// Sets a session's title, metadata or lifetime, and makes the session if it is new.
+	UpdateSession(context.Context, *UpdateSessionRequest) (*UpdateSessionResponse, error)
+	// Copies a session, up to a message, into a new one.
+	ForkSession(context.Context, *ForkSessionRequest) (*ForkSessionResponse, error)
+	// Reads the state of an app, of a user in it, and of a session, as of one instant.
+	GetState(context.Context, *GetStateRequest) (*GetStateResponse, error)
+	// Changes any of those three states atomically.
+	UpdateState(context.Context, *UpdateStateRequest) (*UpdateStateResponse, error)
 	mustEmbedUnimplementedPersistentMemoryServiceServer()
 }
 
@@ -200,6 +281,9 @@ func (UnimplementedPersistentMemoryServiceServer) Hydrate(*HydrateRequest, grpc.
 func (UnimplementedPersistentMemoryServiceServer) PopMessage(context.Context, *PopMessageRequest) (*PopMessageResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PopMessage not implemented")
 }
+func (UnimplementedPersistentMemoryServiceServer) RedactMessages(context.Context, *RedactMessagesRequest) (*RedactMessagesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RedactMessages not implemented")
+}
 func (UnimplementedPersistentMemoryServiceServer) Clear(context.Context, *ClearRequest) (*ClearResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Clear not implemented")
 }
@@ -211,6 +295,18 @@ func (UnimplementedPersistentMemoryServiceServer) GetStats(context.Context, *Get
 }
 func (UnimplementedPersistentMemoryServiceServer) Flush(context.Context, *FlushRequest) (*FlushResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Flush not implemented")
+}
+func (UnimplementedPersistentMemoryServiceServer) UpdateSession(context.Context, *UpdateSessionRequest) (*UpdateSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateSession not implemented")
+}
+func (UnimplementedPersistentMemoryServiceServer) ForkSession(context.Context, *ForkSessionRequest) (*ForkSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForkSession not implemented")
+}
+func (UnimplementedPersistentMemoryServiceServer) GetState(context.Context, *GetStateRequest) (*GetStateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetState not implemented")
+}
+func (UnimplementedPersistentMemoryServiceServer) UpdateState(context.Context, *UpdateStateRequest) (*UpdateStateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateState not implemented")
 }
 func (UnimplementedPersistentMemoryServiceServer) mustEmbedUnimplementedPersistentMemoryServiceServer() {
 }
@@ -299,6 +395,24 @@ func _PersistentMemoryService_PopMessage_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PersistentMemoryService_RedactMessages_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RedactMessagesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PersistentMemoryServiceServer).RedactMessages(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PersistentMemoryService_RedactMessages_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PersistentMemoryServiceServer).RedactMessages(ctx, req.(*RedactMessagesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PersistentMemoryService_Clear_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ClearRequest)
 	if err := dec(in); err != nil {
@@ -371,6 +485,78 @@ func _PersistentMemoryService_Flush_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PersistentMemoryService_UpdateSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PersistentMemoryServiceServer).UpdateSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PersistentMemoryService_UpdateSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PersistentMemoryServiceServer).UpdateSession(ctx, req.(*UpdateSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PersistentMemoryService_ForkSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForkSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PersistentMemoryServiceServer).ForkSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PersistentMemoryService_ForkSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PersistentMemoryServiceServer).ForkSession(ctx, req.(*ForkSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PersistentMemoryService_GetState_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetStateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PersistentMemoryServiceServer).GetState(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PersistentMemoryService_GetState_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PersistentMemoryServiceServer).GetState(ctx, req.(*GetStateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PersistentMemoryService_UpdateState_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateStateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PersistentMemoryServiceServer).UpdateState(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PersistentMemoryService_UpdateState_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PersistentMemoryServiceServer).UpdateState(ctx, req.(*UpdateStateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PersistentMemoryService_ServiceDesc is the grpc.ServiceDesc for PersistentMemoryService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -391,6 +577,10 @@ var PersistentMemoryService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _PersistentMemoryService_PopMessage_Handler,
 		},
 		{
+			MethodName: "RedactMessages",
+			Handler:    _PersistentMemoryService_RedactMessages_Handler,
+		},
+		{
 			MethodName: "Clear",
 			Handler:    _PersistentMemoryService_Clear_Handler,
 		},
@@ -405,6 +595,22 @@ var PersistentMemoryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Flush",
 			Handler:    _PersistentMemoryService_Flush_Handler,
+		},
+		{
+			MethodName: "UpdateSession",
+			Handler:    _PersistentMemoryService_UpdateSession_Handler,
+		},
+		{
+			MethodName: "ForkSession",
+			Handler:    _PersistentMemoryService_ForkSession_Handler,
+		},
+		{
+			MethodName: "GetState",
+			Handler:    _PersistentMemoryService_GetState_Handler,
+		},
+		{
+			MethodName: "UpdateState",
+			Handler:    _PersistentMemoryService_UpdateState_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -55,6 +55,10 @@ impl Client {
         remember(RememberRequest) -> RememberResponse;
         /// Remembers several memories in order, all or nothing.
         batch_remember(BatchRememberRequest) -> BatchRememberResponse;
+        /// Changes the fields that the update mask names, and keeps the rest.
+        update_memory(UpdateMemoryRequest) -> UpdateMemoryResponse;
+        /// Has the server's extractor read a session's unread messages now.
+        extract_memories(ExtractMemoriesRequest) -> ExtractMemoriesResponse;
         /// Returns a memory, active or forgotten.
         get_memory(GetMemoryRequest) -> GetMemoryResponse;
         /// Returns one image of a memory with its bytes.
@@ -95,8 +99,18 @@ impl Client {
         ingest(IngestRequest) -> IngestResponse;
         /// Removes and returns the newest message, dissolving any summary over it.
         pop_message(PopMessageRequest) -> PopMessageResponse;
-        /// Deletes the session's messages and summaries, and nothing else.
+        /// Deletes the session's messages and summaries, and more only on request.
         clear_session(ClearRequest) -> ClearResponse;
+        /// Removes messages' text from everything that holds it.
+        redact_messages(RedactMessagesRequest) -> RedactMessagesResponse;
+        /// Sets a session's title, metadata or lifetime, and makes the session if it is new.
+        update_session(UpdateSessionRequest) -> UpdateSessionResponse;
+        /// Copies a session, up to a message, into a new one.
+        fork_session(ForkSessionRequest) -> ForkSessionResponse;
+        /// Reads the state of an app, of a user in it, and of a session.
+        get_state(GetStateRequest) -> GetStateResponse;
+        /// Changes the state of an app, a user or a session, all or nothing.
+        update_state(UpdateStateRequest) -> UpdateStateResponse;
         /// Counts what a session holds.
         get_stats(GetStatsRequest) -> GetStatsResponse;
         /// Returns when everything written before the call has been embedded.
@@ -114,11 +128,11 @@ impl Client {
     }
 
     paged! {
-        /// A user's sessions in an app, in the order they were first written.
+        /// A user's sessions in an app, by default in the order they were made.
         list_sessions(ListSessionsRequest) -> sessions: SessionInfo;
     }
 
-    /// Whole turns, oldest first. It fails as `Aborted` if it can't go on after a pop or a clear.
+    /// Whole turns, oldest first. It fails as `Aborted` after a pop, clear or redaction meanwhile.
     pub fn hydrate(&self, request: HydrateRequest) -> Results<Turn> {
         Reading::new(self, TurnReader::new(request, None)).into_results()
     }
@@ -158,6 +172,8 @@ impl Client {
     paged! {
         /// The org's keys, revoked ones included, oldest first.
         list_api_keys(ListApiKeysRequest) -> keys: ApiKey;
+        /// The org's users, by id.
+        list_users(ListUsersRequest) -> users: UserInfo;
     }
 
     /// Makes an API key. Its secret is given only this once.

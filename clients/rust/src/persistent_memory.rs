@@ -6,7 +6,10 @@ use uuid::Uuid;
 
 use crate::readers::{TurnReader, append};
 use crate::results::Reading;
-use crate::v1::{ClearRequest, Entry, HydrateRequest, PushTurnRequest, Session, Turn};
+use crate::v1::{
+    ClearRequest, Entry, HydrateRequest, PushTurnRequest, RedactMessagesRequest,
+    RedactMessagesResponse, Session, StateUpdate, Turn,
+};
 use crate::{Client, Code, Error, Result};
 
 const LOAD_ATTEMPTS: usize = 3;
@@ -19,6 +22,8 @@ pub struct PersistentMemory {
     max_turns: Option<usize>,
     invocation_id: String,
     turns: Vec<Turn>,
+    /// The session's epoch when the cached turns were read or pushed.
+    cached_epoch: Option<i64>,
     seen: Option<Seen>,
     last_warnings: Vec<String>,
 }
@@ -43,6 +48,7 @@ impl PersistentMemory {
             max_turns: None,
             invocation_id: Uuid::now_v7().to_string(),
             turns: Vec::new(),
+            cached_epoch: None,
             seen: None,
             last_warnings: Vec::new(),
         })
@@ -93,7 +99,7 @@ impl PersistentMemory {
         }
     }
 
-    /// Picks up what other writers have pushed, popped or cleared.
+    /// Picks up what other writers have pushed, popped, cleared or redacted.
     pub async fn refresh(&mut self) -> Result<()> {
         let Some(seen) = self.seen.filter(|_| self.max_turns.is_none()) else {
             return self.load().await;
@@ -127,14 +133,32 @@ impl PersistentMemory {
         turn_id: impl Into<String>,
         messages: impl Into<Vec<Entry>>,
     ) -> Result<Turn> {
-        let sent = Turn {
-            id: turn_id.into(),
-            invocation_id: self.invocation_id.clone(),
-            messages: messages.into(),
-            ..Turn::default()
-        };
+        self.push(turn_id.into(), messages.into(), None).await
+    }
+
+    /// As [`Self::push_turn_with_id`], and commits changes of state with the turn. An empty id
+    /// means a new one.
+    pub async fn push_turn_with_state(
+        &mut self,
+        turn_id: impl Into<String>,
+        messages: impl Into<Vec<Entry>>,
+        update: StateUpdate,
+    ) -> Result<Turn> {
+        let given = Some(turn_id.into()).filter(|id| !id.is_empty());
+        let id = given.unwrap_or_else(|| Uuid::now_v7().to_string());
+        self.push(id, messages.into(), Some(update)).await
+    }
+
+    async fn push(
+        &mut self,
+        id: String,
+        messages: Vec<Entry>,
+        state_update: Option<StateUpdate>,
+    ) -> Result<Turn> {
+        let invocation_id = self.invocation_id.clone();
+        let sent = Turn { id, invocation_id, messages, ..Turn::default() };
         let (session, turn) = (Some(self.session.clone()), Some(sent.clone()));
-        let request = PushTurnRequest { session, turn, ..Default::default() };
+        let request = PushTurnRequest { session, turn, state_update, ..Default::default() };
         let pushed = self.client.push_turn(request).await?;
 
         // From here on the turn is committed, so no failure may make it look as if it wasn't.
@@ -144,6 +168,11 @@ impl PersistentMemory {
         let stored =
             self.read(HydrateRequest { after_id, through_id, ..self.request() }, None).await;
         let turn = stored.ok().and_then(|(turns, _)| turns.into_iter().next()).unwrap_or(sent);
+        let earlier_epoch = self.cached_epoch.replace(pushed.epoch);
+        if !self.turns.is_empty() && earlier_epoch != self.cached_epoch {
+            self.reload().await;
+            return Ok(turn);
+        }
         if !pushed.created && self.turns.iter().any(|cached| cached.id == turn.id) {
             return Ok(turn);
         }
@@ -158,6 +187,20 @@ impl PersistentMemory {
             self.refresh().await.ok();
         }
         Ok(turn)
+    }
+
+    /// Removes these messages' text from the server and from the cache, for good.
+    pub async fn redact_messages(
+        &mut self,
+        ids: impl Into<Vec<i64>>,
+    ) -> Result<RedactMessagesResponse> {
+        let session = Some(self.session.clone());
+        let request = RedactMessagesRequest { session, ids: ids.into(), ..Default::default() };
+        let reply = self.client.redact_messages(request).await?;
+        if !self.turns.is_empty() {
+            self.reload().await;
+        }
+        Ok(reply)
     }
 
     /// Empties the cache. The session stays stored.
@@ -207,7 +250,14 @@ impl PersistentMemory {
         Ok(())
     }
 
+    /// After a committed write. If the read fails, the cache is empty and holds no redacted text.
+    async fn reload(&mut self) {
+        self.clear();
+        self.load().await.ok();
+    }
+
     fn mark_seen(&mut self, epoch: Option<i64>) {
+        self.cached_epoch = epoch;
         self.seen = Some(Seen { epoch, last_id: self.turns.last().map_or(0, last_id) });
     }
 

@@ -105,7 +105,7 @@ impl Reader for TurnReader {
 
     fn feed(&mut self, reply: HydrateResponse) -> Result<Vec<Turn>> {
         if *self.epoch.get_or_insert(reply.epoch) != reply.epoch {
-            return Err(Error::changed("the session was popped or cleared"));
+            return Err(Error::changed("the session was popped, cleared or redacted"));
         }
         let mut turns = Vec::from_iter(self.held.take());
         for turn in reply.turns {

@@ -98,6 +98,12 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn an_aborted_write_is_not_retried() {
+        let erased = Error::new(Code::Aborted, "erased");
+        assert!(time_spent(Attempts::new(60 * SECOND, 30 * SECOND), erased).await.is_zero());
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_rate_limit_is_waited_out_but_a_cap_is_not() {
         let attempts = || Attempts::new(60 * SECOND, 30 * SECOND);
         let limited = exhausted("ERROR_REASON_RATE_LIMITED", Some(20 * SECOND));

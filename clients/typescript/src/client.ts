@@ -1,4 +1,4 @@
-import { type DescMessage, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { type DescMessage, type MessageInitShape, toBinary, toJson } from "@bufbuild/protobuf";
 import { Calls, type Items } from "./calls.js";
 import { AdminService, type ImportResponse } from "./gen/recalld/v1/admin_pb.js";
 import type { Entry } from "./gen/recalld/v1/common_pb.js";
@@ -82,6 +82,10 @@ export class Client {
   );
   /** `recall` in one reply, which also has `total` and `degraded`. */
   readonly recallAll = this.#calls.merged(memories.recall);
+  /** Changes the fields that the update mask names, and keeps the rest. */
+  readonly updateMemory = this.#calls.unary(memories.updateMemory);
+  /** Has the server's extractor read a session's unread messages now. */
+  readonly extractMemories = this.#calls.unary(memories.extractMemories);
   /** Returns a memory, active or forgotten. */
   readonly getMemory = this.#calls.unary(memories.getMemory);
   /** Returns one image of a memory with its bytes. */
@@ -118,10 +122,20 @@ export class Client {
     this.#send(sessions.ingest, { ...request, messages: toEntries(request.messages) }, options);
   /** Removes and returns the newest message, dissolving any summary over it. */
   readonly popMessage = this.#calls.unary(sessions.popMessage);
-  /** Deletes the session's messages and summaries, and nothing else. */
+  /** Deletes the session's messages and summaries, and more only on request. */
   readonly clear = this.#calls.unary(sessions.clear);
-  /** Iterates over a user's sessions in an app, oldest first. `limit` is the size of a page. */
+  /** Iterates over a user's sessions in an app. `limit` is the size of a page. */
   readonly listSessions = this.#calls.pages(sessions.listSessions, (page) => page.sessions);
+  /** Removes messages' text from everything that holds it. */
+  readonly redactMessages = this.#calls.unary(sessions.redactMessages);
+  /** Sets a session's title, metadata or lifetime, and makes the session if it is new. */
+  readonly updateSession = this.#calls.unary(sessions.updateSession);
+  /** Copies a session, up to a message, into a new one. */
+  readonly forkSession = this.#calls.unary(sessions.forkSession);
+  /** Reads the state of an app, of a user in it, and of a session. */
+  readonly getState = this.#calls.unary(sessions.getState);
+  /** Changes the state of an app, a user or a session, all or nothing. */
+  readonly updateState = this.#calls.unary(sessions.updateState);
   /** Counts what a session holds. */
   readonly getStats = this.#calls.unary(sessions.getStats);
   /** Returns when everything written before the call has been embedded. */
@@ -177,11 +191,13 @@ export class Client {
   readonly listApiKeys = this.#calls.pages(admin.listApiKeys, (page) => page.keys);
   /** Revokes a key. */
   readonly revokeApiKey = this.#calls.unary(admin.revokeApiKey);
+  /** Iterates over the org's users by id. `limit` is the size of a page. */
+  readonly listUsers = this.#calls.pages(admin.listUsers, (page) => page.users);
   /** Iterates over everything that an org or a user has stored. It has no timeout by default. */
   readonly export = this.#calls.stream(
     admin.export,
     (batch) => batch.records,
-    (record) => toBinary(RecordSchema, record),
+    recordIdentity,
     Number.POSITIVE_INFINITY,
   );
   /** Deletes everything that a user or an org has stored, for good. */
@@ -189,7 +205,7 @@ export class Client {
 
   /**
    * Iterates over whole turns, oldest first, compacted ones included. A broken stream resumes where
-   * it was. It throws `ABORTED` if the session is popped or cleared meanwhile, or is not at `epoch`.
+   * it was. It throws `ABORTED` after a pop, a clear or a redaction, or if not at `epoch`.
    */
   hydrate(
     request: MessageInitShape<typeof HydrateRequestSchema>,
@@ -227,6 +243,15 @@ export class Client {
 
 function entryIdentity(entry: Entry | undefined): string {
   return `${JSON.stringify(entry?.sessionId)}${entry?.id}`;
+}
+
+/** Keys are sorted, since a server may send a map's entries in any order. */
+function recordIdentity(record: Record): string {
+  return JSON.stringify(toJson(RecordSchema, record), (_, value) =>
+    typeof value === "object" && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
 }
 
 async function* importBatches(source: Iterable<Record> | AsyncIterable<Record>) {

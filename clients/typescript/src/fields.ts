@@ -45,6 +45,20 @@ function checkValue(field: DescField, value: unknown, path: string): void {
     for (const [index, item] of value.entries()) checkItem(field, item, `${path}[${index}]`);
   } else if (field.fieldKind !== "map") {
     checkItem(field, value, path);
+  } else if (!field.message) {
+    checkTextMap(value, path);
+  }
+}
+
+/** The encoder would send a Map as empty, and the array [1] as the text "1". */
+function checkTextMap(map: unknown, path: string): void {
+  if (Object.prototype.toString.call(map) !== "[object Object]") {
+    throw invalid(path, "must be a plain object");
+  }
+  for (const [key, item] of Object.entries(map as object)) {
+    if (typeof item !== "string") {
+      throw invalid(`${path}.${key}`, "must be a string: use JSON.stringify");
+    }
   }
 }
 

@@ -7,6 +7,8 @@ import { checkFields } from "./fields.js";
 import { type Entry, type Session, SessionSchema } from "./gen/recalld/v1/common_pb.js";
 import {
   type PushTurnResponse,
+  type RedactMessagesResponse,
+  type StateUpdateSchema,
   type Turn,
   TurnSchema,
 } from "./gen/recalld/v1/persistent_memory_pb.js";
@@ -25,6 +27,13 @@ export interface PersistentMemoryOptions {
   maxTurns?: number;
   /** Recorded on every turn that this object pushes. Default: a new UUIDv7. */
   invocationId?: string;
+}
+
+export interface PushOptions extends CallOptions {
+  /** Pushing the same id again writes nothing. Default: a new UUIDv7. */
+  turnId?: string;
+  /** Changes of state to commit with the turn. */
+  stateUpdate?: MessageInitShape<typeof StateUpdateSchema>;
 }
 
 /**
@@ -81,18 +90,18 @@ export class PersistentMemory {
     });
   }
 
-  /** Picks up what other writers have pushed, popped or cleared. */
+  /** Picks up what other writers have pushed, popped, cleared or redacted. */
   refresh(options: CallOptions = {}): Promise<void> {
     return this.#inTurn(() => this.#refresh(options));
   }
 
   /**
-   * Stores a turn, then caches and returns it. A failed push leaves the cache as it was. Pushing
-   * the same `turnId` again writes nothing. `warnings` say what was stored but not understood.
+   * Stores a turn, then caches and returns it. A failed push leaves the cache as it was.
+   * `warnings` say what was stored but not understood.
    */
   async pushTurn(
     messages: Messages,
-    { turnId, ...options }: CallOptions & { turnId?: string } = {},
+    { turnId, stateUpdate, ...options }: PushOptions = {},
   ): Promise<StoredTurn & { warnings: string[] }> {
     const init = {
       id: turnId || uuid7(),
@@ -100,10 +109,13 @@ export class PersistentMemory {
       messages: toEntries(messages),
     };
     return this.#inTurn(async () => {
-      const pushed = await this.#client.pushTurn({ session: this.#session, turn: init }, options);
+      const request = { session: this.#session, turn: init, stateUpdate };
+      const pushed = await this.#client.pushTurn(request, options);
       // From here on the turn is committed, so no failure may make it look as if it wasn't.
       const turn = await this.#readBack(create(TurnSchema, init), pushed, options);
-      if (pushed.created || this.#turns.every((cached) => cached.id !== turn.id)) {
+      if (this.#turns.some((cached) => cached.epoch !== turn.epoch)) {
+        await this.#reload(options);
+      } else if (pushed.created || this.#turns.every((cached) => cached.id !== turn.id)) {
         const index = this.#turns.findLastIndex((each) => firstId(each) <= firstId(turn)) + 1;
         const turns = this.#turns.toSpliced(index, 0, turn);
         this.#turns = this.#window(turns);
@@ -112,6 +124,15 @@ export class PersistentMemory {
         }
       }
       return { ...turn, warnings: pushed.warnings };
+    });
+  }
+
+  /** Removes these messages' text from the server and from the cache, for good. */
+  redactMessages(ids: bigint[], options: CallOptions = {}): Promise<RedactMessagesResponse> {
+    return this.#inTurn(async () => {
+      const reply = await this.#client.redactMessages({ session: this.#session, ids }, options);
+      if (this.length > 0) await this.#reload(options);
+      return reply;
     });
   }
 
@@ -137,6 +158,11 @@ export class PersistentMemory {
   #empty(): void {
     this.#turns = [];
     this.#seen = undefined;
+  }
+
+  /** After a committed write. If the read fails, the cache is empty and holds no redacted text. */
+  async #reload(options: CallOptions): Promise<void> {
+    await this.#load(options).catch(() => this.#empty());
   }
 
   async #load(options: CallOptions): Promise<void> {

@@ -7,7 +7,7 @@ import type {
 } from "./gen/recalld/v1/persistent_memory_pb.js";
 import type { Reader } from "./transport.js";
 
-/** A whole turn, with its session's epoch, which changes when the session is popped or cleared. */
+/** A whole turn, with its session's epoch, which changes with a pop, a clear or a redaction. */
 export type StoredTurn = Turn & { epoch: bigint };
 
 export const firstId = (turn: Turn): bigint => turn.messages[0]?.id ?? 0n;
@@ -50,7 +50,7 @@ export class TurnReader implements Reader<HydrateRequest, HydrateResponse, Store
 
   feed({ turns, epoch }: HydrateResponse): StoredTurn[] | undefined {
     this.#epoch ??= epoch;
-    if (this.#epoch !== epoch) throw changed("the session was popped or cleared");
+    if (this.#epoch !== epoch) throw changed("the session was popped, cleared or redacted");
     if (turns.length === 0) return undefined;
     const whole = this.finish();
     for (const turn of turns) appendTurn(whole, { ...turn, epoch });

@@ -59,6 +59,7 @@ export function encode<Schema extends DescMessage>(
   checkText("request", request);
   const { memory, memories = [] } = request as { memory?: Memory; memories?: Memory[] };
   for (const each of [memory, ...memories]) checkJson("metadata", each?.metadata ?? {});
+  checkJson("metadata", (request as { metadata?: unknown }).metadata ?? {});
   const bytes = encoding(() => toBinary(schema, request));
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }

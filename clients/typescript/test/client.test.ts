@@ -92,12 +92,18 @@ test("attempts share a request id, and calls do not", async (t) => {
   assert.deepEqual(request, { scope: { userId: "u1" } });
 });
 
-test("a cap, a wait too long and a call with retrying off are not retried", async (t) => {
+test("a cap, an erasure, a wait too long and a call with retrying off are not retried", async (t) => {
   const cap = { code: Code.RESOURCE_EXHAUSTED, details: "full" };
   const { client } = await serve(t, {
-    failures: [cap, rateLimited({ seconds: 3600n }), unavailable],
+    failures: [
+      cap,
+      { code: Code.ABORTED, details: "erased" },
+      rateLimited({ seconds: 3600n }),
+      unavailable,
+    ],
   });
   await assert.rejects(client.forget(), { code: Code.RESOURCE_EXHAUSTED });
+  await assert.rejects(client.forget(), { code: Code.ABORTED });
   await assert.rejects(client.forget(), { retryAfterMs: 3_600_000 });
   await assert.rejects(client.forget({}, { retryTimeoutMs: 0 }), { code: Code.UNAVAILABLE });
 });
@@ -156,6 +162,10 @@ test("bad input is INVALID_ARGUMENT", async (t) => {
     () => new PersistentMemory(client, { user: "u1", sessionId: "s1" } as never),
     () => client.remember({ memory: { metadata: { id: (2n ** 60n) as never } } }),
     () => client.batchRemember({ memories: [{ metadata: { at: [new Date() as never] } }] }),
+    () => client.updateSession({ metadata: { at: new Date() as never } }),
+    () => client.updateState({ stateUpdate: { app: { setJson: { ids: [1] as never } } } }),
+    () => client.updateState({ stateUpdate: { app: { setJson: new Map() as never } } }),
+    () => client.recallAll({ filter: { metadata: [{ key: "k", op: "$in" as never }] } }),
   ]) {
     const expected = { code: Code.INVALID_ARGUMENT, reason: ErrorReason.INVALID_FIELD };
     await assert.rejects(async () => attempt(), expected, String(attempt));

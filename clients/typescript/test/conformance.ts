@@ -12,6 +12,7 @@ import {
   RecallMode,
   tlsFromEnv,
 } from "recalld-client";
+import { readMover, writeMover } from "./mover.js";
 
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP438AAAAQBAYDFKhhdAAAAAElFTkSuQmCC";
@@ -260,10 +261,12 @@ try {
     await writeTools();
     await writeLarge();
     await writePrompt();
+    await writeMover(client, language);
   } else if (command === "read" && process.argv.length === 5) {
     await readMemories();
     await readSessions();
     await readPrompt();
+    await readMover(client, language);
   } else {
     throw new Error("usage: conformance write <org> | read <org> <writer-lang>");
   }

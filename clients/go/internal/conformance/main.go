@@ -45,11 +45,18 @@ func main() {
 		s.writeTools()
 		s.writeLarge()
 		s.diner().writePrompt()
+		s.mover().writeFacts()
+		s.mover().writeTrip()
+		s.mover().writeIntro()
+		s.writeAndErase()
 	case len(args) == 3 && args[0] == "read":
 		s := connect(args[1], args[2])
 		s.readMemories()
 		s.readSessions()
 		s.diner().readPrompt()
+		s.mover().readFacts()
+		s.mover().readTrip()
+		s.readUsers()
 	default:
 		log.Fatal("usage: conformance write <org> | read <org> <writer-lang>")
 	}

@@ -14,7 +14,7 @@ const PACKAGE: &str = "recalld.v1";
 const FILLED: [&str; 7] =
     ["org_id", "scope", "session", "request_id", "memory", "memories", "include_large_payloads"];
 
-/// A client for every service, and a server for the one that users implement.
+/// A client for every service, and a server for the two that users implement.
 struct Stubs {
     client: Box<dyn ServiceGenerator>,
     client_and_server: Box<dyn ServiceGenerator>,
@@ -23,7 +23,9 @@ struct Stubs {
 impl ServiceGenerator for Stubs {
     fn generate(&mut self, service: Service, out: &mut String) {
         match service.name.as_str() {
-            "SummarizerService" => self.client_and_server.generate(service, out),
+            "SummarizerService" | "ExtractorService" => {
+                self.client_and_server.generate(service, out)
+            }
             _ => self.client.generate(service, out),
         }
     }
@@ -43,6 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let tonic = || tonic_prost_build::configure().build_transport(false);
     prost_build::Config::new()
         .out_dir(folder)
+        // A resumed export compares encoded records, so a map's order must not vary.
+        .btree_map(["."])
         .service_generator(Box::new(Stubs {
             client: tonic().build_server(false).service_generator(),
             client_and_server: tonic().service_generator(),

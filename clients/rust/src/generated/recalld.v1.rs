@@ -16,6 +16,16 @@ pub struct Session {
     #[prost(string, tag = "4")]
     pub session_id: ::prost::alloc::string::String,
 }
+/// A place in another session of the same user and app, up to which it was copied.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ForkPoint {
+    /// That session. It may have been deleted since.
+    #[prost(string, tag = "1")]
+    pub session_id: ::prost::alloc::string::String,
+    /// The id of the last message that was copied. 0 if none was.
+    #[prost(int64, tag = "2")]
+    pub through_id: i64,
+}
 /// An item of a session's log: a message (`depth` 0) or a summary. A writer sets
 /// `role`, `name`, `content`, `token_count`, `timestamp`, `payload_json` and
 /// `embedding`; the server sets the rest.
@@ -79,6 +89,10 @@ pub struct Entry {
     /// words. `content` then holds only those words and the speaker's calls.
     #[prost(string, tag = "17")]
     pub tool_output: ::prost::alloc::string::String,
+    /// Output only: the message's text was removed by a redaction. `content` is
+    /// "\[redacted\]", and a payload keeps only the ids and names of its tool calls.
+    #[prost(bool, tag = "18")]
+    pub redacted: bool,
 }
 /// What a summary stands for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -329,11 +343,24 @@ pub struct Memory {
     /// replacement that has none keeps the earlier ones, and a duplicate adds its own.
     #[prost(message, repeated, tag = "25")]
     pub sources: ::prost::alloc::vec::Vec<MemorySource>,
+    /// Output only: when it stopped being true, which is when the memory that
+    /// superseded it occurred, or else was created.
+    #[prost(message, optional, tag = "28")]
+    pub valid_until: ::core::option::Option<::prost_types::Timestamp>,
+    /// Output only: `Forget` was called on it, so `Recall` leaves it out at any `as_of`.
+    #[prost(bool, tag = "29")]
+    pub forgotten: bool,
+    /// Output only: extraction made it. It is deleted when all of its sources are redacted.
+    #[prost(bool, tag = "26")]
+    pub extracted: bool,
+    /// Output only, on an extracted memory: the time of the latest message that stated it.
+    #[prost(message, optional, tag = "27")]
+    pub confirmed_at: ::core::option::Option<::prost_types::Timestamp>,
 }
-/// A test of one top-level metadata key. A memory without the key fails it.
+/// A test of one metadata value. A memory without that value fails it.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct MetadataCondition {
-    /// The key, taken literally.
+    /// A top-level key, taken literally.
     #[prost(string, tag = "1")]
     pub key: ::prost::alloc::string::String,
     /// How to compare.
@@ -342,6 +369,10 @@ pub struct MetadataCondition {
     /// What to compare with.
     #[prost(message, optional, tag = "3")]
     pub value: ::core::option::Option<::prost_types::Value>,
+    /// Instead of `key`: the keys that lead to a value in nested objects, outermost
+    /// first, such as \["owner", "plan"\].
+    #[prost(string, repeated, tag = "4")]
+    pub path: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// Which memories qualify. Every field that is set must hold.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -373,6 +404,13 @@ pub struct MemoryFilter {
     /// Is pinned, or with false is not.
     #[prost(bool, optional, tag = "9")]
     pub pinned: ::core::option::Option<bool>,
+    /// Passes at least one of these filters. They nest up to 8 levels deep, and a
+    /// request holds at most 64 of them in all.
+    #[prost(message, repeated, tag = "10")]
+    pub any_of: ::prost::alloc::vec::Vec<MemoryFilter>,
+    /// Has at least one of these tags.
+    #[prost(string, repeated, tag = "11")]
+    pub any_tags: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// What a memory says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -492,6 +530,8 @@ pub enum Comparison {
     Greater = 6,
     /// Greater or equal.
     GreaterOrEqual = 7,
+    /// The stored value is a list, and one of its items is equal.
+    Contains = 8,
 }
 impl Comparison {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -508,6 +548,7 @@ impl Comparison {
             Self::LessOrEqual => "COMPARISON_LESS_OR_EQUAL",
             Self::Greater => "COMPARISON_GREATER",
             Self::GreaterOrEqual => "COMPARISON_GREATER_OR_EQUAL",
+            Self::Contains => "COMPARISON_CONTAINS",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -521,16 +562,467 @@ impl Comparison {
             "COMPARISON_LESS_OR_EQUAL" => Some(Self::LessOrEqual),
             "COMPARISON_GREATER" => Some(Self::Greater),
             "COMPARISON_GREATER_OR_EQUAL" => Some(Self::GreaterOrEqual),
+            "COMPARISON_CONTAINS" => Some(Self::Contains),
             _ => None,
         }
     }
 }
+/// One batch of a session's messages.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ExtractRequest {
+    /// The user's and the assistant's new messages, in order. Each has its `id`,
+    /// `role`, `name`, `timestamp` and `content`, and `truncated` if it was cut.
+    #[prost(message, repeated, tag = "1")]
+    pub messages: ::prost::alloc::vec::Vec<Entry>,
+    /// A few messages before those, which help to understand them.
+    #[prost(message, repeated, tag = "2")]
+    pub earlier: ::prost::alloc::vec::Vec<Entry>,
+    /// The user's memories that are closest to the messages, superseded and ended
+    /// ones included, without their parts, payloads and metadata.
+    #[prost(message, repeated, tag = "3")]
+    pub memories: ::prost::alloc::vec::Vec<Memory>,
+    /// The session that holds the messages.
+    #[prost(message, optional, tag = "4")]
+    pub session: ::core::option::Option<Session>,
+}
+/// What the extractor found.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ExtractResponse {
+    /// At most 50. None is a valid answer.
+    #[prost(message, repeated, tag = "1")]
+    pub facts: ::prost::alloc::vec::Vec<ExtractedFact>,
+    /// Optional: the tokens that a model read for this answer.
+    #[prost(int64, tag = "2")]
+    pub input_tokens: i64,
+    /// Optional: the tokens that a model wrote for this answer.
+    #[prost(int64, tag = "3")]
+    pub output_tokens: i64,
+}
+/// Something that the user said or confirmed.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ExtractedFact {
+    /// The fact. recalld takes its `content`, `kind`, `memory_type`, `importance`,
+    /// `tags`, `metadata`, `path` and `occurred_at`. An `id` is only a label, by
+    /// which the verdicts of other facts in this answer can name this one.
+    #[prost(message, optional, tag = "1")]
+    pub memory: ::core::option::Option<Memory>,
+    /// The ids of the messages that it came from. The fact is refused unless one
+    /// of them is a new message of the user's.
+    #[prost(int64, repeated, tag = "2")]
+    pub source_ids: ::prost::alloc::vec::Vec<i64>,
+    /// By memory id, how the fact relates to that memory, whichever of the two is
+    /// newer. A memory that is not named is unrelated.
+    #[prost(btree_map = "string, enumeration(Verdict)", tag = "3")]
+    pub verdicts: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        i32,
+    >,
+}
+/// What extraction has cost.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtractionUsage {
+    /// Calls to the extractor, failed ones included.
+    #[prost(int64, tag = "1")]
+    pub calls: i64,
+    /// Tokens read, as the extractor reported them.
+    #[prost(int64, tag = "2")]
+    pub input_tokens: i64,
+    /// Tokens written, as the extractor reported them.
+    #[prost(int64, tag = "3")]
+    pub output_tokens: i64,
+}
+/// Entry ids from `first` to `last`, both included.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct IdRange {
+    /// The lowest id.
+    #[prost(int64, tag = "1")]
+    pub first: i64,
+    /// The highest id.
+    #[prost(int64, tag = "2")]
+    pub last: i64,
+}
+/// How far extraction has read one session.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ExtractionProgress {
+    /// The messages that have been read, in order.
+    #[prost(message, repeated, tag = "1")]
+    pub read: ::prost::alloc::vec::Vec<IdRange>,
+    /// The batches that failed, in the order in which they are tried again.
+    #[prost(message, repeated, tag = "2")]
+    pub failed: ::prost::alloc::vec::Vec<IdRange>,
+    /// The ids of the last messages that gave a memory, once for each memory.
+    #[prost(int64, repeated, tag = "3")]
+    pub cited_ids: ::prost::alloc::vec::Vec<i64>,
+    /// What the session has cost.
+    #[prost(message, optional, tag = "4")]
+    pub usage: ::core::option::Option<ExtractionUsage>,
+    /// Why the last batch failed. Empty once nothing is left that failed.
+    #[prost(string, tag = "5")]
+    pub last_error: ::prost::alloc::string::String,
+}
+/// Where extraction stands in one session.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtractionStats {
+    /// Messages that it has not read. `ExtractMemories` reads all of them.
+    #[prost(int64, tag = "1")]
+    pub unread_messages: i64,
+    /// Those of them that wait for their first try in the background.
+    #[prost(int64, tag = "2")]
+    pub waiting_messages: i64,
+    /// Those of them on which the extractor has failed. They are tried again.
+    #[prost(int64, tag = "3")]
+    pub failed_messages: i64,
+    /// Why the last batch failed. Empty once nothing is left that failed.
+    #[prost(string, tag = "4")]
+    pub last_error: ::prost::alloc::string::String,
+    /// What the session has cost.
+    #[prost(message, optional, tag = "5")]
+    pub usage: ::core::option::Option<ExtractionUsage>,
+}
+/// How a fact relates to a memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Verdict {
+    /// Unrelated.
+    Unspecified = 0,
+    /// Both can be true at once, and they say different things.
+    Unrelated = 1,
+    /// They say the same thing.
+    Repeated = 2,
+    /// They give different values for one thing, such as two home towns.
+    Changed = 3,
+    /// One says that the other is over. A fact with this verdict may have no
+    /// `content`, and then only ends the memory.
+    Ended = 4,
+}
+impl Verdict {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "VERDICT_UNSPECIFIED",
+            Self::Unrelated => "VERDICT_UNRELATED",
+            Self::Repeated => "VERDICT_REPEATED",
+            Self::Changed => "VERDICT_CHANGED",
+            Self::Ended => "VERDICT_ENDED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "VERDICT_UNSPECIFIED" => Some(Self::Unspecified),
+            "VERDICT_UNRELATED" => Some(Self::Unrelated),
+            "VERDICT_REPEATED" => Some(Self::Repeated),
+            "VERDICT_CHANGED" => Some(Self::Changed),
+            "VERDICT_ENDED" => Some(Self::Ended),
+            _ => None,
+        }
+    }
+}
+/// Generated client implementations.
+pub mod extractor_service_client {
+    #![allow(
+        unused_variables,
+        dead_code,
+        missing_docs,
+        clippy::wildcard_imports,
+        clippy::let_unit_value,
+        clippy::double_must_use,
+    )]
+    use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
+    /// Finds facts in a conversation. You serve it, and recalld calls it when it is
+    /// started with `--extractor grpc`. The extractor only proposes: recalld checks
+    /// the answer and decides what is written.
+    #[derive(Debug, Clone)]
+    pub struct ExtractorServiceClient<T> {
+        inner: tonic::client::Grpc<T>,
+    }
+    impl<T> ExtractorServiceClient<T>
+    where
+        T: tonic::client::GrpcService<tonic::body::Body>,
+        T::Error: Into<StdError>,
+        T::ResponseBody: Body<Data = Bytes> + std::marker::Send + 'static,
+        <T::ResponseBody as Body>::Error: Into<StdError> + std::marker::Send,
+    {
+        pub fn new(inner: T) -> Self {
+            let inner = tonic::client::Grpc::new(inner);
+            Self { inner }
+        }
+        pub fn with_origin(inner: T, origin: Uri) -> Self {
+            let inner = tonic::client::Grpc::with_origin(inner, origin);
+            Self { inner }
+        }
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> ExtractorServiceClient<InterceptedService<T, F>>
+        where
+            F: tonic::service::Interceptor,
+            T::ResponseBody: Default,
+            T: tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
+                >,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
+        {
+            ExtractorServiceClient::new(InterceptedService::new(inner, interceptor))
+        }
+        /// Compress requests with the given encoding.
+        ///
+        /// This requires the server to support it otherwise it might respond with an
+        /// error.
+        #[must_use]
+        pub fn send_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.inner = self.inner.send_compressed(encoding);
+            self
+        }
+        /// Enable decompressing responses.
+        #[must_use]
+        pub fn accept_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.inner = self.inner.accept_compressed(encoding);
+            self
+        }
+        /// Limits the maximum size of a decoded message.
+        ///
+        /// Default: `4MB`
+        #[must_use]
+        pub fn max_decoding_message_size(mut self, limit: usize) -> Self {
+            self.inner = self.inner.max_decoding_message_size(limit);
+            self
+        }
+        /// Limits the maximum size of an encoded message.
+        ///
+        /// Default: `usize::MAX`
+        #[must_use]
+        pub fn max_encoding_message_size(mut self, limit: usize) -> Self {
+            self.inner = self.inner.max_encoding_message_size(limit);
+            self
+        }
+        /// Proposes facts. The same messages may be sent more than once.
+        pub async fn extract(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ExtractRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ExtractResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.ExtractorService/Extract",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("recalld.v1.ExtractorService", "Extract"));
+            self.inner.unary(req, path, codec).await
+        }
+    }
+}
+/// Generated server implementations.
+pub mod extractor_service_server {
+    #![allow(
+        unused_variables,
+        dead_code,
+        missing_docs,
+        clippy::wildcard_imports,
+        clippy::let_unit_value,
+        clippy::double_must_use,
+    )]
+    use tonic::codegen::*;
+    /// Generated trait containing gRPC methods that should be implemented for use with ExtractorServiceServer.
+    #[async_trait]
+    pub trait ExtractorService: std::marker::Send + std::marker::Sync + 'static {
+        /// Proposes facts. The same messages may be sent more than once.
+        async fn extract(
+            &self,
+            request: tonic::Request<super::ExtractRequest>,
+        ) -> std::result::Result<tonic::Response<super::ExtractResponse>, tonic::Status>;
+    }
+    /// Finds facts in a conversation. You serve it, and recalld calls it when it is
+    /// started with `--extractor grpc`. The extractor only proposes: recalld checks
+    /// the answer and decides what is written.
+    #[derive(Debug)]
+    pub struct ExtractorServiceServer<T> {
+        inner: Arc<T>,
+        accept_compression_encodings: EnabledCompressionEncodings,
+        send_compression_encodings: EnabledCompressionEncodings,
+        max_decoding_message_size: Option<usize>,
+        max_encoding_message_size: Option<usize>,
+    }
+    impl<T> ExtractorServiceServer<T> {
+        pub fn new(inner: T) -> Self {
+            Self::from_arc(Arc::new(inner))
+        }
+        pub fn from_arc(inner: Arc<T>) -> Self {
+            Self {
+                inner,
+                accept_compression_encodings: Default::default(),
+                send_compression_encodings: Default::default(),
+                max_decoding_message_size: None,
+                max_encoding_message_size: None,
+            }
+        }
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
+        where
+            F: tonic::service::Interceptor,
+        {
+            InterceptedService::new(Self::new(inner), interceptor)
+        }
+        /// Enable decompressing requests with the given encoding.
+        #[must_use]
+        pub fn accept_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.accept_compression_encodings.enable(encoding);
+            self
+        }
+        /// Compress responses with the given encoding, if the client supports it.
+        #[must_use]
+        pub fn send_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.send_compression_encodings.enable(encoding);
+            self
+        }
+        /// Limits the maximum size of a decoded message.
+        ///
+        /// Default: `4MB`
+        #[must_use]
+        pub fn max_decoding_message_size(mut self, limit: usize) -> Self {
+            self.max_decoding_message_size = Some(limit);
+            self
+        }
+        /// Limits the maximum size of an encoded message.
+        ///
+        /// Default: `usize::MAX`
+        #[must_use]
+        pub fn max_encoding_message_size(mut self, limit: usize) -> Self {
+            self.max_encoding_message_size = Some(limit);
+            self
+        }
+    }
+    impl<T, B> tonic::codegen::Service<http::Request<B>> for ExtractorServiceServer<T>
+    where
+        T: ExtractorService,
+        B: Body + std::marker::Send + 'static,
+        B::Error: Into<StdError> + std::marker::Send + 'static,
+    {
+        type Response = http::Response<tonic::body::Body>;
+        type Error = std::convert::Infallible;
+        type Future = BoxFuture<Self::Response, Self::Error>;
+        fn poll_ready(
+            &mut self,
+            _cx: &mut Context<'_>,
+        ) -> Poll<std::result::Result<(), Self::Error>> {
+            Poll::Ready(Ok(()))
+        }
+        fn call(&mut self, req: http::Request<B>) -> Self::Future {
+            match req.uri().path() {
+                "/recalld.v1.ExtractorService/Extract" => {
+                    #[allow(non_camel_case_types)]
+                    struct ExtractSvc<T: ExtractorService>(pub Arc<T>);
+                    impl<
+                        T: ExtractorService,
+                    > tonic::server::UnaryService<super::ExtractRequest>
+                    for ExtractSvc<T> {
+                        type Response = super::ExtractResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::ExtractRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as ExtractorService>::extract(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ExtractSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
+            }
+        }
+    }
+    impl<T> Clone for ExtractorServiceServer<T> {
+        fn clone(&self) -> Self {
+            let inner = self.inner.clone();
+            Self {
+                inner,
+                accept_compression_encodings: self.accept_compression_encodings,
+                send_compression_encodings: self.send_compression_encodings,
+                max_decoding_message_size: self.max_decoding_message_size,
+                max_encoding_message_size: self.max_encoding_message_size,
+            }
+        }
+    }
+    /// Generated gRPC service name
+    pub const SERVICE_NAME: &str = "recalld.v1.ExtractorService";
+    impl<T> tonic::server::NamedService for ExtractorServiceServer<T> {
+        const NAME: &'static str = SERVICE_NAME;
+    }
+}
 /// One unit of an export. An export file holds one on each line, as proto JSON.
-/// The order is: the header, the stores, the memories, the sessions, the trailer.
+/// The order is: the header, the stores, the memories, the sessions and states,
+/// the trailer.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Record {
     /// What the record is.
-    #[prost(oneof = "record::Value", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9")]
+    #[prost(oneof = "record::Value", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 15")]
     pub value: ::core::option::Option<record::Value>,
 }
 /// Nested message and enum types in `Record`.
@@ -565,6 +1057,9 @@ pub mod record {
         /// Comes last, and shows that the export is whole.
         #[prost(message, tag = "9")]
         Trailer(super::RecordCounts),
+        /// The state of an app, or of a user in an app.
+        #[prost(message, tag = "15")]
+        State(super::StateRecord),
     }
 }
 /// Opens an export.
@@ -581,7 +1076,7 @@ pub struct ExportHeader {
     pub user_id: ::prost::alloc::string::String,
 }
 /// Opens a session's records.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct SessionRecord {
     /// Its app.
     #[prost(string, tag = "1")]
@@ -598,8 +1093,59 @@ pub struct SessionRecord {
     /// When it was first written.
     #[prost(message, optional, tag = "5")]
     pub created_at: ::core::option::Option<::prost_types::Timestamp>,
-    /// When its messages last changed.
+    /// Its last write.
     #[prost(message, optional, tag = "6")]
+    pub updated_at: ::core::option::Option<::prost_types::Timestamp>,
+    /// Its title.
+    #[prost(string, tag = "7")]
+    pub title: ::prost::alloc::string::String,
+    /// Its metadata.
+    #[prost(message, optional, tag = "8")]
+    pub metadata: ::core::option::Option<::prost_types::Struct>,
+    /// How long it lives after its last write. Unset or 0: for ever.
+    #[prost(message, optional, tag = "9")]
+    pub ttl: ::core::option::Option<::prost_types::Duration>,
+    /// No memories are extracted from it.
+    #[prost(bool, tag = "10")]
+    pub skip_extraction: bool,
+    /// Its state: by key, a value as JSON.
+    #[prost(btree_map = "string, string", tag = "11")]
+    pub state_json: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// Set if it is a fork.
+    #[prost(message, optional, tag = "12")]
+    pub forked_from: ::core::option::Option<ForkPoint>,
+    /// A UUID that it shares with its forks, the session that it was forked from,
+    /// and all of theirs. Empty if there are none.
+    #[prost(string, tag = "13")]
+    pub fork_family: ::prost::alloc::string::String,
+    /// Where its copied messages were first written, by rising `through_id`. Each
+    /// names the origin of the messages up to that id that no earlier one names.
+    #[prost(message, repeated, tag = "14")]
+    pub origins: ::prost::alloc::vec::Vec<ForkPoint>,
+    /// How far extraction has read it, without the failures. Unset if it never has.
+    #[prost(message, optional, tag = "20")]
+    pub extraction: ::core::option::Option<ExtractionProgress>,
+}
+/// The state of an app, or of a user in an app.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct StateRecord {
+    /// The app.
+    #[prost(string, tag = "1")]
+    pub app_name: ::prost::alloc::string::String,
+    /// The user. Empty for the app's own state.
+    #[prost(string, tag = "2")]
+    pub user_id: ::prost::alloc::string::String,
+    /// By key, a value as JSON.
+    #[prost(btree_map = "string, string", tag = "3")]
+    pub state_json: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// When a value was last set.
+    #[prost(message, optional, tag = "4")]
     pub updated_at: ::core::option::Option<::prost_types::Timestamp>,
 }
 /// Opens a turn.
@@ -636,6 +1182,9 @@ pub struct RecordCounts {
     /// Summaries.
     #[prost(int64, tag = "7")]
     pub summaries: i64,
+    /// States of an app, or of a user in an app.
+    #[prost(int64, tag = "15")]
+    pub states: i64,
 }
 /// Asks about the server.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -720,6 +1269,15 @@ pub struct Limits {
     /// Bytes in a message's payload.
     #[prost(int32, tag = "17")]
     pub max_payload_bytes: i32,
+    /// UTF-8 bytes in the keys and values of one state.
+    #[prost(int32, tag = "18")]
+    pub max_state_bytes: i32,
+    /// Keys in one state.
+    #[prost(int32, tag = "19")]
+    pub max_state_keys: i32,
+    /// Characters in a session's title.
+    #[prost(int32, tag = "20")]
+    pub max_title_chars: i32,
 }
 /// Describes the server.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -745,6 +1303,19 @@ pub struct GetServerInfoResponse {
     /// The reranker. Unset if there is none.
     #[prost(message, optional, tag = "7")]
     pub reranker: ::core::option::Option<RerankerInfo>,
+    /// The extractor. Unset if there is none.
+    #[prost(message, optional, tag = "8")]
+    pub extractor: ::core::option::Option<ExtractorInfo>,
+}
+/// What turns conversations into memories.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtractorInfo {
+    /// "openai" or "grpc".
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The chat model, for "openai".
+    #[prost(string, tag = "2")]
+    pub model: ::prost::alloc::string::String,
 }
 /// An API key, without its secret.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -909,6 +1480,57 @@ pub struct EraseResponse {
     /// The counts.
     #[prost(message, optional, tag = "1")]
     pub erased: ::core::option::Option<RecordCounts>,
+}
+/// Asks for a page of users.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ListUsersRequest {
+    /// Empty: the key's org, or "default" with auth off.
+    #[prost(string, tag = "1")]
+    pub org_id: ::prost::alloc::string::String,
+    /// The most to return. 0 means 10; at most 1,000. A page may be shorter.
+    #[prost(int32, tag = "2")]
+    pub limit: i32,
+    /// `next_cursor` from the previous page of the same request.
+    #[prost(string, tag = "3")]
+    pub cursor: ::prost::alloc::string::String,
+    /// Only users whose id starts with this, compared exactly.
+    #[prost(string, tag = "4")]
+    pub prefix: ::prost::alloc::string::String,
+    /// Only this user. Empty: the key's user if it has one, otherwise all.
+    #[prost(string, tag = "5")]
+    pub user_id: ::prost::alloc::string::String,
+}
+/// What a user has stored. What has expired is in no field.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct UserInfo {
+    /// The user.
+    #[prost(string, tag = "1")]
+    pub user_id: ::prost::alloc::string::String,
+    /// The apps in which the user has sessions or state: the first 100, by name.
+    #[prost(string, repeated, tag = "2")]
+    pub app_names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Active memories, in all stores.
+    #[prost(int64, tag = "3")]
+    pub memory_count: i64,
+    /// Sessions in all apps, empty ones included.
+    #[prost(int64, tag = "4")]
+    pub session_count: i64,
+    /// The messages of those sessions.
+    #[prost(int64, tag = "5")]
+    pub message_count: i64,
+    /// The latest write of any of the user's memories, sessions and state values.
+    #[prost(message, optional, tag = "6")]
+    pub last_active_at: ::core::option::Option<::prost_types::Timestamp>,
+}
+/// A page of users.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListUsersResponse {
+    /// The users.
+    #[prost(message, repeated, tag = "1")]
+    pub users: ::prost::alloc::vec::Vec<UserInfo>,
+    /// Asks for the next page. Empty on the last.
+    #[prost(string, tag = "2")]
+    pub next_cursor: ::prost::alloc::string::String,
 }
 /// What a key may do. Each role includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -1177,7 +1799,8 @@ pub mod admin_service_client {
                 .insert(GrpcMethod::new("recalld.v1.AdminService", "Import"));
             self.inner.client_streaming(req, path, codec).await
         }
-        /// Deletes everything that a user or an org has stored, for good.
+        /// Deletes everything that a user or an org has stored, for good. Only hashes
+        /// of request ids stay, for their 24 hours, so that a late retry is refused.
         pub async fn erase(
             &mut self,
             request: impl tonic::IntoRequest<super::EraseRequest>,
@@ -1197,6 +1820,31 @@ pub mod admin_service_client {
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("recalld.v1.AdminService", "Erase"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Lists the users who have memories, sessions or state, by the bytes of their ids.
+        pub async fn list_users(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ListUsersRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ListUsersResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.AdminService/ListUsers",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("recalld.v1.AdminService", "ListUsers"));
             self.inner.unary(req, path, codec).await
         }
     }
@@ -1910,6 +2558,16 @@ pub enum ErrorReason {
     Overloaded = 25,
     /// INTERNAL: a fault in the server. Its log has the details.
     Internal = 26,
+    /// FAILED_PRECONDITION: the server has no extractor, or the session opted out.
+    ExtractionOff = 28,
+    /// UNAVAILABLE: the extractor failed, or its answer was not valid.
+    ExtractorUnavailable = 29,
+    /// NOT_FOUND: the user has no such session, or it has expired.
+    SessionNotFound = 30,
+    /// ALREADY_EXISTS: a fork's new session exists already.
+    SessionIdTaken = 31,
+    /// ABORTED: what this `request_id` wrote has been erased. Don't send it again.
+    RequestErased = 32,
 }
 impl ErrorReason {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -1945,6 +2603,11 @@ impl ErrorReason {
             Self::SummarizerUnavailable => "ERROR_REASON_SUMMARIZER_UNAVAILABLE",
             Self::Overloaded => "ERROR_REASON_OVERLOADED",
             Self::Internal => "ERROR_REASON_INTERNAL",
+            Self::ExtractionOff => "ERROR_REASON_EXTRACTION_OFF",
+            Self::ExtractorUnavailable => "ERROR_REASON_EXTRACTOR_UNAVAILABLE",
+            Self::SessionNotFound => "ERROR_REASON_SESSION_NOT_FOUND",
+            Self::SessionIdTaken => "ERROR_REASON_SESSION_ID_TAKEN",
+            Self::RequestErased => "ERROR_REASON_REQUEST_ERASED",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -1977,6 +2640,11 @@ impl ErrorReason {
             "ERROR_REASON_SUMMARIZER_UNAVAILABLE" => Some(Self::SummarizerUnavailable),
             "ERROR_REASON_OVERLOADED" => Some(Self::Overloaded),
             "ERROR_REASON_INTERNAL" => Some(Self::Internal),
+            "ERROR_REASON_EXTRACTION_OFF" => Some(Self::ExtractionOff),
+            "ERROR_REASON_EXTRACTOR_UNAVAILABLE" => Some(Self::ExtractorUnavailable),
+            "ERROR_REASON_SESSION_NOT_FOUND" => Some(Self::SessionNotFound),
+            "ERROR_REASON_SESSION_ID_TAKEN" => Some(Self::SessionIdTaken),
+            "ERROR_REASON_REQUEST_ERASED" => Some(Self::RequestErased),
             _ => None,
         }
     }
@@ -2135,6 +2803,9 @@ pub struct RememberRequest {
     /// Repeating it within 24 hours returns the first result and writes nothing.
     #[prost(string, tag = "5")]
     pub request_id: ::prost::alloc::string::String,
+    /// Fill the reply's `similar`.
+    #[prost(bool, tag = "6")]
+    pub report_similar: bool,
 }
 /// The stored memory.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2148,6 +2819,38 @@ pub struct RememberResponse {
     /// The parts and payload came to more than 64 KiB, and are not echoed.
     #[prost(bool, tag = "3")]
     pub bulk_omitted: bool,
+    /// With `report_similar`: up to five other active memories of the scope that
+    /// are on the same subject, closest first, without their parts and payloads.
+    #[prost(message, repeated, tag = "4")]
+    pub similar: ::prost::alloc::vec::Vec<MemoryHit>,
+}
+/// Changes to a memory.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpdateMemoryRequest {
+    /// Where it is.
+    #[prost(message, optional, tag = "1")]
+    pub scope: ::core::option::Option<Scope>,
+    /// Its `id` and the new values. A fetched memory can be passed back: an image
+    /// without bytes is the stored one of that `sha256`.
+    #[prost(message, optional, tag = "2")]
+    pub memory: ::core::option::Option<Memory>,
+    /// The fields of `memory` to change; required. One that is named but unset is
+    /// reset to its default. "*" names every field that a caller can set.
+    #[prost(message, optional, tag = "3")]
+    pub update_mask: ::core::option::Option<::prost_types::FieldMask>,
+    /// Write only if the memory is at this revision. Otherwise the call is ABORTED.
+    #[prost(int64, optional, tag = "4")]
+    pub expected_revision: ::core::option::Option<i64>,
+    /// Repeating it within 24 hours returns the first result and writes nothing.
+    #[prost(string, tag = "5")]
+    pub request_id: ::prost::alloc::string::String,
+}
+/// The changed memory.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpdateMemoryResponse {
+    /// The new revision, without image bytes or embedding.
+    #[prost(message, optional, tag = "1")]
+    pub memory: ::core::option::Option<Memory>,
 }
 /// Memories to store together.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2304,6 +3007,11 @@ pub struct RecallRequest {
     /// Keep the first order, even if the server has a reranker.
     #[prost(bool, tag = "15")]
     pub skip_rerank: bool,
+    /// Search the memories that were true at this instant, superseded ones included:
+    /// those that had occurred (or been created) by then and whose `valid_until` is
+    /// later. Each is in its current revision. Forgotten and expired ones stay out.
+    #[prost(message, optional, tag = "16")]
+    pub as_of: ::core::option::Option<::prost_types::Timestamp>,
 }
 /// A memory that a search found.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2353,6 +3061,10 @@ pub struct ForgetRequest {
     /// Repeating it within 24 hours returns the first result and writes nothing.
     #[prost(string, tag = "4")]
     pub request_id: ::prost::alloc::string::String,
+    /// With `purge`: also redact the messages that any revision of the memory names
+    /// in `sources`, as `RedactMessages` does.
+    #[prost(bool, tag = "5")]
+    pub redact_sources: bool,
 }
 /// Whether anything changed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -2360,6 +3072,9 @@ pub struct ForgetResponse {
     /// False for an unknown or already forgotten id.
     #[prost(bool, tag = "1")]
     pub forgotten: bool,
+    /// With `redact_sources`: how many messages were redacted, copies in forks included.
+    #[prost(int64, tag = "2")]
+    pub redacted_count: i64,
 }
 /// Names a scope to count.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -2457,6 +3172,44 @@ pub struct ListPathsResponse {
     /// Asks for the next page. Empty on the last.
     #[prost(string, tag = "2")]
     pub next_cursor: ::prost::alloc::string::String,
+}
+/// Names a session to extract memories from.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtractMemoriesRequest {
+    /// The session. It must have a user.
+    #[prost(message, optional, tag = "1")]
+    pub session: ::core::option::Option<Session>,
+    /// Call the extractor and report what would change, but change no memory and
+    /// leave the messages unread.
+    #[prost(bool, tag = "2")]
+    pub dry_run: bool,
+    /// Repeating it within 24 hours returns the first result's memories, as they
+    /// are by then, and writes nothing. A dry run is not recorded.
+    #[prost(string, tag = "3")]
+    pub request_id: ::prost::alloc::string::String,
+}
+/// What extraction changed. The memories are without their parts and payloads.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ExtractMemoriesResponse {
+    /// The new memories. One that a later statement had replaced already is inactive.
+    #[prost(message, repeated, tag = "1")]
+    pub created: ::prost::alloc::vec::Vec<Memory>,
+    /// The memories from before the call that were superseded or ended, or whose
+    /// `valid_until` moved.
+    #[prost(message, repeated, tag = "2")]
+    pub superseded: ::prost::alloc::vec::Vec<Memory>,
+    /// The memories from before the call that only gained a source.
+    #[prost(message, repeated, tag = "3")]
+    pub confirmed: ::prost::alloc::vec::Vec<Memory>,
+    /// A sentence for each fact that was refused; at most 20.
+    #[prost(string, repeated, tag = "4")]
+    pub warnings: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Above 0 if the call reached its limit of batches or time. Call again to go on.
+    #[prost(int64, tag = "5")]
+    pub unread_messages: i64,
+    /// What this call cost.
+    #[prost(message, optional, tag = "6")]
+    pub usage: ::core::option::Option<ExtractionUsage>,
 }
 /// Generated client implementations.
 pub mod memory_store_service_client {
@@ -2749,6 +3502,34 @@ pub mod memory_store_service_client {
                 );
             self.inner.unary(req, path, codec).await
         }
+        /// Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+        /// A forgotten or superseded memory stays so.
+        pub async fn update_memory(
+            &mut self,
+            request: impl tonic::IntoRequest<super::UpdateMemoryRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::UpdateMemoryResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.MemoryStoreService/UpdateMemory",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("recalld.v1.MemoryStoreService", "UpdateMemory"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
         /// Returns a memory, active or forgotten. An expired one is NOT_FOUND.
         pub async fn get_memory(
             &mut self,
@@ -2852,7 +3633,7 @@ pub mod memory_store_service_client {
                 .insert(GrpcMethod::new("recalld.v1.MemoryStoreService", "Recall"));
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Deactivates a memory, or purges it.
+        /// Deactivates a memory and hides it from `as_of`, or purges it.
         pub async fn forget(
             &mut self,
             request: impl tonic::IntoRequest<super::ForgetRequest>,
@@ -2976,6 +3757,34 @@ pub mod memory_store_service_client {
                 .insert(GrpcMethod::new("recalld.v1.MemoryStoreService", "ListPaths"));
             self.inner.unary(req, path, codec).await
         }
+        /// Reads a session's unread messages now, older and imported ones included, and
+        /// writes what the server's extractor finds to the user's default store.
+        pub async fn extract_memories(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ExtractMemoriesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ExtractMemoriesResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.MemoryStoreService/ExtractMemories",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("recalld.v1.MemoryStoreService", "ExtractMemories"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
     }
 }
 /// A user message and all that answers it.
@@ -3011,6 +3820,9 @@ pub struct PushTurnRequest {
     /// Repeating it within 24 hours returns the first result and writes nothing.
     #[prost(string, tag = "3")]
     pub request_id: ::prost::alloc::string::String,
+    /// Committed with the turn. It is not applied when the turn was there already.
+    #[prost(message, optional, tag = "4")]
+    pub state_update: ::core::option::Option<StateUpdate>,
 }
 /// Where a turn was stored.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -3046,6 +3858,9 @@ pub struct IngestRequest {
     /// Repeating it within 24 hours returns the first result and writes nothing.
     #[prost(string, tag = "4")]
     pub request_id: ::prost::alloc::string::String,
+    /// Committed with the messages.
+    #[prost(message, optional, tag = "5")]
+    pub state_update: ::core::option::Option<StateUpdate>,
 }
 /// Where messages were stored.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -3086,7 +3901,7 @@ pub struct HydrateResponse {
     /// The turns, oldest first.
     #[prost(message, repeated, tag = "1")]
     pub turns: ::prost::alloc::vec::Vec<Turn>,
-    /// Changes on pop and clear: what was read under another epoch must be read
+    /// Changes on pop, clear and redaction: what was read under another epoch must be read
     /// afresh. 0 for a session that was never written.
     #[prost(int64, tag = "2")]
     pub epoch: i64,
@@ -3114,6 +3929,36 @@ pub struct PopMessageResponse {
     #[prost(int64, tag = "2")]
     pub epoch: i64,
 }
+/// Names messages to redact.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RedactMessagesRequest {
+    /// The session.
+    #[prost(message, optional, tag = "1")]
+    pub session: ::core::option::Option<Session>,
+    /// The messages' entry ids; 1 to 1,000 by default. An id that the session never
+    /// gave out, or a summary's, fails the whole call.
+    #[prost(int64, repeated, tag = "2")]
+    pub ids: ::prost::alloc::vec::Vec<i64>,
+    /// Repeating it within 24 hours returns the first result and writes nothing.
+    #[prost(string, tag = "3")]
+    pub request_id: ::prost::alloc::string::String,
+}
+/// What was redacted.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RedactMessagesResponse {
+    /// How many of the named messages were redacted by this call.
+    #[prost(int64, tag = "1")]
+    pub redacted_count: i64,
+    /// The session's epoch afterwards.
+    #[prost(int64, tag = "2")]
+    pub epoch: i64,
+    /// How many copies of them in other sessions were redacted too.
+    #[prost(int64, tag = "3")]
+    pub copies_redacted: i64,
+    /// How many extracted memories were deleted because they had no other source.
+    #[prost(int64, tag = "4")]
+    pub memories_deleted: i64,
+}
 /// Names a session to clear.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ClearRequest {
@@ -3123,6 +3968,12 @@ pub struct ClearRequest {
     /// Repeating it within 24 hours returns the first result and writes nothing.
     #[prost(string, tag = "2")]
     pub request_id: ::prost::alloc::string::String,
+    /// Delete the session's state too.
+    #[prost(bool, tag = "3")]
+    pub delete_state: bool,
+    /// Delete the session itself, with its state, title, metadata and lifetime.
+    #[prost(bool, tag = "4")]
+    pub delete_session: bool,
 }
 /// What was cleared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -3149,9 +4000,16 @@ pub struct ListSessionsRequest {
     /// `next_cursor` from the previous page of the same request.
     #[prost(string, tag = "3")]
     pub cursor: ::prost::alloc::string::String,
+    /// Order by last write, the latest first. A session that is written between two
+    /// pages moves to the front, so it is on no later page.
+    #[prost(bool, tag = "4")]
+    pub newest_first: bool,
+    /// List sessions that hold no messages too.
+    #[prost(bool, tag = "5")]
+    pub include_empty: bool,
 }
-/// A session that holds messages.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+/// Describes a session.
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct SessionInfo {
     /// Its name.
     #[prost(message, optional, tag = "1")]
@@ -3168,9 +4026,27 @@ pub struct SessionInfo {
     /// When it was first written.
     #[prost(message, optional, tag = "5")]
     pub created_at: ::core::option::Option<::prost_types::Timestamp>,
-    /// When its messages last changed.
+    /// Its last write: a change of its messages or state, or `UpdateSession`.
     #[prost(message, optional, tag = "6")]
     pub updated_at: ::core::option::Option<::prost_types::Timestamp>,
+    /// A label for people.
+    #[prost(string, tag = "7")]
+    pub title: ::prost::alloc::string::String,
+    /// The caller's own data.
+    #[prost(message, optional, tag = "8")]
+    pub metadata: ::core::option::Option<::prost_types::Struct>,
+    /// How long it lives after its last write. Unset or 0: for ever.
+    #[prost(message, optional, tag = "9")]
+    pub ttl: ::core::option::Option<::prost_types::Duration>,
+    /// When it expires unless it is written again. Unset: never.
+    #[prost(message, optional, tag = "10")]
+    pub expires_at: ::core::option::Option<::prost_types::Timestamp>,
+    /// No memories are extracted from it.
+    #[prost(bool, tag = "11")]
+    pub skip_extraction: bool,
+    /// Set if `ForkSession` made it.
+    #[prost(message, optional, tag = "12")]
+    pub forked_from: ::core::option::Option<ForkPoint>,
 }
 /// A page of sessions.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -3190,7 +4066,7 @@ pub struct GetStatsRequest {
     pub session: ::core::option::Option<Session>,
 }
 /// What a session holds.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct GetStatsResponse {
     /// Its messages, compacted ones included.
     #[prost(int64, tag = "1")]
@@ -3213,6 +4089,12 @@ pub struct GetStatsResponse {
     /// The session's epoch.
     #[prost(int64, tag = "7")]
     pub epoch: i64,
+    /// Describes the session. Unset if there is no such session.
+    #[prost(message, optional, tag = "15")]
+    pub info: ::core::option::Option<SessionInfo>,
+    /// Where extraction stands. Unset if the server has no extractor, or the session no user.
+    #[prost(message, optional, tag = "8")]
+    pub extraction: ::core::option::Option<ExtractionStats>,
 }
 /// Names what to wait for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -3224,6 +4106,136 @@ pub struct FlushRequest {
 /// Everything written before the call can now be found by meaning.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct FlushResponse {}
+/// Changes to a session. A field that is unset stays as it is.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpdateSessionRequest {
+    /// The session.
+    #[prost(message, optional, tag = "1")]
+    pub session: ::core::option::Option<Session>,
+    /// Up to 1,000 characters.
+    #[prost(string, optional, tag = "2")]
+    pub title: ::core::option::Option<::prost::alloc::string::String>,
+    /// Replaces the metadata whole. It has the limits of a memory's metadata.
+    #[prost(message, optional, tag = "3")]
+    pub metadata: ::core::option::Option<::prost_types::Struct>,
+    /// How long the session lives after its last write, which this call is. 0: for
+    /// ever. A new session starts with the server's `--session-ttl`.
+    #[prost(message, optional, tag = "4")]
+    pub ttl: ::core::option::Option<::prost_types::Duration>,
+    /// Extract no memories from this session.
+    #[prost(bool, optional, tag = "5")]
+    pub skip_extraction: ::core::option::Option<bool>,
+    /// Repeating it within 24 hours returns the first result and writes nothing.
+    #[prost(string, tag = "6")]
+    pub request_id: ::prost::alloc::string::String,
+}
+/// The changed session.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpdateSessionResponse {
+    /// The session.
+    #[prost(message, optional, tag = "1")]
+    pub info: ::core::option::Option<SessionInfo>,
+}
+/// What to copy, and where to. The copies keep their entry ids and turns. The new
+/// session also gets the summaries that cover only copied messages, and the
+/// title, metadata, `ttl`, `skip_extraction` and state as they are now.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ForkSessionRequest {
+    /// The session to copy from.
+    #[prost(message, optional, tag = "1")]
+    pub session: ::core::option::Option<Session>,
+    /// The last message to copy. 0: the newest.
+    #[prost(int64, tag = "2")]
+    pub through_id: i64,
+    /// A session of the same user and app that doesn't exist yet. Empty: a new UUIDv7.
+    #[prost(string, tag = "3")]
+    pub new_session_id: ::prost::alloc::string::String,
+    /// Repeating it within 24 hours returns the first result and writes nothing.
+    #[prost(string, tag = "4")]
+    pub request_id: ::prost::alloc::string::String,
+    /// Instead of `through_id`: the first message to leave out, such as one to edit.
+    #[prost(int64, tag = "5")]
+    pub before_id: i64,
+}
+/// The new session.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ForkSessionResponse {
+    /// The session.
+    #[prost(message, optional, tag = "1")]
+    pub info: ::core::option::Option<SessionInfo>,
+}
+/// A change of one state. Keys that it doesn't name stay as they are.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct StateChange {
+    /// By key, any JSON, which replaces the key's value whole and is returned byte
+    /// for byte. `null` is a value. A key has up to 256 characters.
+    #[prost(btree_map = "string, string", tag = "1")]
+    pub set_json: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// Keys to delete, none of which may be in `set_json`.
+    #[prost(string, repeated, tag = "2")]
+    pub delete_keys: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// Changes of the three states that a session sees.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct StateUpdate {
+    /// Shared by all users of the app. An API key that is bound to a user may not change it.
+    #[prost(message, optional, tag = "1")]
+    pub app: ::core::option::Option<StateChange>,
+    /// Shared by the user's sessions in the app. It needs a `user_id`.
+    #[prost(message, optional, tag = "2")]
+    pub user: ::core::option::Option<StateChange>,
+    /// The session's own. It needs a `session_id`, and makes the session if it is new.
+    #[prost(message, optional, tag = "3")]
+    pub session: ::core::option::Option<StateChange>,
+}
+/// Names the states to read.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetStateRequest {
+    /// The app, user and session. `user_id` and `session_id` may be empty.
+    #[prost(message, optional, tag = "1")]
+    pub session: ::core::option::Option<Session>,
+}
+/// Three states. Each gives, by key, a value as JSON.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct GetStateResponse {
+    /// The app's.
+    #[prost(btree_map = "string, string", tag = "1")]
+    pub app_json: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// The user's in this app.
+    #[prost(btree_map = "string, string", tag = "2")]
+    pub user_json: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// The session's.
+    #[prost(btree_map = "string, string", tag = "3")]
+    pub session_json: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+}
+/// Changes of state to commit.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpdateStateRequest {
+    /// The app, user and session. `user_id` and `session_id` may be empty.
+    #[prost(message, optional, tag = "1")]
+    pub session: ::core::option::Option<Session>,
+    /// The changes.
+    #[prost(message, optional, tag = "2")]
+    pub state_update: ::core::option::Option<StateUpdate>,
+    /// Repeating it within 24 hours writes nothing.
+    #[prost(string, tag = "3")]
+    pub request_id: ::prost::alloc::string::String,
+}
+/// The changes are committed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct UpdateStateResponse {}
 /// Generated client implementations.
 pub mod persistent_memory_service_client {
     #![allow(
@@ -3237,7 +4249,8 @@ pub mod persistent_memory_service_client {
     use tonic::codegen::*;
     use tonic::codegen::http::Uri;
     /// Every message of a conversation, in one ordered log for each session. A
-    /// session exists from its first write; reading an unknown one gives nothing.
+    /// session exists from its first write until it expires or is deleted; reading an
+    /// unknown one gives nothing.
     #[derive(Debug, Clone)]
     pub struct PersistentMemoryServiceClient<T> {
         inner: tonic::client::Grpc<T>,
@@ -3414,7 +4427,39 @@ pub mod persistent_memory_service_client {
                 );
             self.inner.unary(req, path, codec).await
         }
-        /// Deletes the session's messages and summaries, and nothing else.
+        /// Removes messages' text from everything that holds it: payloads, search data,
+        /// summaries, copies in forks, and extracted memories with no other source. Each
+        /// message keeps its place, with `redacted` set.
+        pub async fn redact_messages(
+            &mut self,
+            request: impl tonic::IntoRequest<super::RedactMessagesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::RedactMessagesResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.PersistentMemoryService/RedactMessages",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new(
+                        "recalld.v1.PersistentMemoryService",
+                        "RedactMessages",
+                    ),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Deletes the session's messages and summaries, and more only on request.
         pub async fn clear(
             &mut self,
             request: impl tonic::IntoRequest<super::ClearRequest>,
@@ -3436,7 +4481,7 @@ pub mod persistent_memory_service_client {
                 .insert(GrpcMethod::new("recalld.v1.PersistentMemoryService", "Clear"));
             self.inner.unary(req, path, codec).await
         }
-        /// Lists a user's sessions in an app, in the order they were first written.
+        /// Lists a user's sessions in an app, by default in the order they were made.
         pub async fn list_sessions(
             &mut self,
             request: impl tonic::IntoRequest<super::ListSessionsRequest>,
@@ -3510,6 +4555,117 @@ pub mod persistent_memory_service_client {
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("recalld.v1.PersistentMemoryService", "Flush"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Sets a session's title, metadata or lifetime, and makes the session if it is new.
+        pub async fn update_session(
+            &mut self,
+            request: impl tonic::IntoRequest<super::UpdateSessionRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::UpdateSessionResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.PersistentMemoryService/UpdateSession",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new(
+                        "recalld.v1.PersistentMemoryService",
+                        "UpdateSession",
+                    ),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Copies a session, up to a message, into a new one.
+        pub async fn fork_session(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ForkSessionRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ForkSessionResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.PersistentMemoryService/ForkSession",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("recalld.v1.PersistentMemoryService", "ForkSession"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Reads the state of an app, of a user in it, and of a session, as of one instant.
+        pub async fn get_state(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetStateRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetStateResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.PersistentMemoryService/GetState",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("recalld.v1.PersistentMemoryService", "GetState"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Changes any of those three states atomically.
+        pub async fn update_state(
+            &mut self,
+            request: impl tonic::IntoRequest<super::UpdateStateRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::UpdateStateResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/recalld.v1.PersistentMemoryService/UpdateState",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("recalld.v1.PersistentMemoryService", "UpdateState"),
+                );
             self.inner.unary(req, path, codec).await
         }
     }

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/admin.proto.
  */
 export const file_recalld_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZWNhbGxkL3YxL2FkbWluLnByb3RvEgpyZWNhbGxkLnYxIhYKFEdldFNlcnZlckluZm9SZXF1ZXN0Ij8KDEVtYmVkZGVySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJEhIKCmRpbWVuc2lvbnMYAyABKAUiPwoMUmVyYW5rZXJJbmZvEgwKBG5hbWUYASABKAkSDQoFbW9kZWwYAiABKAkSEgoKY2FuZGlkYXRlcxgDIAEoBSKsAwoGTGltaXRzEhkKEW1heF9jb250ZW50X2NoYXJzGAEgASgFEhAKCG1heF90YWdzGAIgASgFEhUKDW1heF90YWdfY2hhcnMYAyABKAUSEgoKbWF4X2ltYWdlcxgEIAEoBRIXCg9tYXhfaW1hZ2VfYnl0ZXMYBSABKAUSHgoWbWF4X21lbW9yeV9pbWFnZV9ieXRlcxgGIAEoBRIUCgxtYXhfbWVtb3JpZXMYByABKAUSGQoRbWF4X3JlcXVlc3RfYnl0ZXMYCCABKAUSEgoKbWF4X3N0b3JlcxgJIAEoBRIaChJtYXhfbWV0YWRhdGFfYnl0ZXMYCiABKAUSGgoSbWF4X21ldGFkYXRhX2RlcHRoGAsgASgFEhYKDm1heF90ZXh0X2J5dGVzGAwgASgFEhcKD21heF9iYXRjaF9pdGVtcxgNIAEoBRIXCg9tYXhfcXVlcnlfY2hhcnMYDiABKAUSEQoJbWF4X2xpbWl0GA8gASgFEhwKFG1heF9pZGVudGlmaWVyX2NoYXJzGBAgASgFEhkKEW1heF9wYXlsb2FkX2J5dGVzGBEgASgFIuEBChVHZXRTZXJ2ZXJJbmZvUmVzcG9uc2USDwoHYmFja2VuZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEioKCGVtYmVkZGVyGAMgASgLMhgucmVjYWxsZC52MS5FbWJlZGRlckluZm8SIgoGbGltaXRzGAQgASgLMhIucmVjYWxsZC52MS5MaW1pdHMSEwoLc3VtbWFyaXplcnMYBSADKAkSFQoNYXV0aF9yZXF1aXJlZBgGIAEoCBIqCghyZXJhbmtlchgHIAEoCzIYLnJlY2FsbGQudjEuUmVyYW5rZXJJbmZvIsYBCgZBcGlLZXkSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkSIQoEcm9sZRgEIAEoDjITLnJlY2FsbGQudjEuS2V5Um9sZRIMCgRuYW1lGAUgASgJEi4KCmNyZWF0ZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJldm9rZWRfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wInsKE0NyZWF0ZUFwaUtleVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSIQoEcm9sZRgDIAEoDjITLnJlY2FsbGQudjEuS2V5Um9sZRIMCgRuYW1lGAQgASgJEhIKCnJlcXVlc3RfaWQYBSABKAkiRwoUQ3JlYXRlQXBpS2V5UmVzcG9uc2USHwoDa2V5GAEgASgLMhIucmVjYWxsZC52MS5BcGlLZXkSDgoGc2VjcmV0GAIgASgJIkMKEkxpc3RBcGlLZXlzUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJIkwKE0xpc3RBcGlLZXlzUmVzcG9uc2USIAoEa2V5cxgBIAMoCzISLnJlY2FsbGQudjEuQXBpS2V5EhMKC25leHRfY3Vyc29yGAIgASgJIkUKE1Jldm9rZUFwaUtleVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEgoKAmlkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiNwoUUmV2b2tlQXBpS2V5UmVzcG9uc2USHwoDa2V5GAEgASgLMhIucmVjYWxsZC52MS5BcGlLZXkiQwoNRXhwb3J0UmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDwoHdXNlcl9pZBgCIAEoCRIRCgl3aG9sZV9vcmcYAyABKAgiNQoORXhwb3J0UmVzcG9uc2USIwoHcmVjb3JkcxgBIAMoCzISLnJlY2FsbGQudjEuUmVjb3JkIkQKDUltcG9ydFJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEiMKB3JlY29yZHMYAiADKAsyEi5yZWNhbGxkLnYxLlJlY29yZCJ5Cg5JbXBvcnRSZXNwb25zZRIqCghpbXBvcnRlZBgBIAEoCzIYLnJlY2FsbGQudjEuUmVjb3JkQ291bnRzEikKB3NraXBwZWQYAiABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cxIQCgh3YXJuaW5ncxgDIAMoCSJWCgxFcmFzZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSEQoJd2hvbGVfb3JnGAMgASgIEhIKCnJlcXVlc3RfaWQYBCABKAkiOQoNRXJhc2VSZXNwb25zZRIoCgZlcmFzZWQYASABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cypeCgdLZXlSb2xlEhgKFEtFWV9ST0xFX1VOU1BFQ0lGSUVEEAASEQoNS0VZX1JPTEVfUkVBRBABEhIKDktFWV9ST0xFX1dSSVRFEAISEgoOS0VZX1JPTEVfQURNSU4QAzKeBAoMQWRtaW5TZXJ2aWNlElQKDUdldFNlcnZlckluZm8SIC5yZWNhbGxkLnYxLkdldFNlcnZlckluZm9SZXF1ZXN0GiEucmVjYWxsZC52MS5HZXRTZXJ2ZXJJbmZvUmVzcG9uc2USUQoMQ3JlYXRlQXBpS2V5Eh8ucmVjYWxsZC52MS5DcmVhdGVBcGlLZXlSZXF1ZXN0GiAucmVjYWxsZC52MS5DcmVhdGVBcGlLZXlSZXNwb25zZRJOCgtMaXN0QXBpS2V5cxIeLnJlY2FsbGQudjEuTGlzdEFwaUtleXNSZXF1ZXN0Gh8ucmVjYWxsZC52MS5MaXN0QXBpS2V5c1Jlc3BvbnNlElEKDFJldm9rZUFwaUtleRIfLnJlY2FsbGQudjEuUmV2b2tlQXBpS2V5UmVxdWVzdBogLnJlY2FsbGQudjEuUmV2b2tlQXBpS2V5UmVzcG9uc2USQQoGRXhwb3J0EhkucmVjYWxsZC52MS5FeHBvcnRSZXF1ZXN0GhoucmVjYWxsZC52MS5FeHBvcnRSZXNwb25zZTABEkEKBkltcG9ydBIZLnJlY2FsbGQudjEuSW1wb3J0UmVxdWVzdBoaLnJlY2FsbGQudjEuSW1wb3J0UmVzcG9uc2UoARI8CgVFcmFzZRIYLnJlY2FsbGQudjEuRXJhc2VSZXF1ZXN0GhkucmVjYWxsZC52MS5FcmFzZVJlc3BvbnNlQh4KDmRldi5yZWNhbGxkLnYxQgpBZG1pblByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_recalld_v1_export]);
+  fileDesc("ChZyZWNhbGxkL3YxL2FkbWluLnByb3RvEgpyZWNhbGxkLnYxIhYKFEdldFNlcnZlckluZm9SZXF1ZXN0Ij8KDEVtYmVkZGVySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJEhIKCmRpbWVuc2lvbnMYAyABKAUiPwoMUmVyYW5rZXJJbmZvEgwKBG5hbWUYASABKAkSDQoFbW9kZWwYAiABKAkSEgoKY2FuZGlkYXRlcxgDIAEoBSL2AwoGTGltaXRzEhkKEW1heF9jb250ZW50X2NoYXJzGAEgASgFEhAKCG1heF90YWdzGAIgASgFEhUKDW1heF90YWdfY2hhcnMYAyABKAUSEgoKbWF4X2ltYWdlcxgEIAEoBRIXCg9tYXhfaW1hZ2VfYnl0ZXMYBSABKAUSHgoWbWF4X21lbW9yeV9pbWFnZV9ieXRlcxgGIAEoBRIUCgxtYXhfbWVtb3JpZXMYByABKAUSGQoRbWF4X3JlcXVlc3RfYnl0ZXMYCCABKAUSEgoKbWF4X3N0b3JlcxgJIAEoBRIaChJtYXhfbWV0YWRhdGFfYnl0ZXMYCiABKAUSGgoSbWF4X21ldGFkYXRhX2RlcHRoGAsgASgFEhYKDm1heF90ZXh0X2J5dGVzGAwgASgFEhcKD21heF9iYXRjaF9pdGVtcxgNIAEoBRIXCg9tYXhfcXVlcnlfY2hhcnMYDiABKAUSEQoJbWF4X2xpbWl0GA8gASgFEhwKFG1heF9pZGVudGlmaWVyX2NoYXJzGBAgASgFEhkKEW1heF9wYXlsb2FkX2J5dGVzGBEgASgFEhcKD21heF9zdGF0ZV9ieXRlcxgSIAEoBRIWCg5tYXhfc3RhdGVfa2V5cxgTIAEoBRIXCg9tYXhfdGl0bGVfY2hhcnMYFCABKAUijwIKFUdldFNlcnZlckluZm9SZXNwb25zZRIPCgdiYWNrZW5kGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSKgoIZW1iZWRkZXIYAyABKAsyGC5yZWNhbGxkLnYxLkVtYmVkZGVySW5mbxIiCgZsaW1pdHMYBCABKAsyEi5yZWNhbGxkLnYxLkxpbWl0cxITCgtzdW1tYXJpemVycxgFIAMoCRIVCg1hdXRoX3JlcXVpcmVkGAYgASgIEioKCHJlcmFua2VyGAcgASgLMhgucmVjYWxsZC52MS5SZXJhbmtlckluZm8SLAoJZXh0cmFjdG9yGAggASgLMhkucmVjYWxsZC52MS5FeHRyYWN0b3JJbmZvIiwKDUV4dHJhY3RvckluZm8SDAoEbmFtZRgBIAEoCRINCgVtb2RlbBgCIAEoCSLGAQoGQXBpS2V5EgoKAmlkGAEgASgJEg4KBm9yZ19pZBgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEiEKBHJvbGUYBCABKA4yEy5yZWNhbGxkLnYxLktleVJvbGUSDAoEbmFtZRgFIAEoCRIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZXZva2VkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ7ChNDcmVhdGVBcGlLZXlSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEiEKBHJvbGUYAyABKA4yEy5yZWNhbGxkLnYxLktleVJvbGUSDAoEbmFtZRgEIAEoCRISCgpyZXF1ZXN0X2lkGAUgASgJIkcKFENyZWF0ZUFwaUtleVJlc3BvbnNlEh8KA2tleRgBIAEoCzISLnJlY2FsbGQudjEuQXBpS2V5Eg4KBnNlY3JldBgCIAEoCSJDChJMaXN0QXBpS2V5c1JlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg0KBWxpbWl0GAIgASgFEg4KBmN1cnNvchgDIAEoCSJMChNMaXN0QXBpS2V5c1Jlc3BvbnNlEiAKBGtleXMYASADKAsyEi5yZWNhbGxkLnYxLkFwaUtleRITCgtuZXh0X2N1cnNvchgCIAEoCSJFChNSZXZva2VBcGlLZXlSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIKCgJpZBgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIjcKFFJldm9rZUFwaUtleVJlc3BvbnNlEh8KA2tleRgBIAEoCzISLnJlY2FsbGQudjEuQXBpS2V5IkMKDUV4cG9ydFJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSEQoJd2hvbGVfb3JnGAMgASgIIjUKDkV4cG9ydFJlc3BvbnNlEiMKB3JlY29yZHMYASADKAsyEi5yZWNhbGxkLnYxLlJlY29yZCJECg1JbXBvcnRSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIjCgdyZWNvcmRzGAIgAygLMhIucmVjYWxsZC52MS5SZWNvcmQieQoOSW1wb3J0UmVzcG9uc2USKgoIaW1wb3J0ZWQYASABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cxIpCgdza2lwcGVkGAIgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHMSEAoId2FybmluZ3MYAyADKAkiVgoMRXJhc2VSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEhEKCXdob2xlX29yZxgDIAEoCBISCgpyZXF1ZXN0X2lkGAQgASgJIjkKDUVyYXNlUmVzcG9uc2USKAoGZXJhc2VkGAEgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHMiYgoQTGlzdFVzZXJzUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJEg4KBnByZWZpeBgEIAEoCRIPCgd1c2VyX2lkGAUgASgJIqYBCghVc2VySW5mbxIPCgd1c2VyX2lkGAEgASgJEhEKCWFwcF9uYW1lcxgCIAMoCRIUCgxtZW1vcnlfY291bnQYAyABKAMSFQoNc2Vzc2lvbl9jb3VudBgEIAEoAxIVCg1tZXNzYWdlX2NvdW50GAUgASgDEjIKDmxhc3RfYWN0aXZlX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJNChFMaXN0VXNlcnNSZXNwb25zZRIjCgV1c2VycxgBIAMoCzIULnJlY2FsbGQudjEuVXNlckluZm8SEwoLbmV4dF9jdXJzb3IYAiABKAkqXgoHS2V5Um9sZRIYChRLRVlfUk9MRV9VTlNQRUNJRklFRBAAEhEKDUtFWV9ST0xFX1JFQUQQARISCg5LRVlfUk9MRV9XUklURRACEhIKDktFWV9ST0xFX0FETUlOEAMy6AQKDEFkbWluU2VydmljZRJUCg1HZXRTZXJ2ZXJJbmZvEiAucmVjYWxsZC52MS5HZXRTZXJ2ZXJJbmZvUmVxdWVzdBohLnJlY2FsbGQudjEuR2V0U2VydmVySW5mb1Jlc3BvbnNlElEKDENyZWF0ZUFwaUtleRIfLnJlY2FsbGQudjEuQ3JlYXRlQXBpS2V5UmVxdWVzdBogLnJlY2FsbGQudjEuQ3JlYXRlQXBpS2V5UmVzcG9uc2USTgoLTGlzdEFwaUtleXMSHi5yZWNhbGxkLnYxLkxpc3RBcGlLZXlzUmVxdWVzdBofLnJlY2FsbGQudjEuTGlzdEFwaUtleXNSZXNwb25zZRJRCgxSZXZva2VBcGlLZXkSHy5yZWNhbGxkLnYxLlJldm9rZUFwaUtleVJlcXVlc3QaIC5yZWNhbGxkLnYxLlJldm9rZUFwaUtleVJlc3BvbnNlEkEKBkV4cG9ydBIZLnJlY2FsbGQudjEuRXhwb3J0UmVxdWVzdBoaLnJlY2FsbGQudjEuRXhwb3J0UmVzcG9uc2UwARJBCgZJbXBvcnQSGS5yZWNhbGxkLnYxLkltcG9ydFJlcXVlc3QaGi5yZWNhbGxkLnYxLkltcG9ydFJlc3BvbnNlKAESPAoFRXJhc2USGC5yZWNhbGxkLnYxLkVyYXNlUmVxdWVzdBoZLnJlY2FsbGQudjEuRXJhc2VSZXNwb25zZRJICglMaXN0VXNlcnMSHC5yZWNhbGxkLnYxLkxpc3RVc2Vyc1JlcXVlc3QaHS5yZWNhbGxkLnYxLkxpc3RVc2Vyc1Jlc3BvbnNlQh4KDmRldi5yZWNhbGxkLnYxQgpBZG1pblByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_recalld_v1_export]);
 
 /**
  * Asks about the server.
@@ -225,6 +225,27 @@ export type Limits = Message<"recalld.v1.Limits"> & {
    * @generated from field: int32 max_payload_bytes = 17;
    */
   maxPayloadBytes: number;
+
+  /**
+   * UTF-8 bytes in the keys and values of one state.
+   *
+   * @generated from field: int32 max_state_bytes = 18;
+   */
+  maxStateBytes: number;
+
+  /**
+   * Keys in one state.
+   *
+   * @generated from field: int32 max_state_keys = 19;
+   */
+  maxStateKeys: number;
+
+  /**
+   * Characters in a session's title.
+   *
+   * @generated from field: int32 max_title_chars = 20;
+   */
+  maxTitleChars: number;
 };
 
 /**
@@ -288,6 +309,13 @@ export type GetServerInfoResponse = Message<"recalld.v1.GetServerInfoResponse"> 
    * @generated from field: recalld.v1.RerankerInfo reranker = 7;
    */
   reranker?: RerankerInfo | undefined;
+
+  /**
+   * The extractor. Unset if there is none.
+   *
+   * @generated from field: recalld.v1.ExtractorInfo extractor = 8;
+   */
+  extractor?: ExtractorInfo | undefined;
 };
 
 /**
@@ -296,6 +324,34 @@ export type GetServerInfoResponse = Message<"recalld.v1.GetServerInfoResponse"> 
  */
 export const GetServerInfoResponseSchema: GenMessage<GetServerInfoResponse> = /*@__PURE__*/
   messageDesc(file_recalld_v1_admin, 4);
+
+/**
+ * What turns conversations into memories.
+ *
+ * @generated from message recalld.v1.ExtractorInfo
+ */
+export type ExtractorInfo = Message<"recalld.v1.ExtractorInfo"> & {
+  /**
+   * "openai" or "grpc".
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The chat model, for "openai".
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+};
+
+/**
+ * Describes the message recalld.v1.ExtractorInfo.
+ * Use `create(ExtractorInfoSchema)` to create a new message.
+ */
+export const ExtractorInfoSchema: GenMessage<ExtractorInfo> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_admin, 5);
 
 /**
  * An API key, without its secret.
@@ -358,7 +414,7 @@ export type ApiKey = Message<"recalld.v1.ApiKey"> & {
  * Use `create(ApiKeySchema)` to create a new message.
  */
 export const ApiKeySchema: GenMessage<ApiKey> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 5);
+  messageDesc(file_recalld_v1_admin, 6);
 
 /**
  * Describes a new key.
@@ -407,7 +463,7 @@ export type CreateApiKeyRequest = Message<"recalld.v1.CreateApiKeyRequest"> & {
  * Use `create(CreateApiKeyRequestSchema)` to create a new message.
  */
 export const CreateApiKeyRequestSchema: GenMessage<CreateApiKeyRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 6);
+  messageDesc(file_recalld_v1_admin, 7);
 
 /**
  * A new key.
@@ -435,7 +491,7 @@ export type CreateApiKeyResponse = Message<"recalld.v1.CreateApiKeyResponse"> & 
  * Use `create(CreateApiKeyResponseSchema)` to create a new message.
  */
 export const CreateApiKeyResponseSchema: GenMessage<CreateApiKeyResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 7);
+  messageDesc(file_recalld_v1_admin, 8);
 
 /**
  * Asks for a page of keys.
@@ -470,7 +526,7 @@ export type ListApiKeysRequest = Message<"recalld.v1.ListApiKeysRequest"> & {
  * Use `create(ListApiKeysRequestSchema)` to create a new message.
  */
 export const ListApiKeysRequestSchema: GenMessage<ListApiKeysRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 8);
+  messageDesc(file_recalld_v1_admin, 9);
 
 /**
  * A page of keys.
@@ -498,7 +554,7 @@ export type ListApiKeysResponse = Message<"recalld.v1.ListApiKeysResponse"> & {
  * Use `create(ListApiKeysResponseSchema)` to create a new message.
  */
 export const ListApiKeysResponseSchema: GenMessage<ListApiKeysResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 9);
+  messageDesc(file_recalld_v1_admin, 10);
 
 /**
  * Names a key to revoke.
@@ -533,7 +589,7 @@ export type RevokeApiKeyRequest = Message<"recalld.v1.RevokeApiKeyRequest"> & {
  * Use `create(RevokeApiKeyRequestSchema)` to create a new message.
  */
 export const RevokeApiKeyRequestSchema: GenMessage<RevokeApiKeyRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 10);
+  messageDesc(file_recalld_v1_admin, 11);
 
 /**
  * The revoked key.
@@ -554,7 +610,7 @@ export type RevokeApiKeyResponse = Message<"recalld.v1.RevokeApiKeyResponse"> & 
  * Use `create(RevokeApiKeyResponseSchema)` to create a new message.
  */
 export const RevokeApiKeyResponseSchema: GenMessage<RevokeApiKeyResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 11);
+  messageDesc(file_recalld_v1_admin, 12);
 
 /**
  * Names what to export: either `user_id` or `whole_org`.
@@ -589,7 +645,7 @@ export type ExportRequest = Message<"recalld.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 12);
+  messageDesc(file_recalld_v1_admin, 13);
 
 /**
  * A batch of an export.
@@ -610,7 +666,7 @@ export type ExportResponse = Message<"recalld.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 13);
+  messageDesc(file_recalld_v1_admin, 14);
 
 /**
  * A batch of an import.
@@ -639,7 +695,7 @@ export type ImportRequest = Message<"recalld.v1.ImportRequest"> & {
  * Use `create(ImportRequestSchema)` to create a new message.
  */
 export const ImportRequestSchema: GenMessage<ImportRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 14);
+  messageDesc(file_recalld_v1_admin, 15);
 
 /**
  * What an import did.
@@ -674,7 +730,7 @@ export type ImportResponse = Message<"recalld.v1.ImportResponse"> & {
  * Use `create(ImportResponseSchema)` to create a new message.
  */
 export const ImportResponseSchema: GenMessage<ImportResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 15);
+  messageDesc(file_recalld_v1_admin, 16);
 
 /**
  * Names what to erase: either `user_id` or `whole_org`.
@@ -716,7 +772,7 @@ export type EraseRequest = Message<"recalld.v1.EraseRequest"> & {
  * Use `create(EraseRequestSchema)` to create a new message.
  */
 export const EraseRequestSchema: GenMessage<EraseRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 16);
+  messageDesc(file_recalld_v1_admin, 17);
 
 /**
  * What was erased.
@@ -737,7 +793,140 @@ export type EraseResponse = Message<"recalld.v1.EraseResponse"> & {
  * Use `create(EraseResponseSchema)` to create a new message.
  */
 export const EraseResponseSchema: GenMessage<EraseResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 17);
+  messageDesc(file_recalld_v1_admin, 18);
+
+/**
+ * Asks for a page of users.
+ *
+ * @generated from message recalld.v1.ListUsersRequest
+ */
+export type ListUsersRequest = Message<"recalld.v1.ListUsersRequest"> & {
+  /**
+   * Empty: the key's org, or "default" with auth off.
+   *
+   * @generated from field: string org_id = 1;
+   */
+  orgId: string;
+
+  /**
+   * The most to return. 0 means 10; at most 1,000. A page may be shorter.
+   *
+   * @generated from field: int32 limit = 2;
+   */
+  limit: number;
+
+  /**
+   * `next_cursor` from the previous page of the same request.
+   *
+   * @generated from field: string cursor = 3;
+   */
+  cursor: string;
+
+  /**
+   * Only users whose id starts with this, compared exactly.
+   *
+   * @generated from field: string prefix = 4;
+   */
+  prefix: string;
+
+  /**
+   * Only this user. Empty: the key's user if it has one, otherwise all.
+   *
+   * @generated from field: string user_id = 5;
+   */
+  userId: string;
+};
+
+/**
+ * Describes the message recalld.v1.ListUsersRequest.
+ * Use `create(ListUsersRequestSchema)` to create a new message.
+ */
+export const ListUsersRequestSchema: GenMessage<ListUsersRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_admin, 19);
+
+/**
+ * What a user has stored. What has expired is in no field.
+ *
+ * @generated from message recalld.v1.UserInfo
+ */
+export type UserInfo = Message<"recalld.v1.UserInfo"> & {
+  /**
+   * The user.
+   *
+   * @generated from field: string user_id = 1;
+   */
+  userId: string;
+
+  /**
+   * The apps in which the user has sessions or state: the first 100, by name.
+   *
+   * @generated from field: repeated string app_names = 2;
+   */
+  appNames: string[];
+
+  /**
+   * Active memories, in all stores.
+   *
+   * @generated from field: int64 memory_count = 3;
+   */
+  memoryCount: bigint;
+
+  /**
+   * Sessions in all apps, empty ones included.
+   *
+   * @generated from field: int64 session_count = 4;
+   */
+  sessionCount: bigint;
+
+  /**
+   * The messages of those sessions.
+   *
+   * @generated from field: int64 message_count = 5;
+   */
+  messageCount: bigint;
+
+  /**
+   * The latest write of any of the user's memories, sessions and state values.
+   *
+   * @generated from field: google.protobuf.Timestamp last_active_at = 6;
+   */
+  lastActiveAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.UserInfo.
+ * Use `create(UserInfoSchema)` to create a new message.
+ */
+export const UserInfoSchema: GenMessage<UserInfo> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_admin, 20);
+
+/**
+ * A page of users.
+ *
+ * @generated from message recalld.v1.ListUsersResponse
+ */
+export type ListUsersResponse = Message<"recalld.v1.ListUsersResponse"> & {
+  /**
+   * The users.
+   *
+   * @generated from field: repeated recalld.v1.UserInfo users = 1;
+   */
+  users: UserInfo[];
+
+  /**
+   * Asks for the next page. Empty on the last.
+   *
+   * @generated from field: string next_cursor = 2;
+   */
+  nextCursor: string;
+};
+
+/**
+ * Describes the message recalld.v1.ListUsersResponse.
+ * Use `create(ListUsersResponseSchema)` to create a new message.
+ */
+export const ListUsersResponseSchema: GenMessage<ListUsersResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_admin, 21);
 
 /**
  * What a key may do. Each role includes the ones before it.
@@ -848,7 +1037,8 @@ export const AdminService: GenService<{
     output: typeof ImportResponseSchema;
   },
   /**
-   * Deletes everything that a user or an org has stored, for good.
+   * Deletes everything that a user or an org has stored, for good. Only hashes
+   * of request ids stay, for their 24 hours, so that a late retry is refused.
    *
    * @generated from rpc recalld.v1.AdminService.Erase
    */
@@ -856,6 +1046,16 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof EraseRequestSchema;
     output: typeof EraseResponseSchema;
+  },
+  /**
+   * Lists the users who have memories, sessions or state, by the bytes of their ids.
+   *
+   * @generated from rpc recalld.v1.AdminService.ListUsers
+   */
+  listUsers: {
+    methodKind: "unary";
+    input: typeof ListUsersRequestSchema;
+    output: typeof ListUsersResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_recalld_v1_admin, 0);

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/common.proto.
  */
 export const file_recalld_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWNhbGxkL3YxL2NvbW1vbi5wcm90bxIKcmVjYWxsZC52MSJQCgdTZXNzaW9uEg4KBm9yZ19pZBgBIAEoCRIQCghhcHBfbmFtZRgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAki9gIKBUVudHJ5EgoKAmlkGAEgASgDEhIKCnNlc3Npb25faWQYAiABKAkSDQoFZGVwdGgYAyABKAUSDAoEcm9sZRgEIAEoCRIMCgRuYW1lGAUgASgJEg8KB2NvbnRlbnQYBiABKAkSEwoLdG9rZW5fY291bnQYByABKAUSLQoJdGltZXN0YW1wGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxwYXlsb2FkX2pzb24YCSABKAkSEQoJZW1iZWRkaW5nGAogAygCEg8KB3R1cm5faWQYCyABKAkSKAoHc3VtbWFyeRgMIAEoCzIXLnJlY2FsbGQudjEuU3VtbWFyeUluZm8SEQoJdHJ1bmNhdGVkGA0gASgIEhYKDmVmZmVjdGl2ZV9yb2xlGA4gASgJEhcKD3BheWxvYWRfb21pdHRlZBgPIAEoCBIQCghvdXRkYXRlZBgQIAEoCBITCgt0b29sX291dHB1dBgRIAEoCSKyAQoLU3VtbWFyeUluZm8SEgoKc291cmNlX2lkcxgBIAMoAxIYChBmaXJzdF9tZXNzYWdlX2lkGAIgASgDEhcKD2xhc3RfbWVzc2FnZV9pZBgDIAEoAxIVCg1tZXNzYWdlX2NvdW50GAQgASgDEjEKDWVuZF90aW1lc3RhbXAYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnN1bW1hcml6ZXIYBiABKAkiKAoJU2NvcmVQYXJ0EgwKBG5hbWUYASABKAkSDQoFdmFsdWUYAiABKAEqiwEKClJlY2FsbE1vZGUSGwoXUkVDQUxMX01PREVfVU5TUEVDSUZJRUQQABIWChJSRUNBTExfTU9ERV9IWUJSSUQQARIYChRSRUNBTExfTU9ERV9TRU1BTlRJQxACEhcKE1JFQ0FMTF9NT0RFX0tFWVdPUkQQAxIVChFSRUNBTExfTU9ERV9NQVRDSBAEQh8KDmRldi5yZWNhbGxkLnYxQgtDb21tb25Qcm90b1ABYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWNhbGxkL3YxL2NvbW1vbi5wcm90bxIKcmVjYWxsZC52MSJQCgdTZXNzaW9uEg4KBm9yZ19pZBgBIAEoCRIQCghhcHBfbmFtZRgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkiMwoJRm9ya1BvaW50EhIKCnNlc3Npb25faWQYASABKAkSEgoKdGhyb3VnaF9pZBgCIAEoAyKIAwoFRW50cnkSCgoCaWQYASABKAMSEgoKc2Vzc2lvbl9pZBgCIAEoCRINCgVkZXB0aBgDIAEoBRIMCgRyb2xlGAQgASgJEgwKBG5hbWUYBSABKAkSDwoHY29udGVudBgGIAEoCRITCgt0b2tlbl9jb3VudBgHIAEoBRItCgl0aW1lc3RhbXAYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhQKDHBheWxvYWRfanNvbhgJIAEoCRIRCgllbWJlZGRpbmcYCiADKAISDwoHdHVybl9pZBgLIAEoCRIoCgdzdW1tYXJ5GAwgASgLMhcucmVjYWxsZC52MS5TdW1tYXJ5SW5mbxIRCgl0cnVuY2F0ZWQYDSABKAgSFgoOZWZmZWN0aXZlX3JvbGUYDiABKAkSFwoPcGF5bG9hZF9vbWl0dGVkGA8gASgIEhAKCG91dGRhdGVkGBAgASgIEhMKC3Rvb2xfb3V0cHV0GBEgASgJEhAKCHJlZGFjdGVkGBIgASgIIrIBCgtTdW1tYXJ5SW5mbxISCgpzb3VyY2VfaWRzGAEgAygDEhgKEGZpcnN0X21lc3NhZ2VfaWQYAiABKAMSFwoPbGFzdF9tZXNzYWdlX2lkGAMgASgDEhUKDW1lc3NhZ2VfY291bnQYBCABKAMSMQoNZW5kX3RpbWVzdGFtcBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKc3VtbWFyaXplchgGIAEoCSIoCglTY29yZVBhcnQSDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoASqLAQoKUmVjYWxsTW9kZRIbChdSRUNBTExfTU9ERV9VTlNQRUNJRklFRBAAEhYKElJFQ0FMTF9NT0RFX0hZQlJJRBABEhgKFFJFQ0FMTF9NT0RFX1NFTUFOVElDEAISFwoTUkVDQUxMX01PREVfS0VZV09SRBADEhUKEVJFQ0FMTF9NT0RFX01BVENIEARCHwoOZGV2LnJlY2FsbGQudjFCC0NvbW1vblByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp]);
 
 /**
  * Names one conversation. Identifiers are opaque text of up to 256 characters,
@@ -56,6 +56,34 @@ export type Session = Message<"recalld.v1.Session"> & {
  */
 export const SessionSchema: GenMessage<Session> = /*@__PURE__*/
   messageDesc(file_recalld_v1_common, 0);
+
+/**
+ * A place in another session of the same user and app, up to which it was copied.
+ *
+ * @generated from message recalld.v1.ForkPoint
+ */
+export type ForkPoint = Message<"recalld.v1.ForkPoint"> & {
+  /**
+   * That session. It may have been deleted since.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * The id of the last message that was copied. 0 if none was.
+   *
+   * @generated from field: int64 through_id = 2;
+   */
+  throughId: bigint;
+};
+
+/**
+ * Describes the message recalld.v1.ForkPoint.
+ * Use `create(ForkPointSchema)` to create a new message.
+ */
+export const ForkPointSchema: GenMessage<ForkPoint> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_common, 1);
 
 /**
  * An item of a session's log: a message (`depth` 0) or a summary. A writer sets
@@ -190,6 +218,14 @@ export type Entry = Message<"recalld.v1.Entry"> & {
    * @generated from field: string tool_output = 17;
    */
   toolOutput: string;
+
+  /**
+   * Output only: the message's text was removed by a redaction. `content` is
+   * "[redacted]", and a payload keeps only the ids and names of its tool calls.
+   *
+   * @generated from field: bool redacted = 18;
+   */
+  redacted: boolean;
 };
 
 /**
@@ -197,7 +233,7 @@ export type Entry = Message<"recalld.v1.Entry"> & {
  * Use `create(EntrySchema)` to create a new message.
  */
 export const EntrySchema: GenMessage<Entry> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_common, 1);
+  messageDesc(file_recalld_v1_common, 2);
 
 /**
  * What a summary stands for.
@@ -253,7 +289,7 @@ export type SummaryInfo = Message<"recalld.v1.SummaryInfo"> & {
  * Use `create(SummaryInfoSchema)` to create a new message.
  */
 export const SummaryInfoSchema: GenMessage<SummaryInfo> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_common, 2);
+  messageDesc(file_recalld_v1_common, 3);
 
 /**
  * One addend of a hit's score.
@@ -281,7 +317,7 @@ export type ScorePart = Message<"recalld.v1.ScorePart"> & {
  * Use `create(ScorePartSchema)` to create a new message.
  */
 export const ScorePartSchema: GenMessage<ScorePart> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_common, 3);
+  messageDesc(file_recalld_v1_common, 4);
 
 /**
  * How a query selects and orders. With a blank query, every mode gives all that

@@ -4,23 +4,26 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { Entry } from "./common_pb.js";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Entry, ForkPoint } from "./common_pb.js";
 import { file_recalld_v1_common } from "./common_pb.js";
+import type { ExtractionProgress } from "./extractor_pb.js";
+import { file_recalld_v1_extractor } from "./extractor_pb.js";
 import type { Image, Memory, Store } from "./memory_pb.js";
 import { file_recalld_v1_memory } from "./memory_pb.js";
-import type { Message } from "@bufbuild/protobuf";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file recalld/v1/export.proto.
  */
 export const file_recalld_v1_export: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWNhbGxkL3YxL2V4cG9ydC5wcm90bxIKcmVjYWxsZC52MSL6AgoGUmVjb3JkEioKBmhlYWRlchgBIAEoCzIYLnJlY2FsbGQudjEuRXhwb3J0SGVhZGVySAASIgoFc3RvcmUYAiABKAsyES5yZWNhbGxkLnYxLlN0b3JlSAASIgoFaW1hZ2UYAyABKAsyES5yZWNhbGxkLnYxLkltYWdlSAASJgoIcmV2aXNpb24YBCABKAsyEi5yZWNhbGxkLnYxLk1lbW9yeUgAEiQKBm1lbW9yeRgFIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5SAASLAoHc2Vzc2lvbhgGIAEoCzIZLnJlY2FsbGQudjEuU2Vzc2lvblJlY29yZEgAEiYKBHR1cm4YByABKAsyFi5yZWNhbGxkLnYxLlR1cm5SZWNvcmRIABIiCgVlbnRyeRgIIAEoCzIRLnJlY2FsbGQudjEuRW50cnlIABIrCgd0cmFpbGVyGAkgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHNIAEIHCgV2YWx1ZSJHCgxFeHBvcnRIZWFkZXISFgoOZm9ybWF0X3ZlcnNpb24YASABKAUSDgoGb3JnX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkitwEKDVNlc3Npb25SZWNvcmQSEAoIYXBwX25hbWUYASABKAkSDwoHdXNlcl9pZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEg8KB2xhc3RfaWQYBCABKAMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKdXBkYXRlZF9hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiLwoKVHVyblJlY29yZBIKCgJpZBgBIAEoCRIVCg1pbnZvY2F0aW9uX2lkGAIgASgJIooBCgxSZWNvcmRDb3VudHMSDgoGc3RvcmVzGAEgASgDEhAKCG1lbW9yaWVzGAIgASgDEhEKCXJldmlzaW9ucxgDIAEoAxIOCgZpbWFnZXMYBCABKAMSEAoIc2Vzc2lvbnMYBSABKAMSEAoIbWVzc2FnZXMYBiABKAMSEQoJc3VtbWFyaWVzGAcgASgDQh8KDmRldi5yZWNhbGxkLnYxQgtFeHBvcnRQcm90b1ABYgZwcm90bzM", [file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_memory]);
+  fileDesc("ChdyZWNhbGxkL3YxL2V4cG9ydC5wcm90bxIKcmVjYWxsZC52MSKkAwoGUmVjb3JkEioKBmhlYWRlchgBIAEoCzIYLnJlY2FsbGQudjEuRXhwb3J0SGVhZGVySAASIgoFc3RvcmUYAiABKAsyES5yZWNhbGxkLnYxLlN0b3JlSAASIgoFaW1hZ2UYAyABKAsyES5yZWNhbGxkLnYxLkltYWdlSAASJgoIcmV2aXNpb24YBCABKAsyEi5yZWNhbGxkLnYxLk1lbW9yeUgAEiQKBm1lbW9yeRgFIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5SAASLAoHc2Vzc2lvbhgGIAEoCzIZLnJlY2FsbGQudjEuU2Vzc2lvblJlY29yZEgAEiYKBHR1cm4YByABKAsyFi5yZWNhbGxkLnYxLlR1cm5SZWNvcmRIABIiCgVlbnRyeRgIIAEoCzIRLnJlY2FsbGQudjEuRW50cnlIABIrCgd0cmFpbGVyGAkgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHNIABIoCgVzdGF0ZRgPIAEoCzIXLnJlY2FsbGQudjEuU3RhdGVSZWNvcmRIAEIHCgV2YWx1ZSJHCgxFeHBvcnRIZWFkZXISFgoOZm9ybWF0X3ZlcnNpb24YASABKAUSDgoGb3JnX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkivwQKDVNlc3Npb25SZWNvcmQSEAoIYXBwX25hbWUYASABKAkSDwoHdXNlcl9pZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEg8KB2xhc3RfaWQYBCABKAMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKdXBkYXRlZF9hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFdGl0bGUYByABKAkSKQoIbWV0YWRhdGEYCCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiYKA3R0bBgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIXCg9za2lwX2V4dHJhY3Rpb24YCiABKAgSPAoKc3RhdGVfanNvbhgLIAMoCzIoLnJlY2FsbGQudjEuU2Vzc2lvblJlY29yZC5TdGF0ZUpzb25FbnRyeRIqCgtmb3JrZWRfZnJvbRgMIAEoCzIVLnJlY2FsbGQudjEuRm9ya1BvaW50EhMKC2ZvcmtfZmFtaWx5GA0gASgJEiYKB29yaWdpbnMYDiADKAsyFS5yZWNhbGxkLnYxLkZvcmtQb2ludBIyCgpleHRyYWN0aW9uGBQgASgLMh4ucmVjYWxsZC52MS5FeHRyYWN0aW9uUHJvZ3Jlc3MaMAoOU3RhdGVKc29uRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLOAQoLU3RhdGVSZWNvcmQSEAoIYXBwX25hbWUYASABKAkSDwoHdXNlcl9pZBgCIAEoCRI6CgpzdGF0ZV9qc29uGAMgAygLMiYucmVjYWxsZC52MS5TdGF0ZVJlY29yZC5TdGF0ZUpzb25FbnRyeRIuCgp1cGRhdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBowCg5TdGF0ZUpzb25FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIi8KClR1cm5SZWNvcmQSCgoCaWQYASABKAkSFQoNaW52b2NhdGlvbl9pZBgCIAEoCSKaAQoMUmVjb3JkQ291bnRzEg4KBnN0b3JlcxgBIAEoAxIQCghtZW1vcmllcxgCIAEoAxIRCglyZXZpc2lvbnMYAyABKAMSDgoGaW1hZ2VzGAQgASgDEhAKCHNlc3Npb25zGAUgASgDEhAKCG1lc3NhZ2VzGAYgASgDEhEKCXN1bW1hcmllcxgHIAEoAxIOCgZzdGF0ZXMYDyABKANCHwoOZGV2LnJlY2FsbGQudjFCC0V4cG9ydFByb3RvUAFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_extractor, file_recalld_v1_memory]);
 
 /**
  * One unit of an export. An export file holds one on each line, as proto JSON.
- * The order is: the header, the stores, the memories, the sessions, the trailer.
+ * The order is: the header, the stores, the memories, the sessions and states,
+ * the trailer.
  *
  * @generated from message recalld.v1.Record
  */
@@ -102,6 +105,14 @@ export type Record = Message<"recalld.v1.Record"> & {
      */
     value: RecordCounts;
     case: "trailer";
+  } | {
+    /**
+     * The state of an app, or of a user in an app.
+     *
+     * @generated from field: recalld.v1.StateRecord state = 15;
+     */
+    value: StateRecord;
+    case: "state";
   } | { case: undefined; value?: undefined };
 };
 
@@ -189,11 +200,76 @@ export type SessionRecord = Message<"recalld.v1.SessionRecord"> & {
   createdAt?: Timestamp | undefined;
 
   /**
-   * When its messages last changed.
+   * Its last write.
    *
    * @generated from field: google.protobuf.Timestamp updated_at = 6;
    */
   updatedAt?: Timestamp | undefined;
+
+  /**
+   * Its title.
+   *
+   * @generated from field: string title = 7;
+   */
+  title: string;
+
+  /**
+   * Its metadata.
+   *
+   * @generated from field: google.protobuf.Struct metadata = 8;
+   */
+  metadata?: JsonObject | undefined;
+
+  /**
+   * How long it lives after its last write. Unset or 0: for ever.
+   *
+   * @generated from field: google.protobuf.Duration ttl = 9;
+   */
+  ttl?: Duration | undefined;
+
+  /**
+   * No memories are extracted from it.
+   *
+   * @generated from field: bool skip_extraction = 10;
+   */
+  skipExtraction: boolean;
+
+  /**
+   * Its state: by key, a value as JSON.
+   *
+   * @generated from field: map<string, string> state_json = 11;
+   */
+  stateJson: { [key: string]: string };
+
+  /**
+   * Set if it is a fork.
+   *
+   * @generated from field: recalld.v1.ForkPoint forked_from = 12;
+   */
+  forkedFrom?: ForkPoint | undefined;
+
+  /**
+   * A UUID that it shares with its forks, the session that it was forked from,
+   * and all of theirs. Empty if there are none.
+   *
+   * @generated from field: string fork_family = 13;
+   */
+  forkFamily: string;
+
+  /**
+   * Where its copied messages were first written, by rising `through_id`. Each
+   * names the origin of the messages up to that id that no earlier one names.
+   *
+   * @generated from field: repeated recalld.v1.ForkPoint origins = 14;
+   */
+  origins: ForkPoint[];
+
+  /**
+   * How far extraction has read it, without the failures. Unset if it never has.
+   *
+   * @generated from field: recalld.v1.ExtractionProgress extraction = 20;
+   */
+  extraction?: ExtractionProgress | undefined;
 };
 
 /**
@@ -202,6 +278,48 @@ export type SessionRecord = Message<"recalld.v1.SessionRecord"> & {
  */
 export const SessionRecordSchema: GenMessage<SessionRecord> = /*@__PURE__*/
   messageDesc(file_recalld_v1_export, 2);
+
+/**
+ * The state of an app, or of a user in an app.
+ *
+ * @generated from message recalld.v1.StateRecord
+ */
+export type StateRecord = Message<"recalld.v1.StateRecord"> & {
+  /**
+   * The app.
+   *
+   * @generated from field: string app_name = 1;
+   */
+  appName: string;
+
+  /**
+   * The user. Empty for the app's own state.
+   *
+   * @generated from field: string user_id = 2;
+   */
+  userId: string;
+
+  /**
+   * By key, a value as JSON.
+   *
+   * @generated from field: map<string, string> state_json = 3;
+   */
+  stateJson: { [key: string]: string };
+
+  /**
+   * When a value was last set.
+   *
+   * @generated from field: google.protobuf.Timestamp updated_at = 4;
+   */
+  updatedAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.StateRecord.
+ * Use `create(StateRecordSchema)` to create a new message.
+ */
+export const StateRecordSchema: GenMessage<StateRecord> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_export, 3);
 
 /**
  * Opens a turn.
@@ -229,7 +347,7 @@ export type TurnRecord = Message<"recalld.v1.TurnRecord"> & {
  * Use `create(TurnRecordSchema)` to create a new message.
  */
 export const TurnRecordSchema: GenMessage<TurnRecord> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_export, 3);
+  messageDesc(file_recalld_v1_export, 4);
 
 /**
  * How much was exported, imported or erased.
@@ -285,6 +403,13 @@ export type RecordCounts = Message<"recalld.v1.RecordCounts"> & {
    * @generated from field: int64 summaries = 7;
    */
   summaries: bigint;
+
+  /**
+   * States of an app, or of a user in an app.
+   *
+   * @generated from field: int64 states = 15;
+   */
+  states: bigint;
 };
 
 /**
@@ -292,5 +417,5 @@ export type RecordCounts = Message<"recalld.v1.RecordCounts"> & {
  * Use `create(RecordCountsSchema)` to create a new message.
  */
 export const RecordCountsSchema: GenMessage<RecordCounts> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_export, 4);
+  messageDesc(file_recalld_v1_export, 5);
 

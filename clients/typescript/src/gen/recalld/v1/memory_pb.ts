@@ -12,7 +12,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/memory.proto.
  */
 export const file_recalld_v1_memory: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWNhbGxkL3YxL21lbW9yeS5wcm90bxIKcmVjYWxsZC52MSLQAQoFU3RvcmUSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEgwKBG5hbWUYAyABKAkSEwoLZGVzY3JpcHRpb24YBCABKAkSEgoKaXNfZGVmYXVsdBgFIAEoCBIUCgxtYXhfbWVtb3JpZXMYBiABKAUSLgoKY3JlYXRlZF9hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKdXBkYXRlZF9hdBgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOgoFU2NvcGUSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkiTQoFSW1hZ2USDAoEZGF0YRgBIAEoDBISCgptZWRpYV90eXBlGAIgASgJEhIKCnNpemVfYnl0ZXMYAyABKAUSDgoGc2hhMjU2GAQgASgJIkMKBFBhcnQSDgoEdGV4dBgBIAEoCUgAEiIKBWltYWdlGAIgASgLMhEucmVjYWxsZC52MS5JbWFnZUgAQgcKBXZhbHVlIkYKDE1lbW9yeVNvdXJjZRIQCghhcHBfbmFtZRgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhAKCGVudHJ5X2lkGAMgASgDIv0FCgZNZW1vcnkSCgoCaWQYASABKAkSDwoHY29udGVudBgCIAEoCRIfCgVwYXJ0cxgDIAMoCzIQLnJlY2FsbGQudjEuUGFydBIkCgRraW5kGAQgASgOMhYucmVjYWxsZC52MS5NZW1vcnlLaW5kEisKC21lbW9yeV90eXBlGAUgASgOMhYucmVjYWxsZC52MS5NZW1vcnlUeXBlEhIKCmltcG9ydGFuY2UYBiABKAUSDAoEdGFncxgHIAMoCRIpCghtZXRhZGF0YRgIIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSFAoMcGF5bG9hZF9qc29uGAkgASgJEhEKCWVtYmVkZGluZxgKIAMoAhIvCgtvY2N1cnJlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJgoDdHRsGA0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEgwKBHBhdGgYDiADKAkSDgoGYWN0aXZlGA8gASgIEhAKCHJldmlzaW9uGBAgASgDEi4KCmNyZWF0ZWRfYXQYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjQKEGxhc3RfYWNjZXNzZWRfYXQYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHN0b3JlX2lkGBQgASgJEg8KB3VzZXJfaWQYFSABKAkSFQoNc3VwZXJzZWRlc19pZBgWIAEoCRIYChBzdXBlcnNlZGVkX2J5X2lkGBcgASgJEhMKBnBpbm5lZBgYIAEoCEgAiAEBEikKB3NvdXJjZXMYGSADKAsyGC5yZWNhbGxkLnYxLk1lbW9yeVNvdXJjZUIJCgdfcGlubmVkImsKEU1ldGFkYXRhQ29uZGl0aW9uEgsKA2tleRgBIAEoCRIiCgJvcBgCIAEoDjIWLnJlY2FsbGQudjEuQ29tcGFyaXNvbhIlCgV2YWx1ZRgDIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZSLLAgoMTWVtb3J5RmlsdGVyEgwKBHRhZ3MYASADKAkSJAoEa2luZBgCIAEoDjIWLnJlY2FsbGQudjEuTWVtb3J5S2luZBIrCgttZW1vcnlfdHlwZRgDIAEoDjIWLnJlY2FsbGQudjEuTWVtb3J5VHlwZRIWCg5taW5faW1wb3J0YW5jZRgEIAEoBRIuCgpzdGFydF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoIbWV0YWRhdGEYByADKAsyHS5yZWNhbGxkLnYxLk1ldGFkYXRhQ29uZGl0aW9uEhMKC3BhdGhfcHJlZml4GAggAygJEhMKBnBpbm5lZBgJIAEoCEgAiAEBQgkKB19waW5uZWQqqwEKCk1lbW9yeUtpbmQSGwoXTUVNT1JZX0tJTkRfVU5TUEVDSUZJRUQQABIUChBNRU1PUllfS0lORF9GQUNUEAESGgoWTUVNT1JZX0tJTkRfUFJFRkVSRU5DRRACEhoKFk1FTU9SWV9LSU5EX0NPUlJFQ1RJT04QAxIZChVNRU1PUllfS0lORF9QUk9DRURVUkUQBBIXChNNRU1PUllfS0lORF9DT05URVhUEAUq3AEKCk1lbW9yeVR5cGUSGwoXTUVNT1JZX1RZUEVfVU5TUEVDSUZJRUQQABIZChVNRU1PUllfVFlQRV9MT05HX1RFUk0QARIaChZNRU1PUllfVFlQRV9TSE9SVF9URVJNEAISFgoSTUVNT1JZX1RZUEVfRU5USVRZEAMSFAoQTUVNT1JZX1RZUEVfVVNFUhAEEhgKFE1FTU9SWV9UWVBFX0ZFRURCQUNLEAUSFwoTTUVNT1JZX1RZUEVfUFJPSkVDVBAGEhkKFU1FTU9SWV9UWVBFX1JFRkVSRU5DRRAHKtcBCgpDb21wYXJpc29uEhoKFkNPTVBBUklTT05fVU5TUEVDSUZJRUQQABIUChBDT01QQVJJU09OX0VRVUFMEAESGAoUQ09NUEFSSVNPTl9OT1RfRVFVQUwQAhIRCg1DT01QQVJJU09OX0lOEAMSEwoPQ09NUEFSSVNPTl9MRVNTEAQSHAoYQ09NUEFSSVNPTl9MRVNTX09SX0VRVUFMEAUSFgoSQ09NUEFSSVNPTl9HUkVBVEVSEAYSHwobQ09NUEFSSVNPTl9HUkVBVEVSX09SX0VRVUFMEAdCHwoOZGV2LnJlY2FsbGQudjFCC01lbW9yeVByb3RvUAFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWNhbGxkL3YxL21lbW9yeS5wcm90bxIKcmVjYWxsZC52MSLQAQoFU3RvcmUSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEgwKBG5hbWUYAyABKAkSEwoLZGVzY3JpcHRpb24YBCABKAkSEgoKaXNfZGVmYXVsdBgFIAEoCBIUCgxtYXhfbWVtb3JpZXMYBiABKAUSLgoKY3JlYXRlZF9hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKdXBkYXRlZF9hdBgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOgoFU2NvcGUSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkiTQoFSW1hZ2USDAoEZGF0YRgBIAEoDBISCgptZWRpYV90eXBlGAIgASgJEhIKCnNpemVfYnl0ZXMYAyABKAUSDgoGc2hhMjU2GAQgASgJIkMKBFBhcnQSDgoEdGV4dBgBIAEoCUgAEiIKBWltYWdlGAIgASgLMhEucmVjYWxsZC52MS5JbWFnZUgAQgcKBXZhbHVlIkYKDE1lbW9yeVNvdXJjZRIQCghhcHBfbmFtZRgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhAKCGVudHJ5X2lkGAMgASgDIoYHCgZNZW1vcnkSCgoCaWQYASABKAkSDwoHY29udGVudBgCIAEoCRIfCgVwYXJ0cxgDIAMoCzIQLnJlY2FsbGQudjEuUGFydBIkCgRraW5kGAQgASgOMhYucmVjYWxsZC52MS5NZW1vcnlLaW5kEisKC21lbW9yeV90eXBlGAUgASgOMhYucmVjYWxsZC52MS5NZW1vcnlUeXBlEhIKCmltcG9ydGFuY2UYBiABKAUSDAoEdGFncxgHIAMoCRIpCghtZXRhZGF0YRgIIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSFAoMcGF5bG9hZF9qc29uGAkgASgJEhEKCWVtYmVkZGluZxgKIAMoAhIvCgtvY2N1cnJlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJgoDdHRsGA0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEgwKBHBhdGgYDiADKAkSDgoGYWN0aXZlGA8gASgIEhAKCHJldmlzaW9uGBAgASgDEi4KCmNyZWF0ZWRfYXQYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjQKEGxhc3RfYWNjZXNzZWRfYXQYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHN0b3JlX2lkGBQgASgJEg8KB3VzZXJfaWQYFSABKAkSFQoNc3VwZXJzZWRlc19pZBgWIAEoCRIYChBzdXBlcnNlZGVkX2J5X2lkGBcgASgJEhMKBnBpbm5lZBgYIAEoCEgAiAEBEikKB3NvdXJjZXMYGSADKAsyGC5yZWNhbGxkLnYxLk1lbW9yeVNvdXJjZRIvCgt2YWxpZF91bnRpbBgcIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJZm9yZ290dGVuGB0gASgIEhEKCWV4dHJhY3RlZBgaIAEoCBIwCgxjb25maXJtZWRfYXQYGyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQgkKB19waW5uZWQieQoRTWV0YWRhdGFDb25kaXRpb24SCwoDa2V5GAEgASgJEiIKAm9wGAIgASgOMhYucmVjYWxsZC52MS5Db21wYXJpc29uEiUKBXZhbHVlGAMgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEgwKBHBhdGgYBCADKAkihwMKDE1lbW9yeUZpbHRlchIMCgR0YWdzGAEgAygJEiQKBGtpbmQYAiABKA4yFi5yZWNhbGxkLnYxLk1lbW9yeUtpbmQSKwoLbWVtb3J5X3R5cGUYAyABKA4yFi5yZWNhbGxkLnYxLk1lbW9yeVR5cGUSFgoObWluX2ltcG9ydGFuY2UYBCABKAUSLgoKc3RhcnRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KCG1ldGFkYXRhGAcgAygLMh0ucmVjYWxsZC52MS5NZXRhZGF0YUNvbmRpdGlvbhITCgtwYXRoX3ByZWZpeBgIIAMoCRITCgZwaW5uZWQYCSABKAhIAIgBARIoCgZhbnlfb2YYCiADKAsyGC5yZWNhbGxkLnYxLk1lbW9yeUZpbHRlchIQCghhbnlfdGFncxgLIAMoCUIJCgdfcGlubmVkKqsBCgpNZW1vcnlLaW5kEhsKF01FTU9SWV9LSU5EX1VOU1BFQ0lGSUVEEAASFAoQTUVNT1JZX0tJTkRfRkFDVBABEhoKFk1FTU9SWV9LSU5EX1BSRUZFUkVOQ0UQAhIaChZNRU1PUllfS0lORF9DT1JSRUNUSU9OEAMSGQoVTUVNT1JZX0tJTkRfUFJPQ0VEVVJFEAQSFwoTTUVNT1JZX0tJTkRfQ09OVEVYVBAFKtwBCgpNZW1vcnlUeXBlEhsKF01FTU9SWV9UWVBFX1VOU1BFQ0lGSUVEEAASGQoVTUVNT1JZX1RZUEVfTE9OR19URVJNEAESGgoWTUVNT1JZX1RZUEVfU0hPUlRfVEVSTRACEhYKEk1FTU9SWV9UWVBFX0VOVElUWRADEhQKEE1FTU9SWV9UWVBFX1VTRVIQBBIYChRNRU1PUllfVFlQRV9GRUVEQkFDSxAFEhcKE01FTU9SWV9UWVBFX1BST0pFQ1QQBhIZChVNRU1PUllfVFlQRV9SRUZFUkVOQ0UQByrwAQoKQ29tcGFyaXNvbhIaChZDT01QQVJJU09OX1VOU1BFQ0lGSUVEEAASFAoQQ09NUEFSSVNPTl9FUVVBTBABEhgKFENPTVBBUklTT05fTk9UX0VRVUFMEAISEQoNQ09NUEFSSVNPTl9JThADEhMKD0NPTVBBUklTT05fTEVTUxAEEhwKGENPTVBBUklTT05fTEVTU19PUl9FUVVBTBAFEhYKEkNPTVBBUklTT05fR1JFQVRFUhAGEh8KG0NPTVBBUklTT05fR1JFQVRFUl9PUl9FUVVBTBAHEhcKE0NPTVBBUklTT05fQ09OVEFJTlMQCEIfCg5kZXYucmVjYWxsZC52MUILTWVtb3J5UHJvdG9QAWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * A named collection of memories within an org.
@@ -419,6 +419,35 @@ export type Memory = Message<"recalld.v1.Memory"> & {
    * @generated from field: repeated recalld.v1.MemorySource sources = 25;
    */
   sources: MemorySource[];
+
+  /**
+   * Output only: when it stopped being true, which is when the memory that
+   * superseded it occurred, or else was created.
+   *
+   * @generated from field: google.protobuf.Timestamp valid_until = 28;
+   */
+  validUntil?: Timestamp | undefined;
+
+  /**
+   * Output only: `Forget` was called on it, so `Recall` leaves it out at any `as_of`.
+   *
+   * @generated from field: bool forgotten = 29;
+   */
+  forgotten: boolean;
+
+  /**
+   * Output only: extraction made it. It is deleted when all of its sources are redacted.
+   *
+   * @generated from field: bool extracted = 26;
+   */
+  extracted: boolean;
+
+  /**
+   * Output only, on an extracted memory: the time of the latest message that stated it.
+   *
+   * @generated from field: google.protobuf.Timestamp confirmed_at = 27;
+   */
+  confirmedAt?: Timestamp | undefined;
 };
 
 /**
@@ -429,13 +458,13 @@ export const MemorySchema: GenMessage<Memory> = /*@__PURE__*/
   messageDesc(file_recalld_v1_memory, 5);
 
 /**
- * A test of one top-level metadata key. A memory without the key fails it.
+ * A test of one metadata value. A memory without that value fails it.
  *
  * @generated from message recalld.v1.MetadataCondition
  */
 export type MetadataCondition = Message<"recalld.v1.MetadataCondition"> & {
   /**
-   * The key, taken literally.
+   * A top-level key, taken literally.
    *
    * @generated from field: string key = 1;
    */
@@ -454,6 +483,14 @@ export type MetadataCondition = Message<"recalld.v1.MetadataCondition"> & {
    * @generated from field: google.protobuf.Value value = 3;
    */
   value?: Value | undefined;
+
+  /**
+   * Instead of `key`: the keys that lead to a value in nested objects, outermost
+   * first, such as ["owner", "plan"].
+   *
+   * @generated from field: repeated string path = 4;
+   */
+  path: string[];
 };
 
 /**
@@ -531,6 +568,21 @@ export type MemoryFilter = Message<"recalld.v1.MemoryFilter"> & {
    * @generated from field: optional bool pinned = 9;
    */
   pinned?: boolean | undefined;
+
+  /**
+   * Passes at least one of these filters. They nest up to 8 levels deep, and a
+   * request holds at most 64 of them in all.
+   *
+   * @generated from field: repeated recalld.v1.MemoryFilter any_of = 10;
+   */
+  anyOf: MemoryFilter[];
+
+  /**
+   * Has at least one of these tags.
+   *
+   * @generated from field: repeated string any_tags = 11;
+   */
+  anyTags: string[];
 };
 
 /**
@@ -725,6 +777,13 @@ export enum Comparison {
    * @generated from enum value: COMPARISON_GREATER_OR_EQUAL = 7;
    */
   GREATER_OR_EQUAL = 7,
+
+  /**
+   * The stored value is a list, and one of its items is equal.
+   *
+   * @generated from enum value: COMPARISON_CONTAINS = 8;
+   */
+  CONTAINS = 8,
 }
 
 /**

@@ -4,10 +4,12 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { RecallMode, ScorePart } from "./common_pb.js";
+import type { FieldMask, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_field_mask, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { RecallMode, ScorePart, Session } from "./common_pb.js";
 import { file_recalld_v1_common } from "./common_pb.js";
+import type { ExtractionUsage } from "./extractor_pb.js";
+import { file_recalld_v1_extractor } from "./extractor_pb.js";
 import type { Image, Memory, MemoryFilter, Scope, Store } from "./memory_pb.js";
 import { file_recalld_v1_memory } from "./memory_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/memory_store.proto.
  */
 export const file_recalld_v1_memory_store: GenFile = /*@__PURE__*/
-  fileDesc("Ch1yZWNhbGxkL3YxL21lbW9yeV9zdG9yZS5wcm90bxIKcmVjYWxsZC52MSIwCh5HZXRPckNyZWF0ZURlZmF1bHRTdG9yZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJIkMKH0dldE9yQ3JlYXRlRGVmYXVsdFN0b3JlUmVzcG9uc2USIAoFc3RvcmUYASABKAsyES5yZWNhbGxkLnYxLlN0b3JlInEKEkNyZWF0ZVN0b3JlUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIUCgxtYXhfbWVtb3JpZXMYBCABKAUSEgoKcmVxdWVzdF9pZBgFIAEoCSI3ChNDcmVhdGVTdG9yZVJlc3BvbnNlEiAKBXN0b3JlGAEgASgLMhEucmVjYWxsZC52MS5TdG9yZSJBCg9HZXRTdG9yZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEgwKBG5hbWUYAyABKAkiNAoQR2V0U3RvcmVSZXNwb25zZRIgCgVzdG9yZRgBIAEoCzIRLnJlY2FsbGQudjEuU3RvcmUiQgoRTGlzdFN0b3Jlc1JlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg0KBWxpbWl0GAIgASgFEg4KBmN1cnNvchgDIAEoCSJMChJMaXN0U3RvcmVzUmVzcG9uc2USIQoGc3RvcmVzGAEgAygLMhEucmVjYWxsZC52MS5TdG9yZRITCgtuZXh0X2N1cnNvchgCIAEoCSLkAQoSVXBkYXRlU3RvcmVSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIQCghzdG9yZV9pZBgCIAEoCRIRCgRuYW1lGAMgASgJSACIAQESGAoLZGVzY3JpcHRpb24YBCABKAlIAYgBARIZCgxtYXhfbWVtb3JpZXMYBSABKAVIAogBARIXCgppc19kZWZhdWx0GAYgASgISAOIAQESEgoKcmVxdWVzdF9pZBgHIAEoCUIHCgVfbmFtZUIOCgxfZGVzY3JpcHRpb25CDwoNX21heF9tZW1vcmllc0INCgtfaXNfZGVmYXVsdCI3ChNVcGRhdGVTdG9yZVJlc3BvbnNlEiAKBXN0b3JlGAEgASgLMhEucmVjYWxsZC52MS5TdG9yZSJKChJEZWxldGVTdG9yZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiLwoTRGVsZXRlU3RvcmVSZXNwb25zZRIYChBtZW1vcmllc19kZWxldGVkGAEgASgDIrUBCg9SZW1lbWJlclJlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlEiIKBm1lbW9yeRgCIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5Eh4KEWV4cGVjdGVkX3JldmlzaW9uGAMgASgDSACIAQESEgoKc3VwZXJzZWRlcxgEIAEoCRISCgpyZXF1ZXN0X2lkGAUgASgJQhQKEl9leHBlY3RlZF9yZXZpc2lvbiJdChBSZW1lbWJlclJlc3BvbnNlEiIKBm1lbW9yeRgBIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5Eg8KB2NyZWF0ZWQYAiABKAgSFAoMYnVsa19vbWl0dGVkGAMgASgIInIKFEJhdGNoUmVtZW1iZXJSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIkCghtZW1vcmllcxgCIAMoCzISLnJlY2FsbGQudjEuTWVtb3J5EhIKCnJlcXVlc3RfaWQYAyABKAkiPwoOUmVtZW1iZXJSZXN1bHQSCgoCaWQYASABKAkSEAoIcmV2aXNpb24YAiABKAMSDwoHY3JlYXRlZBgDIAEoCCJEChVCYXRjaFJlbWVtYmVyUmVzcG9uc2USKwoHcmVzdWx0cxgBIAMoCzIaLnJlY2FsbGQudjEuUmVtZW1iZXJSZXN1bHQiWAoQR2V0TWVtb3J5UmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSCgoCaWQYAiABKAkSFgoOaW5jbHVkZV9pbWFnZXMYAyABKAgiNwoRR2V0TWVtb3J5UmVzcG9uc2USIgoGbWVtb3J5GAEgASgLMhIucmVjYWxsZC52MS5NZW1vcnkiYAoPR2V0SW1hZ2VSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIKCgJpZBgCIAEoCRINCgVpbmRleBgDIAEoBRIQCghyZXZpc2lvbhgEIAEoAyI0ChBHZXRJbWFnZVJlc3BvbnNlEiAKBWltYWdlGAEgASgLMhEucmVjYWxsZC52MS5JbWFnZSKaAQoTTGlzdE1lbW9yaWVzUmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSKAoGZmlsdGVyGAIgASgLMhgucmVjYWxsZC52MS5NZW1vcnlGaWx0ZXISDQoFbGltaXQYAyABKAUSDgoGY3Vyc29yGAQgASgJEhgKEGluY2x1ZGVfaW5hY3RpdmUYBSABKAgiUQoUTGlzdE1lbW9yaWVzUmVzcG9uc2USJAoIbWVtb3JpZXMYASADKAsyEi5yZWNhbGxkLnYxLk1lbW9yeRITCgtuZXh0X2N1cnNvchgCIAEoCSKeAwoNUmVjYWxsUmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSDQoFcXVlcnkYAiABKAkSDQoFbGltaXQYAyABKAUSJAoEbW9kZRgEIAEoDjIWLnJlY2FsbGQudjEuUmVjYWxsTW9kZRIoCgZmaWx0ZXIYBSABKAsyGC5yZWNhbGxkLnYxLk1lbW9yeUZpbHRlchIXCg9xdWVyeV9lbWJlZGRpbmcYBiADKAISGgoNbWluX3JlbGV2YW5jZRgHIAEoAUgAiAEBEhgKEGluY2x1ZGVfb3JnX3dpZGUYCCABKAgSEgoKYWxsX3N0b3JlcxgJIAEoCBIWCg5pbmNsdWRlX2ltYWdlcxgKIAEoCBIPCgdleHBsYWluGAsgASgIEg4KBm9mZnNldBgMIAEoBRIRCgl0aW1lX3pvbmUYDSABKAkSJwoDbm93GA4gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtza2lwX3JlcmFuaxgPIAEoCEIQCg5fbWluX3JlbGV2YW5jZSKQAQoJTWVtb3J5SGl0EiIKBm1lbW9yeRgBIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5Eg0KBXNjb3JlGAIgASgBEhYKCXJlbGV2YW5jZRgDIAEoAUgAiAEBEioKC3Njb3JlX3BhcnRzGAQgAygLMhUucmVjYWxsZC52MS5TY29yZVBhcnRCDAoKX3JlbGV2YW5jZSJtCg5SZWNhbGxSZXNwb25zZRIjCgRoaXRzGAEgAygLMhUucmVjYWxsZC52MS5NZW1vcnlIaXQSDQoFdG90YWwYAiABKAMSEAoIZGVncmFkZWQYAyABKAgSFQoNcmVyYW5rX2ZhaWxlZBgEIAEoCCJgCg1Gb3JnZXRSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIKCgJpZBgCIAEoCRINCgVwdXJnZRgDIAEoCBISCgpyZXF1ZXN0X2lkGAQgASgJIiMKDkZvcmdldFJlc3BvbnNlEhEKCWZvcmdvdHRlbhgBIAEoCCI2ChJDb3VudEFjdGl2ZVJlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlIjkKE0NvdW50QWN0aXZlUmVzcG9uc2USDQoFY291bnQYASABKAMSEwoLc3RvcmVfY291bnQYAiABKAMiYAoRR2V0SGlzdG9yeVJlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlEgoKAmlkGAIgASgJEg0KBWxpbWl0GAMgASgFEg4KBmN1cnNvchgEIAEoCSJQChJHZXRIaXN0b3J5UmVzcG9uc2USJQoJcmV2aXNpb25zGAEgAygLMhIucmVjYWxsZC52MS5NZW1vcnkSEwoLbmV4dF9jdXJzb3IYAiABKAkiWQoUUmVuZXdNZW1vcmllc1JlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlEgsKA2lkcxgCIAMoCRISCgpyZXF1ZXN0X2lkGAMgASgJIigKFVJlbmV3TWVtb3JpZXNSZXNwb25zZRIPCgdyZW5ld2VkGAEgASgFImMKEExpc3RQYXRoc1JlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlEg4KBnByZWZpeBgCIAMoCRINCgVsaW1pdBgDIAEoBRIOCgZjdXJzb3IYBCABKAkiFgoEUGF0aBIOCgZsYWJlbHMYASADKAkiSQoRTGlzdFBhdGhzUmVzcG9uc2USHwoFcGF0aHMYASADKAsyEC5yZWNhbGxkLnYxLlBhdGgSEwoLbmV4dF9jdXJzb3IYAiABKAkyzgoKEk1lbW9yeVN0b3JlU2VydmljZRJyChdHZXRPckNyZWF0ZURlZmF1bHRTdG9yZRIqLnJlY2FsbGQudjEuR2V0T3JDcmVhdGVEZWZhdWx0U3RvcmVSZXF1ZXN0GisucmVjYWxsZC52MS5HZXRPckNyZWF0ZURlZmF1bHRTdG9yZVJlc3BvbnNlEk4KC0NyZWF0ZVN0b3JlEh4ucmVjYWxsZC52MS5DcmVhdGVTdG9yZVJlcXVlc3QaHy5yZWNhbGxkLnYxLkNyZWF0ZVN0b3JlUmVzcG9uc2USRQoIR2V0U3RvcmUSGy5yZWNhbGxkLnYxLkdldFN0b3JlUmVxdWVzdBocLnJlY2FsbGQudjEuR2V0U3RvcmVSZXNwb25zZRJLCgpMaXN0U3RvcmVzEh0ucmVjYWxsZC52MS5MaXN0U3RvcmVzUmVxdWVzdBoeLnJlY2FsbGQudjEuTGlzdFN0b3Jlc1Jlc3BvbnNlEk4KC1VwZGF0ZVN0b3JlEh4ucmVjYWxsZC52MS5VcGRhdGVTdG9yZVJlcXVlc3QaHy5yZWNhbGxkLnYxLlVwZGF0ZVN0b3JlUmVzcG9uc2USTgoLRGVsZXRlU3RvcmUSHi5yZWNhbGxkLnYxLkRlbGV0ZVN0b3JlUmVxdWVzdBofLnJlY2FsbGQudjEuRGVsZXRlU3RvcmVSZXNwb25zZRJFCghSZW1lbWJlchIbLnJlY2FsbGQudjEuUmVtZW1iZXJSZXF1ZXN0GhwucmVjYWxsZC52MS5SZW1lbWJlclJlc3BvbnNlElQKDUJhdGNoUmVtZW1iZXISIC5yZWNhbGxkLnYxLkJhdGNoUmVtZW1iZXJSZXF1ZXN0GiEucmVjYWxsZC52MS5CYXRjaFJlbWVtYmVyUmVzcG9uc2USSAoJR2V0TWVtb3J5EhwucmVjYWxsZC52MS5HZXRNZW1vcnlSZXF1ZXN0Gh0ucmVjYWxsZC52MS5HZXRNZW1vcnlSZXNwb25zZRJFCghHZXRJbWFnZRIbLnJlY2FsbGQudjEuR2V0SW1hZ2VSZXF1ZXN0GhwucmVjYWxsZC52MS5HZXRJbWFnZVJlc3BvbnNlElEKDExpc3RNZW1vcmllcxIfLnJlY2FsbGQudjEuTGlzdE1lbW9yaWVzUmVxdWVzdBogLnJlY2FsbGQudjEuTGlzdE1lbW9yaWVzUmVzcG9uc2USQQoGUmVjYWxsEhkucmVjYWxsZC52MS5SZWNhbGxSZXF1ZXN0GhoucmVjYWxsZC52MS5SZWNhbGxSZXNwb25zZTABEj8KBkZvcmdldBIZLnJlY2FsbGQudjEuRm9yZ2V0UmVxdWVzdBoaLnJlY2FsbGQudjEuRm9yZ2V0UmVzcG9uc2USTgoLQ291bnRBY3RpdmUSHi5yZWNhbGxkLnYxLkNvdW50QWN0aXZlUmVxdWVzdBofLnJlY2FsbGQudjEuQ291bnRBY3RpdmVSZXNwb25zZRJLCgpHZXRIaXN0b3J5Eh0ucmVjYWxsZC52MS5HZXRIaXN0b3J5UmVxdWVzdBoeLnJlY2FsbGQudjEuR2V0SGlzdG9yeVJlc3BvbnNlElQKDVJlbmV3TWVtb3JpZXMSIC5yZWNhbGxkLnYxLlJlbmV3TWVtb3JpZXNSZXF1ZXN0GiEucmVjYWxsZC52MS5SZW5ld01lbW9yaWVzUmVzcG9uc2USSAoJTGlzdFBhdGhzEhwucmVjYWxsZC52MS5MaXN0UGF0aHNSZXF1ZXN0Gh0ucmVjYWxsZC52MS5MaXN0UGF0aHNSZXNwb25zZUIkCg5kZXYucmVjYWxsZC52MUIQTWVtb3J5U3RvcmVQcm90b1ABYgZwcm90bzM", [file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_memory]);
+  fileDesc("Ch1yZWNhbGxkL3YxL21lbW9yeV9zdG9yZS5wcm90bxIKcmVjYWxsZC52MSIwCh5HZXRPckNyZWF0ZURlZmF1bHRTdG9yZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJIkMKH0dldE9yQ3JlYXRlRGVmYXVsdFN0b3JlUmVzcG9uc2USIAoFc3RvcmUYASABKAsyES5yZWNhbGxkLnYxLlN0b3JlInEKEkNyZWF0ZVN0b3JlUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIUCgxtYXhfbWVtb3JpZXMYBCABKAUSEgoKcmVxdWVzdF9pZBgFIAEoCSI3ChNDcmVhdGVTdG9yZVJlc3BvbnNlEiAKBXN0b3JlGAEgASgLMhEucmVjYWxsZC52MS5TdG9yZSJBCg9HZXRTdG9yZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEgwKBG5hbWUYAyABKAkiNAoQR2V0U3RvcmVSZXNwb25zZRIgCgVzdG9yZRgBIAEoCzIRLnJlY2FsbGQudjEuU3RvcmUiQgoRTGlzdFN0b3Jlc1JlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg0KBWxpbWl0GAIgASgFEg4KBmN1cnNvchgDIAEoCSJMChJMaXN0U3RvcmVzUmVzcG9uc2USIQoGc3RvcmVzGAEgAygLMhEucmVjYWxsZC52MS5TdG9yZRITCgtuZXh0X2N1cnNvchgCIAEoCSLkAQoSVXBkYXRlU3RvcmVSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIQCghzdG9yZV9pZBgCIAEoCRIRCgRuYW1lGAMgASgJSACIAQESGAoLZGVzY3JpcHRpb24YBCABKAlIAYgBARIZCgxtYXhfbWVtb3JpZXMYBSABKAVIAogBARIXCgppc19kZWZhdWx0GAYgASgISAOIAQESEgoKcmVxdWVzdF9pZBgHIAEoCUIHCgVfbmFtZUIOCgxfZGVzY3JpcHRpb25CDwoNX21heF9tZW1vcmllc0INCgtfaXNfZGVmYXVsdCI3ChNVcGRhdGVTdG9yZVJlc3BvbnNlEiAKBXN0b3JlGAEgASgLMhEucmVjYWxsZC52MS5TdG9yZSJKChJEZWxldGVTdG9yZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEhAKCHN0b3JlX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiLwoTRGVsZXRlU3RvcmVSZXNwb25zZRIYChBtZW1vcmllc19kZWxldGVkGAEgASgDIs0BCg9SZW1lbWJlclJlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlEiIKBm1lbW9yeRgCIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5Eh4KEWV4cGVjdGVkX3JldmlzaW9uGAMgASgDSACIAQESEgoKc3VwZXJzZWRlcxgEIAEoCRISCgpyZXF1ZXN0X2lkGAUgASgJEhYKDnJlcG9ydF9zaW1pbGFyGAYgASgIQhQKEl9leHBlY3RlZF9yZXZpc2lvbiKFAQoQUmVtZW1iZXJSZXNwb25zZRIiCgZtZW1vcnkYASABKAsyEi5yZWNhbGxkLnYxLk1lbW9yeRIPCgdjcmVhdGVkGAIgASgIEhQKDGJ1bGtfb21pdHRlZBgDIAEoCBImCgdzaW1pbGFyGAQgAygLMhUucmVjYWxsZC52MS5NZW1vcnlIaXQi1gEKE1VwZGF0ZU1lbW9yeVJlcXVlc3QSIAoFc2NvcGUYASABKAsyES5yZWNhbGxkLnYxLlNjb3BlEiIKBm1lbW9yeRgCIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxIeChFleHBlY3RlZF9yZXZpc2lvbhgEIAEoA0gAiAEBEhIKCnJlcXVlc3RfaWQYBSABKAlCFAoSX2V4cGVjdGVkX3JldmlzaW9uIjoKFFVwZGF0ZU1lbW9yeVJlc3BvbnNlEiIKBm1lbW9yeRgBIAEoCzISLnJlY2FsbGQudjEuTWVtb3J5InIKFEJhdGNoUmVtZW1iZXJSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIkCghtZW1vcmllcxgCIAMoCzISLnJlY2FsbGQudjEuTWVtb3J5EhIKCnJlcXVlc3RfaWQYAyABKAkiPwoOUmVtZW1iZXJSZXN1bHQSCgoCaWQYASABKAkSEAoIcmV2aXNpb24YAiABKAMSDwoHY3JlYXRlZBgDIAEoCCJEChVCYXRjaFJlbWVtYmVyUmVzcG9uc2USKwoHcmVzdWx0cxgBIAMoCzIaLnJlY2FsbGQudjEuUmVtZW1iZXJSZXN1bHQiWAoQR2V0TWVtb3J5UmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSCgoCaWQYAiABKAkSFgoOaW5jbHVkZV9pbWFnZXMYAyABKAgiNwoRR2V0TWVtb3J5UmVzcG9uc2USIgoGbWVtb3J5GAEgASgLMhIucmVjYWxsZC52MS5NZW1vcnkiYAoPR2V0SW1hZ2VSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIKCgJpZBgCIAEoCRINCgVpbmRleBgDIAEoBRIQCghyZXZpc2lvbhgEIAEoAyI0ChBHZXRJbWFnZVJlc3BvbnNlEiAKBWltYWdlGAEgASgLMhEucmVjYWxsZC52MS5JbWFnZSKaAQoTTGlzdE1lbW9yaWVzUmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSKAoGZmlsdGVyGAIgASgLMhgucmVjYWxsZC52MS5NZW1vcnlGaWx0ZXISDQoFbGltaXQYAyABKAUSDgoGY3Vyc29yGAQgASgJEhgKEGluY2x1ZGVfaW5hY3RpdmUYBSABKAgiUQoUTGlzdE1lbW9yaWVzUmVzcG9uc2USJAoIbWVtb3JpZXMYASADKAsyEi5yZWNhbGxkLnYxLk1lbW9yeRITCgtuZXh0X2N1cnNvchgCIAEoCSLJAwoNUmVjYWxsUmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSDQoFcXVlcnkYAiABKAkSDQoFbGltaXQYAyABKAUSJAoEbW9kZRgEIAEoDjIWLnJlY2FsbGQudjEuUmVjYWxsTW9kZRIoCgZmaWx0ZXIYBSABKAsyGC5yZWNhbGxkLnYxLk1lbW9yeUZpbHRlchIXCg9xdWVyeV9lbWJlZGRpbmcYBiADKAISGgoNbWluX3JlbGV2YW5jZRgHIAEoAUgAiAEBEhgKEGluY2x1ZGVfb3JnX3dpZGUYCCABKAgSEgoKYWxsX3N0b3JlcxgJIAEoCBIWCg5pbmNsdWRlX2ltYWdlcxgKIAEoCBIPCgdleHBsYWluGAsgASgIEg4KBm9mZnNldBgMIAEoBRIRCgl0aW1lX3pvbmUYDSABKAkSJwoDbm93GA4gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtza2lwX3JlcmFuaxgPIAEoCBIpCgVhc19vZhgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCEAoOX21pbl9yZWxldmFuY2UikAEKCU1lbW9yeUhpdBIiCgZtZW1vcnkYASABKAsyEi5yZWNhbGxkLnYxLk1lbW9yeRINCgVzY29yZRgCIAEoARIWCglyZWxldmFuY2UYAyABKAFIAIgBARIqCgtzY29yZV9wYXJ0cxgEIAMoCzIVLnJlY2FsbGQudjEuU2NvcmVQYXJ0QgwKCl9yZWxldmFuY2UibQoOUmVjYWxsUmVzcG9uc2USIwoEaGl0cxgBIAMoCzIVLnJlY2FsbGQudjEuTWVtb3J5SGl0Eg0KBXRvdGFsGAIgASgDEhAKCGRlZ3JhZGVkGAMgASgIEhUKDXJlcmFua19mYWlsZWQYBCABKAgieAoNRm9yZ2V0UmVxdWVzdBIgCgVzY29wZRgBIAEoCzIRLnJlY2FsbGQudjEuU2NvcGUSCgoCaWQYAiABKAkSDQoFcHVyZ2UYAyABKAgSEgoKcmVxdWVzdF9pZBgEIAEoCRIWCg5yZWRhY3Rfc291cmNlcxgFIAEoCCI7Cg5Gb3JnZXRSZXNwb25zZRIRCglmb3Jnb3R0ZW4YASABKAgSFgoOcmVkYWN0ZWRfY291bnQYAiABKAMiNgoSQ291bnRBY3RpdmVSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZSI5ChNDb3VudEFjdGl2ZVJlc3BvbnNlEg0KBWNvdW50GAEgASgDEhMKC3N0b3JlX2NvdW50GAIgASgDImAKEUdldEhpc3RvcnlSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIKCgJpZBgCIAEoCRINCgVsaW1pdBgDIAEoBRIOCgZjdXJzb3IYBCABKAkiUAoSR2V0SGlzdG9yeVJlc3BvbnNlEiUKCXJldmlzaW9ucxgBIAMoCzISLnJlY2FsbGQudjEuTWVtb3J5EhMKC25leHRfY3Vyc29yGAIgASgJIlkKFFJlbmV3TWVtb3JpZXNSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRILCgNpZHMYAiADKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIoChVSZW5ld01lbW9yaWVzUmVzcG9uc2USDwoHcmVuZXdlZBgBIAEoBSJjChBMaXN0UGF0aHNSZXF1ZXN0EiAKBXNjb3BlGAEgASgLMhEucmVjYWxsZC52MS5TY29wZRIOCgZwcmVmaXgYAiADKAkSDQoFbGltaXQYAyABKAUSDgoGY3Vyc29yGAQgASgJIhYKBFBhdGgSDgoGbGFiZWxzGAEgAygJIkkKEUxpc3RQYXRoc1Jlc3BvbnNlEh8KBXBhdGhzGAEgAygLMhAucmVjYWxsZC52MS5QYXRoEhMKC25leHRfY3Vyc29yGAIgASgJImMKFkV4dHJhY3RNZW1vcmllc1JlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhIPCgdkcnlfcnVuGAIgASgIEhIKCnJlcXVlc3RfaWQYAyABKAki5AEKF0V4dHJhY3RNZW1vcmllc1Jlc3BvbnNlEiMKB2NyZWF0ZWQYASADKAsyEi5yZWNhbGxkLnYxLk1lbW9yeRImCgpzdXBlcnNlZGVkGAIgAygLMhIucmVjYWxsZC52MS5NZW1vcnkSJQoJY29uZmlybWVkGAMgAygLMhIucmVjYWxsZC52MS5NZW1vcnkSEAoId2FybmluZ3MYBCADKAkSFwoPdW5yZWFkX21lc3NhZ2VzGAUgASgDEioKBXVzYWdlGAYgASgLMhsucmVjYWxsZC52MS5FeHRyYWN0aW9uVXNhZ2Uy/QsKEk1lbW9yeVN0b3JlU2VydmljZRJyChdHZXRPckNyZWF0ZURlZmF1bHRTdG9yZRIqLnJlY2FsbGQudjEuR2V0T3JDcmVhdGVEZWZhdWx0U3RvcmVSZXF1ZXN0GisucmVjYWxsZC52MS5HZXRPckNyZWF0ZURlZmF1bHRTdG9yZVJlc3BvbnNlEk4KC0NyZWF0ZVN0b3JlEh4ucmVjYWxsZC52MS5DcmVhdGVTdG9yZVJlcXVlc3QaHy5yZWNhbGxkLnYxLkNyZWF0ZVN0b3JlUmVzcG9uc2USRQoIR2V0U3RvcmUSGy5yZWNhbGxkLnYxLkdldFN0b3JlUmVxdWVzdBocLnJlY2FsbGQudjEuR2V0U3RvcmVSZXNwb25zZRJLCgpMaXN0U3RvcmVzEh0ucmVjYWxsZC52MS5MaXN0U3RvcmVzUmVxdWVzdBoeLnJlY2FsbGQudjEuTGlzdFN0b3Jlc1Jlc3BvbnNlEk4KC1VwZGF0ZVN0b3JlEh4ucmVjYWxsZC52MS5VcGRhdGVTdG9yZVJlcXVlc3QaHy5yZWNhbGxkLnYxLlVwZGF0ZVN0b3JlUmVzcG9uc2USTgoLRGVsZXRlU3RvcmUSHi5yZWNhbGxkLnYxLkRlbGV0ZVN0b3JlUmVxdWVzdBofLnJlY2FsbGQudjEuRGVsZXRlU3RvcmVSZXNwb25zZRJFCghSZW1lbWJlchIbLnJlY2FsbGQudjEuUmVtZW1iZXJSZXF1ZXN0GhwucmVjYWxsZC52MS5SZW1lbWJlclJlc3BvbnNlElQKDUJhdGNoUmVtZW1iZXISIC5yZWNhbGxkLnYxLkJhdGNoUmVtZW1iZXJSZXF1ZXN0GiEucmVjYWxsZC52MS5CYXRjaFJlbWVtYmVyUmVzcG9uc2USUQoMVXBkYXRlTWVtb3J5Eh8ucmVjYWxsZC52MS5VcGRhdGVNZW1vcnlSZXF1ZXN0GiAucmVjYWxsZC52MS5VcGRhdGVNZW1vcnlSZXNwb25zZRJICglHZXRNZW1vcnkSHC5yZWNhbGxkLnYxLkdldE1lbW9yeVJlcXVlc3QaHS5yZWNhbGxkLnYxLkdldE1lbW9yeVJlc3BvbnNlEkUKCEdldEltYWdlEhsucmVjYWxsZC52MS5HZXRJbWFnZVJlcXVlc3QaHC5yZWNhbGxkLnYxLkdldEltYWdlUmVzcG9uc2USUQoMTGlzdE1lbW9yaWVzEh8ucmVjYWxsZC52MS5MaXN0TWVtb3JpZXNSZXF1ZXN0GiAucmVjYWxsZC52MS5MaXN0TWVtb3JpZXNSZXNwb25zZRJBCgZSZWNhbGwSGS5yZWNhbGxkLnYxLlJlY2FsbFJlcXVlc3QaGi5yZWNhbGxkLnYxLlJlY2FsbFJlc3BvbnNlMAESPwoGRm9yZ2V0EhkucmVjYWxsZC52MS5Gb3JnZXRSZXF1ZXN0GhoucmVjYWxsZC52MS5Gb3JnZXRSZXNwb25zZRJOCgtDb3VudEFjdGl2ZRIeLnJlY2FsbGQudjEuQ291bnRBY3RpdmVSZXF1ZXN0Gh8ucmVjYWxsZC52MS5Db3VudEFjdGl2ZVJlc3BvbnNlEksKCkdldEhpc3RvcnkSHS5yZWNhbGxkLnYxLkdldEhpc3RvcnlSZXF1ZXN0Gh4ucmVjYWxsZC52MS5HZXRIaXN0b3J5UmVzcG9uc2USVAoNUmVuZXdNZW1vcmllcxIgLnJlY2FsbGQudjEuUmVuZXdNZW1vcmllc1JlcXVlc3QaIS5yZWNhbGxkLnYxLlJlbmV3TWVtb3JpZXNSZXNwb25zZRJICglMaXN0UGF0aHMSHC5yZWNhbGxkLnYxLkxpc3RQYXRoc1JlcXVlc3QaHS5yZWNhbGxkLnYxLkxpc3RQYXRoc1Jlc3BvbnNlEloKD0V4dHJhY3RNZW1vcmllcxIiLnJlY2FsbGQudjEuRXh0cmFjdE1lbW9yaWVzUmVxdWVzdBojLnJlY2FsbGQudjEuRXh0cmFjdE1lbW9yaWVzUmVzcG9uc2VCJAoOZGV2LnJlY2FsbGQudjFCEE1lbW9yeVN0b3JlUHJvdG9QAWIGcHJvdG8z", [file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_extractor, file_recalld_v1_memory]);
 
 /**
  * Asks for the default store.
@@ -430,6 +432,13 @@ export type RememberRequest = Message<"recalld.v1.RememberRequest"> & {
    * @generated from field: string request_id = 5;
    */
   requestId: string;
+
+  /**
+   * Fill the reply's `similar`.
+   *
+   * @generated from field: bool report_similar = 6;
+   */
+  reportSimilar: boolean;
 };
 
 /**
@@ -465,6 +474,14 @@ export type RememberResponse = Message<"recalld.v1.RememberResponse"> & {
    * @generated from field: bool bulk_omitted = 3;
    */
   bulkOmitted: boolean;
+
+  /**
+   * With `report_similar`: up to five other active memories of the scope that
+   * are on the same subject, closest first, without their parts and payloads.
+   *
+   * @generated from field: repeated recalld.v1.MemoryHit similar = 4;
+   */
+  similar: MemoryHit[];
 };
 
 /**
@@ -473,6 +490,78 @@ export type RememberResponse = Message<"recalld.v1.RememberResponse"> & {
  */
 export const RememberResponseSchema: GenMessage<RememberResponse> = /*@__PURE__*/
   messageDesc(file_recalld_v1_memory_store, 13);
+
+/**
+ * Changes to a memory.
+ *
+ * @generated from message recalld.v1.UpdateMemoryRequest
+ */
+export type UpdateMemoryRequest = Message<"recalld.v1.UpdateMemoryRequest"> & {
+  /**
+   * Where it is.
+   *
+   * @generated from field: recalld.v1.Scope scope = 1;
+   */
+  scope?: Scope | undefined;
+
+  /**
+   * Its `id` and the new values. A fetched memory can be passed back: an image
+   * without bytes is the stored one of that `sha256`.
+   *
+   * @generated from field: recalld.v1.Memory memory = 2;
+   */
+  memory?: Memory | undefined;
+
+  /**
+   * The fields of `memory` to change; required. One that is named but unset is
+   * reset to its default. "*" names every field that a caller can set.
+   *
+   * @generated from field: google.protobuf.FieldMask update_mask = 3;
+   */
+  updateMask?: FieldMask | undefined;
+
+  /**
+   * Write only if the memory is at this revision. Otherwise the call is ABORTED.
+   *
+   * @generated from field: optional int64 expected_revision = 4;
+   */
+  expectedRevision?: bigint | undefined;
+
+  /**
+   * Repeating it within 24 hours returns the first result and writes nothing.
+   *
+   * @generated from field: string request_id = 5;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message recalld.v1.UpdateMemoryRequest.
+ * Use `create(UpdateMemoryRequestSchema)` to create a new message.
+ */
+export const UpdateMemoryRequestSchema: GenMessage<UpdateMemoryRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_memory_store, 14);
+
+/**
+ * The changed memory.
+ *
+ * @generated from message recalld.v1.UpdateMemoryResponse
+ */
+export type UpdateMemoryResponse = Message<"recalld.v1.UpdateMemoryResponse"> & {
+  /**
+   * The new revision, without image bytes or embedding.
+   *
+   * @generated from field: recalld.v1.Memory memory = 1;
+   */
+  memory?: Memory | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.UpdateMemoryResponse.
+ * Use `create(UpdateMemoryResponseSchema)` to create a new message.
+ */
+export const UpdateMemoryResponseSchema: GenMessage<UpdateMemoryResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_memory_store, 15);
 
 /**
  * Memories to store together.
@@ -507,7 +596,7 @@ export type BatchRememberRequest = Message<"recalld.v1.BatchRememberRequest"> & 
  * Use `create(BatchRememberRequestSchema)` to create a new message.
  */
 export const BatchRememberRequestSchema: GenMessage<BatchRememberRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 14);
+  messageDesc(file_recalld_v1_memory_store, 16);
 
 /**
  * What became of one memory of a batch.
@@ -542,7 +631,7 @@ export type RememberResult = Message<"recalld.v1.RememberResult"> & {
  * Use `create(RememberResultSchema)` to create a new message.
  */
 export const RememberResultSchema: GenMessage<RememberResult> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 15);
+  messageDesc(file_recalld_v1_memory_store, 17);
 
 /**
  * What became of a batch.
@@ -563,7 +652,7 @@ export type BatchRememberResponse = Message<"recalld.v1.BatchRememberResponse"> 
  * Use `create(BatchRememberResponseSchema)` to create a new message.
  */
 export const BatchRememberResponseSchema: GenMessage<BatchRememberResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 16);
+  messageDesc(file_recalld_v1_memory_store, 18);
 
 /**
  * Names a memory.
@@ -598,7 +687,7 @@ export type GetMemoryRequest = Message<"recalld.v1.GetMemoryRequest"> & {
  * Use `create(GetMemoryRequestSchema)` to create a new message.
  */
 export const GetMemoryRequestSchema: GenMessage<GetMemoryRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 17);
+  messageDesc(file_recalld_v1_memory_store, 19);
 
 /**
  * The memory that was named.
@@ -619,7 +708,7 @@ export type GetMemoryResponse = Message<"recalld.v1.GetMemoryResponse"> & {
  * Use `create(GetMemoryResponseSchema)` to create a new message.
  */
 export const GetMemoryResponseSchema: GenMessage<GetMemoryResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 18);
+  messageDesc(file_recalld_v1_memory_store, 20);
 
 /**
  * Names an image.
@@ -661,7 +750,7 @@ export type GetImageRequest = Message<"recalld.v1.GetImageRequest"> & {
  * Use `create(GetImageRequestSchema)` to create a new message.
  */
 export const GetImageRequestSchema: GenMessage<GetImageRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 19);
+  messageDesc(file_recalld_v1_memory_store, 21);
 
 /**
  * The image that was named.
@@ -682,7 +771,7 @@ export type GetImageResponse = Message<"recalld.v1.GetImageResponse"> & {
  * Use `create(GetImageResponseSchema)` to create a new message.
  */
 export const GetImageResponseSchema: GenMessage<GetImageResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 20);
+  messageDesc(file_recalld_v1_memory_store, 22);
 
 /**
  * Asks for a page of memories.
@@ -731,7 +820,7 @@ export type ListMemoriesRequest = Message<"recalld.v1.ListMemoriesRequest"> & {
  * Use `create(ListMemoriesRequestSchema)` to create a new message.
  */
 export const ListMemoriesRequestSchema: GenMessage<ListMemoriesRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 21);
+  messageDesc(file_recalld_v1_memory_store, 23);
 
 /**
  * A page of memories.
@@ -759,7 +848,7 @@ export type ListMemoriesResponse = Message<"recalld.v1.ListMemoriesResponse"> & 
  * Use `create(ListMemoriesResponseSchema)` to create a new message.
  */
 export const ListMemoriesResponseSchema: GenMessage<ListMemoriesResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 22);
+  messageDesc(file_recalld_v1_memory_store, 24);
 
 /**
  * A search of memories.
@@ -873,6 +962,15 @@ export type RecallRequest = Message<"recalld.v1.RecallRequest"> & {
    * @generated from field: bool skip_rerank = 15;
    */
   skipRerank: boolean;
+
+  /**
+   * Search the memories that were true at this instant, superseded ones included:
+   * those that had occurred (or been created) by then and whose `valid_until` is
+   * later. Each is in its current revision. Forgotten and expired ones stay out.
+   *
+   * @generated from field: google.protobuf.Timestamp as_of = 16;
+   */
+  asOf?: Timestamp | undefined;
 };
 
 /**
@@ -880,7 +978,7 @@ export type RecallRequest = Message<"recalld.v1.RecallRequest"> & {
  * Use `create(RecallRequestSchema)` to create a new message.
  */
 export const RecallRequestSchema: GenMessage<RecallRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 23);
+  messageDesc(file_recalld_v1_memory_store, 25);
 
 /**
  * A memory that a search found.
@@ -923,7 +1021,7 @@ export type MemoryHit = Message<"recalld.v1.MemoryHit"> & {
  * Use `create(MemoryHitSchema)` to create a new message.
  */
 export const MemoryHitSchema: GenMessage<MemoryHit> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 24);
+  messageDesc(file_recalld_v1_memory_store, 26);
 
 /**
  * A batch of hits.
@@ -965,7 +1063,7 @@ export type RecallResponse = Message<"recalld.v1.RecallResponse"> & {
  * Use `create(RecallResponseSchema)` to create a new message.
  */
 export const RecallResponseSchema: GenMessage<RecallResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 25);
+  messageDesc(file_recalld_v1_memory_store, 27);
 
 /**
  * Names a memory to forget.
@@ -1000,6 +1098,14 @@ export type ForgetRequest = Message<"recalld.v1.ForgetRequest"> & {
    * @generated from field: string request_id = 4;
    */
   requestId: string;
+
+  /**
+   * With `purge`: also redact the messages that any revision of the memory names
+   * in `sources`, as `RedactMessages` does.
+   *
+   * @generated from field: bool redact_sources = 5;
+   */
+  redactSources: boolean;
 };
 
 /**
@@ -1007,7 +1113,7 @@ export type ForgetRequest = Message<"recalld.v1.ForgetRequest"> & {
  * Use `create(ForgetRequestSchema)` to create a new message.
  */
 export const ForgetRequestSchema: GenMessage<ForgetRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 26);
+  messageDesc(file_recalld_v1_memory_store, 28);
 
 /**
  * Whether anything changed.
@@ -1021,6 +1127,13 @@ export type ForgetResponse = Message<"recalld.v1.ForgetResponse"> & {
    * @generated from field: bool forgotten = 1;
    */
   forgotten: boolean;
+
+  /**
+   * With `redact_sources`: how many messages were redacted, copies in forks included.
+   *
+   * @generated from field: int64 redacted_count = 2;
+   */
+  redactedCount: bigint;
 };
 
 /**
@@ -1028,7 +1141,7 @@ export type ForgetResponse = Message<"recalld.v1.ForgetResponse"> & {
  * Use `create(ForgetResponseSchema)` to create a new message.
  */
 export const ForgetResponseSchema: GenMessage<ForgetResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 27);
+  messageDesc(file_recalld_v1_memory_store, 29);
 
 /**
  * Names a scope to count.
@@ -1049,7 +1162,7 @@ export type CountActiveRequest = Message<"recalld.v1.CountActiveRequest"> & {
  * Use `create(CountActiveRequestSchema)` to create a new message.
  */
 export const CountActiveRequestSchema: GenMessage<CountActiveRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 28);
+  messageDesc(file_recalld_v1_memory_store, 30);
 
 /**
  * Counts of active, unexpired memories.
@@ -1078,7 +1191,7 @@ export type CountActiveResponse = Message<"recalld.v1.CountActiveResponse"> & {
  * Use `create(CountActiveResponseSchema)` to create a new message.
  */
 export const CountActiveResponseSchema: GenMessage<CountActiveResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 29);
+  messageDesc(file_recalld_v1_memory_store, 31);
 
 /**
  * Asks for a page of a memory's history.
@@ -1120,7 +1233,7 @@ export type GetHistoryRequest = Message<"recalld.v1.GetHistoryRequest"> & {
  * Use `create(GetHistoryRequestSchema)` to create a new message.
  */
 export const GetHistoryRequestSchema: GenMessage<GetHistoryRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 30);
+  messageDesc(file_recalld_v1_memory_store, 32);
 
 /**
  * A page of a memory's history.
@@ -1148,7 +1261,7 @@ export type GetHistoryResponse = Message<"recalld.v1.GetHistoryResponse"> & {
  * Use `create(GetHistoryResponseSchema)` to create a new message.
  */
 export const GetHistoryResponseSchema: GenMessage<GetHistoryResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 31);
+  messageDesc(file_recalld_v1_memory_store, 33);
 
 /**
  * Names memories to keep alive.
@@ -1183,7 +1296,7 @@ export type RenewMemoriesRequest = Message<"recalld.v1.RenewMemoriesRequest"> & 
  * Use `create(RenewMemoriesRequestSchema)` to create a new message.
  */
 export const RenewMemoriesRequestSchema: GenMessage<RenewMemoriesRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 32);
+  messageDesc(file_recalld_v1_memory_store, 34);
 
 /**
  * How many were renewed.
@@ -1204,7 +1317,7 @@ export type RenewMemoriesResponse = Message<"recalld.v1.RenewMemoriesResponse"> 
  * Use `create(RenewMemoriesResponseSchema)` to create a new message.
  */
 export const RenewMemoriesResponseSchema: GenMessage<RenewMemoriesResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 33);
+  messageDesc(file_recalld_v1_memory_store, 35);
 
 /**
  * Asks for a page of paths.
@@ -1246,7 +1359,7 @@ export type ListPathsRequest = Message<"recalld.v1.ListPathsRequest"> & {
  * Use `create(ListPathsRequestSchema)` to create a new message.
  */
 export const ListPathsRequestSchema: GenMessage<ListPathsRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 34);
+  messageDesc(file_recalld_v1_memory_store, 36);
 
 /**
  * A place in the hierarchy of memories.
@@ -1267,7 +1380,7 @@ export type Path = Message<"recalld.v1.Path"> & {
  * Use `create(PathSchema)` to create a new message.
  */
 export const PathSchema: GenMessage<Path> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 35);
+  messageDesc(file_recalld_v1_memory_store, 37);
 
 /**
  * A page of paths.
@@ -1295,7 +1408,101 @@ export type ListPathsResponse = Message<"recalld.v1.ListPathsResponse"> & {
  * Use `create(ListPathsResponseSchema)` to create a new message.
  */
 export const ListPathsResponseSchema: GenMessage<ListPathsResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_memory_store, 36);
+  messageDesc(file_recalld_v1_memory_store, 38);
+
+/**
+ * Names a session to extract memories from.
+ *
+ * @generated from message recalld.v1.ExtractMemoriesRequest
+ */
+export type ExtractMemoriesRequest = Message<"recalld.v1.ExtractMemoriesRequest"> & {
+  /**
+   * The session. It must have a user.
+   *
+   * @generated from field: recalld.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+
+  /**
+   * Call the extractor and report what would change, but change no memory and
+   * leave the messages unread.
+   *
+   * @generated from field: bool dry_run = 2;
+   */
+  dryRun: boolean;
+
+  /**
+   * Repeating it within 24 hours returns the first result's memories, as they
+   * are by then, and writes nothing. A dry run is not recorded.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message recalld.v1.ExtractMemoriesRequest.
+ * Use `create(ExtractMemoriesRequestSchema)` to create a new message.
+ */
+export const ExtractMemoriesRequestSchema: GenMessage<ExtractMemoriesRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_memory_store, 39);
+
+/**
+ * What extraction changed. The memories are without their parts and payloads.
+ *
+ * @generated from message recalld.v1.ExtractMemoriesResponse
+ */
+export type ExtractMemoriesResponse = Message<"recalld.v1.ExtractMemoriesResponse"> & {
+  /**
+   * The new memories. One that a later statement had replaced already is inactive.
+   *
+   * @generated from field: repeated recalld.v1.Memory created = 1;
+   */
+  created: Memory[];
+
+  /**
+   * The memories from before the call that were superseded or ended, or whose
+   * `valid_until` moved.
+   *
+   * @generated from field: repeated recalld.v1.Memory superseded = 2;
+   */
+  superseded: Memory[];
+
+  /**
+   * The memories from before the call that only gained a source.
+   *
+   * @generated from field: repeated recalld.v1.Memory confirmed = 3;
+   */
+  confirmed: Memory[];
+
+  /**
+   * A sentence for each fact that was refused; at most 20.
+   *
+   * @generated from field: repeated string warnings = 4;
+   */
+  warnings: string[];
+
+  /**
+   * Above 0 if the call reached its limit of batches or time. Call again to go on.
+   *
+   * @generated from field: int64 unread_messages = 5;
+   */
+  unreadMessages: bigint;
+
+  /**
+   * What this call cost.
+   *
+   * @generated from field: recalld.v1.ExtractionUsage usage = 6;
+   */
+  usage?: ExtractionUsage | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.ExtractMemoriesResponse.
+ * Use `create(ExtractMemoriesResponseSchema)` to create a new message.
+ */
+export const ExtractMemoriesResponseSchema: GenMessage<ExtractMemoriesResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_memory_store, 40);
 
 /**
  * Stores, and the long-term memories in them.
@@ -1386,6 +1593,17 @@ export const MemoryStoreService: GenService<{
     output: typeof BatchRememberResponseSchema;
   },
   /**
+   * Changes the fields in `update_mask`, keeps the rest, and makes a revision.
+   * A forgotten or superseded memory stays so.
+   *
+   * @generated from rpc recalld.v1.MemoryStoreService.UpdateMemory
+   */
+  updateMemory: {
+    methodKind: "unary";
+    input: typeof UpdateMemoryRequestSchema;
+    output: typeof UpdateMemoryResponseSchema;
+  },
+  /**
    * Returns a memory, active or forgotten. An expired one is NOT_FOUND.
    *
    * @generated from rpc recalld.v1.MemoryStoreService.GetMemory
@@ -1427,7 +1645,7 @@ export const MemoryStoreService: GenService<{
     output: typeof RecallResponseSchema;
   },
   /**
-   * Deactivates a memory, or purges it.
+   * Deactivates a memory and hides it from `as_of`, or purges it.
    *
    * @generated from rpc recalld.v1.MemoryStoreService.Forget
    */
@@ -1475,6 +1693,17 @@ export const MemoryStoreService: GenService<{
     methodKind: "unary";
     input: typeof ListPathsRequestSchema;
     output: typeof ListPathsResponseSchema;
+  },
+  /**
+   * Reads a session's unread messages now, older and imported ones included, and
+   * writes what the server's extractor finds to the user's default store.
+   *
+   * @generated from rpc recalld.v1.MemoryStoreService.ExtractMemories
+   */
+  extractMemories: {
+    methodKind: "unary";
+    input: typeof ExtractMemoriesRequestSchema;
+    output: typeof ExtractMemoriesResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_recalld_v1_memory_store, 0);

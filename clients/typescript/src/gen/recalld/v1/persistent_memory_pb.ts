@@ -4,17 +4,19 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { Entry, Session } from "./common_pb.js";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Entry, ForkPoint, Session } from "./common_pb.js";
 import { file_recalld_v1_common } from "./common_pb.js";
-import type { Message } from "@bufbuild/protobuf";
+import type { ExtractionStats } from "./extractor_pb.js";
+import { file_recalld_v1_extractor } from "./extractor_pb.js";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file recalld/v1/persistent_memory.proto.
  */
 export const file_recalld_v1_persistent_memory: GenFile = /*@__PURE__*/
-  fileDesc("CiJyZWNhbGxkL3YxL3BlcnNpc3RlbnRfbWVtb3J5LnByb3RvEgpyZWNhbGxkLnYxIncKBFR1cm4SCgoCaWQYASABKAkSFQoNaW52b2NhdGlvbl9pZBgCIAEoCRIjCghtZXNzYWdlcxgDIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSEQoJY29udGludWVkGAQgASgIEhQKDHJlYWNoZXNfYmFjaxgFIAEoBSJrCg9QdXNoVHVyblJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhIeCgR0dXJuGAIgASgLMhAucmVjYWxsZC52MS5UdXJuEhIKCnJlcXVlc3RfaWQYAyABKAkiYgoQUHVzaFR1cm5SZXNwb25zZRIPCgd0dXJuX2lkGAEgASgJEgsKA2lkcxgCIAMoAxIPCgdjcmVhdGVkGAMgASgIEg0KBWVwb2NoGAQgASgDEhAKCHdhcm5pbmdzGAUgAygJIoUBCg1Jbmdlc3RSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SIwoIbWVzc2FnZXMYAiADKAsyES5yZWNhbGxkLnYxLkVudHJ5EhUKDWludm9jYXRpb25faWQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSI+Cg5Jbmdlc3RSZXNwb25zZRILCgNpZHMYASADKAMSDQoFZXBvY2gYAiABKAMSEAoId2FybmluZ3MYAyADKAkiogEKDkh5ZHJhdGVSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SFgoJbWF4X3R1cm5zGAIgASgFSACIAQESEAoIYWZ0ZXJfaWQYAyABKAMSEgoKdGhyb3VnaF9pZBgEIAEoAxIeChZpbmNsdWRlX2xhcmdlX3BheWxvYWRzGAUgASgIQgwKCl9tYXhfdHVybnMiQQoPSHlkcmF0ZVJlc3BvbnNlEh8KBXR1cm5zGAEgAygLMhAucmVjYWxsZC52MS5UdXJuEg0KBWVwb2NoGAIgASgDIm0KEVBvcE1lc3NhZ2VSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SEgoKcmVxdWVzdF9pZBgCIAEoCRIeChZpbmNsdWRlX2xhcmdlX3BheWxvYWRzGAMgASgIIkcKElBvcE1lc3NhZ2VSZXNwb25zZRIiCgdtZXNzYWdlGAEgASgLMhEucmVjYWxsZC52MS5FbnRyeRINCgVlcG9jaBgCIAEoAyJICgxDbGVhclJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhISCgpyZXF1ZXN0X2lkGAIgASgJIlMKDUNsZWFyUmVzcG9uc2USGAoQbWVzc2FnZXNfZGVsZXRlZBgBIAEoAxIZChFzdW1tYXJpZXNfZGVsZXRlZBgCIAEoAxINCgVlcG9jaBgDIAEoAyJaChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJItUBCgtTZXNzaW9uSW5mbxIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEhUKDW1lc3NhZ2VfY291bnQYAiABKAMSFQoNc3VtbWFyeV9jb3VudBgDIAEoAxISCgp0dXJuX2NvdW50GAQgASgDEi4KCmNyZWF0ZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIlYKFExpc3RTZXNzaW9uc1Jlc3BvbnNlEikKCHNlc3Npb25zGAEgAygLMhcucmVjYWxsZC52MS5TZXNzaW9uSW5mbxITCgtuZXh0X2N1cnNvchgCIAEoCSI3Cg9HZXRTdGF0c1JlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbiKuAQoQR2V0U3RhdHNSZXNwb25zZRIVCg1tZXNzYWdlX2NvdW50GAEgASgDEhUKDXN1bW1hcnlfY291bnQYAiABKAMSEgoKdHVybl9jb3VudBgDIAEoAxIVCg1hY3RpdmVfdG9rZW5zGAQgASgDEhYKDmFjdGl2ZV9lbnRyaWVzGAUgASgDEhoKEnBlbmRpbmdfZW1iZWRkaW5ncxgGIAEoAxINCgVlcG9jaBgHIAEoAyI0CgxGbHVzaFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbiIPCg1GbHVzaFJlc3BvbnNlMsoEChdQZXJzaXN0ZW50TWVtb3J5U2VydmljZRJFCghQdXNoVHVybhIbLnJlY2FsbGQudjEuUHVzaFR1cm5SZXF1ZXN0GhwucmVjYWxsZC52MS5QdXNoVHVyblJlc3BvbnNlEj8KBkluZ2VzdBIZLnJlY2FsbGQudjEuSW5nZXN0UmVxdWVzdBoaLnJlY2FsbGQudjEuSW5nZXN0UmVzcG9uc2USRAoHSHlkcmF0ZRIaLnJlY2FsbGQudjEuSHlkcmF0ZVJlcXVlc3QaGy5yZWNhbGxkLnYxLkh5ZHJhdGVSZXNwb25zZTABEksKClBvcE1lc3NhZ2USHS5yZWNhbGxkLnYxLlBvcE1lc3NhZ2VSZXF1ZXN0Gh4ucmVjYWxsZC52MS5Qb3BNZXNzYWdlUmVzcG9uc2USPAoFQ2xlYXISGC5yZWNhbGxkLnYxLkNsZWFyUmVxdWVzdBoZLnJlY2FsbGQudjEuQ2xlYXJSZXNwb25zZRJRCgxMaXN0U2Vzc2lvbnMSHy5yZWNhbGxkLnYxLkxpc3RTZXNzaW9uc1JlcXVlc3QaIC5yZWNhbGxkLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEkUKCEdldFN0YXRzEhsucmVjYWxsZC52MS5HZXRTdGF0c1JlcXVlc3QaHC5yZWNhbGxkLnYxLkdldFN0YXRzUmVzcG9uc2USPAoFRmx1c2gSGC5yZWNhbGxkLnYxLkZsdXNoUmVxdWVzdBoZLnJlY2FsbGQudjEuRmx1c2hSZXNwb25zZUIpCg5kZXYucmVjYWxsZC52MUIVUGVyc2lzdGVudE1lbW9yeVByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_recalld_v1_common]);
+  fileDesc("CiJyZWNhbGxkL3YxL3BlcnNpc3RlbnRfbWVtb3J5LnByb3RvEgpyZWNhbGxkLnYxIncKBFR1cm4SCgoCaWQYASABKAkSFQoNaW52b2NhdGlvbl9pZBgCIAEoCRIjCghtZXNzYWdlcxgDIAMoCzIRLnJlY2FsbGQudjEuRW50cnkSEQoJY29udGludWVkGAQgASgIEhQKDHJlYWNoZXNfYmFjaxgFIAEoBSKaAQoPUHVzaFR1cm5SZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SHgoEdHVybhgCIAEoCzIQLnJlY2FsbGQudjEuVHVybhISCgpyZXF1ZXN0X2lkGAMgASgJEi0KDHN0YXRlX3VwZGF0ZRgEIAEoCzIXLnJlY2FsbGQudjEuU3RhdGVVcGRhdGUiYgoQUHVzaFR1cm5SZXNwb25zZRIPCgd0dXJuX2lkGAEgASgJEgsKA2lkcxgCIAMoAxIPCgdjcmVhdGVkGAMgASgIEg0KBWVwb2NoGAQgASgDEhAKCHdhcm5pbmdzGAUgAygJIrQBCg1Jbmdlc3RSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SIwoIbWVzc2FnZXMYAiADKAsyES5yZWNhbGxkLnYxLkVudHJ5EhUKDWludm9jYXRpb25faWQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCRItCgxzdGF0ZV91cGRhdGUYBSABKAsyFy5yZWNhbGxkLnYxLlN0YXRlVXBkYXRlIj4KDkluZ2VzdFJlc3BvbnNlEgsKA2lkcxgBIAMoAxINCgVlcG9jaBgCIAEoAxIQCgh3YXJuaW5ncxgDIAMoCSKiAQoOSHlkcmF0ZVJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhIWCgltYXhfdHVybnMYAiABKAVIAIgBARIQCghhZnRlcl9pZBgDIAEoAxISCgp0aHJvdWdoX2lkGAQgASgDEh4KFmluY2x1ZGVfbGFyZ2VfcGF5bG9hZHMYBSABKAhCDAoKX21heF90dXJucyJBCg9IeWRyYXRlUmVzcG9uc2USHwoFdHVybnMYASADKAsyEC5yZWNhbGxkLnYxLlR1cm4SDQoFZXBvY2gYAiABKAMibQoRUG9wTWVzc2FnZVJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbhISCgpyZXF1ZXN0X2lkGAIgASgJEh4KFmluY2x1ZGVfbGFyZ2VfcGF5bG9hZHMYAyABKAgiRwoSUG9wTWVzc2FnZVJlc3BvbnNlEiIKB21lc3NhZ2UYASABKAsyES5yZWNhbGxkLnYxLkVudHJ5Eg0KBWVwb2NoGAIgASgDIl4KFVJlZGFjdE1lc3NhZ2VzUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEgsKA2lkcxgCIAMoAxISCgpyZXF1ZXN0X2lkGAMgASgJInIKFlJlZGFjdE1lc3NhZ2VzUmVzcG9uc2USFgoOcmVkYWN0ZWRfY291bnQYASABKAMSDQoFZXBvY2gYAiABKAMSFwoPY29waWVzX3JlZGFjdGVkGAMgASgDEhgKEG1lbW9yaWVzX2RlbGV0ZWQYBCABKAMidgoMQ2xlYXJSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SEgoKcmVxdWVzdF9pZBgCIAEoCRIUCgxkZWxldGVfc3RhdGUYAyABKAgSFgoOZGVsZXRlX3Nlc3Npb24YBCABKAgiUwoNQ2xlYXJSZXNwb25zZRIYChBtZXNzYWdlc19kZWxldGVkGAEgASgDEhkKEXN1bW1hcmllc19kZWxldGVkGAIgASgDEg0KBWVwb2NoGAMgASgDIocBChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJEhQKDG5ld2VzdF9maXJzdBgEIAEoCBIVCg1pbmNsdWRlX2VtcHR5GAUgASgIIqwDCgtTZXNzaW9uSW5mbxIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEhUKDW1lc3NhZ2VfY291bnQYAiABKAMSFQoNc3VtbWFyeV9jb3VudBgDIAEoAxISCgp0dXJuX2NvdW50GAQgASgDEi4KCmNyZWF0ZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBXRpdGxlGAcgASgJEikKCG1ldGFkYXRhGAggASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBImCgN0dGwYCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLgoKZXhwaXJlc19hdBgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFwoPc2tpcF9leHRyYWN0aW9uGAsgASgIEioKC2ZvcmtlZF9mcm9tGAwgASgLMhUucmVjYWxsZC52MS5Gb3JrUG9pbnQiVgoUTGlzdFNlc3Npb25zUmVzcG9uc2USKQoIc2Vzc2lvbnMYASADKAsyFy5yZWNhbGxkLnYxLlNlc3Npb25JbmZvEhMKC25leHRfY3Vyc29yGAIgASgJIjcKD0dldFN0YXRzUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uIoYCChBHZXRTdGF0c1Jlc3BvbnNlEhUKDW1lc3NhZ2VfY291bnQYASABKAMSFQoNc3VtbWFyeV9jb3VudBgCIAEoAxISCgp0dXJuX2NvdW50GAMgASgDEhUKDWFjdGl2ZV90b2tlbnMYBCABKAMSFgoOYWN0aXZlX2VudHJpZXMYBSABKAMSGgoScGVuZGluZ19lbWJlZGRpbmdzGAYgASgDEg0KBWVwb2NoGAcgASgDEiUKBGluZm8YDyABKAsyFy5yZWNhbGxkLnYxLlNlc3Npb25JbmZvEi8KCmV4dHJhY3Rpb24YCCABKAsyGy5yZWNhbGxkLnYxLkV4dHJhY3Rpb25TdGF0cyI0CgxGbHVzaFJlcXVlc3QSJAoHc2Vzc2lvbhgBIAEoCzITLnJlY2FsbGQudjEuU2Vzc2lvbiIPCg1GbHVzaFJlc3BvbnNlIvMBChRVcGRhdGVTZXNzaW9uUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEhIKBXRpdGxlGAIgASgJSACIAQESKQoIbWV0YWRhdGEYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiYKA3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIcCg9za2lwX2V4dHJhY3Rpb24YBSABKAhIAYgBARISCgpyZXF1ZXN0X2lkGAYgASgJQggKBl90aXRsZUISChBfc2tpcF9leHRyYWN0aW9uIj4KFVVwZGF0ZVNlc3Npb25SZXNwb25zZRIlCgRpbmZvGAEgASgLMhcucmVjYWxsZC52MS5TZXNzaW9uSW5mbyKNAQoSRm9ya1Nlc3Npb25SZXF1ZXN0EiQKB3Nlc3Npb24YASABKAsyEy5yZWNhbGxkLnYxLlNlc3Npb24SEgoKdGhyb3VnaF9pZBgCIAEoAxIWCg5uZXdfc2Vzc2lvbl9pZBgDIAEoCRISCgpyZXF1ZXN0X2lkGAQgASgJEhEKCWJlZm9yZV9pZBgFIAEoAyI8ChNGb3JrU2Vzc2lvblJlc3BvbnNlEiUKBGluZm8YASABKAsyFy5yZWNhbGxkLnYxLlNlc3Npb25JbmZvIooBCgtTdGF0ZUNoYW5nZRI2CghzZXRfanNvbhgBIAMoCzIkLnJlY2FsbGQudjEuU3RhdGVDaGFuZ2UuU2V0SnNvbkVudHJ5EhMKC2RlbGV0ZV9rZXlzGAIgAygJGi4KDFNldEpzb25FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIoQBCgtTdGF0ZVVwZGF0ZRIkCgNhcHAYASABKAsyFy5yZWNhbGxkLnYxLlN0YXRlQ2hhbmdlEiUKBHVzZXIYAiABKAsyFy5yZWNhbGxkLnYxLlN0YXRlQ2hhbmdlEigKB3Nlc3Npb24YAyABKAsyFy5yZWNhbGxkLnYxLlN0YXRlQ2hhbmdlIjcKD0dldFN0YXRlUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uIugCChBHZXRTdGF0ZVJlc3BvbnNlEjsKCGFwcF9qc29uGAEgAygLMikucmVjYWxsZC52MS5HZXRTdGF0ZVJlc3BvbnNlLkFwcEpzb25FbnRyeRI9Cgl1c2VyX2pzb24YAiADKAsyKi5yZWNhbGxkLnYxLkdldFN0YXRlUmVzcG9uc2UuVXNlckpzb25FbnRyeRJDCgxzZXNzaW9uX2pzb24YAyADKAsyLS5yZWNhbGxkLnYxLkdldFN0YXRlUmVzcG9uc2UuU2Vzc2lvbkpzb25FbnRyeRouCgxBcHBKc29uRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARovCg1Vc2VySnNvbkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaMgoQU2Vzc2lvbkpzb25FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIn0KElVwZGF0ZVN0YXRlUmVxdWVzdBIkCgdzZXNzaW9uGAEgASgLMhMucmVjYWxsZC52MS5TZXNzaW9uEi0KDHN0YXRlX3VwZGF0ZRgCIAEoCzIXLnJlY2FsbGQudjEuU3RhdGVVcGRhdGUSEgoKcmVxdWVzdF9pZBgDIAEoCSIVChNVcGRhdGVTdGF0ZVJlc3BvbnNlMuAHChdQZXJzaXN0ZW50TWVtb3J5U2VydmljZRJFCghQdXNoVHVybhIbLnJlY2FsbGQudjEuUHVzaFR1cm5SZXF1ZXN0GhwucmVjYWxsZC52MS5QdXNoVHVyblJlc3BvbnNlEj8KBkluZ2VzdBIZLnJlY2FsbGQudjEuSW5nZXN0UmVxdWVzdBoaLnJlY2FsbGQudjEuSW5nZXN0UmVzcG9uc2USRAoHSHlkcmF0ZRIaLnJlY2FsbGQudjEuSHlkcmF0ZVJlcXVlc3QaGy5yZWNhbGxkLnYxLkh5ZHJhdGVSZXNwb25zZTABEksKClBvcE1lc3NhZ2USHS5yZWNhbGxkLnYxLlBvcE1lc3NhZ2VSZXF1ZXN0Gh4ucmVjYWxsZC52MS5Qb3BNZXNzYWdlUmVzcG9uc2USVwoOUmVkYWN0TWVzc2FnZXMSIS5yZWNhbGxkLnYxLlJlZGFjdE1lc3NhZ2VzUmVxdWVzdBoiLnJlY2FsbGQudjEuUmVkYWN0TWVzc2FnZXNSZXNwb25zZRI8CgVDbGVhchIYLnJlY2FsbGQudjEuQ2xlYXJSZXF1ZXN0GhkucmVjYWxsZC52MS5DbGVhclJlc3BvbnNlElEKDExpc3RTZXNzaW9ucxIfLnJlY2FsbGQudjEuTGlzdFNlc3Npb25zUmVxdWVzdBogLnJlY2FsbGQudjEuTGlzdFNlc3Npb25zUmVzcG9uc2USRQoIR2V0U3RhdHMSGy5yZWNhbGxkLnYxLkdldFN0YXRzUmVxdWVzdBocLnJlY2FsbGQudjEuR2V0U3RhdHNSZXNwb25zZRI8CgVGbHVzaBIYLnJlY2FsbGQudjEuRmx1c2hSZXF1ZXN0GhkucmVjYWxsZC52MS5GbHVzaFJlc3BvbnNlElQKDVVwZGF0ZVNlc3Npb24SIC5yZWNhbGxkLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0GiEucmVjYWxsZC52MS5VcGRhdGVTZXNzaW9uUmVzcG9uc2USTgoLRm9ya1Nlc3Npb24SHi5yZWNhbGxkLnYxLkZvcmtTZXNzaW9uUmVxdWVzdBofLnJlY2FsbGQudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJFCghHZXRTdGF0ZRIbLnJlY2FsbGQudjEuR2V0U3RhdGVSZXF1ZXN0GhwucmVjYWxsZC52MS5HZXRTdGF0ZVJlc3BvbnNlEk4KC1VwZGF0ZVN0YXRlEh4ucmVjYWxsZC52MS5VcGRhdGVTdGF0ZVJlcXVlc3QaHy5yZWNhbGxkLnYxLlVwZGF0ZVN0YXRlUmVzcG9uc2VCKQoOZGV2LnJlY2FsbGQudjFCFVBlcnNpc3RlbnRNZW1vcnlQcm90b1ABYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp, file_recalld_v1_common, file_recalld_v1_extractor]);
 
 /**
  * A user message and all that answers it.
@@ -93,6 +95,13 @@ export type PushTurnRequest = Message<"recalld.v1.PushTurnRequest"> & {
    * @generated from field: string request_id = 3;
    */
   requestId: string;
+
+  /**
+   * Committed with the turn. It is not applied when the turn was there already.
+   *
+   * @generated from field: recalld.v1.StateUpdate state_update = 4;
+   */
+  stateUpdate?: StateUpdate | undefined;
 };
 
 /**
@@ -184,6 +193,13 @@ export type IngestRequest = Message<"recalld.v1.IngestRequest"> & {
    * @generated from field: string request_id = 4;
    */
   requestId: string;
+
+  /**
+   * Committed with the messages.
+   *
+   * @generated from field: recalld.v1.StateUpdate state_update = 5;
+   */
+  stateUpdate?: StateUpdate | undefined;
 };
 
 /**
@@ -292,7 +308,7 @@ export type HydrateResponse = Message<"recalld.v1.HydrateResponse"> & {
   turns: Turn[];
 
   /**
-   * Changes on pop and clear: what was read under another epoch must be read
+   * Changes on pop, clear and redaction: what was read under another epoch must be read
    * afresh. 0 for a session that was never written.
    *
    * @generated from field: int64 epoch = 2;
@@ -371,6 +387,84 @@ export const PopMessageResponseSchema: GenMessage<PopMessageResponse> = /*@__PUR
   messageDesc(file_recalld_v1_persistent_memory, 8);
 
 /**
+ * Names messages to redact.
+ *
+ * @generated from message recalld.v1.RedactMessagesRequest
+ */
+export type RedactMessagesRequest = Message<"recalld.v1.RedactMessagesRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: recalld.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+
+  /**
+   * The messages' entry ids; 1 to 1,000 by default. An id that the session never
+   * gave out, or a summary's, fails the whole call.
+   *
+   * @generated from field: repeated int64 ids = 2;
+   */
+  ids: bigint[];
+
+  /**
+   * Repeating it within 24 hours returns the first result and writes nothing.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message recalld.v1.RedactMessagesRequest.
+ * Use `create(RedactMessagesRequestSchema)` to create a new message.
+ */
+export const RedactMessagesRequestSchema: GenMessage<RedactMessagesRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 9);
+
+/**
+ * What was redacted.
+ *
+ * @generated from message recalld.v1.RedactMessagesResponse
+ */
+export type RedactMessagesResponse = Message<"recalld.v1.RedactMessagesResponse"> & {
+  /**
+   * How many of the named messages were redacted by this call.
+   *
+   * @generated from field: int64 redacted_count = 1;
+   */
+  redactedCount: bigint;
+
+  /**
+   * The session's epoch afterwards.
+   *
+   * @generated from field: int64 epoch = 2;
+   */
+  epoch: bigint;
+
+  /**
+   * How many copies of them in other sessions were redacted too.
+   *
+   * @generated from field: int64 copies_redacted = 3;
+   */
+  copiesRedacted: bigint;
+
+  /**
+   * How many extracted memories were deleted because they had no other source.
+   *
+   * @generated from field: int64 memories_deleted = 4;
+   */
+  memoriesDeleted: bigint;
+};
+
+/**
+ * Describes the message recalld.v1.RedactMessagesResponse.
+ * Use `create(RedactMessagesResponseSchema)` to create a new message.
+ */
+export const RedactMessagesResponseSchema: GenMessage<RedactMessagesResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 10);
+
+/**
  * Names a session to clear.
  *
  * @generated from message recalld.v1.ClearRequest
@@ -389,6 +483,20 @@ export type ClearRequest = Message<"recalld.v1.ClearRequest"> & {
    * @generated from field: string request_id = 2;
    */
   requestId: string;
+
+  /**
+   * Delete the session's state too.
+   *
+   * @generated from field: bool delete_state = 3;
+   */
+  deleteState: boolean;
+
+  /**
+   * Delete the session itself, with its state, title, metadata and lifetime.
+   *
+   * @generated from field: bool delete_session = 4;
+   */
+  deleteSession: boolean;
 };
 
 /**
@@ -396,7 +504,7 @@ export type ClearRequest = Message<"recalld.v1.ClearRequest"> & {
  * Use `create(ClearRequestSchema)` to create a new message.
  */
 export const ClearRequestSchema: GenMessage<ClearRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 9);
+  messageDesc(file_recalld_v1_persistent_memory, 11);
 
 /**
  * What was cleared.
@@ -431,7 +539,7 @@ export type ClearResponse = Message<"recalld.v1.ClearResponse"> & {
  * Use `create(ClearResponseSchema)` to create a new message.
  */
 export const ClearResponseSchema: GenMessage<ClearResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 10);
+  messageDesc(file_recalld_v1_persistent_memory, 12);
 
 /**
  * Asks for a page of sessions.
@@ -459,6 +567,21 @@ export type ListSessionsRequest = Message<"recalld.v1.ListSessionsRequest"> & {
    * @generated from field: string cursor = 3;
    */
   cursor: string;
+
+  /**
+   * Order by last write, the latest first. A session that is written between two
+   * pages moves to the front, so it is on no later page.
+   *
+   * @generated from field: bool newest_first = 4;
+   */
+  newestFirst: boolean;
+
+  /**
+   * List sessions that hold no messages too.
+   *
+   * @generated from field: bool include_empty = 5;
+   */
+  includeEmpty: boolean;
 };
 
 /**
@@ -466,10 +589,10 @@ export type ListSessionsRequest = Message<"recalld.v1.ListSessionsRequest"> & {
  * Use `create(ListSessionsRequestSchema)` to create a new message.
  */
 export const ListSessionsRequestSchema: GenMessage<ListSessionsRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 11);
+  messageDesc(file_recalld_v1_persistent_memory, 13);
 
 /**
- * A session that holds messages.
+ * Describes a session.
  *
  * @generated from message recalld.v1.SessionInfo
  */
@@ -510,11 +633,53 @@ export type SessionInfo = Message<"recalld.v1.SessionInfo"> & {
   createdAt?: Timestamp | undefined;
 
   /**
-   * When its messages last changed.
+   * Its last write: a change of its messages or state, or `UpdateSession`.
    *
    * @generated from field: google.protobuf.Timestamp updated_at = 6;
    */
   updatedAt?: Timestamp | undefined;
+
+  /**
+   * A label for people.
+   *
+   * @generated from field: string title = 7;
+   */
+  title: string;
+
+  /**
+   * The caller's own data.
+   *
+   * @generated from field: google.protobuf.Struct metadata = 8;
+   */
+  metadata?: JsonObject | undefined;
+
+  /**
+   * How long it lives after its last write. Unset or 0: for ever.
+   *
+   * @generated from field: google.protobuf.Duration ttl = 9;
+   */
+  ttl?: Duration | undefined;
+
+  /**
+   * When it expires unless it is written again. Unset: never.
+   *
+   * @generated from field: google.protobuf.Timestamp expires_at = 10;
+   */
+  expiresAt?: Timestamp | undefined;
+
+  /**
+   * No memories are extracted from it.
+   *
+   * @generated from field: bool skip_extraction = 11;
+   */
+  skipExtraction: boolean;
+
+  /**
+   * Set if `ForkSession` made it.
+   *
+   * @generated from field: recalld.v1.ForkPoint forked_from = 12;
+   */
+  forkedFrom?: ForkPoint | undefined;
 };
 
 /**
@@ -522,7 +687,7 @@ export type SessionInfo = Message<"recalld.v1.SessionInfo"> & {
  * Use `create(SessionInfoSchema)` to create a new message.
  */
 export const SessionInfoSchema: GenMessage<SessionInfo> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 12);
+  messageDesc(file_recalld_v1_persistent_memory, 14);
 
 /**
  * A page of sessions.
@@ -550,7 +715,7 @@ export type ListSessionsResponse = Message<"recalld.v1.ListSessionsResponse"> & 
  * Use `create(ListSessionsResponseSchema)` to create a new message.
  */
 export const ListSessionsResponseSchema: GenMessage<ListSessionsResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 13);
+  messageDesc(file_recalld_v1_persistent_memory, 15);
 
 /**
  * Names a session to count.
@@ -571,7 +736,7 @@ export type GetStatsRequest = Message<"recalld.v1.GetStatsRequest"> & {
  * Use `create(GetStatsRequestSchema)` to create a new message.
  */
 export const GetStatsRequestSchema: GenMessage<GetStatsRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 14);
+  messageDesc(file_recalld_v1_persistent_memory, 16);
 
 /**
  * What a session holds.
@@ -627,6 +792,20 @@ export type GetStatsResponse = Message<"recalld.v1.GetStatsResponse"> & {
    * @generated from field: int64 epoch = 7;
    */
   epoch: bigint;
+
+  /**
+   * Describes the session. Unset if there is no such session.
+   *
+   * @generated from field: recalld.v1.SessionInfo info = 15;
+   */
+  info?: SessionInfo | undefined;
+
+  /**
+   * Where extraction stands. Unset if the server has no extractor, or the session no user.
+   *
+   * @generated from field: recalld.v1.ExtractionStats extraction = 8;
+   */
+  extraction?: ExtractionStats | undefined;
 };
 
 /**
@@ -634,7 +813,7 @@ export type GetStatsResponse = Message<"recalld.v1.GetStatsResponse"> & {
  * Use `create(GetStatsResponseSchema)` to create a new message.
  */
 export const GetStatsResponseSchema: GenMessage<GetStatsResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 15);
+  messageDesc(file_recalld_v1_persistent_memory, 17);
 
 /**
  * Names what to wait for.
@@ -655,7 +834,7 @@ export type FlushRequest = Message<"recalld.v1.FlushRequest"> & {
  * Use `create(FlushRequestSchema)` to create a new message.
  */
 export const FlushRequestSchema: GenMessage<FlushRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 16);
+  messageDesc(file_recalld_v1_persistent_memory, 18);
 
 /**
  * Everything written before the call can now be found by meaning.
@@ -670,11 +849,332 @@ export type FlushResponse = Message<"recalld.v1.FlushResponse"> & {
  * Use `create(FlushResponseSchema)` to create a new message.
  */
 export const FlushResponseSchema: GenMessage<FlushResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_persistent_memory, 17);
+  messageDesc(file_recalld_v1_persistent_memory, 19);
+
+/**
+ * Changes to a session. A field that is unset stays as it is.
+ *
+ * @generated from message recalld.v1.UpdateSessionRequest
+ */
+export type UpdateSessionRequest = Message<"recalld.v1.UpdateSessionRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: recalld.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+
+  /**
+   * Up to 1,000 characters.
+   *
+   * @generated from field: optional string title = 2;
+   */
+  title?: string | undefined;
+
+  /**
+   * Replaces the metadata whole. It has the limits of a memory's metadata.
+   *
+   * @generated from field: google.protobuf.Struct metadata = 3;
+   */
+  metadata?: JsonObject | undefined;
+
+  /**
+   * How long the session lives after its last write, which this call is. 0: for
+   * ever. A new session starts with the server's `--session-ttl`.
+   *
+   * @generated from field: google.protobuf.Duration ttl = 4;
+   */
+  ttl?: Duration | undefined;
+
+  /**
+   * Extract no memories from this session.
+   *
+   * @generated from field: optional bool skip_extraction = 5;
+   */
+  skipExtraction?: boolean | undefined;
+
+  /**
+   * Repeating it within 24 hours returns the first result and writes nothing.
+   *
+   * @generated from field: string request_id = 6;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message recalld.v1.UpdateSessionRequest.
+ * Use `create(UpdateSessionRequestSchema)` to create a new message.
+ */
+export const UpdateSessionRequestSchema: GenMessage<UpdateSessionRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 20);
+
+/**
+ * The changed session.
+ *
+ * @generated from message recalld.v1.UpdateSessionResponse
+ */
+export type UpdateSessionResponse = Message<"recalld.v1.UpdateSessionResponse"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: recalld.v1.SessionInfo info = 1;
+   */
+  info?: SessionInfo | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.UpdateSessionResponse.
+ * Use `create(UpdateSessionResponseSchema)` to create a new message.
+ */
+export const UpdateSessionResponseSchema: GenMessage<UpdateSessionResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 21);
+
+/**
+ * What to copy, and where to. The copies keep their entry ids and turns. The new
+ * session also gets the summaries that cover only copied messages, and the
+ * title, metadata, `ttl`, `skip_extraction` and state as they are now.
+ *
+ * @generated from message recalld.v1.ForkSessionRequest
+ */
+export type ForkSessionRequest = Message<"recalld.v1.ForkSessionRequest"> & {
+  /**
+   * The session to copy from.
+   *
+   * @generated from field: recalld.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+
+  /**
+   * The last message to copy. 0: the newest.
+   *
+   * @generated from field: int64 through_id = 2;
+   */
+  throughId: bigint;
+
+  /**
+   * A session of the same user and app that doesn't exist yet. Empty: a new UUIDv7.
+   *
+   * @generated from field: string new_session_id = 3;
+   */
+  newSessionId: string;
+
+  /**
+   * Repeating it within 24 hours returns the first result and writes nothing.
+   *
+   * @generated from field: string request_id = 4;
+   */
+  requestId: string;
+
+  /**
+   * Instead of `through_id`: the first message to leave out, such as one to edit.
+   *
+   * @generated from field: int64 before_id = 5;
+   */
+  beforeId: bigint;
+};
+
+/**
+ * Describes the message recalld.v1.ForkSessionRequest.
+ * Use `create(ForkSessionRequestSchema)` to create a new message.
+ */
+export const ForkSessionRequestSchema: GenMessage<ForkSessionRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 22);
+
+/**
+ * The new session.
+ *
+ * @generated from message recalld.v1.ForkSessionResponse
+ */
+export type ForkSessionResponse = Message<"recalld.v1.ForkSessionResponse"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: recalld.v1.SessionInfo info = 1;
+   */
+  info?: SessionInfo | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.ForkSessionResponse.
+ * Use `create(ForkSessionResponseSchema)` to create a new message.
+ */
+export const ForkSessionResponseSchema: GenMessage<ForkSessionResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 23);
+
+/**
+ * A change of one state. Keys that it doesn't name stay as they are.
+ *
+ * @generated from message recalld.v1.StateChange
+ */
+export type StateChange = Message<"recalld.v1.StateChange"> & {
+  /**
+   * By key, any JSON, which replaces the key's value whole and is returned byte
+   * for byte. `null` is a value. A key has up to 256 characters.
+   *
+   * @generated from field: map<string, string> set_json = 1;
+   */
+  setJson: { [key: string]: string };
+
+  /**
+   * Keys to delete, none of which may be in `set_json`.
+   *
+   * @generated from field: repeated string delete_keys = 2;
+   */
+  deleteKeys: string[];
+};
+
+/**
+ * Describes the message recalld.v1.StateChange.
+ * Use `create(StateChangeSchema)` to create a new message.
+ */
+export const StateChangeSchema: GenMessage<StateChange> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 24);
+
+/**
+ * Changes of the three states that a session sees.
+ *
+ * @generated from message recalld.v1.StateUpdate
+ */
+export type StateUpdate = Message<"recalld.v1.StateUpdate"> & {
+  /**
+   * Shared by all users of the app. An API key that is bound to a user may not change it.
+   *
+   * @generated from field: recalld.v1.StateChange app = 1;
+   */
+  app?: StateChange | undefined;
+
+  /**
+   * Shared by the user's sessions in the app. It needs a `user_id`.
+   *
+   * @generated from field: recalld.v1.StateChange user = 2;
+   */
+  user?: StateChange | undefined;
+
+  /**
+   * The session's own. It needs a `session_id`, and makes the session if it is new.
+   *
+   * @generated from field: recalld.v1.StateChange session = 3;
+   */
+  session?: StateChange | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.StateUpdate.
+ * Use `create(StateUpdateSchema)` to create a new message.
+ */
+export const StateUpdateSchema: GenMessage<StateUpdate> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 25);
+
+/**
+ * Names the states to read.
+ *
+ * @generated from message recalld.v1.GetStateRequest
+ */
+export type GetStateRequest = Message<"recalld.v1.GetStateRequest"> & {
+  /**
+   * The app, user and session. `user_id` and `session_id` may be empty.
+   *
+   * @generated from field: recalld.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+};
+
+/**
+ * Describes the message recalld.v1.GetStateRequest.
+ * Use `create(GetStateRequestSchema)` to create a new message.
+ */
+export const GetStateRequestSchema: GenMessage<GetStateRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 26);
+
+/**
+ * Three states. Each gives, by key, a value as JSON.
+ *
+ * @generated from message recalld.v1.GetStateResponse
+ */
+export type GetStateResponse = Message<"recalld.v1.GetStateResponse"> & {
+  /**
+   * The app's.
+   *
+   * @generated from field: map<string, string> app_json = 1;
+   */
+  appJson: { [key: string]: string };
+
+  /**
+   * The user's in this app.
+   *
+   * @generated from field: map<string, string> user_json = 2;
+   */
+  userJson: { [key: string]: string };
+
+  /**
+   * The session's.
+   *
+   * @generated from field: map<string, string> session_json = 3;
+   */
+  sessionJson: { [key: string]: string };
+};
+
+/**
+ * Describes the message recalld.v1.GetStateResponse.
+ * Use `create(GetStateResponseSchema)` to create a new message.
+ */
+export const GetStateResponseSchema: GenMessage<GetStateResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 27);
+
+/**
+ * Changes of state to commit.
+ *
+ * @generated from message recalld.v1.UpdateStateRequest
+ */
+export type UpdateStateRequest = Message<"recalld.v1.UpdateStateRequest"> & {
+  /**
+   * The app, user and session. `user_id` and `session_id` may be empty.
+   *
+   * @generated from field: recalld.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+
+  /**
+   * The changes.
+   *
+   * @generated from field: recalld.v1.StateUpdate state_update = 2;
+   */
+  stateUpdate?: StateUpdate | undefined;
+
+  /**
+   * Repeating it within 24 hours writes nothing.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message recalld.v1.UpdateStateRequest.
+ * Use `create(UpdateStateRequestSchema)` to create a new message.
+ */
+export const UpdateStateRequestSchema: GenMessage<UpdateStateRequest> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 28);
+
+/**
+ * The changes are committed.
+ *
+ * @generated from message recalld.v1.UpdateStateResponse
+ */
+export type UpdateStateResponse = Message<"recalld.v1.UpdateStateResponse"> & {
+};
+
+/**
+ * Describes the message recalld.v1.UpdateStateResponse.
+ * Use `create(UpdateStateResponseSchema)` to create a new message.
+ */
+export const UpdateStateResponseSchema: GenMessage<UpdateStateResponse> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_persistent_memory, 29);
 
 /**
  * Every message of a conversation, in one ordered log for each session. A
- * session exists from its first write; reading an unknown one gives nothing.
+ * session exists from its first write until it expires or is deleted; reading an
+ * unknown one gives nothing.
  *
  * @generated from service recalld.v1.PersistentMemoryService
  */
@@ -722,7 +1222,19 @@ export const PersistentMemoryService: GenService<{
     output: typeof PopMessageResponseSchema;
   },
   /**
-   * Deletes the session's messages and summaries, and nothing else.
+   * Removes messages' text from everything that holds it: payloads, search data,
+   * summaries, copies in forks, and extracted memories with no other source. Each
+   * message keeps its place, with `redacted` set.
+   *
+   * @generated from rpc recalld.v1.PersistentMemoryService.RedactMessages
+   */
+  redactMessages: {
+    methodKind: "unary";
+    input: typeof RedactMessagesRequestSchema;
+    output: typeof RedactMessagesResponseSchema;
+  },
+  /**
+   * Deletes the session's messages and summaries, and more only on request.
    *
    * @generated from rpc recalld.v1.PersistentMemoryService.Clear
    */
@@ -732,7 +1244,7 @@ export const PersistentMemoryService: GenService<{
     output: typeof ClearResponseSchema;
   },
   /**
-   * Lists a user's sessions in an app, in the order they were first written.
+   * Lists a user's sessions in an app, by default in the order they were made.
    *
    * @generated from rpc recalld.v1.PersistentMemoryService.ListSessions
    */
@@ -760,6 +1272,46 @@ export const PersistentMemoryService: GenService<{
     methodKind: "unary";
     input: typeof FlushRequestSchema;
     output: typeof FlushResponseSchema;
+  },
+  /**
+   * Sets a session's title, metadata or lifetime, and makes the session if it is new.
+   *
+   * @generated from rpc recalld.v1.PersistentMemoryService.UpdateSession
+   */
+  updateSession: {
+    methodKind: "unary";
+    input: typeof UpdateSessionRequestSchema;
+    output: typeof UpdateSessionResponseSchema;
+  },
+  /**
+   * Copies a session, up to a message, into a new one.
+   *
+   * @generated from rpc recalld.v1.PersistentMemoryService.ForkSession
+   */
+  forkSession: {
+    methodKind: "unary";
+    input: typeof ForkSessionRequestSchema;
+    output: typeof ForkSessionResponseSchema;
+  },
+  /**
+   * Reads the state of an app, of a user in it, and of a session, as of one instant.
+   *
+   * @generated from rpc recalld.v1.PersistentMemoryService.GetState
+   */
+  getState: {
+    methodKind: "unary";
+    input: typeof GetStateRequestSchema;
+    output: typeof GetStateResponseSchema;
+  },
+  /**
+   * Changes any of those three states atomically.
+   *
+   * @generated from rpc recalld.v1.PersistentMemoryService.UpdateState
+   */
+  updateState: {
+    methodKind: "unary";
+    input: typeof UpdateStateRequestSchema;
+    output: typeof UpdateStateResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_recalld_v1_persistent_memory, 0);

@@ -5,7 +5,10 @@ import dev.recalld.v1.Entry;
 import dev.recalld.v1.HydrateRequest;
 import dev.recalld.v1.PushTurnRequest;
 import dev.recalld.v1.PushTurnResponse;
+import dev.recalld.v1.RedactMessagesRequest;
+import dev.recalld.v1.RedactMessagesResponse;
 import dev.recalld.v1.Session;
+import dev.recalld.v1.StateUpdate;
 import dev.recalld.v1.Turn;
 import io.grpc.Status.Code;
 import java.time.Instant;
@@ -32,6 +35,9 @@ public final class PersistentMemory {
    * writer's turn may lie before them, unseen.
    */
   private Seen seen;
+
+  /** The session's epoch when the cached turns were read or pushed. */
+  private long cachedEpoch;
 
   private record Seen(OptionalLong epoch, long lastId) {}
 
@@ -99,7 +105,7 @@ public final class PersistentMemory {
     }
   }
 
-  /** Picks up what other writers have pushed, popped or cleared. */
+  /** Picks up what other writers have pushed, popped, cleared or redacted. */
   public synchronized void refresh() {
     if (maxTurns != UNBOUNDED || seen == null) {
       load();
@@ -127,14 +133,33 @@ public final class PersistentMemory {
   }
 
   /** As {@link #pushTurn(Entry...)}, with the turn's id. Pushing it again writes nothing. */
-  public synchronized Turn pushTurn(String turnId, List<Entry> messages) {
+  public Turn pushTurn(String turnId, List<Entry> messages) {
+    return push(turnId, messages, PushTurnRequest.newBuilder());
+  }
+
+  /**
+   * As {@link #pushTurn(String, List)}, and commits changes of state with the turn. An empty id
+   * means a new one.
+   */
+  public Turn pushTurn(String turnId, List<Entry> messages, StateUpdate update) {
+    var request = PushTurnRequest.newBuilder().setStateUpdate(update);
+    return push(turnId.isEmpty() ? uuid7() : turnId, messages, request);
+  }
+
+  private synchronized Turn push(
+      String turnId, List<Entry> messages, PushTurnRequest.Builder request) {
     var sent =
         Turn.newBuilder().setId(turnId).setInvocationId(invocationId).addAllMessages(messages);
-    var pushed =
-        client.pushTurn(PushTurnRequest.newBuilder().setSession(session).setTurn(sent).build());
+    var pushed = client.pushTurn(request.setSession(session).setTurn(sent).build());
     // From here on the turn is committed, so no failure may make it look as if it wasn't.
     lastWarnings = List.copyOf(pushed.getWarningsList());
     Turn turn = readBack(asStored(sent, pushed));
+    boolean outdated = !turns.isEmpty() && cachedEpoch != pushed.getEpoch();
+    cachedEpoch = pushed.getEpoch();
+    if (outdated) {
+      reload();
+      return turn;
+    }
     if (!pushed.getCreated()
         && turns.stream().anyMatch(cached -> cached.getId().equals(turn.getId()))) {
       return turn;
@@ -155,6 +180,16 @@ public final class PersistentMemory {
     return turn;
   }
 
+  /** Removes these messages' text from the server and from the cache, for good. */
+  public synchronized RedactMessagesResponse redactMessages(List<Long> ids) {
+    var request = RedactMessagesRequest.newBuilder().setSession(session).addAllIds(ids);
+    var reply = client.redactMessages(request.build());
+    if (!turns.isEmpty()) {
+      reload();
+    }
+    return reply;
+  }
+
   /** Empties the cache. The session stays stored. */
   public synchronized void clear() {
     turns = List.of();
@@ -169,6 +204,15 @@ public final class PersistentMemory {
 
   private HydrateRequest.Builder request() {
     return HydrateRequest.newBuilder().setSession(session);
+  }
+
+  /** After a committed write. If the read fails, the cache is empty and holds no redacted text. */
+  private void reload() {
+    try {
+      load();
+    } catch (RecalldException unread) {
+      clear();
+    }
   }
 
   private void load() {
@@ -190,6 +234,7 @@ public final class PersistentMemory {
     List<Turn> all = new ArrayList<>(known);
     client.read(reader).forEach(turn -> Turns.append(all, turn));
     turns = List.copyOf(all);
+    cachedEpoch = reader.epoch().orElse(0);
     seen = new Seen(reader.epoch(), all.isEmpty() ? 0 : Turns.lastId(all.get(all.size() - 1)));
   }
 

@@ -99,6 +99,16 @@ public final class RecalldClient implements AutoCloseable {
     return transport.call(MemoryStoreServiceGrpc.getBatchRememberMethod(), request);
   }
 
+  /** Changes the fields that the update mask names, and keeps the rest. */
+  public UpdateMemoryResponse updateMemory(UpdateMemoryRequest request) {
+    return transport.call(MemoryStoreServiceGrpc.getUpdateMemoryMethod(), request);
+  }
+
+  /** Has the server's extractor read a session's unread messages now. */
+  public ExtractMemoriesResponse extractMemories(ExtractMemoriesRequest request) {
+    return transport.call(MemoryStoreServiceGrpc.getExtractMemoriesMethod(), request);
+  }
+
   /** Returns a memory, active or forgotten. */
   public GetMemoryResponse getMemory(GetMemoryRequest request) {
     return transport.call(MemoryStoreServiceGrpc.getGetMemoryMethod(), request);
@@ -167,9 +177,34 @@ public final class RecalldClient implements AutoCloseable {
     return transport.call(PersistentMemoryServiceGrpc.getPopMessageMethod(), request);
   }
 
-  /** Deletes the session's messages and summaries, and nothing else. */
+  /** Deletes the session's messages and summaries, and more only on request. */
   public ClearResponse clearSession(ClearRequest request) {
     return transport.call(PersistentMemoryServiceGrpc.getClearMethod(), request);
+  }
+
+  /** Removes messages' text from everything that holds it. */
+  public RedactMessagesResponse redactMessages(RedactMessagesRequest request) {
+    return transport.call(PersistentMemoryServiceGrpc.getRedactMessagesMethod(), request);
+  }
+
+  /** Sets a session's title, metadata or lifetime, and makes the session if it is new. */
+  public UpdateSessionResponse updateSession(UpdateSessionRequest request) {
+    return transport.call(PersistentMemoryServiceGrpc.getUpdateSessionMethod(), request);
+  }
+
+  /** Copies a session, up to a message, into a new one. */
+  public ForkSessionResponse forkSession(ForkSessionRequest request) {
+    return transport.call(PersistentMemoryServiceGrpc.getForkSessionMethod(), request);
+  }
+
+  /** Reads the state of an app, of a user in it, and of a session. */
+  public GetStateResponse getState(GetStateRequest request) {
+    return transport.call(PersistentMemoryServiceGrpc.getGetStateMethod(), request);
+  }
+
+  /** Changes the state of an app, a user or a session, all or nothing. */
+  public UpdateStateResponse updateState(UpdateStateRequest request) {
+    return transport.call(PersistentMemoryServiceGrpc.getUpdateStateMethod(), request);
   }
 
   /** Counts what a session holds. */
@@ -202,7 +237,7 @@ public final class RecalldClient implements AutoCloseable {
     return transport.call(SummarizerServiceGrpc.getSummarizeMethod(), request);
   }
 
-  /** A user's sessions in an app, in the order they were first written. */
+  /** A user's sessions in an app, by default in the order they were made. */
   public Results<SessionInfo> listSessions(ListSessionsRequest request) {
     return pages(
         PersistentMemoryServiceGrpc.getListSessionsMethod(),
@@ -224,6 +259,11 @@ public final class RecalldClient implements AutoCloseable {
   public Results<ApiKey> listApiKeys(ListApiKeysRequest request) {
     return pages(
         AdminServiceGrpc.getListApiKeysMethod(), request, ListApiKeysResponse::getKeysList);
+  }
+
+  /** The org's users, by id. */
+  public Results<UserInfo> listUsers(ListUsersRequest request) {
+    return pages(AdminServiceGrpc.getListUsersMethod(), request, ListUsersResponse::getUsersList);
   }
 
   /** Filters memories, then ranks them. */
@@ -248,7 +288,9 @@ public final class RecalldClient implements AutoCloseable {
         first.getRerankFailed());
   }
 
-  /** Whole turns, oldest first. It fails as ABORTED if it can't go on after a pop or a clear. */
+  /**
+   * Whole turns, oldest first. It fails as ABORTED after a pop, a clear or a redaction meanwhile.
+   */
   public Results<Turn> hydrate(HydrateRequest request) {
     return read(new TurnReader(request, OptionalLong.empty()));
   }

@@ -43,7 +43,7 @@ final class TurnReader implements Reader<HydrateRequest, HydrateResponse, Turn> 
   @Override
   public List<Turn> feed(HydrateResponse reply) {
     if (epoch.orElse(reply.getEpoch()) != reply.getEpoch()) {
-      throw RecalldException.changed("the session was popped or cleared");
+      throw RecalldException.changed("the session was popped, cleared or redacted");
     }
     epoch = OptionalLong.of(reply.getEpoch());
     List<Turn> turns = new ArrayList<>(held);

@@ -33,6 +33,12 @@ class AttemptsTest {
     assertEquals(0, secondsSpent(ofSeconds(60), ofSeconds(30), full));
   }
 
+  @Test
+  void anAbortedWriteIsNotRetried() {
+    var erased = new RecalldException(Code.ABORTED, "erased");
+    assertEquals(0, secondsSpent(ofSeconds(60), ofSeconds(30), erased));
+  }
+
   private static RecalldException exhausted(String reason, Any... details) {
     var status = Status.newBuilder().setCode(Code.RESOURCE_EXHAUSTED.value());
     status.addDetails(Any.pack(ErrorInfo.newBuilder().setReason(reason).build()));

@@ -49,11 +49,13 @@ public record Scenario(RecalldClient client, String language) {
         scenario.writeTools();
         scenario.writeLarge();
         new Diner(client, "java-diner").write();
+        new Mover(client, "java").write();
       } else {
         scenario.readMemories();
         scenario.readChat();
         scenario.readToolsAndLarge();
         new Diner(client, args[2] + "-diner").read();
+        new Mover(client, args[2]).read();
       }
     }
   }

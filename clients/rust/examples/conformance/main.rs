@@ -24,6 +24,8 @@ macro_rules! new {
     };
 }
 
+mod mover;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -46,14 +48,16 @@ async fn run(arguments: &[String]) -> Result {
             scenario.write_memories().await?;
             scenario.write_chat().await?;
             scenario.write_tools_and_large().await?;
-            scenario.diner().write_prompt().await
+            scenario.other_user("diner").write_prompt().await?;
+            scenario.write_mover().await
         }
         [mode, org, language] if mode == "read" => {
             let scenario = Scenario::new(org, language)?;
             scenario.read_memories().await?;
             scenario.read_chat().await?;
             scenario.read_tools_and_large().await?;
-            scenario.diner().read_prompt().await
+            scenario.other_user("diner").read_prompt().await?;
+            scenario.read_mover().await
         }
         _ => Err("usage: conformance write ORG | conformance read ORG LANGUAGE".into()),
     }
@@ -215,8 +219,8 @@ impl Scenario {
         Ok(())
     }
 
-    fn diner(self) -> Self {
-        Self { language: format!("{}-diner", self.language), ..self }
+    fn other_user(&self, suffix: &str) -> Self {
+        Self { client: self.client.clone(), language: format!("{}-{suffix}", self.language) }
     }
 
     async fn write_prompt(&self) -> Result {

@@ -1,4 +1,4 @@
-"""Python's run of the scenario in README.md."""
+"""Python's run of the scenario in ../README.md."""
 
 import base64
 import json
@@ -7,6 +7,8 @@ import sys
 from datetime import UTC, datetime
 
 import grpc
+from checks import expect, expect_within
+from mover import Mover
 
 import recalld
 from recalld import Message
@@ -22,16 +24,6 @@ RESULT = '{"role":"tool","tool_call_id":"call_1","content":"Sunny"}'
 BULK = json.dumps("x" * 900_000)
 HUGE = json.dumps("x" * 5_000_000)
 PLAN = "The plan for the launch"
-
-
-def expect(what, got, wanted):
-    if got != wanted:
-        sys.exit(f"{what}: got {got!r:.500}, want {wanted!r:.500}")
-
-
-def expect_within(text, part):
-    if part not in text:
-        sys.exit(f"{part!r} is missing from the context:\n{text}")
 
 
 def said(messages):
@@ -65,6 +57,7 @@ class Scenario:
         ingested = self.client.ingest("large", [Message("user", "Read this"), *parts], **self.user)
         expect("ids", len(ingested.ids), 6)
         self._diner()._write_prompt()
+        Mover(self.client, self.language).write()
 
     def read(self):
         self._read_memories()
@@ -76,6 +69,7 @@ class Scenario:
         expect("large", size(large), (1, 6))
         expect("its payloads", [each.payload_json for each in large.messages[1:]], [BULK] * 5)
         self._diner()._read_prompt()
+        Mover(self.client, self.language).read()
 
     def _diner(self):
         return Scenario(self.client, f"{self.language}-diner")
@@ -232,4 +226,4 @@ if __name__ == "__main__":
         case ["read", org, writer]:
             run(Scenario.read, org, writer)
         case _:
-            sys.exit("usage: scenario.py write <org> | read <org> <writer-lang>")
+            sys.exit("usage: scenario write <org> | read <org> <writer-lang>")
