@@ -34,6 +34,9 @@ def distribute_if_citus(url):
 
     async def run():
         async with await connect(url) as connection:
+            if sql(url, "SELECT 1 FROM pg_tables WHERE tablename = 'orgs'"):
+                # So that an old dump's migrations meet distributed tables.
+                await migrate.distribute(connection)
             await migrate.migrate(connection)
             await migrate.distribute(connection)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from importlib import resources
 from typing import TypeVar
@@ -18,6 +19,8 @@ T = TypeVar("T")
 _SCHEMA_LOCK = 0x726563616C6C64  # "recalld"
 _LOCK_ATTEMPTS = 30
 _OLDEST_PGVECTOR = (0, 8)
+# Citus can't distribute a table in a transaction that has changed shards in parallel.
+_ONE_CONNECTION_PER_WORKER = "SET LOCAL citus.multi_shard_modify_mode = 'sequential'"
 
 # Parents come before the tables that refer to them.
 TENANT_TABLES = (
@@ -48,6 +51,15 @@ def migrations() -> dict[int, str]:
     files = (resources.files(__package__) / "migrations").iterdir()
     found = {int(file.name[:4]): file.read_text("utf-8") for file in files if file.is_file()}
     return dict(sorted(found.items()))
+
+
+def _statements(migration: str) -> list[str]:
+    """Each ends with a semicolon at the end of a line.
+
+    They are sent one by one, because Citus passes a schema change's whole text on to each shard.
+    """
+    code = re.sub(r"(?m)^ *--.*$", "", migration)
+    return [statement for statement in re.split(r"(?m);$", code) if statement.strip()]
 
 
 async def change_schema(connection: Connection, change: Callable[[Transaction], Awaitable[T]]) -> T:
@@ -99,12 +111,17 @@ async def _apply_next(transaction: Transaction) -> list[int]:
     for number in pending:
         await _check_database(transaction)
         log.info("applying migration %d", number)
+        is_distributed = "orgs" in await _distributed_tables(transaction)
+        if is_distributed:
+            await transaction.script(_ONE_CONNECTION_PER_WORKER)
         try:
             await transaction.script(
                 "CREATE TABLE IF NOT EXISTS schema_migrations"
-                " (number integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now());"
-                f" {migrations()[number]}; INSERT INTO schema_migrations VALUES ({number})"
+                " (number integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
             )
+            for statement in _statements(migrations()[number]):
+                await transaction.script(statement)
+            await transaction.script(f"INSERT INTO schema_migrations VALUES ({number})")
         except psycopg.errors.InsufficientPrivilege as error:
             raise StartupError(
                 f"migration {number} was refused: {error.diag.message_primary}. Have a superuser"
@@ -114,7 +131,7 @@ async def _apply_next(transaction: Transaction) -> list[int]:
             raise StartupError(
                 f"{error.diag.message_primary}: give recalld a database or schema of its own"
             ) from error
-        if "orgs" in await _distributed_tables(transaction):
+        if is_distributed:
             # A new table can't refer to distributed ones until it is distributed too.
             await _distribute(transaction)
     return pending
@@ -163,7 +180,7 @@ async def _distribute(transaction: Transaction) -> list[str]:
     if not await _has_citus(transaction):
         raise StartupError("--citus needs `CREATE EXTENSION citus` in this database, on every node")
     done = await _distributed_tables(transaction)
-    await transaction.script("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
+    await transaction.script(_ONE_CONNECTION_PER_WORKER)
     if "embedder" not in done:
         await transaction.script("SELECT create_reference_table('embedder')")
     # A table that a later migration makes is distributed with that migration.

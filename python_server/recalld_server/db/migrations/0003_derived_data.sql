@@ -22,4 +22,7 @@ ALTER TABLE entries
     ADD COLUMN has_tool_output boolean,
     -- A large payload as UTF-8. The body then has none, so that reading the text stays cheap.
     ADD COLUMN payload bytea;
+-- Citus refuses to pass this on to shards, so those that exist will compress payloads.
+SET LOCAL citus.enable_ddl_propagation = off;
 ALTER TABLE entries ALTER payload SET STORAGE EXTERNAL;
+SET LOCAL citus.enable_ddl_propagation = on;
