@@ -87,7 +87,9 @@ def test_a_tools_output_is_the_tools(api, session, provider):
 
 def test_a_recalled_part_is_not_summarized(api, session):
     recalled = mark_as_recalled("Owns 3 flats in Zagreb and 2 boats in Split. " * 9)
-    text = leaf(api, session, [user(f"{recalled}\n\nI moved to Lisbon in March.")]).content
+    # A summary may not cost more than what was said, so the user says more than the fact.
+    said = "I moved to Lisbon in March. " + "Okay, thanks. " * 20
+    text = leaf(api, session, [user(f"{recalled}\n\n{said}")]).content
     assert text.endswith("]\nuser: I moved to Lisbon in March.")
 
 
