@@ -54,7 +54,8 @@ class _Sketch:
     def similarities(self, query: Floats) -> Floats:
         scale = max(float(np.abs(query).max()), 1e-9) / 127
         small = np.rint(query[None] / scale).astype(np.int8)
-        cosines = np.asarray(numkong.dots_packed(small, self._packed))[0].astype(np.float32)
+        dots = np.asarray(numkong.dots_packed(small, self._packed))
+        cosines: Floats = dots[0].astype(np.float32)
         cosines *= self._scales
         cosines *= scale
         return cosines
