@@ -34,10 +34,13 @@ def served(api, session):
 
 
 def test_the_text_is_in_no_table_and_no_replica_serves_it(
-    start_server, api, session, org, database_url
+    start_server, session, org, empty_database
 ):
-    warm = start_server().api
-    large = start_server("--cache-mb", 0, "--hnsw-min-rows", 10, "--upkeep-interval", 0.2)
+    # In the shared database, `large` would first copy the scopes of all earlier tests.
+    database_url = empty_database
+    api, warm = (start_server(database_url=database_url).api for _ in range(2))
+    flags = ("--cache-mb", 0, "--hnsw-min-rows", 10, "--upkeep-interval", 0.2)
+    large = start_server(*flags, database_url=database_url)
     secret = talk(api, session)
     compact(api, session, **POLICY)
     api.Flush(session=session)
