@@ -50,7 +50,7 @@ _HINTS = frozenset(
     [*_MONTHS, *_SEASONS, *_WEEKDAYS, "yesterday", "today", "tonight", "tomorrow", "ago"]
 ) | frozenset("0123456789")
 # These are common, and name a time only together with one of `_SPANS`.
-_WEAK_HINTS = frozenset(["past", "last", "previous", "this", "next"])
+_WEAK_HINTS = frozenset(["past", "last", "previous", "this", "next", "back"])
 _SPANS = frozenset(
     [unit + plural for unit in ("day", "week", "month", "year") for plural in ("", "s")]
 ) | {"weekend", "night", "morning", "afternoon", "evening"}
