@@ -16,9 +16,13 @@ from tests.support.servers import eventually
 SEMANTIC = "RECALL_MODE_SEMANTIC"
 NEEDLE = "The aardvark keeps its marmalade under the harpsichord."
 # The rows as a server of schema 1 would have written them.
-UNPACK = f"""UPDATE {{}} t
-SET passages = {passages.PASSAGES}, passage_bits = NULL, passage_step = NULL
-WHERE passage_bits IS NOT NULL"""
+# Citus refuses PASSAGES in a SET. OFFSET 0 keeps the planner from merging the subquery into it.
+UNPACK = f"""UPDATE {{0}} SET passages = whole, passage_bits = NULL, passage_step = NULL
+FROM (
+    SELECT key AS own, {passages.PASSAGES} AS whole FROM {{0}} t
+    WHERE org_id = %(org_id)s OFFSET 0
+) unpacked
+WHERE org_id = %(org_id)s AND key = own AND passage_bits IS NOT NULL"""
 
 
 def unit(vectors):
@@ -94,7 +98,7 @@ def test_whole_passages_are_found_and_then_packed(start_server, empty_database, 
     assert unpacked_rows() == [0, 0]
     assert_found(uncached)
     for table in ("memories", "entries"):
-        sql(empty_database, f"{UNPACK.format(table)} AND key <> 2")
+        sql(empty_database, f"{UNPACK.format(table)} AND key <> 2", scope)
     assert unpacked_rows() == [39, 40]
     assert_found(cached, uncached)
 

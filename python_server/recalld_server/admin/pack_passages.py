@@ -66,22 +66,28 @@ class PassagePacker:
         )
         if not page:
             return False
-        rows = [
-            {"key": key, "hash": hashed}
+        packed = {
+            (key, hashed): {"key": key}
             | pack(vector.to_numpy(), np.array([passage.to_numpy() for passage in passages]))
             for key, hashed, vector, passages in page
-        ]
+        }
+        these = f"{_IN_SCOPE} AND t.key = ANY(%(keys)s::bigint[])"
+        keys = {**params, "keys": array(row[0] for row in page)}
         # The rows keep their versions: an index that holds the whole vectors needn't load these.
         async with self._db.transaction() as transaction:
             await job.scope.lock(transaction)
+            # Rows that have changed are left out here, since Citus refuses _HASH in an UPDATE.
+            current = await transaction.rows(
+                f"SELECT key, {_HASH} FROM {table} t WHERE {these} FOR NO KEY UPDATE", keys
+            )
+            rows = [packed[key, hashed] for key, hashed in current if (key, hashed) in packed]
             await transaction.rows(
                 f"""UPDATE {table} t
                 SET passages = '{{}}', passage_bits = r.passage_bits, passage_step = r.passage_step
                 FROM json_to_recordset(%(rows)s::json)
-                    r (key bigint, hash text, passage_bits varbit[], passage_step real)
-                WHERE {_IN_SCOPE} AND t.key = ANY(%(keys)s::bigint[]) AND t.key = r.key
-                AND {_HASH} = r.hash""",
-                {**params, "rows": to_json(rows), "keys": array(row[0] for row in page)},
+                    r (key bigint, passage_bits varbit[], passage_step real)
+                WHERE {these} AND t.key = r.key""",
+                {**keys, "rows": to_json(rows)},
             )
             await job.save_progress(transaction, page[-1][0])
         return len(page) == _PAGE_ROWS
