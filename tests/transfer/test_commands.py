@@ -247,7 +247,7 @@ def test_users_are_merged_only_on_request(cli, api, scope):
         ({"content": "x", "metadata": json.loads('{"k":' * 40 + "1" + "}" * 40)}, "too deeply"),
         ({"content": "x", "user_id": "u" * 257}, "256"),
         ({"content": "x", "id": "first"}, "another memory at"),
-        ({"messages": [said("user", "a" * (1 << 20))]}, "limited to 1048576 bytes"),
+        ({"messages": [said("user", "a" * (8 << 20))]}, "limited to 8388608 bytes"),
         ({"id": "s\0", "messages": [said("user", "x")]}, "NUL"),
     ],
     ids=lambda value: str(value)[:20],

@@ -87,7 +87,8 @@ def test_a_saved_database_is_served(folder, cache_mb, empty_database, start_serv
     assert [key.name for key in api.ListApiKeys(org_id=ORG).keys] == ["reader"]
 
     only_messages = api.search(LONG, "shelf", mode="RECALL_MODE_KEYWORD", limit=50)
-    assert sum(hit.entry.depth == 0 for hit in only_messages) == 12
+    redacted = sum(message.redacted for message in api.messages(LONG))
+    assert sum(hit.entry.depth == 0 for hit in only_messages) == 12 - redacted
     top = api.context_entries(LONG)[0]
     assert len(api.expand(LONG, top.id, recursive=True)) == top.summary.message_count > 4
     assert api.messages(SHORT)[0].payload_json == PAYLOAD
@@ -102,4 +103,5 @@ def test_a_saved_database_is_served(folder, cache_mb, empty_database, start_serv
     assert not api.PushTurn(session=LONG, turn={"id": "turn-0", "messages": first}).created
     api.PushTurn(session=LONG, turn={"messages": first})
     assert api.Compact(session=LONG, policy=POLICY).stats.summaries_created
-    assert api.Erase(org_id=ORG, whole_org=True).erased.messages == 30
+    erased = api.Erase(org_id=ORG, whole_org=True).erased
+    assert erased.messages == saved_records(folder)[-1].trailer.messages + len(first)
