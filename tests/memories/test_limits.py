@@ -20,6 +20,9 @@ from tests.memories.helpers import (
 from tests.support.api import detail, refused, request_type
 
 DEFAULTS = {
+    "max_state_bytes": MIB,
+    "max_state_keys": 10_000,
+    "max_title_chars": 1000,
     "max_content_chars": 2000,
     "max_tags": 10,
     "max_tag_chars": 128,
@@ -160,11 +163,12 @@ def test_a_request_holds_16_mib(api, scope):
 
 
 @pytest.mark.parametrize(
-    ("field", "make"), [("content", text_of_bytes), ("payload_json", json_of_bytes)]
+    ("field", "make", "limit"),
+    [("content", text_of_bytes, MIB), ("payload_json", json_of_bytes, 8 * MIB)],
 )
-def test_a_message_holds_1_mib_in_each_field(api, session, field, make):
-    with over(field, MIB, MIB + 1):
-        api.Ingest(session=session, messages=[{"role": "user", field: make(MIB + 1)}])
+def test_a_message_holds_1_mib_of_text_and_8_mib_of_payload(api, session, field, make, limit):
+    with over(field, limit, limit + 1):
+        api.Ingest(session=session, messages=[{"role": "user", field: make(limit + 1)}])
     api.Ingest(session=session, messages=[{"role": "user", field: make(MIB)}])
     assert [getattr(message, field) for message in api.messages(session)] == [make(MIB)]
     api.Clear(session=session)

@@ -69,10 +69,12 @@ def read_message(item: Item, dates: Dates) -> ChatMessage:
         role = as_text("role", find_value(value, "role"))
         role = _ROLES.get(folded(role), role)
         # The server derives both from a provider's own message, but not under other names.
-        content = ""
-        if not facts.content and isinstance(text := find_value(value, "content", "text"), str):
+        content, is_understood = "", not facts.problem
+        if not (is_understood and facts.content) and isinstance(
+            text := find_value(value, "content", "text"), str
+        ):
             content = without_surrogates(text)
-        elif not (facts.content or facts.answers or find_key(value, "content", "parts")):
+        elif not ((is_understood and facts.parts) or find_key(value, "content", "parts")):
             raise ValueError(f"the message has no content, only {', '.join(value)[:200]}")
         role = facts.role if facts.answers or facts.role in _ROLES.values() else role or facts.role
         if not role:
