@@ -18,9 +18,9 @@ from tests.support.servers import START_TIMEOUT, Server, eventually, has_ended
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal be aimed at a thread")
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_sigterm_that_interrupts_no_wait_still_stops_the_server(start_server, workers):
+def test_a_sigterm_that_interrupts_no_wait_still_stops_the_server(start_server, workers, tmp_path):
     """Another thread may take a signal, or it may come an instant before the wait begins."""
-    server = start_server("--workers", workers, database_url=None)
+    server = start_server("--workers", workers, "--data-dir", tmp_path / "db", database_url=None)
     pid = server.process.pid
     threads = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
     os.kill(min(threads - {pid}), signal.SIGTERM)

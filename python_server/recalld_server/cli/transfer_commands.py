@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import UTC, tzinfo
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -192,7 +193,9 @@ def import_(
             raise output.fail(f"{error}. Nothing was imported.") from None
         warnings = tally.warnings.lines()
         # The SDK would log the same warnings again, without their places in the file.
-        logging.getLogger("recalld").setLevel(logging.ERROR)
+        sdk_log = logging.getLogger("recalld")
+        click.get_current_context().call_on_close(partial(sdk_log.setLevel, sdk_log.level))
+        sdk_log.setLevel(logging.ERROR)
         try:
             if not dry_run:
                 with output.progress("Importing", steps["total"]) as advance:
