@@ -9,7 +9,7 @@ CLIENTS := go typescript java rust
 install: .venv/.installed
 
 run: install
-	$(BIN)/recalld serve $(ARGS)
+	$(BIN)/recalld serve --http-listen 127.0.0.1:8051 $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/mesh $(ARGS)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from recalld_server.db.embedded import EmbeddedPostgres
 from tests.support.databases import temporary_database
 from tests.support.extractors import ScriptedExtractor
-from tests.support.servers import Server
+from tests.support.servers import HTTP, Server
 
 settings.register_profile(
     "seeded",
@@ -40,8 +40,8 @@ def empty_database(database_url):
 
 @pytest.fixture(scope="session")
 def server(database_url):
-    """Default settings, but for the hash embedder."""
-    with closing(Server(database_url=database_url)) as running:
+    """Default settings, but for the hash embedder and HTTP, which is at `server.http_url`."""
+    with closing(Server(*HTTP, database_url=database_url)) as running:
         yield running.start()
 
 

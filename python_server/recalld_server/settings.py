@@ -53,6 +53,17 @@ class Settings:
         1800.0, "Seconds until a client is asked to reconnect, so that load rebalances. 0: never."
     )
 
+    # HTTP
+    http_listen: str = setting(
+        "", "Address for the HTTP API, MCP and the console. Port 0 picks a free one."
+    )
+    http_allow_origin: tuple[str, ...] = setting(
+        (), "Origin of a web page that may call it, such as https://app.example.com. Repeatable."
+    )
+    http_allow_host: tuple[str, ...] = setting(
+        (), "Host name by which it is reached, other than localhost. Repeatable."
+    )
+
     # Overload
     max_calls: int = setting(512, "Calls in flight in each process.", least=1)
     max_calls_mb: int = setting(128, "MiB that the requests of those calls may add up to.", least=1)

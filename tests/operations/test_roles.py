@@ -4,8 +4,8 @@ from unittest.mock import MagicMock
 import pytest
 
 from recalld_server.errors import StartupError
-from recalld_server.rpc.grpc_adapter.server import serve
 from recalld_server.rpc.servicers import AdminService
+from recalld_server.rpc.serving import serve
 from recalld_server.settings import Settings
 
 

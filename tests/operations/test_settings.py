@@ -20,7 +20,7 @@ def row(setting):
     meaning = setting.metadata["help"]
     if choices := setting.metadata["choices"]:
         meaning += " One of " + ", ".join(f"`{choice}`" for choice in choices) + "."
-    return f"| `--{flag}` | {'' if default is None else default} | {meaning} |"
+    return f"| `--{flag}` | {'' if default in (None, ()) else default} | {meaning} |"
 
 
 def test_the_settings_page_lists_every_setting_as_it_is():

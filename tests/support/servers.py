@@ -16,6 +16,7 @@ from tests.support.databases import distribute_if_citus
 
 RECALLD = [sys.executable, "-m", "recalld_server.cli.main"]
 START_TIMEOUT = 120
+HTTP = ("--http-listen", "127.0.0.1:0")
 
 
 def clean_environment(**extra):
@@ -75,7 +76,10 @@ def has_ended(pid):
 
 
 class Server:
-    """Later flags override earlier ones. A restart keeps the address."""
+    """Later flags override earlier ones. A restart keeps the address.
+
+    With `*HTTP` among the flags, `http_url` is its HTTP address, such as http://127.0.0.1:4000.
+    """
 
     def __init__(self, *flags, database_url=None, env=None):
         self.database_url = database_url
@@ -84,6 +88,7 @@ class Server:
         if database_url:
             self.env["RECALLD_DATABASE_URL"] = database_url
         self.address = f"127.0.0.1:{free_port()}"
+        self.http_url = None
         self.process = None
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
@@ -118,6 +123,8 @@ class Server:
             self.kill()
             raise RuntimeError(f"the server did not start:\n{self.log}")
         self.address = line.split()[-1]
+        if "--http-listen" in self.flags:
+            self.http_url = self.process.stdout.readline().split()[-1]
         return self
 
     def start(self):

@@ -26,6 +26,12 @@ def _not_nan(context: click.Context, parameter: click.Parameter, value: float) -
     return value
 
 
+def _split_at_commas(
+    context: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(",".join(values).replace(",", " ").split())
+
+
 def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
     flag, about = "--" + setting.name.replace("_", "-"), setting.metadata
     accepted: dict[str, Any] = {}
@@ -38,6 +44,8 @@ def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
     elif setting.type is float:
         kind = click.FloatRange(about["least"], _MAX_SECONDS)
         accepted = {"type": kind, "metavar": "X", "callback": _not_nan}
+    elif setting.type == tuple[str, ...]:
+        accepted = {"multiple": True, "callback": _split_at_commas}
     return click.option(
         flag,
         setting.name,
@@ -45,7 +53,7 @@ def _option(setting: "Field[Any]") -> Callable[[Command], Command]:
         envvar=f"RECALLD_{setting.name.upper()}",
         help=about["help"],
         show_envvar=True,
-        show_default=setting.default != "",
+        show_default=setting.default not in ("", ()),
         **accepted,
     )
 

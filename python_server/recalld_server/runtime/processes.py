@@ -18,7 +18,7 @@ from recalld_server.app import open_app
 from recalld_server.errors import StartupError
 from recalld_server.observability.logs import configure_logging
 from recalld_server.rpc.grpc_adapter.listening import check_listening
-from recalld_server.rpc.grpc_adapter.server import serve
+from recalld_server.rpc.serving import serve
 from recalld_server.runtime.startup import database_url
 from recalld_server.settings import Settings
 
@@ -31,12 +31,19 @@ _CLOSING_SECONDS = 10.0
 
 def run_server(settings: Settings) -> None:
     settings = replace(settings, listen=check_listening(settings))
+    if settings.http_listen:
+        from recalld_server.rpc.http_adapter.server import check_http_listening  # Slow to load.
+
+        settings = replace(settings, http_listen=check_http_listening(settings))
     # Until the event loop takes over, each unwinds like Ctrl-C, which stops the database too.
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
 
     def announce() -> None:
         print(f"recalld is serving on {settings.listen}", flush=True)
+        if settings.http_listen:
+            url = f"{'https' if settings.tls_cert else 'http'}://{settings.http_listen}"
+            print(f"The console and the HTTP API are at {url}", flush=True)
 
     try:
         with database_url(settings) as url:

@@ -1,25 +1,20 @@
 """The gRPC server: its services, health, and a graceful stop."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Callable
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from recalld_server.app import App
-from recalld_server.db.probe import watch_database
+from recalld_server.rpc.addresses import cannot_listen
 from recalld_server.rpc.admission import Admission
 from recalld_server.rpc.gate import Gate
 from recalld_server.rpc.grpc_adapter.calls import method_handler
-from recalld_server.rpc.grpc_adapter.listening import cannot_listen, server_credentials
+from recalld_server.rpc.grpc_adapter.listening import server_credentials
 from recalld_server.rpc.grpc_adapter.reflection import add_reflection
-from recalld_server.rpc.servicers import SERVICERS, SERVICES
-from recalld_server.runtime.background import cancel_all
+from recalld_server.rpc.methods import Method
+from recalld_server.rpc.servicers import SERVICES
 from recalld_server.settings import Settings
-
-log = logging.getLogger(__name__)
 
 LIVENESS = "liveness"
 _READINESS_NAMES = ["", "readiness", *(service.full_name for service in SERVICES)]
@@ -45,39 +40,34 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
     return options
 
 
-async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], worker: int) -> None:
-    """Serves until `stop` is set, and then drains."""
-    settings, gate = app.settings, Gate(app)
-    server = grpc.aio.server(options=_options(settings))
-    for servicer in SERVICERS:
-        methods = {m.descriptor.name: method_handler(m, gate) for m in servicer(app).methods()}
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(servicer.descriptor.full_name, methods)]
-        )
-    checks = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    add_reflection(server, [*(service.full_name for service in SERVICES), health.SERVICE_NAME])
+class GrpcServer:
+    def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
+        self._settings, self._gate = settings, gate
+        self._server = server = grpc.aio.server(options=_options(settings))
+        for service in SERVICES:
+            handlers = {
+                method.descriptor.name: method_handler(method, gate)
+                for method in methods
+                if method.descriptor.containing_service is service
+            }
+            server.add_generic_rpc_handlers(
+                [grpc.method_handlers_generic_handler(service.full_name, handlers)]
+            )
+        self._checks = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._checks, server)
+        add_reflection(server, [*(service.full_name for service in SERVICES), health.SERVICE_NAME])
 
-    async def report(ready: bool) -> None:
-        status = _STATUS.SERVING if ready and not stop.is_set() else _STATUS.NOT_SERVING
+    async def start(self) -> None:
+        await self._checks.set(LIVENESS, _STATUS.SERVING)
+        _bind(self._server, self._settings)
+        await self._server.start()
+
+    async def set_ready(self, ready: bool) -> None:
         for name in _READINESS_NAMES:
-            await checks.set(name, status)
+            await self._checks.set(name, _STATUS.SERVING if ready else _STATUS.NOT_SERVING)
 
-    await checks.set(LIVENESS, _STATUS.SERVING)
-    await report(True)
-    _bind(server, settings)
-    async with gate.metrics.serving(worker):
-        await server.start()
-        probe = asyncio.create_task(watch_database(app.db.url, report))
-        on_serving()
-        await stop.wait()
-        log.info("draining")
-        await report(False)
-        await asyncio.sleep(settings.drain_delay)
-        await _drain(server, gate.admission, settings.drain_timeout)
-        await cancel_all([probe])
-    if gate.tracing:
-        gate.tracing.close()
+    async def drain(self) -> None:
+        await _drain(self._server, self._gate.admission, self._settings.drain_timeout)
 
 
 def _bind(server: grpc.aio.Server, settings: Settings) -> None:
@@ -88,7 +78,7 @@ def _bind(server: grpc.aio.Server, settings: Settings) -> None:
         else:
             server.add_insecure_port(settings.listen)
     except RuntimeError as error:
-        raise cannot_listen(settings.listen) from error
+        raise cannot_listen("--listen", settings.listen) from error
 
 
 async def _drain(server: grpc.aio.Server, admission: Admission, timeout: float) -> None:

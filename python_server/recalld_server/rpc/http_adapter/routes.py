@@ -1,0 +1,105 @@
+"""What is served at which path."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import Receive, Scope, Send
+
+import recalld_server
+from recalld_server.errors import shown
+from recalld_server.rpc.gate import Gate
+from recalld_server.rpc.http_adapter.calls import ConnectApplication, read_limit
+from recalld_server.rpc.http_adapter.errors import refusal
+from recalld_server.rpc.http_adapter.json_lines import MEDIA_TYPES, serve_json_lines
+from recalld_server.rpc.http_adapter.origins import OriginCheck, allowed_origins
+from recalld_server.rpc.methods import Method
+from recalld_server.settings import Settings
+
+_CONSOLE = Path(recalld_server.__file__).parent / "console"
+_UNARY_TYPES = ("application/json", "application/proto")
+_STREAM_TYPES = (*MEDIA_TYPES, "application/connect+json", "application/connect+proto")
+
+
+class RpcRoute:
+    """Every RPC, at /SERVICE/METHOD."""
+
+    def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
+        self._connect = ConnectApplication(settings, gate, methods)
+        self._rpcs = {f"/{method.name}": method.descriptor for method in methods}
+        self._limit = read_limit(settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        if (rpc := self._rpcs.get(scope["path"])) is None:
+            raise HTTPException(404)
+        streams = rpc.client_streaming or rpc.server_streaming
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if media_type not in (accepted := _STREAM_TYPES if streams else _UNARY_TYPES):
+            problem = f"Content-Type must be one of {', '.join(accepted)}, got {shown(media_type)}"
+            await refusal("invalid_argument", problem, 415)(scope, receive, send)
+        elif streams and media_type in MEDIA_TYPES:
+            await serve_json_lines(
+                self._connect, request, send, client_streams=rpc.client_streaming, limit=self._limit
+            )
+        else:
+            await self._connect(scope, receive, send)
+
+
+class ConsoleFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        # The files keep their names in an upgrade, so a browser must ask whether they changed.
+        response.headers["cache-control"] = "no-cache"
+        return response
+
+
+def _not_served(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    problem = f"{request.method} {shown(request.url.path)} is not served; see /openapi.json"
+    response = refusal("unimplemented", problem, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def application(
+    settings: Settings, gate: Gate, methods: list[Method], is_ready: Callable[[], bool]
+) -> Starlette:
+    console = ConsoleFiles(directory=_CONSOLE, check_dir=False)
+
+    async def index(request: Request) -> Response:
+        return await console.get_response("index.html", request.scope)
+
+    async def alive(request: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def ready(request: Request) -> Response:
+        return PlainTextResponse("ok\n") if is_ready() else PlainTextResponse("not ready\n", 503)
+
+    routes = [
+        Route("/recalld.v1.{service}/{rpc}", RpcRoute(settings, gate, methods), methods=["POST"]),
+        Route("/healthz", alive),
+        Route("/readyz", ready),
+        Route("/", index),
+        Mount("/console", console),
+    ]
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=allowed_origins(settings),
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=["Retry-After", "WWW-Authenticate"],
+    )
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(OriginCheck, settings), cors],
+        exception_handlers={HTTPException: _not_served},
+    )

@@ -1,0 +1,51 @@
+"""Runs the adapters on one gate: their start, their readiness, and a graceful stop."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from recalld_server.app import App
+from recalld_server.db.probe import watch_database
+from recalld_server.rpc.gate import Gate
+from recalld_server.rpc.grpc_adapter.server import GrpcServer
+from recalld_server.rpc.servicers import SERVICERS
+from recalld_server.runtime.background import cancel_all
+
+log = logging.getLogger(__name__)
+
+
+class Adapter(Protocol):
+    async def start(self) -> None: ...
+    async def set_ready(self, ready: bool) -> None: ...
+    async def drain(self) -> None: ...
+
+
+async def serve(app: App, stop: asyncio.Event, on_serving: Callable[[], None], worker: int) -> None:
+    """Serves until `stop` is set, and then drains."""
+    settings, gate = app.settings, Gate(app)
+    methods = [method for servicer in SERVICERS for method in servicer(app).methods()]
+    adapters: list[Adapter] = [GrpcServer(settings, gate, methods)]
+    if settings.http_listen:
+        from recalld_server.rpc.http_adapter.server import HttpServer  # It is slow to load.
+
+        adapters.append(HttpServer(settings, gate, methods))
+
+    async def report(ready: bool) -> None:
+        for adapter in adapters:
+            await adapter.set_ready(ready and not stop.is_set())
+
+    await report(True)
+    async with gate.metrics.serving(worker):
+        for adapter in adapters:
+            await adapter.start()
+        probe = asyncio.create_task(watch_database(app.db.url, report))
+        on_serving()
+        await stop.wait()
+        log.info("draining")
+        await report(False)
+        await asyncio.sleep(settings.drain_delay)
+        await asyncio.gather(*(adapter.drain() for adapter in adapters))
+        await cancel_all([probe])
+    if gate.tracing:
+        gate.tracing.close()
