@@ -10,9 +10,10 @@ from tests.support.fake_providers import ANSWER, FakeProviders
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INTEGRATIONS = sorted((ROOT / "docs" / "integrations").glob("*.md"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + INTEGRATIONS, ids=lambda page: page.name)
 def test_relative_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
