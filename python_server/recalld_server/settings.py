@@ -246,6 +246,12 @@ class Settings:
         return timedelta(seconds=min(self.session_ttl, MAX_TTL_SECONDS))
 
     @property
+    def sends_traces(self) -> bool:
+        collectors = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+        wanted = "otlp" in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp")
+        return bool(self.otlp_endpoint) or (wanted and any(map(os.environ.get, collectors)))
+
+    @property
     def data_path(self) -> Path:
         if self.data_dir:
             return Path(self.data_dir).expanduser()

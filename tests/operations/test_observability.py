@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import grpc
 import pytest
@@ -91,8 +92,14 @@ def test_metrics_follow_the_work(start_server, empty_database, provider, org, sc
     assert org not in scrape(port)
 
 
+def attributes_of(span):
+    return {item.key: item.value.string_value or item.value.int_value for item in span.attributes}
+
+
 def test_spans_and_log_lines_join_the_callers_trace(start_server, collector, scope):
-    server = start_server("--otlp-endpoint", collector.url, "--log-level", "debug")
+    server = start_server(
+        "--log-level", "debug", env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+    )
     api = server.api
     api.metadata = [("traceparent", f"00-{TRACE}-{PARENT}-01")]
     api.Remember(scope=scope, memory={"content": PRIVATE})
@@ -107,14 +114,50 @@ def test_spans_and_log_lines_join_the_callers_trace(start_server, collector, sco
     assert joined.name == "recalld.v1.MemoryStoreService/Remember"
     assert joined.kind == Span.SPAN_KIND_SERVER
     assert alone.trace_id != joined.trace_id
-    attributes = {item.key: item.value for item in alone.attributes}
-    assert attributes["rpc.grpc.status_code"].int_value == grpc.StatusCode.NOT_FOUND.value[0]
+    assert attributes_of(alone) == {
+        "rpc.system.name": "grpc",
+        "rpc.method": "recalld.v1.MemoryStoreService/GetMemory",
+        "rpc.status_code": "NOT_FOUND",
+        "rpc.response.status_code": "NOT_FOUND",
+    }
     assert alone.status.code != Status.STATUS_CODE_ERROR
     resource = {item.key: item.value for item in collector.received[0].resource.attributes}
     assert resource["service.name"].string_value == "recalld"
     assert PRIVATE not in str(collector.received)
     lines = map(json.loads, server.log.splitlines())
     assert next(line for line in lines if line.get("method") == joined.name)["trace_id"] == TRACE
+
+
+def test_the_flag_wins_over_the_variables_and_older_names_can_be_added(start_server, collector):
+    variables = {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json", "OTEL_TRACES_EXPORTER": "none"}
+    variables["OTEL_SEMCONV_STABILITY_OPT_IN"] = "http,rpc/dup"
+    server = start_server("--otlp-endpoint", collector.url, env=variables)
+    server.api.GetServerInfo()
+    assert server.stop() == 0
+    (span,) = collector.spans
+    assert {"rpc.system": "grpc", "rpc.grpc.status_code": 0}.items() < attributes_of(span).items()
+
+
+def test_spans_go_over_http_if_the_variables_say_so(start_server):
+    received = []
+
+    class HttpCollector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            received.append((self.path, body))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), HttpCollector) as http, ThreadPoolExecutor(1) as thread:
+        http.timeout = 60
+        thread.submit(http.handle_request)
+        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{http.server_port}"}
+        server = start_server(env=variables | {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"})
+        server.api.GetServerInfo()
+        assert server.stop() == 0
+    ((path, body),) = received
+    assert path == "/v1/traces"
+    assert "GetServerInfo" in str(trace_service_pb2.ExportTraceServiceRequest.FromString(body))
 
 
 @pytest.mark.parametrize("form", ["json", "text"])

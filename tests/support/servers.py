@@ -20,7 +20,7 @@ HTTP = ("--http-listen", "127.0.0.1:0")
 
 
 def clean_environment(**extra):
-    return {k: v for k, v in os.environ.items() if not k.startswith("RECALLD_")} | extra
+    return {k: v for k, v in os.environ.items() if not k.startswith(("RECALLD_", "OTEL_"))} | extra
 
 
 def run_recalld(*arguments, env=None, timeout=120, **options):

@@ -55,7 +55,7 @@ class Gate:
         self.admission = Admission(app.settings)
         self.metrics = Metrics(app, lambda: self.admission.in_flight)
         self.tracing = None
-        if app.settings.otlp_endpoint:
+        if app.settings.sends_traces:
             from recalld_server.observability.tracing import Tracing  # It is slow to load.
 
             self.tracing = Tracing(app.settings.otlp_endpoint)
