@@ -30,7 +30,7 @@ VALUES = [
 
 @pytest.fixture(params=[True, False], ids=["prepared", "unprepared"])
 async def connection(request, server, database_url):
-    async with await connect(database_url) as opened:
+    async with connect(database_url) as opened:
         await register_vector_async(opened)
         opened.prepared = {} if request.param and await is_direct(opened) else None
         yield opened

@@ -10,6 +10,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.operations.support import link_to
 from tests.operations.tenant import PRIVATE, Tenant
+from tests.operations.test_managed_postgres import PGVECTOR, SERIALIZABLE, write_at_once
+from tests.support.databases import sql
 from tests.support.servers import free_port
 
 CONFIGURATION = """
@@ -57,4 +59,18 @@ def test_reads_writes_and_compaction(pooled_url, start_server, org, flags):
 
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(scenario, range(12)))
+    assert '"level": "error"' not in server.log
+
+
+def test_pgvector_off_the_search_path_and_a_serializable_default(
+    empty_database, pooled_url, start_server, org, scope, session
+):
+    name = conninfo_to_dict(empty_database)["dbname"]
+    sql(empty_database, PGVECTOR + SERIALIZABLE.format(name=name))
+    server = start_server("--cache-mb", 0, database_url=pooled_url)
+    write_at_once(server.api, scope, session)
+    tenant = Tenant.fill(server.api, org + "-other")
+    for call in ("Recall", "Search"):
+        assert PRIVATE in str(tenant.call(server.api, call))
+    assert "calls are slower" in server.log
     assert '"level": "error"' not in server.log

@@ -42,7 +42,7 @@ def queue(database_url, org, monkeypatch):
 
     @asynccontextmanager
     async def running(run, batch=1):
-        async with await connect(database_url) as connection:
+        async with connect(database_url) as connection:
             await migrate(connection)
         db = Database(database_url, Settings(prepared_statements=False))
         await db.open()

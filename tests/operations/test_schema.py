@@ -75,7 +75,7 @@ def test_a_migration_that_waits_for_a_table_lets_calls_through(
     monkeypatch.setattr(migrate, "migrations", lambda: known | added)
 
     async def upgrade():
-        async with await connect(empty_database) as connection:
+        async with connect(empty_database) as connection:
             return await migrate.migrate(connection)
 
     with ThreadPoolExecutor() as threads:

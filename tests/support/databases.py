@@ -33,7 +33,7 @@ def distribute_if_citus(url):
     """Does what `recalld migrate --citus` does, once. Until then a test can load an old dump."""
 
     async def run():
-        async with await connect(url) as connection:
+        async with connect(url) as connection:
             if sql(url, "SELECT 1 FROM pg_tables WHERE tablename = 'orgs'"):
                 # So that an old dump's migrations meet distributed tables.
                 await migrate.distribute(connection)

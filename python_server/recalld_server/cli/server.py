@@ -107,7 +107,7 @@ def migrate(citus: bool, **given: Any) -> None:
     from recalld_server.runtime.startup import database_url
 
     async def run(url: str) -> None:
-        async with await connect(url) as connection:
+        async with connect(url) as connection:
             applied = await schema.migrate(connection)
             click.echo(f"Applied {len(applied)} migrations; the schema is up to date.")
             if citus:

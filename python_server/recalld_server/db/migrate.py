@@ -10,6 +10,7 @@ from typing import TypeVar
 import psycopg
 
 from recalld_server.db.connection import Connection
+from recalld_server.db.layout import SCHEMAS_WITH_MIGRATIONS
 from recalld_server.db.pool import Transaction
 from recalld_server.errors import StartupError
 
@@ -73,7 +74,8 @@ async def change_schema(connection: Connection, change: Callable[[Transaction], 
             async with connection.transaction():
                 transaction = Transaction(connection)
                 await transaction.script(
-                    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+                    f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {connection.local_settings}"
+                    " SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0;"
                     " SET LOCAL idle_in_transaction_session_timeout = '20s';"
                     f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK});"
                     " SET LOCAL lock_timeout = '2s'"
@@ -88,7 +90,7 @@ async def change_schema(connection: Connection, change: Callable[[Transaction], 
 async def pending_migrations(transaction: Transaction) -> list[int]:
     known = migrations()
     applied: set[int] = set()
-    if (await transaction.rows("SELECT to_regclass('schema_migrations') IS NOT NULL"))[0][0]:
+    if await transaction.rows(f"{SCHEMAS_WITH_MIGRATIONS} AND n.nspname = current_schema()"):
         applied = {row[0] for row in await transaction.rows("SELECT number FROM schema_migrations")}
     if newer := applied - known.keys():
         raise StartupError(
@@ -109,25 +111,26 @@ async def migrate(connection: Connection) -> list[int]:
 async def _apply_next(transaction: Transaction) -> list[int]:
     pending = (await pending_migrations(transaction))[:1]
     for number in pending:
-        await _check_database(transaction)
+        await _prepare_database(transaction)
         log.info("applying migration %d", number)
         is_distributed = "orgs" in await _distributed_tables(transaction)
         if is_distributed:
             await transaction.script(_ONE_CONNECTION_PER_WORKER)
         try:
-            await transaction.script(
-                "CREATE TABLE IF NOT EXISTS schema_migrations"
-                " (number integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
-            )
+            if number == 1:
+                await transaction.script(
+                    "CREATE TABLE schema_migrations"
+                    " (number integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
+                )
             for statement in _statements(migrations()[number]):
                 await transaction.script(statement)
             await transaction.script(f"INSERT INTO schema_migrations VALUES ({number})")
         except psycopg.errors.InsufficientPrivilege as error:
             raise StartupError(
-                f"migration {number} was refused: {error.diag.message_primary}. Have a superuser"
-                " run `CREATE EXTENSION vector`, and let this role create tables"
+                f"migration {number} was refused ({error.diag.message_primary}):"
+                " use a role that may create tables in its schema, and that owns those it has"
             ) from error
-        except psycopg.errors.DuplicateTable as error:
+        except (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject) as error:
             raise StartupError(
                 f"{error.diag.message_primary}: give recalld a database or schema of its own"
             ) from error
@@ -142,17 +145,29 @@ async def pgvector_version(transaction: Transaction) -> tuple[int, ...]:
         "SELECT coalesce(installed_version, default_version)"
         " FROM pg_available_extensions WHERE name = 'vector'"
     )
-    return tuple(map(int, rows[0][0].split("."))) if rows else ()
+    # A vendor may add to the version, as in 0.8.0.google-3.
+    numbers = re.match(r"\d+(\.\d+)*", rows[0][0]) if rows else None
+    return tuple(map(int, numbers[0].split("."))) if numbers else ()
 
 
-async def _check_database(transaction: Transaction) -> None:
+async def _prepare_database(transaction: Transaction) -> None:
     version = await pgvector_version(transaction)
     if version < _OLDEST_PGVECTOR:
         found = f"has pgvector {'.'.join(map(str, version))}" if version else "lacks pgvector"
-        raise StartupError(f"the database server {found}: install pgvector 0.8 or newer there")
+        raise StartupError(
+            f"the database {found}: install pgvector 0.8 or newer on its server, and run"
+            " `ALTER EXTENSION vector UPDATE` if the database had an older one"
+        )
     ((encoding,),) = await transaction.rows("SELECT current_setting('server_encoding')")
     if encoding != "UTF8":
         raise StartupError(f"the database's encoding is {encoding}: create it with ENCODING UTF8")
+    try:
+        await transaction.script("CREATE EXTENSION IF NOT EXISTS vector")
+    except (psycopg.errors.InsufficientPrivilege, psycopg.NotSupportedError) as error:
+        raise StartupError(
+            f"this role can't add pgvector ({error.diag.message_primary}):"
+            " have an administrator run `CREATE EXTENSION vector` in this database"
+        ) from error
 
 
 async def distribute(connection: Connection) -> list[str]:
@@ -185,7 +200,8 @@ async def _distribute(transaction: Transaction) -> list[str]:
         await transaction.script("SELECT create_reference_table('embedder')")
     # A table that a later migration makes is distributed with that migration.
     rows = await transaction.rows(
-        "SELECT name FROM unnest(%(names)s::text[]) name WHERE to_regclass(name) IS NOT NULL",
+        "SELECT name FROM unnest(%(names)s::text[]) WITH ORDINALITY wanted (name, place)"
+        " JOIN pg_tables ON tablename = name AND schemaname = current_schema() ORDER BY place",
         {"names": [table for table in TENANT_TABLES if table not in done]},
     )
     tables = [name for (name,) in rows]

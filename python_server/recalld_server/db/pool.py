@@ -15,7 +15,9 @@ from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 from psycopg_pool import AsyncConnectionPool, PoolTimeout, TooManyRequests
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.db.connection import connect, connection_options, shut_down_socket
+from recalld_server.db.connection import connection_options, open_connection, shut_down_socket
+from recalld_server.db.layout import find_overrides
+from recalld_server.db.pooler import is_direct, with_settings
 from recalld_server.db.statements import Connection, Params, Row
 from recalld_server.errors import CallError
 from recalld_server.settings import Settings
@@ -65,10 +67,12 @@ class Database:
         self.url = url
         self._timeout = settings.statement_timeout
         self._options = connection_options(url)
+        self._prepares = settings.prepared_statements
+        self._local_settings = ""
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             connection_class=Connection,
             kwargs=lambda: self._options,
-            configure=_start_preparing if settings.prepared_statements else None,
+            configure=self._configure,
             min_size=2,
             max_size=settings.pool_size,
             max_waiting=settings.pool_queue,
@@ -86,8 +90,16 @@ class Database:
         self._deadline_task: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        async with await connect(self.url) as connection:
-            await register_vector_async(connection)
+        async with await open_connection(self.url) as connection:
+            overrides = await find_overrides(connection)
+            if await is_direct(connection):
+                self._options = connection_options(with_settings(self.url, overrides.as_settings()))
+            elif overrides.as_statements():
+                self._local_settings = overrides.as_statements()
+                log.warning("calls are slower, as each must start with: %s", self._local_settings)
+            async with connection.transaction():
+                await connection.script(overrides.as_statements())
+                await register_vector_async(connection)
         adapters = self._options["context"] = connection.adapters
         # By default an int's type follows its size, and each size would be prepared separately.
         # The text form is for lists, which would otherwise take the size of a connection's first.
@@ -95,6 +107,10 @@ class Database:
         adapters.register_dumper(int, Int8BinaryDumper)
         await self._pool.open()
         self._deadline_task = asyncio.create_task(self._enforce_deadlines())
+
+    async def _configure(self, connection: Connection) -> None:
+        connection.prepared = {} if self._prepares else None
+        connection.local_settings = self._local_settings
 
     async def close(self) -> None:
         if self._deadline_task:
@@ -148,7 +164,7 @@ class Database:
         try:
             # If this server loses its network, the database frees its locks by itself.
             await transaction.script(
-                "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                f"BEGIN ISOLATION LEVEL READ COMMITTED; {connection.local_settings}"
                 f" SET LOCAL idle_in_transaction_session_timeout = {int(self._timeout * 1000)}"
             )
             yield transaction
@@ -259,10 +275,6 @@ class Database:
             # The pool replaces old connections, but only those that are returned to it.
             if check % _CHECKS_BEFORE_RELEASING_SPARE == 0:
                 await self._release_spare()
-
-
-async def _start_preparing(connection: Connection) -> None:
-    connection.prepared = {}
 
 
 async def _roll_back(connection: Connection) -> None:

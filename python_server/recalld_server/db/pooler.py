@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -17,14 +18,24 @@ async def is_direct(connection: Connection) -> bool:
     return bool(backend == connection.info.backend_pid)
 
 
+def with_settings(url: str, settings: dict[str, str]) -> str:
+    """For direct connections only. These win over the settings that the URL has."""
+    escaped = {name: re.sub(r"([\\\s])", r"\\\1", value) for name, value in settings.items()}
+    options = [_options_of(url), *(f"-c {name}={value}" for name, value in escaped.items())]
+    return make_conninfo(url, options=" ".join(options)) if settings else url
+
+
+def _options_of(url: str) -> str:
+    return str(conninfo_to_dict(url).get("options") or os.environ.get("PGOPTIONS", ""))
+
+
 def with_planner_options(url: str) -> str:
     """For direct connections only: a pooler refuses options.
 
     A plan that scans a table because it was tiny is kept while the table grows. Every statement
     of a call has an index to use, so scans are ruled out.
     """
-    given = conninfo_to_dict(url).get("options") or os.environ.get("PGOPTIONS", "")
-    return make_conninfo(url, options=f"-c enable_seqscan=off -c jit=off {given}")
+    return make_conninfo(url, options=f"-c enable_seqscan=off -c jit=off {_options_of(url)}")
 
 
 async def keeps_prepared_statements(connection: Connection) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import psycopg
 
-from recalld_server.db.connection import Connection, connect, shut_down_socket
+from recalld_server.db.connection import Connection, open_connection, shut_down_socket
 from recalld_server.errors import StartupError
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ async def watch_database(url: str, report: Callable[[bool], Awaitable[None]]) ->
 
 async def _ping(url: str, connection: Connection | None) -> Connection | None:
     try:
-        connection = connection or await connect(url)
+        connection = connection or await open_connection(url)
     except StartupError:
         return None
     timer = asyncio.get_running_loop().call_later(_TIMEOUT, shut_down_socket, connection)

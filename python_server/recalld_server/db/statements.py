@@ -34,6 +34,9 @@ def _numbered(sql: str) -> tuple[bytes, list[str], list[PyFormat]]:
 class Connection(psycopg.AsyncConnection[Row]):
     # Names by SQL and parameter types. None where statements are not to be prepared.
     prepared: dict[tuple[str, Sequence[int]], bytes] | None = None
+    # Statements that every transaction must start with. See db/layout.py.
+    local_settings = ""
+    _commits_on_receipt = False
 
     async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
         await self.send(sql, params)
@@ -44,6 +47,10 @@ class Connection(psycopg.AsyncConnection[Row]):
         adapter, libpq, given = self._adapter, self.pgconn, params or {}
         values = adapter.dump_sequence([given[name] for name in names], formats)
         types = adapter.types or ()
+        if self.local_settings:
+            self._commits_on_receipt = libpq.transaction_status == pq.TransactionStatus.IDLE
+            if self._commits_on_receipt:
+                await self.script(f"BEGIN; {self.local_settings}")
         if self.prepared is None:
             libpq.send_query_params(text, values, types, adapter.formats, pq.Format.BINARY)
         else:
@@ -56,6 +63,8 @@ class Connection(psycopg.AsyncConnection[Row]):
 
     async def receive(self) -> list[Row]:
         adapter, result = self._adapter, await self._result()
+        if self._commits_on_receipt:
+            await self.script("COMMIT")
         adapter.set_pgresult(result)
         try:
             return adapter.load_rows(0, result.ntuples, tuple)

@@ -32,7 +32,7 @@ def database_url(settings: Settings, *, share: bool = False) -> Iterator[str]:
 
 
 async def prepare_schema(url: str, settings: Settings) -> None:
-    async with await connect(url) as connection:
+    async with connect(url) as connection:
         if settings.auto_migrate:
             await migrate(connection)
         elif await pending_migrations(Transaction(connection)):
@@ -53,7 +53,7 @@ async def open_storage(
     """
     await prepare_schema(url, settings)
     async with AsyncExitStack() as stack:
-        async with await connect(url) as connection:
+        async with connect(url) as connection:
             record = await read_record(Transaction(connection))
             if await is_direct(connection):
                 url = with_planner_options(url)
@@ -65,7 +65,7 @@ async def open_storage(
             settings, recorded_dimensions=widths.get, recorded_identity=identity
         )
         stack.push_async_callback(embedder.close)
-        async with await connect(url) as connection:
+        async with connect(url) as connection:
             embeddings = Embeddings(embedder, await get_epoch(connection, embedder), settings)
         stack.callback(embeddings.close)
         db = Database(url, settings)

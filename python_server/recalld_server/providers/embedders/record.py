@@ -72,7 +72,9 @@ async def begin_reindex(connection: Connection, embedder: Embedder) -> int:
 
 async def _record(transaction: Transaction, embedder: Embedder, epoch: int) -> EmbedderRecord:
     record = EmbedderRecord(embedder.identity, embedder.dimensions, epoch, reindexing=epoch > 1)
-    await transaction.script("DROP INDEX IF EXISTS large_rows_vectors")
+    # Without its schema, the name could find the index of another recalld in this database.
+    ((schema,),) = await transaction.rows("SELECT quote_ident(current_schema())")
+    await transaction.script(f"DROP INDEX IF EXISTS {schema}.large_rows_vectors")
     if embedder.dimensions <= MAX_HNSW_DIMENSIONS:
         # Built while the table is empty: older pgvector releases overflow in parallel builds.
         await transaction.script("SET LOCAL max_parallel_maintenance_workers = 0")
