@@ -128,13 +128,16 @@ def test_new_tables_join_the_old_ones_when_another_schema_has_come_first(managed
     assert schemas_of(admin, "added") == schemas_of(admin, "schema_migrations") == ["public"]
 
 
-def test_servers_that_waited_for_the_first_migration_see_it(empty_database):
+def test_servers_that_waited_for_the_first_migration_see_it(empty_database, monkeypatch):
+    # After a large change, PostgreSQL usually tells waiting sessions to refresh their caches.
+    sql(empty_database, "CREATE EXTENSION IF NOT EXISTS vector")
+    monkeypatch.setattr(migrate, "migrations", lambda: {1: "CREATE TABLE small ();"})
     with ThreadPoolExecutor() as threads, psycopg.connect(empty_database) as holder:
         holder.execute("SELECT pg_advisory_xact_lock(%s)", [int.from_bytes(b"recalld")])
         servers = [threads.submit(migrated, empty_database) for _ in range(3)]
         until_waiting(empty_database, 3)
         holder.commit()
-    assert sorted(n for server in servers for n in server.result()) == list(migrate.migrations())
+    assert sorted(server.result() for server in servers) == [[], [], [1]]
 
 
 @pytest.mark.parametrize(
