@@ -76,7 +76,8 @@ class App:
         self.cache = IndexCache(db, embeddings, settings)
         self.accesses = AccessLog(db, self.cache)
         self.reranking = Reranking(reranker, settings) if reranker else None
-        engine = SearchEngine(db, embeddings, self.cache, self.reranking)
+        calibration = Calibration(embeddings)
+        engine = SearchEngine(db, embeddings, self.cache, calibration, self.reranking)
         reader = MessageReader(settings, count, embeddings.dimensions)
         self._large_rows = LargeRowCopier(
             db,
@@ -86,7 +87,6 @@ class App:
         )
 
         self.stores = Stores(db, settings)
-        calibration = Calibration(embeddings)
         similar = SimilarMemories(embeddings, calibration, engine)
         self.memory_writes = MemoryWrites(db, embeddings, self.cache, similar, settings)
         self.memory_updates = MemoryUpdates(db, embeddings, self.cache, settings)

@@ -267,3 +267,22 @@ def test_a_tools_output_beside_the_users_words_keeps_its_own_speaker(api, sessio
     assert " tool: I live in Paris." in quoted and " user: I am in Oslo myself." in quoted
     own = assemble(api, session | {"session_id": "earlier"}, "", 300).text
     assert "## tool [3]\nI live in Paris." in own and "## user [3]\nI am in Oslo myself." in own
+
+
+def test_a_search_can_leave_out_what_has_no_bearing(either, scope, session):
+    either.BatchRemember(scope=scope, memories=[{"content": text} for text in LIFE])
+    ingest(either, session, [user(text) for text in [*LIFE, "Hello"]])
+    either.Flush(session=session)
+
+    def found(query, **fields):
+        memories = either.recall(scope, query, relevant_only=True, **fields)
+        messages = either.search(session, query, relevant_only=True, **fields)
+        return [hit.memory.content for hit in memories], [hit.entry.content for hit in messages]
+
+    assert found("Why does the boiler knock?") == ([LIFE[1]], [LIFE[1]])
+    assert found("Explain quantum chromodynamics") == ([], [])
+    assert found("Explain quantum chromodynamics", mode="RECALL_MODE_SEMANTIC") == ([], [])
+    assert found("boiler noise", mode="RECALL_MODE_SEMANTIC", limit=1) == ([LIFE[1]], [LIFE[1]])
+    assert found("hello") == ([], ["Hello"])
+    assert len(found("Explain quantum chromodynamics", min_relevance=-1)[0]) == len(LIFE)
+    assert either.recall(scope, "boiler", relevant_only=True, offset=1) == []

@@ -237,7 +237,11 @@ type SearchRequest struct {
 	// Send payloads of any size. A reply may then be larger than 4 MiB.
 	IncludeLargePayloads bool `protobuf:"varint,11,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
 	// Keep the first order, even if the server has a reranker.
-	SkipRerank    bool `protobuf:"varint,12,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
+	SkipRerank bool `protobuf:"varint,12,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
+	// Leaves out the hits that have no bearing on the query, by the cut that
+	// `AssembleContext` makes. A hit that holds every query term stays. It has no
+	// effect in keyword or match mode, or with `min_relevance`.
+	RelevantOnly  bool `protobuf:"varint,13,opt,name=relevant_only,json=relevantOnly,proto3" json:"relevant_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +356,13 @@ func (x *SearchRequest) GetIncludeLargePayloads() bool {
 func (x *SearchRequest) GetSkipRerank() bool {
 	if x != nil {
 		return x.SkipRerank
+	}
+	return false
+}
+
+func (x *SearchRequest) GetRelevantOnly() bool {
+	if x != nil {
+		return x.RelevantOnly
 	}
 	return false
 }
@@ -1574,7 +1585,7 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12)\n" +
-	"\x04kind\x18\x04 \x01(\x0e2\x15.recalld.v1.EntryKindR\x04kind\"\xe8\x03\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x15.recalld.v1.EntryKindR\x04kind\"\x8d\x04\n" +
 	"\rSearchRequest\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.recalld.v1.SessionR\asession\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -1589,7 +1600,8 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x124\n" +
 	"\x16include_large_payloads\x18\v \x01(\bR\x14includeLargePayloads\x12\x1f\n" +
 	"\vskip_rerank\x18\f \x01(\bR\n" +
-	"skipRerankB\x10\n" +
+	"skipRerank\x12#\n" +
+	"\rrelevant_only\x18\r \x01(\bR\frelevantOnlyB\x10\n" +
 	"\x0e_min_relevance\"\xcc\x01\n" +
 	"\bEntryHit\x12'\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.recalld.v1.EntryR\x05entry\x12\x14\n" +

@@ -1602,7 +1602,11 @@ type RecallRequest struct {
 	// Search the memories that were true at this instant, superseded ones included:
 	// those that had occurred (or been created) by then and whose `valid_until` is
 	// later. Each is in its current revision. Forgotten and expired ones stay out.
-	AsOf          *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
+	AsOf *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
+	// Leaves out the hits that have no bearing on the query, by the cut that
+	// `AssembleContext` makes. A hit that holds every query term stays. It has no
+	// effect in keyword or match mode, or with `min_relevance`.
+	RelevantOnly  bool `protobuf:"varint,17,opt,name=relevant_only,json=relevantOnly,proto3" json:"relevant_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1747,6 +1751,13 @@ func (x *RecallRequest) GetAsOf() *timestamppb.Timestamp {
 		return x.AsOf
 	}
 	return nil
+}
+
+func (x *RecallRequest) GetRelevantOnly() bool {
+	if x != nil {
+		return x.RelevantOnly
+	}
+	return false
 }
 
 // A memory that a search found.
@@ -2822,7 +2833,7 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x14ListMemoriesResponse\x12.\n" +
 	"\bmemories\x18\x01 \x03(\v2\x12.recalld.v1.MemoryR\bmemories\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\xe6\x04\n" +
+	"nextCursor\"\x8b\x05\n" +
 	"\rRecallRequest\x12'\n" +
 	"\x05scope\x18\x01 \x01(\v2\x11.recalld.v1.ScopeR\x05scope\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x14\n" +
@@ -2842,7 +2853,8 @@ const file_recalld_v1_memory_store_proto_rawDesc = "" +
 	"\x03now\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x1f\n" +
 	"\vskip_rerank\x18\x0f \x01(\bR\n" +
 	"skipRerank\x12/\n" +
-	"\x05as_of\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOfB\x10\n" +
+	"\x05as_of\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\x12#\n" +
+	"\rrelevant_only\x18\x11 \x01(\bR\frelevantOnlyB\x10\n" +
 	"\x0e_min_relevance\"\xb6\x01\n" +
 	"\tMemoryHit\x12*\n" +
 	"\x06memory\x18\x01 \x01(\v2\x12.recalld.v1.MemoryR\x06memory\x12\x14\n" +

@@ -164,5 +164,6 @@ ranking_options = options(
     click.option("--min-relevance", type=float, help="The least cosine similarity."),
     click.option("--explain", is_flag=True, help="Show the parts of each score."),
     click.option("--skip-rerank", is_flag=True, help="Don't use the server's reranker."),
+    click.option("--relevant-only", is_flag=True, help="Leave out unrelated hits."),
     clock_options,
 )

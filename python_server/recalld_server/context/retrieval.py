@@ -13,7 +13,6 @@ from recalld_server.context.active import Item
 from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
 from recalld_server.context.quotes import Quotes, in_order, quote_lines
-from recalld_server.context.relevance import Relevance
 from recalld_server.context.rendering import SEPARATOR, Meter
 from recalld_server.context.search import select_entries
 from recalld_server.context.sections import Candidate, RankedSection, Shown
@@ -30,6 +29,7 @@ from recalld_server.search.corpus import Condition, Selection
 from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.query import HYBRID, MATCH, Query, prepare_query
 from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.relevance import Relevance
 from recalld_server.search.text.analysis import analyze_query
 from recalld_server.sessions.session import SessionRef, scope_of
 from recalld_server.settings import Settings

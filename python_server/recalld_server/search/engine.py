@@ -12,12 +12,15 @@ from recalld_server.db.connection import Row
 from recalld_server.db.pages import PAGE_ROWS, is_cut, within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array
-from recalld_server.providers.embedders.service import Embeddings
+from recalld_server.providers.embedders.base import EmbedderError
+from recalld_server.providers.embedders.calibration import Calibration, Scale
+from recalld_server.providers.embedders.service import Embeddings, embedder_unavailable
 from recalld_server.search.corpus import Corpus, Head, Selection
 from recalld_server.search.index.cache import IndexCache
 from recalld_server.search.index.scope_index import Snapshot
-from recalld_server.search.query import MATCH, Query
+from recalld_server.search.query import MATCH, SEMANTIC, Query
 from recalld_server.search.ranking.ranker import Ranked
+from recalld_server.search.relevance import Relevance
 from recalld_server.search.reranking import Reranking, passages
 from recalld_server.search.sources.base import Candidates, Search, Source
 from recalld_server.search.sources.cached import CachedSource
@@ -25,6 +28,9 @@ from recalld_server.search.sources.first_scan import FirstScanSource
 from recalld_server.search.sources.postgres import PostgresSource
 from recalld_server.search.text.analysis import fold_for_match
 
+_RELEVANCE_CANDIDATES = 100
+# For an embedder that only compares words. A semantic search has no terms to judge by instead.
+_SCALE_OF_WORDS = Scale(unrelated=0.0, related=0.5)
 _ATTEMPTS = 5
 _MAX_REMEMBERED_SELECTIONS = 20_000
 
@@ -62,10 +68,12 @@ class SearchEngine:
         db: Database,
         embeddings: Embeddings,
         cache: IndexCache,
+        calibration: Calibration,
         reranking: Reranking | None = None,
     ) -> None:
         self._db = db
         self._embeddings = embeddings
+        self._calibration = calibration
         self._reranking = reranking
         self._cached = CachedSource(cache)
         self._postgres = PostgresSource(db, embeddings)
@@ -80,10 +88,8 @@ class SearchEngine:
     async def search(self, selection: Selection, query: Query) -> AsyncIterator[Batch]:
         """The hits in batches of bounded size, and at least one batch."""
         for _ in range(_ATTEMPTS):
-            if self._reranking and self._reranking.applies_to(query):
-                ranking = await self._rerank(selection, query, self._reranking)
-            else:
-                ranking = await self.rank(selection, query)
+            rank = self._rank_relevant if query.relevant_only else self._rank_and_rerank
+            ranking = await rank(selection, query)
             batches = self.fetch(selection, ranking, ranking.hits)
             if not (best := await anext(batches)).deleted:
                 break
@@ -143,6 +149,30 @@ class SearchEngine:
             if not hits:
                 return
             batch = None
+
+    async def _rank_and_rerank(self, selection: Selection, query: Query) -> Ranking:
+        if self._reranking and self._reranking.applies_to(query):
+            return await self._rerank(selection, query, self._reranking)
+        return await self.rank(selection, query)
+
+    async def _rank_relevant(self, selection: Selection, query: Query) -> Ranking:
+        """The cut comes before the limit, so that an unrelated hit takes no other's place."""
+        scale = None
+        if query.vector is not None:
+            try:
+                scale = await self._calibration.scale_for(query.vector)
+            except (EmbedderError, TimeoutError):
+                query = query.without_vector(embedder_unavailable(EmbedderError("it failed")))
+        if scale is None and query.mode == SEMANTIC:
+            scale = _SCALE_OF_WORDS
+        limit = max(query.wanted, _RELEVANCE_CANDIDATES)
+        ranking = await self._rank_and_rerank(
+            selection, replace(query, offset=0, limit=limit, describe_hits=True)
+        )
+        messages = selection.corpus.table == "entries"
+        hits = Relevance(query, scale).of_search(ranking.hits, ranking.total, messages=messages)
+        ranking.hits = hits[query.offset : query.wanted]
+        return ranking
 
     async def _rerank(self, selection: Selection, query: Query, reranking: Reranking) -> Ranking:
         """The caller fetches the rows again, since some may be erased while the reranker works."""

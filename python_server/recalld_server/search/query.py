@@ -38,6 +38,8 @@ class Query:
     now: datetime
     offset: int = 0
     min_relevance: float | None = None
+    # Whether to leave out the hits that have no bearing on the query.
+    relevant_only: bool = False
     explain: bool = False
     # Whether the server's reranker, if it has one, may reorder the hits.
     rerank: bool = False
@@ -73,6 +75,8 @@ async def read_query(
     query = await prepare_query(request, mode, limit, embeddings, settings, rephrase)
     query.explain = request.explain
     query.rerank = not request.skip_rerank
+    if query.mode in (HYBRID, SEMANTIC) and query.min_relevance is None:
+        query.relevant_only = request.relevant_only
     return query
 
 

@@ -63,6 +63,7 @@ def search(
     time_zone: str = "",
     now: datetime | None = None,
     skip_rerank: bool = False,
+    relevant_only: bool = False,
 ) -> Call[Hits[EntryHit]]:
     """Ranks messages and summaries, with `recall`'s modes.
 
@@ -75,6 +76,7 @@ def search(
         time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
         now: The instant from which "yesterday" is counted. None: the server's clock.
         skip_rerank: Keep the first order, even if the server has a reranker.
+        relevant_only: Leave out the hits that have no bearing on the query.
     """
     entry_filter = build(
         pb.EntryFilter,
@@ -93,6 +95,7 @@ def search(
         min_relevance=min_relevance,
         explain=explain,
         skip_rerank=skip_rerank,
+        relevant_only=relevant_only,
         time_zone=time_zone,
         now=to_timestamp("now", now),
         include_large_payloads=True,

@@ -168,6 +168,7 @@ def recall(
     time_zone: str = "",
     now: datetime | None = None,
     skip_rerank: bool = False,
+    relevant_only: bool = False,
     as_of: datetime | None = None,
     **filters: Unpack[MemoryFilter],
 ) -> Call[Hits[MemoryHit]]:
@@ -185,6 +186,7 @@ def recall(
         time_zone: The IANA zone in which the query's dates are read. Empty: UTC.
         now: The instant from which "yesterday" is counted. None: the server's clock.
         skip_rerank: Keep the first order, even if the server has a reranker.
+        relevant_only: Leave out the hits that have no bearing on the query.
         as_of: Search the memories that were true at this instant, superseded ones included.
         **filters: `tags`, `kind`, `metadata`, `where` and the others of `MemoryFilter`.
     """
@@ -202,6 +204,7 @@ def recall(
         include_images=include_images,
         explain=explain,
         skip_rerank=skip_rerank,
+        relevant_only=relevant_only,
         time_zone=time_zone,
         now=to_timestamp("now", now),
         as_of=to_timestamp("as_of", as_of),

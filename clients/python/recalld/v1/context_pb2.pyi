@@ -134,6 +134,7 @@ class SearchRequest(google.protobuf.message.Message):
     NOW_FIELD_NUMBER: builtins.int
     INCLUDE_LARGE_PAYLOADS_FIELD_NUMBER: builtins.int
     SKIP_RERANK_FIELD_NUMBER: builtins.int
+    RELEVANT_ONLY_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -150,6 +151,11 @@ class SearchRequest(google.protobuf.message.Message):
     """Send payloads of any size. A reply may then be larger than 4 MiB."""
     skip_rerank: builtins.bool
     """Keep the first order, even if the server has a reranker."""
+    relevant_only: builtins.bool
+    """Leaves out the hits that have no bearing on the query, by the cut that
+    `AssembleContext` makes. A hit that holds every query term stays. It has no
+    effect in keyword or match mode, or with `min_relevance`.
+    """
     @property
     def session(self) -> recalld.v1.common_pb2.Session:
         """The session. An empty `session_id` means all of the user's in the app."""
@@ -183,9 +189,10 @@ class SearchRequest(google.protobuf.message.Message):
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         include_large_payloads: builtins.bool = ...,
         skip_rerank: builtins.bool = ...,
+        relevant_only: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "explain", b"explain", "filter", b"filter", "include_large_payloads", b"include_large_payloads", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "query", b"query", "query_embedding", b"query_embedding", "session", b"session", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "explain", b"explain", "filter", b"filter", "include_large_payloads", b"include_large_payloads", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "query", b"query", "query_embedding", b"query_embedding", "relevant_only", b"relevant_only", "session", b"session", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___SearchRequest: typing_extensions.TypeAlias = SearchRequest

@@ -746,6 +746,7 @@ class RecallRequest(google.protobuf.message.Message):
     NOW_FIELD_NUMBER: builtins.int
     SKIP_RERANK_FIELD_NUMBER: builtins.int
     AS_OF_FIELD_NUMBER: builtins.int
+    RELEVANT_ONLY_FIELD_NUMBER: builtins.int
     query: builtins.str
     """Plain text, never query syntax."""
     limit: builtins.int
@@ -770,6 +771,11 @@ class RecallRequest(google.protobuf.message.Message):
     """The IANA time zone in which the query's dates are read. Empty: UTC."""
     skip_rerank: builtins.bool
     """Keep the first order, even if the server has a reranker."""
+    relevant_only: builtins.bool
+    """Leaves out the hits that have no bearing on the query, by the cut that
+    `AssembleContext` makes. A hit that holds every query term stays. It has no
+    effect in keyword or match mode, or with `min_relevance`.
+    """
     @property
     def scope(self) -> recalld.v1.memory_pb2.Scope:
         """Whose memories."""
@@ -814,9 +820,10 @@ class RecallRequest(google.protobuf.message.Message):
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         skip_rerank: builtins.bool = ...,
         as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        relevant_only: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "as_of", b"as_of", "filter", b"filter", "min_relevance", b"min_relevance", "now", b"now", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "as_of", b"as_of", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "scope", b"scope", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_min_relevance", b"_min_relevance", "all_stores", b"all_stores", "as_of", b"as_of", "explain", b"explain", "filter", b"filter", "include_images", b"include_images", "include_org_wide", b"include_org_wide", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "now", b"now", "offset", b"offset", "query", b"query", "query_embedding", b"query_embedding", "relevant_only", b"relevant_only", "scope", b"scope", "skip_rerank", b"skip_rerank", "time_zone", b"time_zone"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_relevance", b"_min_relevance"]) -> typing.Literal["min_relevance"] | None: ...
 
 Global___RecallRequest: typing_extensions.TypeAlias = RecallRequest

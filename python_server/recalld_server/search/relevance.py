@@ -69,6 +69,15 @@ class Relevance:
             if margin >= -relief or _completes(hit, clear)
         ]
 
+    def of_search(self, hits: Sequence[Ranked], total: int, *, messages: bool) -> list[Ranked]:
+        """A search is deliberate, so it finds its exact words even if they are small talk."""
+        if messages:
+            found = [hit for hit, _ in self.of_messages(hits, total)]
+        else:
+            found = self.of_memories(hits, total)
+        keys = {(hit.scope, hit.key) for hit in found}
+        return [hit for hit in hits if (hit.scope, hit.key) in keys or hit.term_share > _ALL_TERMS]
+
     def _shares_words(self, hit: Ranked) -> bool:
         """A word that most rows hold has little idf, but counts if the query has few others."""
         if hit.term_share > _ALL_TERMS or hit.telling_terms >= _MANY_TELLING_WORDS:
