@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUF := .tools/bin/buf
+# The descriptions in /openapi.json come from this file.
+PROTO_COMMENTS := python_server/recalld_server/rpc/http_adapter/protos.binpb
 
 CLIENTS := go typescript java rust
 
@@ -60,11 +62,12 @@ generate: generate-python
 	set -e; for client in $(filter-out java,$(CLIENTS)); do $(MAKE) -C clients/$$client generate; done
 
 check-generated: generate
-	@test -z "$$(git status --porcelain -- clients)" || { git status --short -- clients; echo "Generated code has drifted: run make generate, and commit." >&2; exit 1; }
+	@test -z "$$(git status --porcelain -- clients $(PROTO_COMMENTS))" || { git status --short -- clients $(PROTO_COMMENTS); echo "Generated code has drifted: run make generate, and commit." >&2; exit 1; }
 
 generate-python: $(BUF)
 	rm -f clients/python/recalld/v1/*_pb2*
 	$(BUF) generate
+	$(BUF) build --exclude-imports --as-file-descriptor-set --output $(PROTO_COMMENTS)
 	.tools/bin/python -m grpc_tools.protoc -Iprotos --grpc_python_out=clients/python protos/recalld/v1/*.proto
 
 release-api: $(BUF)

@@ -78,6 +78,8 @@ def test_the_tools_are_described(host):
     assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
         "remember": False,
         "recall": True,
+        "get_memory": True,
+        "update_memory": False,
         "forget": False,
         "search_history": True,
         "expand_summary": True,

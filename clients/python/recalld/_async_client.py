@@ -106,6 +106,7 @@ class AsyncClient(BaseClient[AsyncExecutor]):
     export_records = _async_iterator(admin.export_records)
     erase = _coroutine(admin.erase)
     list_users = _async_iterator(admin.list_users)
+    send_request = _coroutine(admin.send_request)
 
     async def import_records(
         self, records: Iterable[Record] | AsyncIterable[Record]

@@ -107,6 +107,7 @@ class Client(BaseClient[BlockingExecutor]):
     export_records = _iterator(admin.export_records)
     erase = _blocking(admin.erase)
     list_users = _iterator(admin.list_users)
+    send_request = _blocking(admin.send_request)
 
     def import_records(self, records: Iterable[Record]) -> ImportResult:
         """Stores the records of an export, skipping what is there already. It has no deadline.

@@ -27,7 +27,7 @@ def mcp(connection: Connection, store: str, **scope: Any) -> None:
     with connection.open() as client:
         scope["store_id"] = store_id(client, store)
 
-    from recalld_server.cli.mcp_server import ToolScope, serve  # The MCP SDK is slow to load.
+    from recalld_server.mcp_tools.stdio import serve  # The MCP SDK is slow to load.
 
     tools_client = recalld.AsyncClient(**connection.arguments(), retry_timeout=_RETRY_TIMEOUT)
-    asyncio.run(serve(tools_client, ToolScope(**scope)))
+    asyncio.run(serve(tools_client, **scope))

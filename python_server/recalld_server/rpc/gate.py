@@ -27,8 +27,8 @@ class Transport(Protocol):
     system: str
 
     def headers(self) -> Iterable[Any]: ...  # Pairs of a lower-case name and a value.
-    def decode(self, data: bytes, request_type: type[Message]) -> Message: ...
-    def encode(self, reply: Message) -> bytes: ...
+    async def decode(self, data: bytes, request_type: type[Message]) -> Message: ...
+    async def encode(self, reply: Message) -> bytes: ...
     async def send(self, data: bytes) -> None: ...
     def client_left(self) -> bool: ...
     def seconds_left(self) -> float | None: ...
@@ -108,7 +108,7 @@ class Gate:
 
     async def _bind_tenant(self, proceed: Step, call: Call) -> None:
         if isinstance(call.body, bytes):
-            call.request = self._read_request(call, call.body)
+            call.request = await self._read_request(call, call.body)
         else:
             call.request = self._read_requests(call)
         await proceed(call)
@@ -116,25 +116,30 @@ class Gate:
     async def _run_handler(self, call: Call) -> None:
         result, transport = call.method.handler(call.request, call.caller), call.transport
         if not call.method.descriptor.server_streaming:
-            call.reply = transport.encode(await result)
+            call.reply = await transport.encode(await result)
             return
         async with aclosing(result) as replies:
-            batch = transport.encode(await anext(replies))
+            batch = await transport.encode(await anext(replies))
             async for reply in replies:
                 await transport.send(batch)
-                batch = transport.encode(reply)
+                batch = await transport.encode(reply)
                 # A stream ends when its key is revoked.
                 await self._authorize(call)
         call.reply = batch
 
-    async def _authorize(self, call: Call) -> Caller:
+    async def identify(self, headers: Iterable[Any]) -> Caller:
         if self._keys is None:
             return ANYONE
-        sent = [value for name, value in call.transport.headers() if name == "authorization"]
+        sent = [value for name, value in headers if name == "authorization"]
         scheme, _, secret = str(sent[0]).partition(" ") if len(sent) == 1 else ("", "", "")
         if scheme.lower() != "bearer":
             raise unauthenticated("this server needs an API key")
-        caller, method = await self._keys.authenticate(secret.strip()), call.method
+        return await self._keys.authenticate(secret.strip())
+
+    async def _authorize(self, call: Call) -> Caller:
+        if self._keys is None:
+            return ANYONE
+        caller, method = await self.identify(call.transport.headers()), call.method
         if caller.role < method.role:
             needed = KeyRole.Name(method.role).removeprefix("KEY_ROLE_").lower()
             raise denied(f"{method.descriptor.name} needs an API key with the {needed} role")
@@ -142,9 +147,9 @@ class Gate:
             raise denied(f"{method.descriptor.name} needs an API key that is not bound to a user")
         return caller
 
-    def _read_request(self, call: Call, data: bytes, *, first: bool = True) -> Message:
+    async def _read_request(self, call: Call, data: bytes, *, first: bool = True) -> Message:
         check_limit("the request", len(data), self._settings.max_request_bytes, "bytes")
-        request = call.transport.decode(data, call.method.request_type)
+        request = await call.transport.decode(data, call.method.request_type)
         org = bind_request(request, call.caller)
         if first:
             self.admission.check_rate(org)
@@ -154,7 +159,7 @@ class Gate:
         first = True
         async for data in call.body:
             await self._authorize(call)
-            yield self._read_request(call, data, first=first)
+            yield await self._read_request(call, data, first=first)
             first = False
 
 

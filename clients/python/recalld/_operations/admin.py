@@ -1,5 +1,9 @@
 """The server, API keys, and data in bulk."""
 
+from typing import Any
+
+from google.protobuf.message import Message
+
 from recalld._models.admin import (
     ApiKey,
     CreatedApiKey,
@@ -15,11 +19,22 @@ from recalld._models.admin import (
 from recalld._operations.resumable import RecordReader
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Pages, Reader, Steps
-from recalld._wire.values import ShortNames, build, copy_fields, request_id_or_new
+from recalld._wire.values import ShortNames, build, copy_fields, invalid, request_id_or_new
 from recalld.v1 import admin_pb2 as pb
 from recalld.v1.export_pb2 import Record
 
 _ROLES = ShortNames[KeyRole](pb.KeyRole)
+
+
+def send_request(tenant: Tenant, /, request: Message) -> Call[list[Any]]:
+    """Sends a generated request of any RPC but Import, and returns the reply messages.
+
+    The request goes as it is, with the client's key, timeout and retries. Give a write a
+    `request_id`, so that a retry does not repeat it.
+    """
+    if isinstance(request, pb.ImportRequest):
+        raise invalid("request", "must not be an ImportRequest; use import_records")
+    return Call(request, lambda reply: reply if isinstance(reply, list) else [reply])
 
 
 def get_server_info(tenant: Tenant, /) -> Call[ServerInfo]:

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
 from google.rpc import code_pb2
 
-from recalld_server.errors import invalid
+from recalld_server.rpc.binary import Binary
 from recalld_server.rpc.gate import Call, Gate
 from recalld_server.rpc.methods import Method
 from recalld_server.rpc.statuses import retry_milliseconds
@@ -15,7 +14,7 @@ from recalld_server.rpc.statuses import retry_milliseconds
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
-class GrpcTransport:
+class GrpcTransport(Binary):
     system = "grpc"
 
     def __init__(self, context: Context) -> None:
@@ -24,16 +23,6 @@ class GrpcTransport:
 
     def headers(self) -> Iterable[Any]:
         return self._context.invocation_metadata() or ()
-
-    def decode(self, data: bytes, request_type: type[Message]) -> Message:
-        try:
-            return request_type.FromString(data)
-        except DecodeError:
-            problem = "must be well-formed protobuf, with UTF-8 text and metadata of limited depth"
-            raise invalid("the request", problem) from None
-
-    def encode(self, reply: Message) -> bytes:
-        return reply.SerializeToString()
 
     async def send(self, data: bytes) -> None:
         await self._context.write(data)

@@ -10,8 +10,9 @@ from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.request import RequestContext
 from connectrpc.server import ConnectASGIApplication, Endpoint
 
+from recalld_server.rpc.binary import Binary
 from recalld_server.rpc.gate import Call, Gate
-from recalld_server.rpc.http_adapter.codecs import Binary, Json, Unparsed
+from recalld_server.rpc.http_adapter.codecs import Json, Unparsed
 from recalld_server.rpc.http_adapter.errors import connect_error, error_headers
 from recalld_server.rpc.methods import Method
 from recalld_server.runtime.background import cancel_all
@@ -26,7 +27,7 @@ class ConnectTransport:
     def __init__(self, context: Context) -> None:
         self._context = context
         media_type = context.request_headers.get("content-type", "").partition(";")[0]
-        codec = Json if media_type.strip().lower().endswith("json") else Binary
+        codec = Json() if media_type.strip().lower().endswith("json") else Binary()
         self.decode, self.encode = codec.decode, codec.encode
         # The batches of a stream. None follows the last one.
         self.batches: asyncio.Queue[bytes | None] = asyncio.Queue()
@@ -127,7 +128,7 @@ class ConnectApplication(ConnectASGIApplication[Gate]):
             service=gate,
             endpoints=lambda _: {f"/{each.name}": _endpoint(each, gate) for each in methods},
             read_max_bytes=read_limit(settings),
-            codecs=[Unparsed(Json.name), Unparsed(Binary.name)],
+            codecs=[Unparsed("json"), Unparsed("proto")],
         )
 
     @property

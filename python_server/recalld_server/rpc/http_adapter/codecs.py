@@ -1,54 +1,33 @@
-"""Messages as JSON and as binary protobuf, by the codec names of the Connect protocol."""
+"""Messages as JSON, and the codec that leaves all conversion to the gate."""
 
 import json
 from typing import Any
 
-from connectrpc.compat import google_protobuf_json_codec
-from google.protobuf.json_format import MessageToDict, ParseError
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 
-from recalld_server.errors import invalid
+from recalld_server.rpc.http_adapter.json_input import parse_request
+from recalld_server.runtime.background import off_loop_if
+from recalld_server.settings import KIB
 
-_SHOWN_CHARS = 600
-_STRICT_JSON = google_protobuf_json_codec(ignore_unknown_fields=False)
+# JSON is converted in Python, so a larger message would hold up other calls.
+_INLINE_BYTES = 16 * KIB
 
 
 class Json:
-    name = "json"
+    async def decode(self, data: bytes, request_type: type[Message]) -> Message:
+        return await off_loop_if(len(data) > _INLINE_BYTES, parse_request, data, request_type)
 
-    @staticmethod
-    def decode(data: bytes, request_type: type[Message]) -> Message:
-        try:
-            request: Message = _STRICT_JSON.decode(data, request_type)
-        except (ParseError, UnicodeError) as error:
-            problem = " ".join(str(error)[:_SHOWN_CHARS].split())
-            problem = problem.encode(errors="backslashreplace").decode()
-            raise invalid("the request", f"is not valid: {problem}") from None
-        return request
-
-    @staticmethod
-    def encode(reply: Message) -> bytes:
-        """On one line, with the field names that the protos and the docs use."""
-        fields = MessageToDict(
-            reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-        )
-        return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
+    async def encode(self, reply: Message) -> bytes:
+        return await off_loop_if(reply.ByteSize() > _INLINE_BYTES, _to_json, reply)
 
 
-class Binary:
-    name = "proto"
-
-    @staticmethod
-    def decode(data: bytes, request_type: type[Message]) -> Message:
-        try:
-            return request_type.FromString(data)
-        except DecodeError:
-            problem = "must be well-formed protobuf, with UTF-8 text and metadata of limited depth"
-            raise invalid("the request", problem) from None
-
-    @staticmethod
-    def encode(reply: Message) -> bytes:
-        return reply.SerializeToString()
+def _to_json(reply: Message) -> bytes:
+    """On one line, with the field names that the protos and the docs use."""
+    fields = MessageToDict(
+        reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+    )
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 class Unparsed:

@@ -54,6 +54,13 @@ def error_headers(status: status_pb2.Status) -> dict[str, str]:
     return {} if delay is None else {"retry-after": str(math.ceil(delay / 1000))}
 
 
+def error_response(status: status_pb2.Status) -> JSONResponse:
+    code = code_pb2.Code.Name(status.code).lower()
+    response = refusal(code, status.message)
+    response.headers.update(error_headers(status))
+    return response
+
+
 def refusal(code: str, message: str, http_status: int = 0) -> JSONResponse:
     """For a request that doesn't get as far as the gate."""
     return JSONResponse({"code": code, "message": message}, http_status or HTTP_STATUSES[code])

@@ -1,6 +1,8 @@
 """What is served at which path."""
 
+import json
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -19,6 +21,8 @@ from recalld_server.rpc.gate import Gate
 from recalld_server.rpc.http_adapter.calls import ConnectApplication, read_limit
 from recalld_server.rpc.http_adapter.errors import refusal
 from recalld_server.rpc.http_adapter.json_lines import MEDIA_TYPES, serve_json_lines
+from recalld_server.rpc.http_adapter.mcp_route import McpRoute
+from recalld_server.rpc.http_adapter.openapi import document
 from recalld_server.rpc.http_adapter.origins import OriginCheck, allowed_origins
 from recalld_server.rpc.methods import Method
 from recalld_server.settings import Settings
@@ -73,6 +77,14 @@ def application(
     settings: Settings, gate: Gate, methods: list[Method], is_ready: Callable[[], bool]
 ) -> Starlette:
     console = ConsoleFiles(directory=_CONSOLE, check_dir=False)
+    mcp = McpRoute(settings, gate, methods)
+
+    @cache
+    def description() -> bytes:
+        return json.dumps(document(methods, needs_key=settings.auth == "keys")).encode()
+
+    async def openapi(request: Request) -> Response:
+        return Response(description(), media_type="application/json")
 
     async def index(request: Request) -> Response:
         return await console.get_response("index.html", request.scope)
@@ -85,6 +97,8 @@ def application(
 
     routes = [
         Route("/recalld.v1.{service}/{rpc}", RpcRoute(settings, gate, methods), methods=["POST"]),
+        Route("/mcp", mcp),
+        Route("/openapi.json", openapi),
         Route("/healthz", alive),
         Route("/readyz", ready),
         Route("/", index),
@@ -100,6 +114,7 @@ def application(
     )
     return Starlette(
         routes=routes,
+        lifespan=lambda _: mcp.running(),
         middleware=[Middleware(OriginCheck, settings), cors],
         exception_handlers={HTTPException: _not_served},
     )

@@ -1,0 +1,124 @@
+"""/mcp: the MCP tools over Streamable HTTP. Their requests pass the gate with the caller's key."""
+
+import re
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import Any
+
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+from google.rpc import error_details_pb2
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.datastructures import Headers, QueryParams
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from recalld.v1.context_pb2 import SearchRequest
+from recalld.v1.memory_store_pb2 import GetStoreRequest
+from recalld_server.errors import CallError, invalid, shown
+from recalld_server.mcp_tools.access import Access, Refused
+from recalld_server.mcp_tools.server import ToolServer
+from recalld_server.requests.caller import bind_request
+from recalld_server.rpc.binary import Binary
+from recalld_server.rpc.gate import Call, Gate
+from recalld_server.rpc.http_adapter.errors import error_response
+from recalld_server.rpc.methods import Method
+from recalld_server.rpc.statuses import to_status
+from recalld_server.settings import Settings
+
+_PARAMETERS = ("org", "user", "app", "store", "session", "include_org_wide")
+_STORE_ID = re.compile(r"mst_[0-9a-f]{32}")
+
+
+class ToolTransport(Binary):
+    system = "mcp"
+
+    def __init__(self, headers: Headers) -> None:
+        self._headers = headers
+        self.batches: list[bytes] = []
+
+    def headers(self) -> Iterable[Any]:
+        return self._headers.items()
+
+    async def send(self, data: bytes) -> None:
+        self.batches.append(data)
+
+    def client_left(self) -> bool:
+        return False
+
+    def seconds_left(self) -> float | None:
+        return None
+
+
+def _read_scope(query: QueryParams) -> dict[str, str]:
+    """A mistyped or empty parameter is refused, since ignoring it would widen the scope."""
+    for name, value in query.multi_items():
+        if name not in _PARAMETERS:
+            raise invalid("the URL", f"takes {', '.join(_PARAMETERS)}, but no {shown(name)}")
+        if not value or "\ufffd" in value or len(query.getlist(name)) > 1:
+            raise invalid(name, "in the URL must be given once, as UTF-8, and not be empty")
+        if name == "include_org_wide" and value not in ("true", "false"):
+            raise invalid(name, "must be true or false", value)
+    return {name: query.get(name, "") for name in _PARAMETERS}
+
+
+class McpRoute:
+    def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
+        self._gate = gate
+        self._methods = {method.request_type: method for method in methods}
+        self._server = ToolServer(self._access_for)
+        self._app = self._server.streamable_http_app(
+            # No request depends on an earlier one, so any worker or replica can serve it.
+            stateless_http=True,
+            json_response=True,
+            json_cancel_on_disconnect=True,
+            max_request_body_size=settings.max_request_bytes,
+            # `OriginCheck` does that for every path.
+            transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        )
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._server.session_manager.run()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._check(Request(scope))
+        except CallError as error:
+            await error_response(to_status(error, "/mcp"))(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    async def _check(self, request: Request) -> None:
+        """A wrong key or URL fails when the host connects, where a person sees it."""
+        caller = await self._gate.identify(request.headers.items())
+        asked, probe = _read_scope(request.query_params), SearchRequest()
+        probe.session.org_id, probe.session.user_id = asked["org"], asked["user"]
+        probe.session.app_name, probe.session.session_id = asked["app"], asked["session"]
+        bind_request(probe, caller)
+
+    async def _access_for(self, request: Request) -> Access:
+        asked, send = _read_scope(request.query_params), partial(self._send, request.headers)
+        if (store := asked["store"]) and not _STORE_ID.fullmatch(store):
+            [reply] = await send(GetStoreRequest(org_id=asked["org"], name=store))
+            store = reply.store.id
+        return Access(
+            send=send,
+            org_id=asked["org"],
+            user_id=asked["user"],
+            store_id=store,
+            app_name=asked["app"],
+            session_id=asked["session"],
+            include_org_wide=asked["include_org_wide"] == "true",
+        )
+
+    async def _send(self, headers: Headers, request: Message) -> list[Any]:
+        method, transport = self._methods[type(request)], ToolTransport(headers)
+        await self._gate.serve(call := Call(method, transport, request.SerializeToString()))
+        if call.failure:
+            info = error_details_pb2.ErrorInfo()
+            call.failure.details[0].Unpack(info)
+            raise Refused(call.failure.message, info.reason)
+        assert call.reply is not None
+        reply_type = GetMessageClass(method.descriptor.output_type)
+        return [reply_type.FromString(batch) for batch in (*transport.batches, call.reply)]
