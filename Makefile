@@ -30,7 +30,7 @@ test-mesh: .venv/.dev
 	$(BIN)/pytest tests/mesh
 
 soak: .venv/.dev
-	RECALLD_SOAK_FAULTS=200 RECALLD_FUZZ_REQUESTS=100000 $(BIN)/pytest -s --timeout 0 tests/faults tests/fuzz
+	RECALLD_SOAK_FAULTS=1000 RECALLD_FUZZ_REQUESTS=500000 $(BIN)/pytest -s --timeout 0 tests/faults tests/fuzz
 
 # LOCOMO=PATH, BEAM=PATH and MEMDAILY=PATH add the benchmarks of quality.
 bench: install

@@ -76,6 +76,13 @@ class _Audit:
         for user in self._ledger.memories:
             yield from self._memories(user)
             yield from self._sessions(user)
+            state = self._client.insist("GetState", {"session": self._ledger.session(user, "")})
+            if dict(state.user_json) != self._ledger.state[user]:
+                yield f"state: {self._ledger.state[user]} is {state.user_json}"
+        for session, remaining in self._ledger.redacted:
+            texts = [text for turn in stored_turns(self._client, session) for _, text in turn]
+            if [text for text in texts if COMMON_WORD in text] != [remaining]:
+                yield f"redaction: {session} holds {texts}"
         yield from (f"doubled: {text}" for text, count in self._texts.items() if count > 1)
         for texts in self._ledger.abandoned:
             if len({text in self._texts for text in texts}) > 1:

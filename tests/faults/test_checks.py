@@ -57,6 +57,15 @@ def store_what_nobody_sent(api, ledger):
     api.Remember(scope=ledger.scope("ann"), memory={"content": "stray ledger"})
 
 
+def put_back_older_state(api, ledger):
+    update = {"user": {"set_json": dict.fromkeys(ledger.state["ann"], "-1")}}
+    api.UpdateState(session=ledger.session("ann", ""), state_update=update)
+
+
+def store_a_redacted_text_again(api, ledger):
+    api.Ingest(session=ledger.redacted[0][0], messages=[{"role": "user", "content": "old ledger"}])
+
+
 @pytest.mark.parametrize(
     ("damage", "finding"),
     [
@@ -67,6 +76,8 @@ def store_what_nobody_sent(api, ledger):
         (cut_a_turn_short, "partial"),
         (store_half_an_abandoned_batch, "partial"),
         (store_what_nobody_sent, "unexpected"),
+        (put_back_older_state, "state"),
+        (store_a_redacted_text_again, "redaction"),
         ("UPDATE scopes SET size = size + 1", "a scope's size"),
         ("UPDATE sessions SET active_tokens = active_tokens + 1", "a session's counters"),
         ("UPDATE sessions SET compacted_id = compacted_id + 1", "the context of"),

@@ -35,8 +35,9 @@ def test_every_acknowledged_write_survives_exactly_once(request):
             assert logged_errors(server) == []
 
     writes = {"Remember", "BatchRemember", "Forget", "PushTurn", "Ingest", "Compact"}
-    assert ledger.acknowledged.keys() == writes
+    assert ledger.acknowledged.keys() >= writes
     if FAULTS:
+        assert ledger.redacted and all(ledger.state.values())
         counts = {
             "faults": Counter(kinds),
             "acknowledged writes": ledger.acknowledged,

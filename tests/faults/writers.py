@@ -38,6 +38,10 @@ class Ledger:
     memories: dict = field(default_factory=lambda: {user: {} for user in USERS})
     # By user and session id, a list of turns.
     sessions: dict = field(default_factory=dict)
+    # By user, the user's state as JSON.
+    state: dict = field(default_factory=lambda: {user: {} for user in USERS})
+    # Sessions and their forks, in an org of their own, with the one text that each must hold.
+    redacted: list = field(default_factory=list)
     # The texts of each write whose client gave up. All of them may be there, or none.
     abandoned: list = field(default_factory=list)
     acknowledged: Counter = field(default_factory=Counter)
@@ -61,6 +65,7 @@ class Writer:
         self._ledger = ledger
         self._client = client
         self._random = random.Random(seed)
+        self._name = seed
         self._user = user
         self._scope = ledger.scope(user)
         self._memories = ledger.memories[user]
@@ -71,6 +76,9 @@ class Writer:
         weights = {
             self.remember: 3,
             self.replace: 2,
+            self.update: 1,
+            self.set_state: 1,
+            self.fork_and_redact: 0.3,
             self.batch_remember: 2,
             self.forget: 2,
             self.push_turn: 4,
@@ -96,6 +104,35 @@ class Writer:
         reply = self._write("Remember", {"scope": self._scope, "memory": memory, **condition})
         assert reply.memory.revision == revision + 1, reply
         self._memories[memory["id"]] = Remembered(memory["content"], revision + 1)
+
+    def update(self):
+        if not (active := [key for key in self._own_ids[-20:] if self._memories[key].active]):
+            return
+        memory = {"id": self._random.choice(active), "content": self._text()}
+        revision = self._memories[memory["id"]].revision
+        fields = {"scope": self._scope, "memory": memory, "update_mask": {"paths": ["content"]}}
+        assert self._write("UpdateMemory", fields).memory.revision == revision + 1
+        self._memories[memory["id"]] = Remembered(memory["content"], revision + 1)
+
+    def set_state(self):
+        """A late copy of an earlier request must not put its value back."""
+        values = {f"{self._name}.{self._random.randrange(3)}": str(next(self._ledger.numbers))}
+        update = {"user": {"set_json": values}}
+        session = self._ledger.session(self._user, "")
+        self._write("UpdateState", {"session": session, "state_update": update})
+        self._ledger.state[self._user] |= values
+
+    def fork_and_redact(self):
+        session = self._ledger.session(self._user, self._word())
+        session["org_id"] += "-redacted"
+        messages = self._turn(2)
+        ids = self._write("Ingest", {"session": session, "messages": messages}).ids
+        self._write("UpdateSession", {"session": session, "title": "Original"})
+        fork = self._write("ForkSession", {"session": session}).info.session.session_id
+        reply = self._write("RedactMessages", {"session": session, "ids": ids[:1]})
+        assert (reply.redacted_count, reply.copies_redacted) == (1, 1), reply
+        for each in (session, session | {"session_id": fork}):
+            self._ledger.redacted.append((each, messages[1]["content"]))
 
     def batch_remember(self):
         memories = [self._new_memory() for _ in range(self._random.randint(2, 6))]
@@ -197,6 +234,9 @@ def write_some(ledger, client, seed, steps):
         writer = Writer(ledger, client, f"{seed}-{user}", user)
         writer.ingest(12)
         writer.batch_remember()
+        writer.update()
+        writer.set_state()
+        writer.fork_and_redact()
         for _ in range(steps):
             writer.step()
         writer.compact()
