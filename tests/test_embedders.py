@@ -19,6 +19,7 @@ from recalld_server.providers.embedders.model_files import DEFAULT_MODEL
 from recalld_server.providers.hub import find_model_file
 from recalld_server.settings import Settings
 from tests.support.fake_openai import ERROR_TEXT, FakeOpenAI
+from tests.support.tiny_models import write_decoder
 
 DOCUMENT, QUERY = InputType.DOCUMENT, InputType.QUERY
 KINDS = ["local", "openai", "hash"]
@@ -127,6 +128,13 @@ async def test_local_explains_a_broken_or_missing_file(embedder, model_folder, f
     (model_folder / file).unlink()
     with pytest.raises(StartupError, match=file):
         await embedder("local", model=str(model_folder))
+
+
+async def test_local_runs_a_decoder_with_an_empty_cache(embedder, tmp_path):
+    local = await embedder("local", model=str(write_decoder(tmp_path / "a", ["tea"])))
+    assert np.allclose(await local.embed(["tea"], QUERY), [[0, 1 / 3, 1 / 3, 1 / 3]])
+    with pytest.raises(StartupError, match="needs the input 'pixel_values'"):
+        await embedder("local", model=str(write_decoder(tmp_path / "b", ["tea"], "pixel_values")))
 
 
 @pytest.mark.parametrize("background", [True, False])

@@ -167,21 +167,40 @@ async def test_openai_gets_a_bounded_transcript_and_is_retried(provider):
     assert f"[2023-05-08] Ada: {CHAT[0].content}" in transcript and len(transcript) < 50_000
 
 
-async def assert_falls_back_or_fails(caplog, **options):
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("word " * 9999, 8), ("迁移" * 9999, 8), ("a", 900)],
+    ids=["prose", "cjk", "many"],
+)
+async def test_a_setting_bounds_what_openai_is_sent(provider, text, count):
+    entries = [said("user", f"{number}. {text}") for number in range(count)]
+    await summarize(entries, summarizer_input_tokens=3000, **provider.options)
+    sent = [message["content"] for message in provider.requests[-1].body["messages"]]
+    assert 2000 < sum(map(estimate_tokens, sent)) <= 3000
+    assert count > 8 or all(f"{number}. {text[:20]}" in sent[1] for number in range(count))
+
+
+@pytest.mark.parametrize("behaviour", ["unauthorized", "openai_no_quota", "rejected"])
+async def test_a_failure_that_no_retry_mends_has_its_own_reason(provider, caplog, behaviour):
+    provider.behaviour = behaviour
+    reason = reasons.ERROR_REASON_PROVIDER_FAILED
+    await assert_falls_back_or_fails(caplog, reason, **provider.options)
+
+
+async def assert_falls_back_or_fails(
+    caplog, reason=reasons.ERROR_REASON_SUMMARIZER_UNAVAILABLE, **options
+):
     assert await summarize(CHAT, **options) == Summary(SUMMARY, "deterministic")
     with pytest.raises(CallError) as refusal:
         await summarize(CHAT, summarizer_fallback=False, **options)
-    assert refusal.value.reason == reasons.ERROR_REASON_SUMMARIZER_UNAVAILABLE
+    assert refusal.value.reason == reason
     assert ERROR_TEXT not in str(refusal.value) + caplog.text
 
 
 @pytest.mark.parametrize(
     "fault",
     [
-        *(
-            {"behaviour": name}
-            for name in ("down", "unauthorized", "error_body", "garbage", "disconnect", "hang")
-        ),
+        *({"behaviour": name} for name in ("down", "error_body", "garbage", "disconnect", "hang")),
         *(
             {"chat_reply": reply}
             for reply in (None, " \n\u200b", "\u3164\u2800", "<think>Hm", "word " * 101, {"a": 1})
@@ -212,6 +231,22 @@ async def test_a_refusal_is_no_summary(provider, caplog):
 async def test_a_models_thoughts_are_no_part_of_the_summary(provider, reply):
     provider.chat_reply = reply
     assert await summarize(CHAT, **provider.options) == Summary("Ada moved.", "openai")
+
+
+@pytest.mark.parametrize(
+    ("message", "reply"),
+    [
+        ("", "Ada asked why </think> shows in replies."),
+        ("", "Ada's parser stops at `</think>`\nShe will mend it."),
+        ("", "The model wrote <think>Hm</think>\nand then stopped."),
+        ("It printed Hm.</think>", "The output was: Hm.</think>\nAda wants it hidden."),
+    ],
+)
+async def test_a_summary_that_mentions_a_tag_of_thoughts_stays_whole(provider, message, reply):
+    for thoughts in ("", "<think>Hm.</think>\n"):
+        provider.chat_reply = thoughts + reply
+        summary = await summarize([*CHAT, said("user", message)], **provider.options)
+        assert summary == Summary(reply, "openai")
 
 
 class OwnSummarizer(summarizer_pb2_grpc.SummarizerServiceServicer):

@@ -157,7 +157,7 @@ class App:
     def _after_append(self, session: SessionRef, appended: Appended) -> None:
         self.cache.note_write(session.scope)
         if appended.needs_embedding:
-            self.backlog.worker.wake.set()
+            self.backlog.worker.notify(session.scope)
         self.compactor.consider(session, appended.active_entries, appended.active_tokens)
 
 

@@ -135,6 +135,9 @@ class Settings:
     embedder_api_key: str = setting("", "openai: the API key.", secret=True)
     embedder_timeout: float = setting(10.0, "openai: seconds for one request.", least=0.05)
     embedder_batch: int = setting(64, "Texts in one request to the embedder.", least=1)
+    embedder_concurrency: int = setting(
+        4, "openai: requests that one org can have in flight for each kind of work.", least=1
+    )
 
     # Search
     language: str = setting(
@@ -185,6 +188,9 @@ class Settings:
     summarizer_address: str = setting("", "grpc: host:port. Setting it enables grpc.")
     summarizer_tls_ca: str = setting("", "grpc: PEM roots. Connects with TLS when set.")
     summarizer_timeout: float = setting(30.0, "Seconds for one summary.", least=0.05)
+    summarizer_input_tokens: int = setting(
+        12_000, "openai: tokens in one request, instructions included.", least=500
+    )
     summarizer_fallback: bool = setting(
         True, "When a summarizer fails, use deterministic rather than fail the call."
     )

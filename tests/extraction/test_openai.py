@@ -91,16 +91,22 @@ GARBAGE = [
 @pytest.mark.parametrize("text", GARBAGE, ids=range(len(GARBAGE)))
 def test_garbage_is_refused_and_its_cost_is_counted(api, provider, scope, session, text):
     provider.chat_reply = text
-    with refused("UNAVAILABLE", "EXTRACTOR_UNAVAILABLE"):
+    with refused("FAILED_PRECONDITION", "PROVIDER_FAILED"):
         tell(api, session, "s1", None, "Oslo")
     assert memories(api, scope) == []
     assert api.GetStats(session=session).extraction.usage.output_tokens == 1
 
 
-@pytest.mark.parametrize("behaviour", ["down", "unauthorized", "rejected", "disconnect", "garbage"])
+LASTING = ["unauthorized", "rejected", "openai_no_quota"]
+
+
+@pytest.mark.parametrize("behaviour", ["down", "disconnect", "garbage", *LASTING])
 def test_a_failure_quotes_nothing_from_the_provider(api, provider, session, behaviour):
     provider.behaviour = behaviour
-    with refused("UNAVAILABLE", "EXTRACTOR_UNAVAILABLE") as caught:
+    status = ("UNAVAILABLE", "EXTRACTOR_UNAVAILABLE")
+    if behaviour in LASTING:
+        status = ("FAILED_PRECONDITION", "PROVIDER_FAILED")
+    with refused(*status) as caught:
         tell(api, session, "s1", None, "Oslo")
     assert ERROR_TEXT not in caught.value.details()
 

@@ -86,7 +86,7 @@ def test_a_bad_answer_writes_nothing_and_loses_nothing(api, scope, session, extr
         "too many": answering(*(fact(f"Fact {n}", 1) for n in range(51))),
         "bytes": lambda *_: b"\xff\xff\xff",
     }.get(bad) or answering(fact("Good", 1), BAD_FACTS[bad])
-    with refused("UNAVAILABLE", "EXTRACTOR_UNAVAILABLE"):
+    with refused("FAILED_PRECONDITION", "PROVIDER_FAILED"):
         api.ExtractMemories(session=session)
     assert memories(api, scope) == []
     failing = stats(api, session)

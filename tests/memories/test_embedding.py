@@ -39,7 +39,8 @@ def served(database_url):
 def provider(served):
     provider = served[0]
     provider.behaviour, provider.upcoming, provider.delay = "ok", [], 0
-    provider.reject_containing = provider.max_inputs = None
+    provider.reject_containing = provider.max_inputs = provider.max_chars = None
+    provider.reject_status = 400
     provider.requests.clear()
     return provider
 
@@ -53,7 +54,7 @@ def unavailable():
     return refused("UNAVAILABLE", "EMBEDDER_UNAVAILABLE", "embedder")
 
 
-@pytest.mark.parametrize("fault", ["down", "wrong_width", "rejected"])
+@pytest.mark.parametrize("fault", ["down", "wrong_width"])
 def test_during_an_outage_writes_are_refused_and_reads_use_keywords(api, provider, scope, fault):
     earlier = {"scope": scope, "memory": {"id": "tea", "content": "likes tea"}, "request_id": "r"}
     first = api.Remember(**earlier)
@@ -76,6 +77,23 @@ def test_during_an_outage_writes_are_refused_and_reads_use_keywords(api, provide
     assert not batch.hits[0].HasField("relevance")
     provider.behaviour = "ok"
     assert not api.Recall(scope=scope, query="tea")[0].degraded
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("openai_no_quota", "quota"), ("unauthorized", "API key"), ("rejected", "every text")],
+)
+def test_a_failure_that_no_retry_mends_has_a_status_that_is_not_retried(
+    api, provider, scope, fault, words
+):
+    remember(api, scope, "likes tea")
+    provider.behaviour = fault
+    with refused("FAILED_PRECONDITION", "PROVIDER_FAILED", "embedder", words):
+        remember(api, scope)
+    with refused("FAILED_PRECONDITION", "PROVIDER_FAILED", "embedder", words):
+        api.recall(scope, "tea", mode=SEMANTIC)
+    (batch,) = api.Recall(scope=scope, query="tea")
+    assert batch.degraded and len(batch.hits) == count(api, scope) == 1
 
 
 def test_calls_that_need_no_vector_never_ask_the_embedder(api, provider, scope):
@@ -140,10 +158,13 @@ def test_queries_and_single_writes_go_ahead_of_bulk_work(api, provider, scope):
         assert [len(batch.result()) for batch in bulk] == [100] * 4
 
 
-def test_a_text_that_the_provider_refuses_fails_only_its_own_call(api, provider, scope):
-    provider.delay, provider.reject_containing = 0.1, "poison"
+@pytest.mark.parametrize(("status", "reason"), [(400, "INVALID_FIELD"), (500, "PROVIDER_FAILED")])
+def test_a_text_that_the_provider_fails_on_fails_only_its_own_call(
+    api, provider, scope, status, reason
+):
+    provider.delay, provider.reject_containing, provider.reject_status = 0.05, "poison", status
     outcomes = at_once(lambda n: remember(api, scope, "poison" if n == 12 else f"note {n}"), 16)
-    assert reasons(outcomes) == [outcomes[12]] == ["INVALID_FIELD"]
+    assert reasons(outcomes) == [outcomes[12]] == [reason]
     assert count(api, scope) == 15
 
 
@@ -156,10 +177,19 @@ def test_a_refused_batch_names_the_memory(api, provider, scope, place):
     assert count(api, scope) == 0
 
 
-def test_a_batch_too_large_for_the_provider_is_sent_in_parts(api, provider, scope):
-    provider.max_inputs = 3
+def test_a_query_longer_than_the_providers_window_is_cut_to_fit(api, provider, scope):
+    remember(api, scope, "likes tea", id="tea")
+    provider.max_chars = 2000
+    assert recalled(api, scope, "who likes tea " * 500, mode=SEMANTIC) == ["tea"]
+
+
+def test_a_batch_or_a_memory_too_large_for_the_provider_is_sent_in_parts(api, provider, scope):
+    provider.max_inputs = 10
     remember_all(api, scope, notes(20))
-    assert count(api, scope) == 20
+    text = " ".join(f"Invoice {n} was filed with the accounts office." for n in range(190))
+    remember(api, scope, "Minutes", id="long", parts=[{"text": f"{text}\nBiscuit fears thunder"}])
+    assert count(api, scope) == 21
+    assert recalled(api, scope, "Biscuit fears thunder", mode=SEMANTIC, limit=1) == ["long"]
 
 
 def test_the_local_model_finds_meaning_beyond_its_window(start_server, empty_database, scope):

@@ -1,13 +1,15 @@
 """Embedding in the background, and Flush. Each test has a database of its own to watch."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from google.rpc.error_details_pb2 import RetryInfo
 
 from tests.sessions.talk import FOLD_ALL, chat, compact, ingest, push, user
-from tests.support.api import refused
+from tests.support.api import detail, refused
 from tests.support.databases import sql
-from tests.support.servers import eventually
+from tests.support.servers import eventually, run_recalld
 
 SEMANTIC = "RECALL_MODE_SEMANTIC"
 
@@ -135,28 +137,54 @@ def test_a_text_that_the_provider_always_fails_on_is_set_aside(
     eventually(lambda: not pending(api, session))
     api.Flush(session=session)
 
+    # A text that is refused outright is set aside at once.
+    provider.reject_status = 400
+    ingest(api, session, [user("More poison")])
+    api.Flush(session=session)
+    assert not pending(api, session)
+
+    def jobs(*arguments):
+        ran = run_recalld("jobs", *arguments, "--json", "--database-url", empty_database)
+        return json.loads(ran.stdout)
+
+    listed = jobs("list", "--org", session["org_id"])
+    assert [job["entry_id"] for job in listed] == [1, 3]
+    assert {name: listed[0][name] for name in session} == session
     provider.reject_containing = None
-    sql(empty_database, "UPDATE embedding_queue SET due_at = now()")
+    assert [jobs("retry", "--org", "another"), jobs("retry")] == [{"retried": 0}, {"retried": 2}]
     eventually(lambda: not sql(empty_database, "SELECT 1 FROM embedding_queue"))
     assert api.search(session, "poison", mode=SEMANTIC)[0].relevance > 0.99
 
 
-def test_one_orgs_backlog_does_not_hold_up_another(start, provider, session):
-    api = start().api
-    provider.delay = 0.1
-    crowd = [session | {"org_id": "crowd", "user_id": f"u{number}"} for number in range(12)]
-    for named in crowd:
-        ingest(api, named, chat(256))
+def test_one_orgs_backlog_holds_up_no_other_and_its_users_share_requests(start, provider, session):
+    api = start("--embedder-timeout", 100).api
+    provider.hold_containing = "Parcel"
+    crowd = [session | {"org_id": "crowd", "user_id": f"u{number}"} for number in range(70)]
+    # More scopes, jobs and texts than the worker and the embedder take from one org at once.
+    for number, named in enumerate(crowd):
+        ingest(api, named, chat(1, start=number) if number > 3 else chat(256, start=100))
+    eventually(lambda: len(provider.requests) > 4)
+
     ingest(api, session, [user("An aardvark")])
     eventually(lambda: not pending(api, session))
-    assert sum(pending(api, named) for named in crowd) > 6 * 256
+    assert api.search(session, "aardvark", mode=SEMANTIC)[0].relevance > 0.5
+    assert pending(api, crowd[0]) == 256
+    assert sum("Parcel" in request.body["input"][0] for request in provider.requests) == 4
+
+    provider.release()
+    eventually(lambda: not any(pending(api, named) for named in crowd), 60)
+    singles = {chat(1, start=number)[0]["content"] for number in range(4, 70)}
+    assert max(len(singles & set(request.body["input"])) for request in provider.requests) > 1
 
 
-def test_many_users_messages_share_calls_to_the_provider(start, provider, session):
+def test_the_backlog_waits_as_long_as_the_provider_asks(start, provider, session, empty_database):
     api = start().api
-    provider.delay = 0.5
-    users = [session | {"user_id": f"u{number}"} for number in range(40)]
-    for number, named in enumerate(users):
-        ingest(api, named, chat(1, start=number))
-    eventually(lambda: not any(pending(api, named) for named in users))
-    assert max(len(request.body["input"]) for request in provider.requests) > 1
+    provider.requests.clear()
+    provider.upcoming = ["openai_rate_limit"]
+    ingest(api, session, chat(3))
+    waiting = "SELECT failures FROM embedding_queue WHERE lease IS NULL AND due_at > now() + '30 s'"
+    assert eventually(lambda: sql(empty_database, waiting)) == [(0,)] * 3
+    with refused("UNAVAILABLE", "EMBEDDER_UNAVAILABLE", "pause") as caught:
+        api.Flush(session=session)
+    assert detail(caught.value, RetryInfo).retry_delay.seconds > 20
+    assert len(provider.requests) == 1

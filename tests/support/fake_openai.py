@@ -34,7 +34,25 @@ SPOILED_ROWS = {
     "not_finite": lambda rows: [(index, vector * np.nan) for index, vector in rows],
     "zero": lambda rows: [(index, vector * 0) for index, vector in rows],
 }
-BEHAVIOURS = {"ok", "hang", "disconnect", "garbage", *ERROR_STATUS, *SPOILED_ROWS}
+
+
+def _error_body(code, message=ERROR_TEXT):
+    return json.dumps({"error": {"message": message, "type": code, "param": None, "code": code}})
+
+
+_RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "60s"}
+_GEMINI_ERROR = {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": [_RETRY_INFO]}
+_DASHSCOPE_HELP = "See https://help.aliyun.com/zh/model-studio/error-code#token-limit"
+# The status, body and headers with which providers throttle. The first three ask for 60 s.
+THROTTLING = {
+    "openai_rate_limit": (429, _error_body("rate_limit_exceeded"), {"Retry-After": "60"}),
+    "azure_rate_limit": (429, _error_body("429"), {"retry-after-ms": "60000"}),
+    "gemini_rate_limit": (429, json.dumps([{"error": _GEMINI_ERROR}]), {}),
+    "short_rate_limit": (429, _error_body("429"), {"retry-after-ms": "400", "Retry-After": "99"}),
+    "dashscope_rate_limit": (429, _error_body("insufficient_quota", _DASHSCOPE_HELP), {}),
+    "openai_no_quota": (429, _error_body("insufficient_quota"), {}),
+}
+BEHAVIOURS = {"ok", "hang", "disconnect", "garbage", *THROTTLING, *ERROR_STATUS, *SPOILED_ROWS}
 
 
 @dataclass
@@ -56,14 +74,20 @@ class FakeOpenAI:
         self.encoding = None  # "float" or "base64", whatever the request asks for
         self.reject_containing = None  # an input that holds this text gets a 400
         self.reject_status = 400  # or this
-        self.max_inputs = None  # a request with more inputs gets a 413
+        self.max_inputs = None  # a request with more inputs gets `limit_status`
+        self.max_chars = None  # and so does one with a longer input
+        self.limit_status = 413  # as TEI; 400 as DashScope, Gemini and Voyage; 500 as llama.cpp
+        self.hold_containing = None  # a request that holds this text waits for `release`
+        self.files = {}  # by path, the bytes that a GET is answered with, as a model hub's are
+        self._released = threading.Event()
         self.requests = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,))
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.port = self._server.server_port
+        self.url = f"http://127.0.0.1:{self.port}/v1"
 
     def __enter__(self):
         self._thread.start()
@@ -71,9 +95,13 @@ class FakeOpenAI:
 
     def __exit__(self, *_):
         self._closing.set()
+        self.release()
         self._server.shutdown()
         self._server.server_close()
         self._thread.join()
+
+    def release(self):
+        self._released.set()
 
     def vector(self, text, dimensions=None):
         """The unit vector served for a text. Texts that share words are close."""
@@ -86,12 +114,16 @@ class FakeOpenAI:
         return (total / np.linalg.norm(total)).astype("<f4")
 
     def answer(self, request):
-        """The status and body, or None to close the connection without a word."""
+        """The status, the body and maybe headers, or None to close the connection at once."""
         with self._lock:
             self.requests.append(request)
             behaviour = self.upcoming.pop(0) if self.upcoming else self.behaviour
         assert behaviour in BEHAVIOURS, behaviour
         self._closing.wait(self.delay)
+        if self.hold_containing and self.hold_containing in json.dumps(request.body):
+            self._released.wait(120)
+        if behaviour in THROTTLING:
+            return THROTTLING[behaviour]
         if behaviour == "hang":
             self._closing.wait(120)
         if behaviour in ("hang", "disconnect"):
@@ -114,7 +146,9 @@ class FakeOpenAI:
         if self.reject_containing and any(self.reject_containing in text for text in texts):
             return _error(self.reject_status)
         if self.max_inputs and len(texts) > self.max_inputs:
-            return _error(413)
+            return _error(self.limit_status)
+        if self.max_chars and max(map(len, texts)) > self.max_chars:
+            return _error(self.limit_status)
         rows = list(enumerate(self.vector(text, body.get("dimensions")) for text in texts))
         packed = (self.encoding or body.get("encoding_format")) == "base64"
         data = [
@@ -176,12 +210,25 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(content)))
-            if status == 429:
-                self.send_header("Retry-After", provider.retry_after)
+            usual = {"Retry-After": provider.retry_after} if status == 429 else {}
+            for name, value in (answer[2] if len(answer) > 2 else usual).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
         except ConnectionError:
             pass  # The client gave up waiting.
+
+    def do_HEAD(self):
+        content = self.server.provider.files.get(self.path)
+        self.send_response(404 if content is None else 200)
+        self.send_header("Content-Length", str(len(content or b"")))
+        self.send_header("ETag", '"1"')
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.server.provider.files.get(self.path, b""))
 
     def log_message(self, *_):
         pass

@@ -21,6 +21,20 @@ def write_encoder(folder, words, *, files=None, pools_itself=False):
     return _write(folder, words, nodes, np.eye(len(SPECIAL) + len(words)))
 
 
+def write_decoder(folder, words, cache_name="past_key_values.0.key"):
+    """As `write_encoder`, but what the input `cache_name` holds comes before the tokens."""
+    width = len(SPECIAL) + len(words)
+    shape = ["batch", 1, "past_sequence_length", width]
+    cache = helper.make_tensor_value_info(cache_name, TensorProto.FLOAT, shape)
+    nodes = [
+        helper.make_node("Gather", ["table", "input_ids"], ["new"]),
+        helper.make_node("Constant", [], ["heads"], value_ints=[1]),
+        helper.make_node("Squeeze", [cache_name, "heads"], ["old"]),
+        helper.make_node("Concat", ["old", "new"], ["last_hidden_state"], axis=1),
+    ]
+    return _write(folder, words, nodes, np.eye(width), [cache])
+
+
 def write_cross_encoder(folder, worth, *, classes=1):
     """A pair's score is the sum of `worth` over the words of its second text."""
     column = np.array([0] * len(SPECIAL) + list(worth.values()))[:, None]
@@ -33,7 +47,7 @@ def write_cross_encoder(folder, worth, *, classes=1):
     return _write(folder, list(worth), nodes, table)
 
 
-def _write(folder, words, nodes, table):
+def _write(folder, words, nodes, table, more_inputs=()):
     folder.mkdir(parents=True, exist_ok=True)
     inputs = [
         helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "tokens"])
@@ -41,7 +55,7 @@ def _write(folder, words, nodes, table):
     ]
     output = helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)
     weights = [numpy_helper.from_array(table.astype(np.float32), "table")]
-    graph = helper.make_graph(nodes, "tiny", inputs, [output], weights)
+    graph = helper.make_graph(nodes, "tiny", [*inputs, *more_inputs], [output], weights)
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
     onnx.save(model, folder / "model.onnx")
     tokenizer = {

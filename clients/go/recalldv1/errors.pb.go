@@ -85,7 +85,7 @@ const (
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 26
 	// FAILED_PRECONDITION: the server has no extractor, or the session opted out.
 	ErrorReason_ERROR_REASON_EXTRACTION_OFF ErrorReason = 28
-	// UNAVAILABLE: the extractor failed, or its answer was not valid.
+	// UNAVAILABLE: the extractor is unreachable, busy or too slow. Retry.
 	ErrorReason_ERROR_REASON_EXTRACTOR_UNAVAILABLE ErrorReason = 29
 	// NOT_FOUND: the user has no such session, or it has expired.
 	ErrorReason_ERROR_REASON_SESSION_NOT_FOUND ErrorReason = 30
@@ -93,6 +93,9 @@ const (
 	ErrorReason_ERROR_REASON_SESSION_ID_TAKEN ErrorReason = 31
 	// ABORTED: what this `request_id` wrote has been erased. Don't send it again.
 	ErrorReason_ERROR_REASON_REQUEST_ERASED ErrorReason = 32
+	// FAILED_PRECONDITION: the embedder, summarizer or extractor failed in a way
+	// that a retry won't mend, such as a refused key or a used-up quota.
+	ErrorReason_ERROR_REASON_PROVIDER_FAILED ErrorReason = 33
 )
 
 // Enum value maps for ErrorReason.
@@ -130,6 +133,7 @@ var (
 		30: "ERROR_REASON_SESSION_NOT_FOUND",
 		31: "ERROR_REASON_SESSION_ID_TAKEN",
 		32: "ERROR_REASON_REQUEST_ERASED",
+		33: "ERROR_REASON_PROVIDER_FAILED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":            0,
@@ -164,6 +168,7 @@ var (
 		"ERROR_REASON_SESSION_NOT_FOUND":      30,
 		"ERROR_REASON_SESSION_ID_TAKEN":       31,
 		"ERROR_REASON_REQUEST_ERASED":         32,
+		"ERROR_REASON_PROVIDER_FAILED":        33,
 	}
 )
 
@@ -199,7 +204,7 @@ var File_recalld_v1_errors_proto protoreflect.FileDescriptor
 const file_recalld_v1_errors_proto_rawDesc = "" +
 	"\n" +
 	"\x17recalld/v1/errors.proto\x12\n" +
-	"recalld.v1*\xe8\b\n" +
+	"recalld.v1*\x8a\t\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aERROR_REASON_INVALID_FIELD\x10\x01\x12\x1f\n" +
@@ -233,7 +238,8 @@ const file_recalld_v1_errors_proto_rawDesc = "" +
 	"\"ERROR_REASON_EXTRACTOR_UNAVAILABLE\x10\x1d\x12\"\n" +
 	"\x1eERROR_REASON_SESSION_NOT_FOUND\x10\x1e\x12!\n" +
 	"\x1dERROR_REASON_SESSION_ID_TAKEN\x10\x1f\x12\x1f\n" +
-	"\x1bERROR_REASON_REQUEST_ERASED\x10 B\x84\x01\n" +
+	"\x1bERROR_REASON_REQUEST_ERASED\x10 \x12 \n" +
+	"\x1cERROR_REASON_PROVIDER_FAILED\x10!B\x84\x01\n" +
 	"\x0ecom.recalld.v1B\vErrorsProtoP\x01Z\x1crecalld.dev/client/recalldv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Recalld.V1\xca\x02\n" +
 	"Recalld\\V1\xe2\x02\x16Recalld\\V1\\GPBMetadata\xea\x02\vRecalld::V1b\x06proto3"

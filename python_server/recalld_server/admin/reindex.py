@@ -1,6 +1,8 @@
 """Embeds everything again. Each row records its embedder's epoch, so a rerun goes on from there."""
 
-from collections.abc import Callable
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Memory
@@ -10,10 +12,12 @@ from recalld_server.db.values import array, to_json
 from recalld_server.db.vectors import VectorBatch
 from recalld_server.errors import StartupError
 from recalld_server.memories.drafts import searchable_text
-from recalld_server.providers.embedders.base import EmbedderError
+from recalld_server.providers.embedders.base import EmbedderError, Vectors
 from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT, Embeddings
 from recalld_server.sessions.backlog import embed_what_is_accepted
 from recalld_server.sessions.drafts import text_to_embed
+
+log = logging.getLogger(__name__)
 
 _BATCH = 128
 _TEXT_OF: dict[str, Callable[[bytes], str]] = {
@@ -63,12 +67,7 @@ class Reindex:
         if not (page := await self._db.rows(within_page(select, "key"), params)):
             return []
         keys = [row[1] for row in page]
-        try:
-            embedded = await embed_what_is_accepted(
-                self._embeddings, [_TEXT_OF[table](row[0]) for row in page]
-            )
-        except EmbedderError as error:
-            raise StartupError(f"the embedder failed: {error}. Run this again to go on") from error
+        embedded = await self._embed([_TEXT_OF[table](row[0]) for row in page])
         vectors = VectorBatch()
         rows = [{"key": key, **vectors.add(own)} for key, own in zip(keys, embedded, strict=True)]
         await self._db.rows(
@@ -80,3 +79,14 @@ class Reindex:
             {**params, "keys": array(keys), "rows": to_json(rows), "vectors": vectors.param},
         )
         return keys
+
+    async def _embed(self, texts: Sequence[str]) -> Sequence[Vectors | None]:
+        while True:
+            try:
+                return await embed_what_is_accepted(self._embeddings, texts)
+            except EmbedderError as error:
+                if not error.retry_after:
+                    problem = f"the embedder failed: {error}. Run this again to go on"
+                    raise StartupError(problem) from error
+                log.info("waiting %.0f s, as the provider asks", error.retry_after)
+                await asyncio.sleep(error.retry_after)

@@ -5,12 +5,17 @@ import sys
 
 import click
 
-from recalld_server.cli import client_commands, server, transfer_commands
+from recalld_server.cli import client_commands, job_commands, server, transfer_commands
 from recalld_server.errors import CallError, StartupError
 
 
 @click.group(
-    commands=[*server.COMMANDS, *client_commands.COMMANDS, *transfer_commands.COMMANDS],
+    commands=[
+        *server.COMMANDS,
+        *client_commands.COMMANDS,
+        *transfer_commands.COMMANDS,
+        job_commands.jobs,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="recalld", prog_name="recalld")

@@ -17,7 +17,7 @@ from recalld_server.settings import Settings
 
 _MAX_NUMBER = 2**31 - 1
 _MAX_SECONDS = 2_000_000
-_DATABASE = ("database_url", "data_dir", "postgres_bin", "log_")
+DATABASE_SETTINGS = ("database_url", "data_dir", "postgres_bin", "log_")
 
 
 def _not_nan(context: click.Context, parameter: click.Parameter, value: float) -> float:
@@ -63,7 +63,7 @@ def with_settings(*prefixes: str) -> Callable[[Command], Command]:
     return options(*(_option(each) for each in fields(Settings) if each.name.startswith(prefixes)))
 
 
-def _settings_and_logging(given: dict[str, Any]) -> Settings:
+def settings_and_logging(given: dict[str, Any]) -> Settings:
     from recalld_server.observability.logs import configure_logging
 
     settings = Settings(**given)
@@ -91,7 +91,7 @@ def _is_given(setting: str) -> bool:
 @with_settings("")
 def serve(**given: Any) -> None:
     """Run the server. Every option is also a variable, such as RECALLD_LISTEN."""
-    settings = _settings_and_logging(given)
+    settings = settings_and_logging(given)
     from recalld_server.runtime.processes import run_server
 
     run_server(settings)
@@ -99,7 +99,7 @@ def serve(**given: Any) -> None:
 
 @click.command()
 @click.option("--citus", is_flag=True, help="Then distribute the tables by org.")
-@with_settings(*_DATABASE)
+@with_settings(*DATABASE_SETTINGS)
 def migrate(citus: bool, **given: Any) -> None:
     """Bring the database's schema up to date. Safe beside running servers."""
     from recalld_server.db import migrate as schema
@@ -113,12 +113,12 @@ def migrate(citus: bool, **given: Any) -> None:
             if citus:
                 click.echo(f"Distributed {len(await schema.distribute(connection))} tables by org.")
 
-    with database_url(_settings_and_logging(given), share=True) as url:
+    with database_url(settings_and_logging(given), share=True) as url:
         asyncio.run(run(url))
 
 
 @click.command()
-@with_settings(*_DATABASE, "embedder", "prepared_statements")
+@with_settings(*DATABASE_SETTINGS, "embedder", "prepared_statements")
 def reindex(**given: Any) -> None:
     """Embed everything again with the given embedder. If it stops, run it again to go on."""
     from recalld_server.admin.reindex import Reindex
@@ -126,7 +126,7 @@ def reindex(**given: Any) -> None:
     from recalld_server.providers.embedders.record import begin_reindex
     from recalld_server.runtime.startup import database_url, open_storage
 
-    settings = _settings_and_logging(given | {"statement_timeout": BULK_TIMEOUT})
+    settings = settings_and_logging(given | {"statement_timeout": BULK_TIMEOUT})
 
     async def run(url: str) -> None:
         async with open_storage(url, settings, begin_reindex, reindexing=True) as (db, embeddings):

@@ -34,6 +34,14 @@ WHERE s.org_id = %(org)s AND s.scope_id = %(scope)s AND s.base = %(base)s
 """
 
 
+def _is_outage(error: ExtractorError | CallError) -> bool:
+    if isinstance(error, ExtractorError):
+        return error.is_down
+    if error.reason == reasons.ERROR_REASON_PROVIDER_FAILED:
+        return "field" not in error.details  # With a field, one text is the cause.
+    return error.reason in _OUTAGES
+
+
 class BackgroundExtraction:
     def __init__(self, db: Database, steps: Steps, epoch: int, settings: Settings) -> None:
         self._db = db
@@ -55,8 +63,7 @@ class BackgroundExtraction:
             async with self._steps.lock_for(session.scope):
                 more = await self._step(job, session)
         except (ExtractorError, CallError) as error:
-            is_down = error.reason in _OUTAGES if isinstance(error, CallError) else error.is_down
-            if not is_down:
+            if not _is_outage(error):
                 raise JobError(describe(error)) from None
             # The job keeps its place in the worker, so other sessions' jobs wait too.
             log.warning("extraction is held up: %s", describe(error))

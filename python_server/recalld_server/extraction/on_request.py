@@ -55,8 +55,11 @@ class RequestedExtraction:
             async with self._steps.lock_for(session.scope):
                 reply = await self._run(self._steps, session, dry_run=request.dry_run)
         except ExtractorError as error:
+            if not error.retryable:
+                reason = reasons.ERROR_REASON_PROVIDER_FAILED
+                raise CallError(reason, describe(error), provider="extractor") from None
             reason, wait = reasons.ERROR_REASON_EXTRACTOR_UNAVAILABLE, max(error.retry_after, 1.0)
-            raise CallError(reason, describe(error), retry_after=min(wait, 60.0)) from None
+            raise CallError(reason, describe(error), retry_after=wait) from None
         if request.request_id and not request.dry_run:
             await self._save_receipt(session, receipt, reply)
         return _within_limit(reply)

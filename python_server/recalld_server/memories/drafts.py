@@ -8,8 +8,17 @@ from recalld.v1 import memory_pb2 as pb
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.images import take_images
 from recalld_server.memories.sources import read_sources
-from recalld_server.providers.embedders.base import EmbedderError, TextRejectedError, Vectors
-from recalld_server.providers.embedders.service import Embeddings, embedder_unavailable
+from recalld_server.providers.embedders.base import (
+    EmbedderError,
+    TextError,
+    TextRejectedError,
+    Vectors,
+)
+from recalld_server.providers.embedders.service import (
+    Embeddings,
+    embedder_fails_on,
+    embedder_unavailable,
+)
 from recalld_server.requests import checks
 from recalld_server.requests.metadata import read_metadata
 from recalld_server.search.text.analysis import Document, analyze_document
@@ -124,19 +133,15 @@ async def embed_drafts(drafts: Sequence[Draft], embeddings: Embeddings) -> None:
     if not (waiting := [draft for draft in drafts if draft.vectors is None]):
         return
     try:
-        embedded = await embeddings.checked_documents([draft.text for draft in waiting])
-    except TextRejectedError as error:
-        if len(waiting) == 1:
-            problem = f"must hold only text that the embedder accepts ({error})"
-            raise invalid(waiting[0].field, problem) from error
-        # Halving finds the text at fault, or gets past a provider's limit on a request's size.
-        middle = len(waiting) // 2
-        await embed_drafts(waiting[:middle], embeddings)
-        await embed_drafts(waiting[middle:], embeddings)
-        return
+        embedded = await embeddings.documents([draft.text for draft in waiting])
     except EmbedderError as error:
         raise embedder_unavailable(error) from error
     for draft, vectors in zip(waiting, embedded, strict=True):
+        if isinstance(vectors, TextRejectedError):
+            problem = f"must hold only text that the embedder accepts ({vectors})"
+            raise invalid(draft.field, problem)
+        if isinstance(vectors, TextError):
+            raise embedder_fails_on(draft.field, vectors)
         draft.vectors = vectors
 
 

@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 _CUT_SHORT = ("length", "content_filter")
-# Open reasoning models put their thoughts first, unless their server takes them out. Some
-# have the opening tag in their prompt template.
-_THOUGHTS = re.compile(r".*?</think>|\s*<think>.*", re.DOTALL)
+# Open reasoning models put their thoughts first, unless their server takes them out.
+_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Some have the opening tag in their prompt template. Their closing tag ends a line or precedes
+# JSON, and it is not set off as a word of a sentence would be.
+_CLOSING_TAG = re.compile(r"""(?<![ `'"(])</think>(?=[ \t]*(?:\r?\n|\{|```))""")
 
 
 class NoAnswerError(Exception):
@@ -30,5 +32,11 @@ def answer_text(reply: dict[str, Any]) -> str:
     raise NoAnswerError("the answer holds no text")
 
 
-def without_thoughts(text: str) -> str:
-    return text[thoughts.end() :] if (thoughts := _THOUGHTS.match(text)) else text
+def without_thoughts(answer: str, prompt: str = "") -> str:
+    """An answer may also speak of the tags, above all if its prompt does. It then stays whole."""
+    if thoughts := _THOUGHTS.match(answer):
+        return answer[thoughts.end() :]
+    tag = _CLOSING_TAG.search(answer)
+    if tag and "</think>" not in prompt and "<think>" not in answer[: tag.start()]:
+        return answer[tag.end() :]
+    return answer

@@ -6,17 +6,23 @@ from pathlib import Path
 import grpc
 
 from recalld_server.errors import StartupError
+from recalld_server.providers.loopback import is_loopback
 
 _OPTIONS = (
     # The default lets two minutes pass before a service that is back is tried again.
     ("grpc.max_reconnect_backoff_ms", 5000),
 )
+# What a service answers to every call, until its key or its address is changed.
+OPERATOR_CODES = ("UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED")
 
 
 class ProviderChannel:
     def __init__(self, address: str, api_key: str, tls_ca: str, *, flag: str) -> None:
         """`flag` is the start of the settings' names in messages, such as `--summarizer`."""
         self._address = address
+        # An address may start with a resolver's name, as dns:///localhost:9000 does.
+        host = address.rpartition("/")[2].rpartition(":")[0]
+        self._options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(host))))
         self._credentials = _credentials(tls_ca, flag)
         key = api_key.strip()
         if not (key.isascii() and key.isprintable()):
@@ -28,9 +34,9 @@ class ProviderChannel:
         """On first use, because a channel belongs to the event loop that it is made in."""
         if self._channel is None:
             self._channel = (
-                grpc.aio.secure_channel(self._address, self._credentials, _OPTIONS)
+                grpc.aio.secure_channel(self._address, self._credentials, self._options)
                 if self._credentials
-                else grpc.aio.insecure_channel(self._address, _OPTIONS)
+                else grpc.aio.insecure_channel(self._address, self._options)
             )
         return self._channel
 

@@ -1,8 +1,6 @@
 """Posting JSON to a model provider, with timeouts and bounded retries."""
 
 import asyncio
-import email.utils
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,35 +8,19 @@ from typing import Any
 
 import httpx
 import tenacity
+from socksio import SOCKSError
 
 from recalld_server.errors import StartupError
+from recalld_server.providers.http_errors import ProviderError, answer_error
+from recalld_server.providers.loopback import is_loopback
 
 _CONNECT_SECONDS = 3.0
 _BACKOFF = tenacity.wait_exponential(multiplier=0.075) + tenacity.wait_random(0, 0.05)
-_RETRYABLE_STATUSES = {408, 409, 429}
-_REJECTING_STATUSES = {400, 413, 422}
-_DOWN_STATUSES = {401, 402, 403, 404, 429, 502, 503, 529}
-_ADVICE = {401: "check the API key", 403: "check the API key", 404: "check the URL and the model"}
-
-
-class ProviderError(Exception):
-    """The message completes "the provider ...". It holds no URL, key, input or response body."""
-
-    def __init__(
-        self,
-        message: str,
-        *,
-        retryable: bool = False,
-        rejected: bool = False,
-        retry_after: float = 0,
-        is_down: bool = False,
-    ) -> None:
-        super().__init__(message)
-        self.retryable = retryable
-        self.rejected = rejected
-        self.retry_after = retry_after
-        # Any other request would have failed too.
-        self.is_down = is_down
+# A failure that may be the request's own fault is not worth more attempts than this.
+_MOST_ATTEMPTS_UNLESS_DOWN = 3
+_NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, SOCKSError)
+# Each caller bounds its own requests in flight.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=64)
 
 
 @dataclass(frozen=True)
@@ -64,19 +46,39 @@ class ProviderEndpoint:
         if not (api_key.isascii() and api_key.isprintable()):
             raise StartupError(f"{flag}-api-key holds a character that HTTP can't carry")
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(path) + path)
-        self._client = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
-            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-        )
+        try:
+            self._client = httpx.AsyncClient(
+                headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=_LIMITS,
+                # A client with a transport of its own uses no proxy.
+                transport=httpx.AsyncHTTPTransport(limits=_LIMITS)
+                if is_loopback(base.host)
+                else None,
+            )
+        except (httpx.InvalidURL, ValueError):
+            # Without the value, which may hold a password.
+            raise StartupError(
+                f"{flag}-url can't be reached with these proxy variables: HTTP_PROXY, HTTPS_PROXY"
+                " and ALL_PROXY must start with http://, https://, socks5:// or socks5h://,"
+                " and NO_PROXY must list hosts"
+            ) from None
+        # The provider has asked for no request before this time.
+        self._paused_until = 0.0
 
     async def post(self, body: Mapping[str, object], policy: RetryPolicy) -> dict[str, Any]:
+        def is_last_attempt(state: tenacity.RetryCallState) -> bool:
+            most = policy.attempts if _failure(state).is_down else _MOST_ATTEMPTS_UNLESS_DOWN
+            return state.attempt_number >= min(most, policy.attempts)
+
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(
                 lambda error: isinstance(error, ProviderError) and error.retryable
             ),
-            wait=_retry_delay,
-            stop=tenacity.stop_after_attempt(policy.attempts)
-            | tenacity.stop_before_delay(policy.retry_seconds),
+            wait=lambda state: _BACKOFF(state) + _failure(state).retry_after,
+            stop=lambda state: (
+                is_last_attempt(state) or tenacity.stop_before_delay(policy.retry_seconds)(state)
+            ),
             reraise=True,
         )
         return await retrying(self._post_once, body, policy.timeout)
@@ -85,54 +87,36 @@ class ProviderEndpoint:
         await self._client.aclose()
 
     async def _post_once(self, body: Mapping[str, object], timeout: float) -> dict[str, Any]:
+        if (wait := self._paused_until - time.monotonic()) > 0:
+            problem = f"has asked for a pause, of which {wait:.1f} s are left"
+            raise ProviderError(problem, retryable=True, retry_after=wait, is_down=True)
         try:
             # httpx times each read, so an answer that trickles in would never time out.
             async with asyncio.timeout(timeout):
                 response = await self._client.post(self._url, json=body)
         except TimeoutError:
-            raise ProviderError(f"gave no answer in {timeout:.3g} s", retryable=True) from None
-        except (httpx.HTTPError, OSError) as error:
+            problem = f"gave no answer in {timeout:.3g} s"
+            raise ProviderError(problem, retryable=True, timed_out=True) from None
+        except (httpx.HTTPError, OSError, SOCKSError) as error:
             raise ProviderError(
                 f"is unreachable ({type(error).__name__})",
                 retryable=True,
-                is_down=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout),
+                is_down=isinstance(error, _NOT_CONNECTED),
             ) from None
-        if not response.is_success:
-            raise _status_error(response)
         try:
             reply = response.json()
         except (ValueError, RecursionError):
             reply = None
+        if not response.is_success or (isinstance(reply, dict) and reply.get("error")):
+            failure = answer_error(response, reply)
+            self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
+            raise failure
         if not isinstance(reply, dict):
             raise ProviderError("did not answer with a JSON object")
-        if reply.get("error"):
-            raise ProviderError("answered with an error", retryable=True)
         return reply
 
 
-def _retry_delay(state: tenacity.RetryCallState) -> float:
+def _failure(state: tenacity.RetryCallState) -> ProviderError:
     error = state.outcome and state.outcome.exception()
-    return max(_BACKOFF(state), error.retry_after if isinstance(error, ProviderError) else 0)
-
-
-def _status_error(response: httpx.Response) -> ProviderError:
-    status = response.status_code
-    return ProviderError(
-        f"answered HTTP {status}" + (f": {_ADVICE[status]}" if status in _ADVICE else ""),
-        retryable=status in _RETRYABLE_STATUSES or status >= 500,
-        rejected=status in _REJECTING_STATUSES,
-        is_down=status in _DOWN_STATUSES,
-        retry_after=_seconds_to_wait(response.headers.get("Retry-After", "0")),
-    )
-
-
-def _seconds_to_wait(retry_after: str) -> float:
-    """Retry-After is a number of seconds or a date."""
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            seconds = email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return 0
-    return max(seconds, 0) if math.isfinite(seconds) else 0
+    assert isinstance(error, ProviderError)
+    return error

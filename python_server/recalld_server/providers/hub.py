@@ -50,7 +50,7 @@ def _find(model: str, names: Sequence[str], *, required: bool) -> Path | None:
     except Exception as error:
         raise StartupError(
             f"could not download model {model!r} from Hugging Face ({name}:"
-            f" {type(error).__name__}). Check its name and the network, or name a folder that"
-            " holds it."
+            f" {type(error).__name__}). Check its name, the network and any proxy, or name a"
+            " folder that holds it."
         ) from error
     return None

@@ -14,6 +14,8 @@ _MAX_THREADS = 8
 _ONLY_FATAL_LOGS = 4
 # The event loop has priority, or an overloaded server would be slow even to refuse.
 _NICENESS, _BACKGROUND_NICENESS = 5, 15
+_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+_CACHE_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
 class Graph:
@@ -29,10 +31,13 @@ class Graph:
         self._session = onnxruntime.InferenceSession(
             str(weights), options, providers=["CPUExecutionProvider"]
         )
-        self._inputs = {
-            node.name: np.int32 if node.type == "tensor(int32)" else np.int64
-            for node in self._session.get_inputs()
-        }
+        self._inputs: dict[str, type[np.generic]] = {}
+        self._constants: dict[str, npt.NDArray[np.generic]] = {}
+        for node in self._session.get_inputs():
+            if node.name in _TOKEN_INPUTS:
+                self._inputs[node.name] = np.int32 if node.type == "tensor(int32)" else np.int64
+            else:
+                self._constants[node.name] = _no_earlier_tokens(node.name, node.type, node.shape)
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = preferred_output if preferred_output in outputs else outputs[0]
 
@@ -50,7 +55,22 @@ class Graph:
             "position_ids": np.arange(tokens.size)[None],
         }
         feed = {name: offered[name].astype(kind) for name, kind in self._inputs.items()}
-        return np.asarray(self._session.run([self._output], feed)[0][0], np.float32)
+        return np.asarray(
+            self._session.run([self._output], self._constants | feed)[0][0], np.float32
+        )
+
+
+def _no_earlier_tokens(
+    name: str, kind: str, shape: list[int | str | None]
+) -> npt.NDArray[np.generic]:
+    """A decoder, such as Qwen3-Embedding, takes a cache of earlier tokens. Ours is empty."""
+    if name == "use_cache_branch":
+        return np.array([False])
+    if name.startswith("past_key_values") and kind in _CACHE_TYPES and shape:
+        # The sizes without a number are the batch's, which is first, and the cache's length.
+        sizes = [size if isinstance(size, int) else 0 for size in shape[1:]]
+        return np.zeros([1, *sizes], _CACHE_TYPES[kind])
+    raise ValueError(f"it needs the input {name!r}, and recalld supplies only a text's tokens")
 
 
 def threads_per_process(workers: int) -> int:

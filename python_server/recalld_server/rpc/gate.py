@@ -19,6 +19,7 @@ from recalld_server.requests.caller import ANYONE, Caller, bind_request, denied
 from recalld_server.rpc.admission import Admission
 from recalld_server.rpc.methods import Method
 from recalld_server.rpc.statuses import to_status
+from recalld_server.runtime.background import current_org
 
 
 class Transport(Protocol):
@@ -152,6 +153,7 @@ class Gate:
         request = await call.transport.decode(data, call.method.request_type)
         org = bind_request(request, call.caller)
         if first:
+            current_org.set(org)
             self.admission.check_rate(org)
         return request
 

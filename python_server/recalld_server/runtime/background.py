@@ -6,6 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import ParamSpec, TypeVar
 
 from recalld_server.errors import CallError
@@ -15,6 +16,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _PAUSE_AFTER_FAILURE = 1.0
 _CANCEL_AGAIN_AFTER = 1.0
+
+# The org whose call or job the running task works for. It decides whose turn that work takes.
+current_org: ContextVar[str] = ContextVar("current_org", default="")
 
 
 async def repeat(

@@ -14,11 +14,12 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 from weakref import WeakValueDictionary
 
+from recalld.v1 import errors_pb2 as reasons
 from recalld_server.db.pool import Database, Executor
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.errors import CallError
-from recalld_server.runtime.background import cancel_all, repeat
+from recalld_server.runtime.background import cancel_all, current_org, repeat
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ _GATHER_SECONDS = 0.1
 # After this long without renewal, what a dead server had taken is due again.
 _LEASE_SECONDS = 30.0
 _OUTAGE_PAUSE_SECONDS = 1.0
+# For a failure that lasts until an operator acts, such as a used-up quota.
+_OPERATOR_PAUSE_SECONDS = 15.0
 _SCOPES_LISTED = 1000
 # A failed job is tried again after 1 s, 2 s, 4 s and so on; after this many failures, once a day.
 MAX_FAILURES = 8
@@ -81,11 +84,12 @@ _FINISH = f"""
 WITH done AS (DELETE FROM {{table}} WHERE {_THESE} AND lease = %(lease)s)
 UPDATE {{table}} SET leased_until = NULL, failures = 0 WHERE {_THESE} AND lease IS NULL
 """
+_FAILURES = "greatest(failures + 1, %(least)s::integer)"
 _FAIL = f"""
-UPDATE {{table}} SET lease = NULL, leased_until = NULL, failures = failures + 1, due_at = retry.at
+UPDATE {{table}} SET lease = NULL, leased_until = NULL, failures = {_FAILURES}, due_at = retry.at
 FROM (
     SELECT key AS own, now() + interval '1 s'
-        * CASE WHEN failures + 1 < {MAX_FAILURES} THEN 2 ^ failures ELSE 86400 END AS at
+        * CASE WHEN {_FAILURES} < {MAX_FAILURES} THEN 2 ^ failures ELSE 86400 END AS at
     FROM {{table}} WHERE {_THESE} OFFSET 0
 ) retry WHERE {_OURS} AND key = retry.own
 """
@@ -104,6 +108,14 @@ FROM {{table}} WHERE kind = %(kind)s
 class JobError(Exception):
     """A job failed in a way that its handler foresaw. The message is logged."""
 
+    def __init__(
+        self, message: str, *, keys: Sequence[int] = (), hopeless: Sequence[int] = ()
+    ) -> None:
+        """With `keys`, only those failed. The `hopeless` ones among them are set aside at once."""
+        super().__init__(message)
+        self.keys = keys
+        self.hopeless = hopeless
+
 
 @dataclass(frozen=True, slots=True)
 class JobKind:
@@ -112,6 +124,8 @@ class JobKind:
     batch: int = 1
     # The most scopes that one process works on at once.
     concurrency: int = 1
+    # This many more are allowed for orgs that have none running.
+    reserved: int = 0
     # SQL that is true while this server may take such jobs.
     condition: str = "true"
     table: str = "jobs"
@@ -173,6 +187,7 @@ class JobWorker:
         # Scopes in turn, and scopes' tasks, each with the number of jobs that it will take.
         self._due: deque[tuple[ScopeRef, int]] = deque()
         self._running: dict[ScopeRef, tuple[asyncio.Task[None], int]] = {}
+        self._is_queue_long = False
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def run(self) -> None:
@@ -180,7 +195,14 @@ class JobWorker:
             await repeat(f"{self.kind.name} work", self._list_due, _POLL_SECONDS, self.wake)
         finally:
             self._due.clear()
+            self._is_queue_long = False
             await cancel_all(task for task, _ in self._running.values())
+
+    def notify(self, scope: ScopeRef) -> None:
+        """Call it after committing a job of the scope, so that it need not wait for a listing."""
+        self.wake.set()
+        if self._is_queue_long and all(each.org != scope.org for each in self._running):
+            self._start(deque([(scope, 1)]))
 
     async def counts(self) -> tuple[int, int]:
         """How many jobs wait, and how many are set aside for failing, in the whole database."""
@@ -210,33 +232,41 @@ class JobWorker:
         busy = Counter(scope.org for scope in self._running)
         due.sort(key=lambda row: row[3] + busy[row[0]])
         self._due = deque((ScopeRef(org, id), min(jobs, kind.batch)) for org, id, jobs, _ in due)
-        self._start_next()
+        self._start(self._due)
         # Listing reads every due job, so a long queue is listed less often.
-        if sum(row[2] for row in due) >= _SCOPES_LISTED and self._due:
+        self._is_queue_long = sum(row[2] for row in due) >= _SCOPES_LISTED
+        if self._is_queue_long:
             await asyncio.sleep(5 * (time.monotonic() - began))
 
-    def _start_next(self) -> None:
-        while self._due and self._has_room():
-            scope, jobs = self._due.popleft()
-            if scope not in self._running:
-                self._running[scope] = asyncio.create_task(self._run_scope(scope)), jobs
-
-    def _has_room(self) -> bool:
-        """Many small batches or two full ones, so that a new org's turn comes soon."""
-        kind, jobs = self.kind, sum(jobs for _, jobs in self._running.values())
-        return len(self._running) < kind.concurrency and jobs < max(
-            kind.concurrency, 2 * kind.batch
-        )
+    def _start(self, due: deque[tuple[ScopeRef, int]]) -> None:
+        """Starts the scopes that there is room for. The others stay in `due`, in their order."""
+        kind, running = self.kind, self._running
+        jobs_by_org: Counter[str] = Counter()
+        for scope, (_, jobs) in running.items():
+            jobs_by_org[scope.org] += jobs
+        # Many small batches or two full ones, which bounds the memory that one org takes.
+        most_jobs = max(kind.concurrency, 2 * kind.batch)
+        passed_over = []
+        while due and len(running) < kind.concurrency + kind.reserved:
+            scope, jobs = due.popleft()
+            busy = jobs_by_org[scope.org]
+            if busy >= most_jobs or (busy and len(running) >= kind.concurrency):
+                passed_over.append((scope, jobs))
+            elif scope not in running:
+                running[scope] = asyncio.create_task(self._run_scope(scope)), jobs
+                jobs_by_org[scope.org] += jobs
+        due.extendleft(reversed(passed_over))
 
     async def _run_scope(self, scope: ScopeRef) -> None:
+        current_org.set(scope.org)
         try:
-            await self._take_and_run(scope, _DUE)
+            await self._take_and_run(scope, f"{_DUE} AND {self.kind.condition}")
         except CallError as error:
             log.warning("%s work is held up: %s", self.kind.name, error)
             await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
         finally:
             del self._running[scope]
-            self._start_next()
+            self._start(self._due)
             self.wake.set()
 
     async def _take_and_run(self, scope: ScopeRef, which: str, keys: Sequence[int] = ()) -> bool:
@@ -257,8 +287,8 @@ class JobWorker:
             )
             try:
                 return await self._run(job)
-            except CallError:
-                await job.update(self._db, _RELEASE, seconds=_OUTAGE_PAUSE_SECONDS)
+            except CallError as error:
+                await job.update(self._db, _RELEASE, seconds=_pause_after(error))
                 raise
             finally:
                 await cancel_all([renewing])
@@ -270,13 +300,30 @@ class JobWorker:
         except CallError:
             raise
         except Exception as error:
+            if isinstance(error, JobError) and error.keys:
+                return await self._fail_some(job, error)
             if half := len(job.keys) // 2:
                 halves = job.keys[:half], job.keys[half:]
                 return all([await self._run(replace(job, keys=keys)) for keys in halves])
             unforeseen = not isinstance(error, JobError)
             reason = type(error).__name__ if unforeseen else error
             log.warning("a %s job failed: %s", job.kind.name, reason, exc_info=unforeseen)
-            await job.update(self._db, _FAIL)
+            await job.update(self._db, _FAIL, least=1)
             return False
         await job.update(self._db, _RELEASE if more else _FINISH, seconds=0.0)
         return True
+
+    async def _fail_some(self, job: Job, error: JobError) -> bool:
+        """False if any is to be tried again soon."""
+        log.warning("%s jobs failed: %s", job.kind.name, error)
+        failed, hopeless = set(error.keys), set(error.hopeless)
+        await replace(job, keys=sorted(set(job.keys) - failed)).update(self._db, _FINISH)
+        for keys, least in ((failed - hopeless, 1), (hopeless, MAX_FAILURES)):
+            await replace(job, keys=sorted(keys)).update(self._db, _FAIL, least=least)
+        return failed == hopeless
+
+
+def _pause_after(error: CallError) -> float:
+    if error.reason == reasons.ERROR_REASON_PROVIDER_FAILED:
+        return _OPERATOR_PAUSE_SECONDS
+    return max(error.retry_after or 0, _OUTAGE_PAUSE_SECONDS)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from recalld.v1 import persistent_memory_pb2 as api
 from recalld.v1.common_pb2 import Entry
@@ -10,7 +11,12 @@ from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef, user_suffix
 from recalld_server.db.values import array, to_json
 from recalld_server.db.vectors import VectorBatch
-from recalld_server.providers.embedders.base import EmbedderError, TextRejectedError, Vectors
+from recalld_server.providers.embedders.base import (
+    EmbedderError,
+    TextError,
+    TextRejectedError,
+    Vectors,
+)
 from recalld_server.providers.embedders.service import (
     EPOCH,
     EPOCH_IS_CURRENT,
@@ -49,14 +55,11 @@ AND {EPOCH_IS_CURRENT}
 async def embed_what_is_accepted(
     embeddings: Embeddings, texts: Sequence[str]
 ) -> Sequence[Vectors | None]:
-    """None for a text that the provider refuses, so that it can't hold up the rest for ever."""
-    try:
-        return await embeddings.checked_documents(texts, backlog=True)
-    except TextRejectedError:
-        if len(texts) > 1:
-            return [(await embed_what_is_accepted(embeddings, [text]))[0] for text in texts]
-    log.warning("the embedder refused an entry; only keywords will find it")
-    return [None]
+    """None for a text that the embedder fails on, so that it can't hold up the rest for ever."""
+    outcomes = await embeddings.documents(texts, backlog=True)
+    if failed := sum(isinstance(outcome, TextError) for outcome in outcomes):
+        log.warning("the embedder fails on %d texts; only keywords will find them", failed)
+    return [None if isinstance(outcome, TextError) else outcome for outcome in outcomes]
 
 
 class Backlog:
@@ -71,7 +74,8 @@ class Backlog:
         self.kind = JobKind(
             "embedding",
             batch=128,
-            concurrency=16,
+            concurrency=64,
+            reserved=64,
             condition=f"{EPOCH} = {embeddings.epoch}",
             table="embedding_queue",
         )
@@ -91,31 +95,40 @@ class Backlog:
 
     async def run(self, job: Job) -> bool:
         left = list(job.keys)
+        errors: dict[int, TextError] = {}
         try:
             while left:
-                left = await self._embed_page(job.scope, left)
+                left = await self._embed_page(job.scope, left, errors)
         except EmbedderError as error:
-            # If it embeds another text, the fault lies with these.
-            try:
-                await self._embeddings.documents(["a"], backlog=True)
-            except EmbedderError:
-                raise embedder_unavailable(error) from error
-            raise JobError(f"the embedder failed: {error}") from error
+            raise embedder_unavailable(error) from error
+        if errors:
+            raise JobError(
+                f"the embedder fails on {len(errors)} texts: {next(iter(errors.values()))}",
+                keys=list(errors),
+                hopeless=[key for key, e in errors.items() if isinstance(e, TextRejectedError)],
+            )
         return False
 
-    async def _embed_page(self, scope: ScopeRef, keys: list[int]) -> list[int]:
-        """Embeds as many of the keys as fit a page, and returns the rest."""
+    async def _embed_page(
+        self, scope: ScopeRef, keys: list[int], errors: dict[int, TextError]
+    ) -> list[int]:
+        """Embeds as many of the keys as fit a page, and returns the rest. Adds to `errors`."""
         page = await self._db.rows(_TEXTS, {**scope.params, "keys": array(keys)})
         if not page:
             return []
         texts = [text_to_embed(Entry.FromString(row[0])) for row in page]
-        embedded = await embed_what_is_accepted(self._embeddings, texts)
+        outcomes = await self._embeddings.documents(texts, backlog=True)
         vectors = VectorBatch()
-        rows = [
-            {"place": place, "key": row[1], **vectors.add(own)}
-            for place, (row, own) in enumerate(zip(page, embedded, strict=True), 1)
-        ]
-        params = {**scope.params, "keys": array(row[1] for row in page)}
+        rows: list[dict[str, Any]] = []
+        for (_, key, *_), outcome in zip(page, outcomes, strict=True):
+            if isinstance(outcome, TextError):
+                errors[key] = outcome
+            else:
+                rows.append({"place": len(rows) + 1, "key": key, **vectors.add(outcome)})
+        left = [key for key in keys if key > page[-1][1]]
+        if not rows:
+            return left
+        params = {**scope.params, "keys": array(row["key"] for row in rows)}
         async with self._db.transaction() as transaction:
             # After an erasure, the same keys may belong to other messages.
             if await transaction.rows(f"{_GENERATION} FOR NO KEY UPDATE", params) != [page[0][2:3]]:
@@ -131,4 +144,4 @@ class Backlog:
                 raise embedder_mismatch()
             await transaction.rows(f"DELETE FROM embedding_queue t WHERE {_THESE}", params)
         self._after_write(scope)
-        return [key for key in keys if key > page[-1][1]]
+        return left

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -126,6 +127,8 @@ class Endpoint:
             "grpc.use_local_subchannel_pool": 1,
             # The SDK retries by itself, and gRPC's own retry layer slows every call.
             "grpc.enable_retries": 0,
+            # A proxy that the environment names can't reach a server on this machine.
+            "grpc.enable_http_proxy": int(not _is_loopback(self.address)),
         }
         tls = TLS() if tls is True else tls
         self._credentials = _credentials(tls) if tls else None
@@ -146,6 +149,15 @@ class Endpoint:
         if self._credentials:
             return grpc.aio.secure_channel(self.address, self._credentials, self._options)
         return grpc.aio.insecure_channel(self.address, self._options)
+
+
+def _is_loopback(address: str) -> bool:
+    # An address may start with a resolver's name, as dns:///localhost:50051 does.
+    host = address.rpartition("/")[2].rpartition(":")[0].strip("[]")
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _credentials(tls: TLS) -> grpc.ChannelCredentials:

@@ -81,13 +81,17 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     ERROR_REASON_EXTRACTION_OFF: _ErrorReason.ValueType  # 28
     """FAILED_PRECONDITION: the server has no extractor, or the session opted out."""
     ERROR_REASON_EXTRACTOR_UNAVAILABLE: _ErrorReason.ValueType  # 29
-    """UNAVAILABLE: the extractor failed, or its answer was not valid."""
+    """UNAVAILABLE: the extractor is unreachable, busy or too slow. Retry."""
     ERROR_REASON_SESSION_NOT_FOUND: _ErrorReason.ValueType  # 30
     """NOT_FOUND: the user has no such session, or it has expired."""
     ERROR_REASON_SESSION_ID_TAKEN: _ErrorReason.ValueType  # 31
     """ALREADY_EXISTS: a fork's new session exists already."""
     ERROR_REASON_REQUEST_ERASED: _ErrorReason.ValueType  # 32
     """ABORTED: what this `request_id` wrote has been erased. Don't send it again."""
+    ERROR_REASON_PROVIDER_FAILED: _ErrorReason.ValueType  # 33
+    """FAILED_PRECONDITION: the embedder, summarizer or extractor failed in a way
+    that a retry won't mend, such as a refused key or a used-up quota.
+    """
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why a call failed. Every error carries a `google.rpc.ErrorInfo` whose domain
@@ -155,11 +159,15 @@ ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 26
 ERROR_REASON_EXTRACTION_OFF: ErrorReason.ValueType  # 28
 """FAILED_PRECONDITION: the server has no extractor, or the session opted out."""
 ERROR_REASON_EXTRACTOR_UNAVAILABLE: ErrorReason.ValueType  # 29
-"""UNAVAILABLE: the extractor failed, or its answer was not valid."""
+"""UNAVAILABLE: the extractor is unreachable, busy or too slow. Retry."""
 ERROR_REASON_SESSION_NOT_FOUND: ErrorReason.ValueType  # 30
 """NOT_FOUND: the user has no such session, or it has expired."""
 ERROR_REASON_SESSION_ID_TAKEN: ErrorReason.ValueType  # 31
 """ALREADY_EXISTS: a fork's new session exists already."""
 ERROR_REASON_REQUEST_ERASED: ErrorReason.ValueType  # 32
 """ABORTED: what this `request_id` wrote has been erased. Don't send it again."""
+ERROR_REASON_PROVIDER_FAILED: ErrorReason.ValueType  # 33
+"""FAILED_PRECONDITION: the embedder, summarizer or extractor failed in a way
+that a retry won't mend, such as a refused key or a used-up quota.
+"""
 Global___ErrorReason: typing_extensions.TypeAlias = ErrorReason

@@ -2565,7 +2565,7 @@ pub enum ErrorReason {
     Internal = 26,
     /// FAILED_PRECONDITION: the server has no extractor, or the session opted out.
     ExtractionOff = 28,
-    /// UNAVAILABLE: the extractor failed, or its answer was not valid.
+    /// UNAVAILABLE: the extractor is unreachable, busy or too slow. Retry.
     ExtractorUnavailable = 29,
     /// NOT_FOUND: the user has no such session, or it has expired.
     SessionNotFound = 30,
@@ -2573,6 +2573,9 @@ pub enum ErrorReason {
     SessionIdTaken = 31,
     /// ABORTED: what this `request_id` wrote has been erased. Don't send it again.
     RequestErased = 32,
+    /// FAILED_PRECONDITION: the embedder, summarizer or extractor failed in a way
+    /// that a retry won't mend, such as a refused key or a used-up quota.
+    ProviderFailed = 33,
 }
 impl ErrorReason {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -2613,6 +2616,7 @@ impl ErrorReason {
             Self::SessionNotFound => "ERROR_REASON_SESSION_NOT_FOUND",
             Self::SessionIdTaken => "ERROR_REASON_SESSION_ID_TAKEN",
             Self::RequestErased => "ERROR_REASON_REQUEST_ERASED",
+            Self::ProviderFailed => "ERROR_REASON_PROVIDER_FAILED",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -2650,6 +2654,7 @@ impl ErrorReason {
             "ERROR_REASON_SESSION_NOT_FOUND" => Some(Self::SessionNotFound),
             "ERROR_REASON_SESSION_ID_TAKEN" => Some(Self::SessionIdTaken),
             "ERROR_REASON_REQUEST_ERASED" => Some(Self::RequestErased),
+            "ERROR_REASON_PROVIDER_FAILED" => Some(Self::ProviderFailed),
             _ => None,
         }
     }

@@ -27,8 +27,27 @@ class InputType(Enum):
 class EmbedderError(Exception):
     """The embedder is down, timed out or gave an invalid answer. A client may see the message."""
 
+    def __init__(
+        self,
+        message: str,
+        *,
+        is_down: bool = False,
+        needs_operator: bool = False,
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(message)
+        # The texts are known not to be the cause.
+        self.is_down = is_down or needs_operator
+        # It will fail until the key, the account or the settings change.
+        self.needs_operator = needs_operator
+        self.retry_after = retry_after
 
-class TextRejectedError(EmbedderError):
+
+class TextError(EmbedderError):
+    """The embedder fails on this text, and not on others."""
+
+
+class TextRejectedError(TextError):
     """The provider refused this input permanently: sending the same texts again is useless."""
 
 
@@ -40,6 +59,9 @@ class Embedder(Protocol):
     window: int
     # Recorded in the database. It changes with anything that changes the vectors.
     identity: str
+    # The texts that one call of `embed` should get, and the calls that keep it busy.
+    batch_size: int
+    concurrency: int
 
     async def embed(
         self, texts: Sequence[str], input_type: InputType, *, background: bool = False

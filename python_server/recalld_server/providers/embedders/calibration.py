@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recalld_server.providers.embedders.base import Vectors
+from recalld_server.providers.embedders.base import TextError, Vectors
 from recalld_server.providers.embedders.probes import BACKGROUND, QUESTIONS_AND_ANSWERS
 from recalld_server.providers.embedders.service import Embeddings
 
@@ -59,7 +59,12 @@ class Calibration:
     async def _measure(self) -> _Measured:
         questions, answers = zip(*QUESTIONS_AND_ANSWERS, strict=True)
         texts = [*answers, *(text for language in BACKGROUND for text in language)]
-        documents = np.stack([own[0] for own in await self._embeddings.documents(texts)])
+        vectors = []
+        for own in await self._embeddings.documents(texts):
+            if isinstance(own, TextError):
+                raise own
+            vectors.append(own[0])
+        documents = np.stack(vectors)
         cosines = await self._embeddings.queries(questions) @ documents[: len(answers)].T
         others = cosines[~np.eye(len(answers), dtype=bool)]
         scale = Scale(float(others.mean()), float(cosines.diagonal().mean()))

@@ -24,6 +24,8 @@ class HashEmbedder:
     name = "hash"
     window = DEFAULT_WINDOW
     model = "words-v1"
+    batch_size = 64
+    concurrency = 1
 
     def __init__(self, dimensions: int = DEFAULT_DIMENSIONS) -> None:
         self.dimensions = dimensions

@@ -20,7 +20,7 @@ from recalld_server.providers.embedders.options import Options
 from recalld_server.providers.onnx_runtime import model_threads, threads_per_process
 from recalld_server.settings import Settings
 
-# Few enough texts that a cancelled call or a stop waits little, and that the threads share evenly.
+# Few enough texts that a cancelled call or a stop waits little, and that orgs take turns often.
 _TEXTS_PER_JOB = 4
 # Few enough to tokenize on the event loop.
 _SAMPLE_CHARS = 500
@@ -54,13 +54,16 @@ class LocalEmbedder:
         self.identity = options.identity
         self.window = min(options.max_tokens, DEFAULT_WINDOW)
         self._prefixes = options.prefixes
+        self.batch_size = min(settings.embedder_batch, _TEXTS_PER_JOB)
+        self.concurrency = threads_per_process(settings.workers)
 
         # Each kind of work has threads of its own, so a query never queues behind a bulk write.
-        self._threads = threads = threads_per_process(settings.workers)
+        # A queue runs up to twice `concurrency` batches, and two queues share the background's.
+        threads = 2 * self.concurrency
         self._foreground = {
             kind: model_threads(f"embed-{kind.value}", threads) for kind in InputType
         }
-        self._background = model_threads("embed-background", threads, background=True)
+        self._background = model_threads("embed-background", 2 * threads, background=True)
 
     async def embed(
         self, texts: Sequence[str], input_type: InputType, *, background: bool = False
@@ -70,7 +73,7 @@ class LocalEmbedder:
         pool = self._background if background else self._foreground[input_type]
         prefix = self._prefixes.of(input_type)
         loop = asyncio.get_running_loop()
-        size = min(-(-len(texts) // self._threads), _TEXTS_PER_JOB)
+        size = self.batch_size
         jobs = [
             loop.run_in_executor(pool, self._embed, prefix, texts[start : start + size])
             for start in range(0, len(texts), size)

@@ -16,7 +16,8 @@ from recalld_server.providers.embedders.base import (
     check_vectors,
     sanitized,
 )
-from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
+from recalld_server.providers.http import ProviderEndpoint, RetryPolicy
+from recalld_server.providers.http_errors import ProviderError
 from recalld_server.settings import Settings
 
 DEFAULT_MODEL = "text-embedding-3-small"
@@ -40,7 +41,8 @@ class OpenAIEmbedder:
         if self.dimensions:
             self._options["dimensions"] = self.dimensions
         self._prefixes = prefixes
-        self._batch = min(settings.embedder_batch, _MAX_INPUTS)
+        self.batch_size = min(settings.embedder_batch, _MAX_INPUTS)
+        self.concurrency = settings.embedder_concurrency
         self._timeout = settings.embedder_timeout
         self._endpoint = ProviderEndpoint(
             settings.embedder_url, "/embeddings", settings.embedder_api_key, flag="--embedder"
@@ -53,10 +55,13 @@ class OpenAIEmbedder:
             return np.empty((0, self.dimensions), np.float32)
         inputs = [self._prefixes.of(input_type) + sanitized(text) for text in texts]
         policy = self._policy(input_type, background)
-        batches = [
-            await self._request(inputs[start : start + self._batch], policy)
-            for start in range(0, len(inputs), self._batch)
-        ]
+        try:
+            batches = [
+                await self._request(inputs[start : start + self.batch_size], policy)
+                for start in range(0, len(inputs), self.batch_size)
+            ]
+        except ProviderError as error:
+            raise _embedder_error(error, background=background) from None
         return np.concatenate(batches)
 
     def unknown_share(self, text: str) -> float:
@@ -74,11 +79,7 @@ class OpenAIEmbedder:
         return RetryPolicy(timeout, attempts=3, retry_seconds=2)
 
     async def _request(self, inputs: list[str], policy: RetryPolicy) -> Vectors:
-        try:
-            reply = await self._endpoint.post({**self._options, "input": inputs}, policy)
-        except ProviderError as error:
-            kind = TextRejectedError if error.rejected else EmbedderError
-            raise kind(f"the embedding provider {error}") from None
+        reply = await self._endpoint.post({**self._options, "input": inputs}, policy)
         try:
             vectors = _ordered_vectors(reply["data"], len(inputs))
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
@@ -89,6 +90,21 @@ class OpenAIEmbedder:
                 f" not {self.dimensions}"
             )
         return check_vectors(vectors)
+
+
+def _embedder_error(error: ProviderError, *, background: bool) -> EmbedderError:
+    problem = f"the embedding provider {error}"
+    if error.rejected:
+        return TextRejectedError(problem)
+    # Any 5xx may be one text's doing: that is how a model's crash shows, also through a gateway.
+    is_down = error.retry_after > 0 or (error.is_down and error.status < 500)
+    return EmbedderError(
+        problem,
+        # A caller who is waiting has no time to find out whether smaller batches are answered.
+        is_down=is_down or (error.timed_out and not background),
+        needs_operator=error.needs_operator,
+        retry_after=error.retry_after,
+    )
 
 
 def _ordered_vectors(rows: list[dict[str, Any]], count: int) -> Vectors:

@@ -1,91 +1,102 @@
-"""Batches concurrent embedding requests. Queries have their own queue, apart from bulk work."""
+"""Shares the embedder among orgs: their texts go into batches in turn."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from recalld_server.providers.embedders.base import Embedder, InputType, TextRejectedError, Vectors
-
-# A model on this machine gains nothing from a second batch in flight; a remote one does.
-_REMOTE_BATCHES_IN_FLIGHT = 4
+from recalld_server.providers.embedders.base import InputType
+from recalld_server.providers.embedders.batches import BatchSender, Outcome, Text
+from recalld_server.runtime.background import current_org
 
 
 @dataclass(slots=True)
-class _Job:
+class _Call:
+    """One caller's texts."""
+
+    org: str
     texts: Sequence[str]
-    vectors: asyncio.Future[Vectors]
+    result: asyncio.Future[list[Outcome]]
+    taken: int = 0
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+
+    def take(self) -> Text:
+        place, self.taken = self.taken, self.taken + 1
+        return Text(self.texts[place], lambda outcome: self._deliver(place, outcome))
+
+    def _deliver(self, place: int, outcome: Outcome) -> None:
+        self.outcomes[place] = outcome
+        if len(self.outcomes) == len(self.texts) and not self.result.done():
+            self.result.set_result([self.outcomes[each] for each in range(len(self.texts))])
 
 
 class BatchQueue:
-    """Texts that arrive while a batch is being embedded are sent together in the next batch."""
+    """Texts that arrive while the embedder is busy are sent together in a later batch.
 
-    def __init__(
-        self, embedder: Embedder, input_type: InputType, batch_size: int, *, background: bool
-    ) -> None:
-        self._embedder = embedder
+    One org can fill `concurrency` batches. As many again are reserved for orgs that have no text in
+    flight, so that those don't wait for another org's batch to end.
+    """
+
+    def __init__(self, sender: BatchSender, input_type: InputType, *, background: bool) -> None:
+        self._sender = sender
         self._input_type = input_type
-        self._batch_size = batch_size
         self._background = background
-        self._waiting: deque[_Job] = deque()
-        self._runners: set[asyncio.Task[None]] = set()
-        self._idle_runners = _REMOTE_BATCHES_IN_FLIGHT if embedder.name == "openai" else 1
+        # The first org has the next turn, and so has an org's first call.
+        self._waiting: dict[str, deque[_Call]] = {}
+        self._texts_in_flight: Counter[str] = Counter()
+        self._batches: set[asyncio.Task[None]] = set()
 
-    async def embed(self, texts: Sequence[str]) -> Vectors:
-        # One batch at a time, so that a large request takes turns with the others.
-        parts = [
-            await self._submit(texts[start : start + self._batch_size])
-            for start in range(0, len(texts), self._batch_size)
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    async def embed(self, texts: Sequence[str]) -> list[Outcome]:
+        """Raises EmbedderError if the embedder is down."""
+        if not texts:
+            return []
+        call = _Call(current_org.get(), texts, asyncio.get_running_loop().create_future())
+        self._waiting.setdefault(call.org, deque()).append(call)
+        self._start_batches()
+        return await call.result
 
     def close(self) -> None:
-        for runner in self._runners:
-            runner.cancel()
+        self._waiting.clear()
+        for batch in self._batches:
+            batch.cancel()
 
-    def _submit(self, texts: Sequence[str]) -> asyncio.Future[Vectors]:
-        job = _Job(texts, asyncio.get_running_loop().create_future())
-        self._waiting.append(job)
-        if self._idle_runners:
-            self._idle_runners -= 1
-            runner = asyncio.create_task(self._drain())
-            self._runners.add(runner)
-            runner.add_done_callback(self._runners.discard)
-        return job.vectors
+    def _start_batches(self) -> None:
+        concurrency = self._sender.embedder.concurrency
+        while len(self._batches) < 2 * concurrency:
+            is_reserved = len(self._batches) >= concurrency
+            orgs = deque(o for o in self._waiting if not (is_reserved and self._texts_in_flight[o]))
+            if not (taken := self._take_in_turn(orgs)):
+                return
+            counts = Counter(call.org for call, _ in taken)
+            self._texts_in_flight += counts
+            self._batches.add(asyncio.create_task(self._send(taken, counts)))
 
-    async def _drain(self) -> None:
+    def _take_in_turn(self, orgs: deque[str]) -> list[tuple[_Call, Text]]:
+        taken: list[tuple[_Call, Text]] = []
+        size = self._sender.batch_size
+        while orgs and len(taken) < size:
+            calls = self._waiting.pop(org := orgs.popleft())
+            call = calls.popleft()
+            if not call.result.done():  # It may have been cancelled, or have failed.
+                taken.append((call, call.take()))
+                if call.taken < len(call.texts):
+                    calls.append(call)
+            if calls:
+                self._waiting[org] = calls
+                orgs.append(org)
+        return taken
+
+    async def _send(self, taken: list[tuple[_Call, Text]], counts: Counter[str]) -> None:
+        # If the batch has to be split, the orgs with the fewest texts get their vectors first.
+        taken.sort(key=lambda pair: (counts[pair[0].org], pair[0].org))
         try:
-            while jobs := self._next_batch():
-                await self._run(jobs)
-        finally:
-            self._idle_runners += 1
-
-    def _next_batch(self) -> list[_Job]:
-        jobs, room = [], self._batch_size
-        while self._waiting and len(self._waiting[0].texts) <= room:
-            job = self._waiting.popleft()
-            if not job.vectors.cancelled():
-                jobs.append(job)
-                room -= len(job.texts)
-        return jobs
-
-    async def _run(self, jobs: list[_Job]) -> None:
-        texts = [text for job in jobs for text in job.texts]
-        try:
-            vectors = await self._embedder.embed(
-                texts, self._input_type, background=self._background
-            )
+            texts = [text for _, text in taken]
+            await self._sender.send(texts, self._input_type, background=self._background)
         except Exception as error:
-            for job in jobs:
-                if isinstance(error, TextRejectedError) and len(jobs) > 1:
-                    # One caller's text must not fail the others.
-                    await self._run([job])
-                elif not job.vectors.done():
-                    job.vectors.set_exception(error)
-            return
-        for job in jobs:
-            own, vectors = vectors[: len(job.texts)], vectors[len(job.texts) :]
-            if not job.vectors.done():
-                job.vectors.set_result(own)
+            for call, _ in taken:
+                if not call.result.done():
+                    call.result.set_exception(error)
+        finally:
+            self._texts_in_flight -= counts
+            self._batches.discard(asyncio.current_task())
+            self._start_batches()

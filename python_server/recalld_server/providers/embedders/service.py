@@ -1,7 +1,7 @@
 """Unit vectors for queries and documents, from the embedder that the database has on record."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,13 @@ from recalld_server.providers.embedders.base import (
     Embedder,
     EmbedderError,
     InputType,
-    TextRejectedError,
+    TextError,
     Vectors,
 )
+from recalld_server.providers.embedders.batches import BatchSender, Outcome
 from recalld_server.providers.embedders.passages import split_passages
 from recalld_server.providers.embedders.queue import BatchQueue
+from recalld_server.providers.tokens import estimate_tokens
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.settings import Settings
 
@@ -25,6 +27,8 @@ EPOCH = "(SELECT epoch FROM embedder)"
 EPOCH_IS_CURRENT = f"{EPOCH} = %(epoch)s"
 _BULK_PASSAGES = 16
 _HEAVY_CHARS = 50_000
+# If the embedder fails on a text this short, its length is not the cause.
+_SHORT_CHARS = 100
 
 
 @dataclass
@@ -34,12 +38,13 @@ class Embeddings:
     settings: Settings
 
     def __post_init__(self) -> None:
-        size = self.settings.embedder_batch
         self.dimensions = self.embedder.dimensions
-        self._queries = BatchQueue(self.embedder, InputType.QUERY, size, background=False)
-        self._documents = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=False)
-        self._bulk = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=True)
-        self._backlog = BatchQueue(self.embedder, InputType.DOCUMENT, size, background=True)
+        self._window = self.settings.embedder_window or self.embedder.window
+        sender = BatchSender(self.embedder)
+        self._queries = BatchQueue(sender, InputType.QUERY, background=False)
+        self._documents = BatchQueue(sender, InputType.DOCUMENT, background=False)
+        self._bulk = BatchQueue(sender, InputType.DOCUMENT, background=True)
+        self._backlog = BatchQueue(sender, InputType.DOCUMENT, background=True)
 
     async def query(self, text: str) -> Vectors:
         return (await self.queries([text]))[0]  # type: ignore[no-any-return]
@@ -47,46 +52,70 @@ class Embeddings:
     async def queries(self, texts: Sequence[str]) -> Vectors:
         try:
             async with asyncio.timeout(self.settings.embedder_timeout):
-                return _unit(await self._queries.embed(texts))
+                outcomes = await _embed_to_fit(self._queries, texts, self._start_and_end)
         except TimeoutError:
             raise EmbedderError("it took too long") from None
+        if isinstance(vectors := _stacked(outcomes), TextError):
+            raise vectors
+        return vectors
 
-    async def documents(self, texts: Sequence[str], *, backlog: bool = False) -> list[Vectors]:
-        """For each text, its vector; and after that, if it is long, those of its passages."""
-        if not texts:
-            return []
+    async def documents(self, texts: Sequence[str], *, backlog: bool = False) -> list[Outcome]:
+        """For each text, its vector; and after that, if it is long, those of its passages.
+
+        A text that the embedder fails on gets a TextError. EmbedderError is raised if it is down.
+        """
         split = await off_loop_if(sum(map(len, texts)) > _HEAVY_CHARS, self._split, texts)
         flat = [passage for passages in split for passage in passages]
         queue = self._bulk if len(flat) > _BULK_PASSAGES else self._documents
-        vectors = _unit(await (self._backlog if backlog else queue).embed(flat))
+        outcomes = iter(await _embed_to_fit(self._backlog if backlog else queue, flat, _halves))
         documents = []
         for passages in split:
-            own, vectors = vectors[: len(passages)], vectors[len(passages) :]
-            if len(own) > 1:
+            own = _stacked([next(outcomes) for _ in passages])
+            if not isinstance(own, TextError) and len(own) > 1:
                 own = np.concatenate([_unit(own.mean(axis=0, keepdims=True)), own])
             documents.append(own)
         return documents
-
-    async def checked_documents(
-        self, texts: Sequence[str], *, backlog: bool = False
-    ) -> list[Vectors]:
-        """As `documents`, but TextRejectedError means that one of the texts is the cause."""
-        try:
-            return await self.documents(texts, backlog=backlog)
-        except TextRejectedError:
-            try:
-                await self.documents(["a"], backlog=backlog)
-            except TextRejectedError as error:
-                raise EmbedderError(f"it refuses every text: {error}") from None
-            raise
 
     def close(self) -> None:
         for queue in (self._queries, self._documents, self._bulk, self._backlog):
             queue.close()
 
     def _split(self, texts: Sequence[str]) -> list[list[str]]:
-        window = self.settings.embedder_window or self.embedder.window
-        return [split_passages(text, window) for text in texts]
+        return [split_passages(text, self._window) for text in texts]
+
+    def _start_and_end(self, query: str) -> list[str]:
+        """A long query usually has its question at its start or its end."""
+        share = min(self._window / estimate_tokens(query), 1 / 2)
+        chars = max(int(len(query) * share / 2), 1)
+        return [f"{query[:chars]} {query[-chars:]}"]
+
+
+async def _embed_to_fit(
+    queue: BatchQueue, texts: Sequence[str], shorten: Callable[[str], list[str]]
+) -> list[Outcome]:
+    """A text that fails may be too long for the model. It gets the mean of its shortened parts."""
+    outcomes = await queue.embed(texts)
+    for place, text in enumerate(texts):
+        if isinstance(outcomes[place], TextError) and len(text) > _SHORT_CHARS:
+            parts = _stacked(await _embed_to_fit(queue, shorten(text), shorten))
+            outcomes[place] = parts if isinstance(parts, TextError) else parts.mean(axis=0)
+    return outcomes
+
+
+def _halves(text: str) -> list[str]:
+    middle = len(text) // 2
+    cut = text.rfind(" ", middle // 2, middle) + 1 or middle
+    return [text[:cut], text[cut:]]
+
+
+def _stacked(outcomes: Sequence[Outcome]) -> Outcome:
+    """The unit vectors as rows, or the first error."""
+    rows = []
+    for outcome in outcomes:
+        if isinstance(outcome, TextError):
+            return outcome
+        rows.append(outcome)
+    return _unit(np.array(rows))
 
 
 def _unit(vectors: Vectors) -> Vectors:
@@ -96,10 +125,25 @@ def _unit(vectors: Vectors) -> Vectors:
 
 
 def embedder_unavailable(error: EmbedderError) -> CallError:
+    """With a status that clients retry only if a retry may succeed."""
+    if isinstance(error, TextError):
+        return embedder_fails_on("query", error)
+    if error.needs_operator:
+        problem = f"the embedder can't be used: {error}"
+        return CallError(reasons.ERROR_REASON_PROVIDER_FAILED, problem, provider="embedder")
     return CallError(
         reasons.ERROR_REASON_EMBEDDER_UNAVAILABLE,
         f"the embedder is unavailable: {error}",
-        retry_after=1.0,
+        retry_after=max(error.retry_after, 1.0),
+    )
+
+
+def embedder_fails_on(field: str, error: TextError) -> CallError:
+    return CallError(
+        reasons.ERROR_REASON_PROVIDER_FAILED,
+        f"the embedder fails on the text of {field}, though not on others: {error}",
+        provider="embedder",
+        field=field,
     )
 
 

@@ -5,10 +5,11 @@ import grpc
 from recalld.v1.extractor_pb2 import ExtractRequest, ExtractResponse
 from recalld.v1.extractor_pb2_grpc import ExtractorServiceStub
 from recalld_server.providers.extractors.base import ExtractorError
-from recalld_server.providers.grpc_channel import ProviderChannel
+from recalld_server.providers.grpc_channel import OPERATOR_CODES, ProviderChannel
 from recalld_server.settings import Settings
 
-_DOWN_CODES = ("UNAVAILABLE", "UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED")
+_DOWN_CODES = ("UNAVAILABLE", *OPERATOR_CODES)
+_LASTING_CODES = ("INVALID_ARGUMENT", "FAILED_PRECONDITION", *OPERATOR_CODES)
 
 
 class GrpcExtractor:
@@ -32,8 +33,11 @@ class GrpcExtractor:
         except grpc.aio.AioRpcError as error:
             # The status's details come from the other server, and may quote the messages.
             code = error.code().name
-            problem = f"the call ended with {code}"
-            raise ExtractorError(problem, is_down=code in _DOWN_CODES) from None
+            raise ExtractorError(
+                f"the call ended with {code}",
+                is_down=code in _DOWN_CODES,
+                retryable=code not in _LASTING_CODES,
+            ) from None
         # grpcio gives None for a reply that it can't parse.
         if response is None:
             raise ExtractorError("the answer is not an ExtractResponse")

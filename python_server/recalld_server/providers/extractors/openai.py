@@ -11,7 +11,8 @@ from recalld_server.providers.extractors.prompt import (
     read_facts,
     write_batch,
 )
-from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
+from recalld_server.providers.http import ProviderEndpoint, RetryPolicy
+from recalld_server.providers.http_errors import ProviderError
 from recalld_server.settings import Settings
 
 _MAX_REPORTED_TOKENS = 10**9
@@ -55,7 +56,10 @@ class OpenAIExtractor:
             answer.facts.extend(read_facts(answer_text(reply), request))
         except ProviderError as error:
             raise ExtractorError(
-                f"the provider {error}", is_down=error.is_down, retry_after=error.retry_after
+                f"the provider {error}",
+                is_down=error.is_down,
+                retryable=not (error.rejected or error.needs_operator),
+                retry_after=error.retry_after,
             ) from None
         except NoAnswerError as error:
             raise ExtractorError(str(error)) from None

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from recalld_server.providers.embedders.base import sanitized
-from recalld_server.providers.http import ProviderEndpoint, ProviderError, RetryPolicy
+from recalld_server.providers.http import ProviderEndpoint, RetryPolicy
+from recalld_server.providers.http_errors import ProviderError
 from recalld_server.providers.rerankers.base import Logits, RerankerError
 from recalld_server.settings import Settings
 

@@ -19,6 +19,12 @@ _SPEAKER_CHARS = 40
 class SummarizerError(Exception):
     """The message is safe for clients and logs: no stored text, secret or response body."""
 
+    def __init__(self, message: str, *, is_lasting: bool = False, retry_after: float = 0) -> None:
+        super().__init__(message)
+        # The same request would fail again.
+        self.is_lasting = is_lasting
+        self.retry_after = retry_after
+
 
 class Summarizer(Protocol):
     name: str

@@ -7,7 +7,7 @@ import grpc
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SummarizeRequest, SummaryKind
 from recalld.v1.summarizer_pb2_grpc import SummarizerServiceStub
-from recalld_server.providers.grpc_channel import ProviderChannel
+from recalld_server.providers.grpc_channel import OPERATOR_CODES, ProviderChannel
 from recalld_server.providers.summarizers.base import SummarizerError, excerpts
 from recalld_server.settings import MIB, Settings
 from recalld_server.speech.speakers import role_of, text_of
@@ -46,14 +46,16 @@ class GrpcSummarizer:
                 # The name is that of the user whose message wraps the tool's output.
                 sent.ClearField("name")
         if request.ByteSize() > _REQUEST_BYTES:
-            raise SummarizerError("the entries are too many for one request")
+            raise SummarizerError("the entries are too many for one request", is_lasting=True)
         try:
             response = await SummarizerServiceStub(self._channel.connect()).Summarize(
                 request, timeout=self._timeout, metadata=self._channel.metadata
             )
         except grpc.aio.AioRpcError as error:
             # The status's details come from the other server, and may quote the entries.
-            raise SummarizerError(f"the call ended with {error.code().name}") from None
+            code = error.code().name
+            problem = f"the call ended with {code}"
+            raise SummarizerError(problem, is_lasting=code in OPERATOR_CODES) from None
         # grpcio gives None for a reply that it can't parse.
         if response is None:
             raise SummarizerError("the answer is not a SummarizeResponse")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import regex
 
+from recalld.v1 import errors_pb2 as reasons
 from recalld.v1.common_pb2 import Entry
-from recalld.v1.errors_pb2 import ERROR_REASON_SUMMARIZER_UNAVAILABLE
 from recalld.v1.summarizer_pb2 import SummaryKind
 from recalld_server.errors import CallError, StartupError, invalid
 from recalld_server.providers.summarizers.base import HEAVY_CHARS, Summarizer, SummarizerError
@@ -75,7 +75,7 @@ class Summarizers:
             except SummarizerError as error:
                 problem = f"the {summarizer.name} summarizer failed: {error}"
                 if not self._settings.summarizer_fallback:
-                    raise CallError(ERROR_REASON_SUMMARIZER_UNAVAILABLE, problem) from None
+                    raise _call_error(problem, error) from None
                 log.warning("%s; using deterministic", problem)
         spare = max(0, min(max(target // 2, _SPARE_TOKENS), max_tokens - target))
         text = await self._deterministic.summarize(entries, kind, target, spare_tokens=spare)
@@ -106,3 +106,10 @@ class Summarizers:
         if tokens > max_tokens:
             raise SummarizerError(f"the answer has {tokens} tokens, and {max_tokens} are allowed")
         return text
+
+
+def _call_error(problem: str, error: SummarizerError) -> CallError:
+    if error.is_lasting:
+        return CallError(reasons.ERROR_REASON_PROVIDER_FAILED, problem, provider="summarizer")
+    wait = error.retry_after or None
+    return CallError(reasons.ERROR_REASON_SUMMARIZER_UNAVAILABLE, problem, retry_after=wait)
