@@ -52,7 +52,9 @@ class Client:
             code, info = error.code().name, detail(error)
             reason = info.reason.removeprefix("ERROR_REASON_") if info else code
             impatient = deadline and code in ("DEADLINE_EXCEEDED", "CANCELLED")
-            if not (code == "UNAVAILABLE" or impatient or reason in self.passing_reasons):
+            # One fault has the provider refuse the key for a while.
+            is_down = code == "UNAVAILABLE" or "check the API key" in error.details()
+            if not (is_down or impatient or reason in self.passing_reasons):
                 raise AssertionError(f"{name} gave {code}: {error.details()}") from None
             self.refusals[reason] += 1
             return None

@@ -50,7 +50,7 @@ class Users:
                 api = self.chance.choice(self.apis)
                 reply = getattr(api, name)(timeout=20, request_id=request_id, **fields)
             except grpc.RpcError as error:
-                if error.code().name != "UNAVAILABLE":
+                if error.code().name != "UNAVAILABLE" and "the answer" not in error.details():
                     raise
                 time.sleep(0.02)
             else:

@@ -185,7 +185,7 @@ def test_logs_hold_no_stored_text_and_no_secret(start_server, empty_database, pr
             api.Remember(scope=scope, memory={"id": PRIVATE, "content": PRIVATE, "importance": 9})
         assert caught.value.details() == "internal error; the server's log has more"
 
-        provider.behaviour = "unauthorized"
+        provider.behaviour = "down"
         assert outcome(api.Remember, scope=scope, memory={"content": PRIVATE}) == "UNAVAILABLE"
         messages = [{"role": "user", "content": f"We flew to {PRIVATE}. " * 40}] * 30
         api.Ingest(session=session, messages=messages)

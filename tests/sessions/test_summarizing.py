@@ -120,7 +120,10 @@ def test_a_bad_answer_falls_back_or_fails_the_call(
     vars(openai if name == "openai" else own).update(fault)
     ingest(strict, session, chat(4))
     before = strict.GetStats(session=session).active_tokens
-    with refused("UNAVAILABLE", "SUMMARIZER_UNAVAILABLE", name) as caught:
+    status = ("UNAVAILABLE", "SUMMARIZER_UNAVAILABLE")
+    if fault == {"behaviour": "unauthorized"}:
+        status = ("FAILED_PRECONDITION", "PROVIDER_FAILED")
+    with refused(*status, name) as caught:
         compact(strict, session, **ONE_LEAF, summarizer=name)
     assert ERROR_TEXT not in caught.value.details()
     assert len(assert_lossless(strict, session)) == 4

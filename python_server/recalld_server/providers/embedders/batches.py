@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 Outcome = Vectors | TextError
 # A limit may be one of tokens rather than texts, or may be raised, so larger batches are retried.
 _LIMIT_SECONDS = 600.0
+# A slow provider times out on a large batch. A smaller one than this failed for another reason.
+_LARGE_BATCH = 16
 
 
 class Text(NamedTuple):
@@ -58,9 +60,10 @@ class BatchSender:
         half = (len(texts) + 1) // 2
         parts = texts[:half], texts[half:]
         passed = all([await self.send(part, kind, background=background) for part in parts])
-        if passed and is_refused and half < self.batch_size:
+        was_too_large = passed and (is_refused or len(texts) >= _LARGE_BATCH)
+        if was_too_large and half < self.batch_size:
             self._limit, self._limit_ends = half, time.monotonic() + _LIMIT_SECONDS
-            log.info("the embedder refused %d texts at once, so batches hold %d", len(texts), half)
+            log.info("a batch of %d texts failed, so batches now hold %d", len(texts), half)
         return passed
 
     async def _try(
