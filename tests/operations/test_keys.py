@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+import recalld
 from tests.operations.support import health, make_key, outcome
 from tests.support.api import Api, refused, request_type
 from tests.support.databases import sql
@@ -29,6 +30,13 @@ def test_the_first_key_is_made_before_any_server_has_run(empty_database, start_s
     with Api(server.address, key=made.stdout.strip()) as api:
         assert api.GetServerInfo().auth_required
         assert api.GetOrCreateDefaultStore().store.org_id == "acme"
+
+
+def test_the_server_says_what_the_key_reaches(admin, guarded, org):
+    secret = admin.CreateApiKey(role="KEY_ROLE_READ", user_id="u1").secret
+    with recalld.Client(guarded.address, api_key=secret) as client:
+        assert client.get_server_info().caller == recalld.CallerInfo(org, "u1", "read")
+    assert admin.GetServerInfo().caller.user_id == ""
 
 
 def test_only_a_hash_is_stored_and_the_secret_is_given_once(admin, own_database, org):

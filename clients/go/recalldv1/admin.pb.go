@@ -479,7 +479,9 @@ type GetServerInfoResponse struct {
 	// The reranker. Unset if there is none.
 	Reranker *RerankerInfo `protobuf:"bytes,7,opt,name=reranker,proto3" json:"reranker,omitempty"`
 	// The extractor. Unset if there is none.
-	Extractor     *ExtractorInfo `protobuf:"bytes,8,opt,name=extractor,proto3" json:"extractor,omitempty"`
+	Extractor *ExtractorInfo `protobuf:"bytes,8,opt,name=extractor,proto3" json:"extractor,omitempty"`
+	// What the API key of this call reaches. Unset with auth off.
+	Caller        *CallerInfo `protobuf:"bytes,9,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +572,77 @@ func (x *GetServerInfoResponse) GetExtractor() *ExtractorInfo {
 	return nil
 }
 
+func (x *GetServerInfoResponse) GetCaller() *CallerInfo {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+// What the API key of a call reaches.
+type CallerInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its org.
+	OrgId string `protobuf:"bytes,1,opt,name=org_id,json=orgId,proto3" json:"org_id,omitempty"`
+	// The one user that it reaches. Empty: all of the org's.
+	UserId string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// What it may do.
+	Role          KeyRole `protobuf:"varint,3,opt,name=role,proto3,enum=recalld.v1.KeyRole" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallerInfo) Reset() {
+	*x = CallerInfo{}
+	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallerInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallerInfo) ProtoMessage() {}
+
+func (x *CallerInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallerInfo.ProtoReflect.Descriptor instead.
+func (*CallerInfo) Descriptor() ([]byte, []int) {
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CallerInfo) GetOrgId() string {
+	if x != nil {
+		return x.OrgId
+	}
+	return ""
+}
+
+func (x *CallerInfo) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *CallerInfo) GetRole() KeyRole {
+	if x != nil {
+		return x.Role
+	}
+	return KeyRole_KEY_ROLE_UNSPECIFIED
+}
+
 // What turns conversations into memories.
 type ExtractorInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -583,7 +656,7 @@ type ExtractorInfo struct {
 
 func (x *ExtractorInfo) Reset() {
 	*x = ExtractorInfo{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	mi := &file_recalld_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +668,7 @@ func (x *ExtractorInfo) String() string {
 func (*ExtractorInfo) ProtoMessage() {}
 
 func (x *ExtractorInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[5]
+	mi := &file_recalld_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +681,7 @@ func (x *ExtractorInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtractorInfo.ProtoReflect.Descriptor instead.
 func (*ExtractorInfo) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExtractorInfo) GetName() string {
@@ -648,7 +721,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[6]
+	mi := &file_recalld_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +733,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[6]
+	mi := &file_recalld_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +746,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApiKey) GetId() string {
@@ -744,7 +817,7 @@ type CreateApiKeyRequest struct {
 
 func (x *CreateApiKeyRequest) Reset() {
 	*x = CreateApiKeyRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[7]
+	mi := &file_recalld_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +829,7 @@ func (x *CreateApiKeyRequest) String() string {
 func (*CreateApiKeyRequest) ProtoMessage() {}
 
 func (x *CreateApiKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[7]
+	mi := &file_recalld_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +842,7 @@ func (x *CreateApiKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateApiKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateApiKeyRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateApiKeyRequest) GetOrgId() string {
@@ -820,7 +893,7 @@ type CreateApiKeyResponse struct {
 
 func (x *CreateApiKeyResponse) Reset() {
 	*x = CreateApiKeyResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[8]
+	mi := &file_recalld_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +905,7 @@ func (x *CreateApiKeyResponse) String() string {
 func (*CreateApiKeyResponse) ProtoMessage() {}
 
 func (x *CreateApiKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[8]
+	mi := &file_recalld_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +918,7 @@ func (x *CreateApiKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateApiKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateApiKeyResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateApiKeyResponse) GetKey() *ApiKey {
@@ -877,7 +950,7 @@ type ListApiKeysRequest struct {
 
 func (x *ListApiKeysRequest) Reset() {
 	*x = ListApiKeysRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[9]
+	mi := &file_recalld_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +962,7 @@ func (x *ListApiKeysRequest) String() string {
 func (*ListApiKeysRequest) ProtoMessage() {}
 
 func (x *ListApiKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[9]
+	mi := &file_recalld_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +975,7 @@ func (x *ListApiKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApiKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListApiKeysRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListApiKeysRequest) GetOrgId() string {
@@ -939,7 +1012,7 @@ type ListApiKeysResponse struct {
 
 func (x *ListApiKeysResponse) Reset() {
 	*x = ListApiKeysResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[10]
+	mi := &file_recalld_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1024,7 @@ func (x *ListApiKeysResponse) String() string {
 func (*ListApiKeysResponse) ProtoMessage() {}
 
 func (x *ListApiKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[10]
+	mi := &file_recalld_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1037,7 @@ func (x *ListApiKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApiKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListApiKeysResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListApiKeysResponse) GetKeys() []*ApiKey {
@@ -996,7 +1069,7 @@ type RevokeApiKeyRequest struct {
 
 func (x *RevokeApiKeyRequest) Reset() {
 	*x = RevokeApiKeyRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[11]
+	mi := &file_recalld_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1081,7 @@ func (x *RevokeApiKeyRequest) String() string {
 func (*RevokeApiKeyRequest) ProtoMessage() {}
 
 func (x *RevokeApiKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[11]
+	mi := &file_recalld_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1094,7 @@ func (x *RevokeApiKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeApiKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeApiKeyRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RevokeApiKeyRequest) GetOrgId() string {
@@ -1056,7 +1129,7 @@ type RevokeApiKeyResponse struct {
 
 func (x *RevokeApiKeyResponse) Reset() {
 	*x = RevokeApiKeyResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[12]
+	mi := &file_recalld_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1141,7 @@ func (x *RevokeApiKeyResponse) String() string {
 func (*RevokeApiKeyResponse) ProtoMessage() {}
 
 func (x *RevokeApiKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[12]
+	mi := &file_recalld_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1154,7 @@ func (x *RevokeApiKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeApiKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeApiKeyResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RevokeApiKeyResponse) GetKey() *ApiKey {
@@ -1106,7 +1179,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[13]
+	mi := &file_recalld_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1191,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[13]
+	mi := &file_recalld_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1204,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportRequest) GetOrgId() string {
@@ -1166,7 +1239,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[14]
+	mi := &file_recalld_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1251,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[14]
+	mi := &file_recalld_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1264,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ExportResponse) GetRecords() []*Record {
@@ -1215,7 +1288,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[15]
+	mi := &file_recalld_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1300,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[15]
+	mi := &file_recalld_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1313,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ImportRequest) GetOrgId() string {
@@ -1272,7 +1345,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[16]
+	mi := &file_recalld_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1357,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[16]
+	mi := &file_recalld_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1370,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ImportResponse) GetImported() *RecordCounts {
@@ -1338,7 +1411,7 @@ type EraseRequest struct {
 
 func (x *EraseRequest) Reset() {
 	*x = EraseRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[17]
+	mi := &file_recalld_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1423,7 @@ func (x *EraseRequest) String() string {
 func (*EraseRequest) ProtoMessage() {}
 
 func (x *EraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[17]
+	mi := &file_recalld_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1436,7 @@ func (x *EraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseRequest.ProtoReflect.Descriptor instead.
 func (*EraseRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EraseRequest) GetOrgId() string {
@@ -1405,7 +1478,7 @@ type EraseResponse struct {
 
 func (x *EraseResponse) Reset() {
 	*x = EraseResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[18]
+	mi := &file_recalld_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1490,7 @@ func (x *EraseResponse) String() string {
 func (*EraseResponse) ProtoMessage() {}
 
 func (x *EraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[18]
+	mi := &file_recalld_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1503,7 @@ func (x *EraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseResponse.ProtoReflect.Descriptor instead.
 func (*EraseResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EraseResponse) GetErased() *RecordCounts {
@@ -1459,7 +1532,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[19]
+	mi := &file_recalld_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1544,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[19]
+	mi := &file_recalld_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1557,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListUsersRequest) GetOrgId() string {
@@ -1543,7 +1616,7 @@ type UserInfo struct {
 
 func (x *UserInfo) Reset() {
 	*x = UserInfo{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[20]
+	mi := &file_recalld_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1628,7 @@ func (x *UserInfo) String() string {
 func (*UserInfo) ProtoMessage() {}
 
 func (x *UserInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[20]
+	mi := &file_recalld_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1641,7 @@ func (x *UserInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserInfo.ProtoReflect.Descriptor instead.
 func (*UserInfo) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UserInfo) GetUserId() string {
@@ -1626,7 +1699,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_recalld_v1_admin_proto_msgTypes[21]
+	mi := &file_recalld_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1711,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_recalld_v1_admin_proto_msgTypes[21]
+	mi := &file_recalld_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1724,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_recalld_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListUsersResponse) GetUsers() []*UserInfo {
@@ -1710,7 +1783,7 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\x11max_payload_bytes\x18\x11 \x01(\x05R\x0fmaxPayloadBytes\x12&\n" +
 	"\x0fmax_state_bytes\x18\x12 \x01(\x05R\rmaxStateBytes\x12$\n" +
 	"\x0emax_state_keys\x18\x13 \x01(\x05R\fmaxStateKeys\x12&\n" +
-	"\x0fmax_title_chars\x18\x14 \x01(\x05R\rmaxTitleChars\"\xe3\x02\n" +
+	"\x0fmax_title_chars\x18\x14 \x01(\x05R\rmaxTitleChars\"\x93\x03\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\tR\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
@@ -1719,7 +1792,13 @@ const file_recalld_v1_admin_proto_rawDesc = "" +
 	"\vsummarizers\x18\x05 \x03(\tR\vsummarizers\x12#\n" +
 	"\rauth_required\x18\x06 \x01(\bR\fauthRequired\x124\n" +
 	"\breranker\x18\a \x01(\v2\x18.recalld.v1.RerankerInfoR\breranker\x127\n" +
-	"\textractor\x18\b \x01(\v2\x19.recalld.v1.ExtractorInfoR\textractor\"9\n" +
+	"\textractor\x18\b \x01(\v2\x19.recalld.v1.ExtractorInfoR\textractor\x12.\n" +
+	"\x06caller\x18\t \x01(\v2\x16.recalld.v1.CallerInfoR\x06caller\"e\n" +
+	"\n" +
+	"CallerInfo\x12\x15\n" +
+	"\x06org_id\x18\x01 \x01(\tR\x05orgId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12'\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x13.recalld.v1.KeyRoleR\x04role\"9\n" +
 	"\rExtractorInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\"\xfb\x01\n" +
@@ -1828,7 +1907,7 @@ func file_recalld_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_recalld_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_recalld_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_recalld_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_recalld_v1_admin_proto_goTypes = []any{
 	(KeyRole)(0),                  // 0: recalld.v1.KeyRole
 	(*GetServerInfoRequest)(nil),  // 1: recalld.v1.GetServerInfoRequest
@@ -1836,67 +1915,70 @@ var file_recalld_v1_admin_proto_goTypes = []any{
 	(*RerankerInfo)(nil),          // 3: recalld.v1.RerankerInfo
 	(*Limits)(nil),                // 4: recalld.v1.Limits
 	(*GetServerInfoResponse)(nil), // 5: recalld.v1.GetServerInfoResponse
-	(*ExtractorInfo)(nil),         // 6: recalld.v1.ExtractorInfo
-	(*ApiKey)(nil),                // 7: recalld.v1.ApiKey
-	(*CreateApiKeyRequest)(nil),   // 8: recalld.v1.CreateApiKeyRequest
-	(*CreateApiKeyResponse)(nil),  // 9: recalld.v1.CreateApiKeyResponse
-	(*ListApiKeysRequest)(nil),    // 10: recalld.v1.ListApiKeysRequest
-	(*ListApiKeysResponse)(nil),   // 11: recalld.v1.ListApiKeysResponse
-	(*RevokeApiKeyRequest)(nil),   // 12: recalld.v1.RevokeApiKeyRequest
-	(*RevokeApiKeyResponse)(nil),  // 13: recalld.v1.RevokeApiKeyResponse
-	(*ExportRequest)(nil),         // 14: recalld.v1.ExportRequest
-	(*ExportResponse)(nil),        // 15: recalld.v1.ExportResponse
-	(*ImportRequest)(nil),         // 16: recalld.v1.ImportRequest
-	(*ImportResponse)(nil),        // 17: recalld.v1.ImportResponse
-	(*EraseRequest)(nil),          // 18: recalld.v1.EraseRequest
-	(*EraseResponse)(nil),         // 19: recalld.v1.EraseResponse
-	(*ListUsersRequest)(nil),      // 20: recalld.v1.ListUsersRequest
-	(*UserInfo)(nil),              // 21: recalld.v1.UserInfo
-	(*ListUsersResponse)(nil),     // 22: recalld.v1.ListUsersResponse
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*Record)(nil),                // 24: recalld.v1.Record
-	(*RecordCounts)(nil),          // 25: recalld.v1.RecordCounts
+	(*CallerInfo)(nil),            // 6: recalld.v1.CallerInfo
+	(*ExtractorInfo)(nil),         // 7: recalld.v1.ExtractorInfo
+	(*ApiKey)(nil),                // 8: recalld.v1.ApiKey
+	(*CreateApiKeyRequest)(nil),   // 9: recalld.v1.CreateApiKeyRequest
+	(*CreateApiKeyResponse)(nil),  // 10: recalld.v1.CreateApiKeyResponse
+	(*ListApiKeysRequest)(nil),    // 11: recalld.v1.ListApiKeysRequest
+	(*ListApiKeysResponse)(nil),   // 12: recalld.v1.ListApiKeysResponse
+	(*RevokeApiKeyRequest)(nil),   // 13: recalld.v1.RevokeApiKeyRequest
+	(*RevokeApiKeyResponse)(nil),  // 14: recalld.v1.RevokeApiKeyResponse
+	(*ExportRequest)(nil),         // 15: recalld.v1.ExportRequest
+	(*ExportResponse)(nil),        // 16: recalld.v1.ExportResponse
+	(*ImportRequest)(nil),         // 17: recalld.v1.ImportRequest
+	(*ImportResponse)(nil),        // 18: recalld.v1.ImportResponse
+	(*EraseRequest)(nil),          // 19: recalld.v1.EraseRequest
+	(*EraseResponse)(nil),         // 20: recalld.v1.EraseResponse
+	(*ListUsersRequest)(nil),      // 21: recalld.v1.ListUsersRequest
+	(*UserInfo)(nil),              // 22: recalld.v1.UserInfo
+	(*ListUsersResponse)(nil),     // 23: recalld.v1.ListUsersResponse
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Record)(nil),                // 25: recalld.v1.Record
+	(*RecordCounts)(nil),          // 26: recalld.v1.RecordCounts
 }
 var file_recalld_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: recalld.v1.GetServerInfoResponse.embedder:type_name -> recalld.v1.EmbedderInfo
 	4,  // 1: recalld.v1.GetServerInfoResponse.limits:type_name -> recalld.v1.Limits
 	3,  // 2: recalld.v1.GetServerInfoResponse.reranker:type_name -> recalld.v1.RerankerInfo
-	6,  // 3: recalld.v1.GetServerInfoResponse.extractor:type_name -> recalld.v1.ExtractorInfo
-	0,  // 4: recalld.v1.ApiKey.role:type_name -> recalld.v1.KeyRole
-	23, // 5: recalld.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	23, // 6: recalld.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	0,  // 7: recalld.v1.CreateApiKeyRequest.role:type_name -> recalld.v1.KeyRole
-	7,  // 8: recalld.v1.CreateApiKeyResponse.key:type_name -> recalld.v1.ApiKey
-	7,  // 9: recalld.v1.ListApiKeysResponse.keys:type_name -> recalld.v1.ApiKey
-	7,  // 10: recalld.v1.RevokeApiKeyResponse.key:type_name -> recalld.v1.ApiKey
-	24, // 11: recalld.v1.ExportResponse.records:type_name -> recalld.v1.Record
-	24, // 12: recalld.v1.ImportRequest.records:type_name -> recalld.v1.Record
-	25, // 13: recalld.v1.ImportResponse.imported:type_name -> recalld.v1.RecordCounts
-	25, // 14: recalld.v1.ImportResponse.skipped:type_name -> recalld.v1.RecordCounts
-	25, // 15: recalld.v1.EraseResponse.erased:type_name -> recalld.v1.RecordCounts
-	23, // 16: recalld.v1.UserInfo.last_active_at:type_name -> google.protobuf.Timestamp
-	21, // 17: recalld.v1.ListUsersResponse.users:type_name -> recalld.v1.UserInfo
-	1,  // 18: recalld.v1.AdminService.GetServerInfo:input_type -> recalld.v1.GetServerInfoRequest
-	8,  // 19: recalld.v1.AdminService.CreateApiKey:input_type -> recalld.v1.CreateApiKeyRequest
-	10, // 20: recalld.v1.AdminService.ListApiKeys:input_type -> recalld.v1.ListApiKeysRequest
-	12, // 21: recalld.v1.AdminService.RevokeApiKey:input_type -> recalld.v1.RevokeApiKeyRequest
-	14, // 22: recalld.v1.AdminService.Export:input_type -> recalld.v1.ExportRequest
-	16, // 23: recalld.v1.AdminService.Import:input_type -> recalld.v1.ImportRequest
-	18, // 24: recalld.v1.AdminService.Erase:input_type -> recalld.v1.EraseRequest
-	20, // 25: recalld.v1.AdminService.ListUsers:input_type -> recalld.v1.ListUsersRequest
-	5,  // 26: recalld.v1.AdminService.GetServerInfo:output_type -> recalld.v1.GetServerInfoResponse
-	9,  // 27: recalld.v1.AdminService.CreateApiKey:output_type -> recalld.v1.CreateApiKeyResponse
-	11, // 28: recalld.v1.AdminService.ListApiKeys:output_type -> recalld.v1.ListApiKeysResponse
-	13, // 29: recalld.v1.AdminService.RevokeApiKey:output_type -> recalld.v1.RevokeApiKeyResponse
-	15, // 30: recalld.v1.AdminService.Export:output_type -> recalld.v1.ExportResponse
-	17, // 31: recalld.v1.AdminService.Import:output_type -> recalld.v1.ImportResponse
-	19, // 32: recalld.v1.AdminService.Erase:output_type -> recalld.v1.EraseResponse
-	22, // 33: recalld.v1.AdminService.ListUsers:output_type -> recalld.v1.ListUsersResponse
-	26, // [26:34] is the sub-list for method output_type
-	18, // [18:26] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	7,  // 3: recalld.v1.GetServerInfoResponse.extractor:type_name -> recalld.v1.ExtractorInfo
+	6,  // 4: recalld.v1.GetServerInfoResponse.caller:type_name -> recalld.v1.CallerInfo
+	0,  // 5: recalld.v1.CallerInfo.role:type_name -> recalld.v1.KeyRole
+	0,  // 6: recalld.v1.ApiKey.role:type_name -> recalld.v1.KeyRole
+	24, // 7: recalld.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	24, // 8: recalld.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	0,  // 9: recalld.v1.CreateApiKeyRequest.role:type_name -> recalld.v1.KeyRole
+	8,  // 10: recalld.v1.CreateApiKeyResponse.key:type_name -> recalld.v1.ApiKey
+	8,  // 11: recalld.v1.ListApiKeysResponse.keys:type_name -> recalld.v1.ApiKey
+	8,  // 12: recalld.v1.RevokeApiKeyResponse.key:type_name -> recalld.v1.ApiKey
+	25, // 13: recalld.v1.ExportResponse.records:type_name -> recalld.v1.Record
+	25, // 14: recalld.v1.ImportRequest.records:type_name -> recalld.v1.Record
+	26, // 15: recalld.v1.ImportResponse.imported:type_name -> recalld.v1.RecordCounts
+	26, // 16: recalld.v1.ImportResponse.skipped:type_name -> recalld.v1.RecordCounts
+	26, // 17: recalld.v1.EraseResponse.erased:type_name -> recalld.v1.RecordCounts
+	24, // 18: recalld.v1.UserInfo.last_active_at:type_name -> google.protobuf.Timestamp
+	22, // 19: recalld.v1.ListUsersResponse.users:type_name -> recalld.v1.UserInfo
+	1,  // 20: recalld.v1.AdminService.GetServerInfo:input_type -> recalld.v1.GetServerInfoRequest
+	9,  // 21: recalld.v1.AdminService.CreateApiKey:input_type -> recalld.v1.CreateApiKeyRequest
+	11, // 22: recalld.v1.AdminService.ListApiKeys:input_type -> recalld.v1.ListApiKeysRequest
+	13, // 23: recalld.v1.AdminService.RevokeApiKey:input_type -> recalld.v1.RevokeApiKeyRequest
+	15, // 24: recalld.v1.AdminService.Export:input_type -> recalld.v1.ExportRequest
+	17, // 25: recalld.v1.AdminService.Import:input_type -> recalld.v1.ImportRequest
+	19, // 26: recalld.v1.AdminService.Erase:input_type -> recalld.v1.EraseRequest
+	21, // 27: recalld.v1.AdminService.ListUsers:input_type -> recalld.v1.ListUsersRequest
+	5,  // 28: recalld.v1.AdminService.GetServerInfo:output_type -> recalld.v1.GetServerInfoResponse
+	10, // 29: recalld.v1.AdminService.CreateApiKey:output_type -> recalld.v1.CreateApiKeyResponse
+	12, // 30: recalld.v1.AdminService.ListApiKeys:output_type -> recalld.v1.ListApiKeysResponse
+	14, // 31: recalld.v1.AdminService.RevokeApiKey:output_type -> recalld.v1.RevokeApiKeyResponse
+	16, // 32: recalld.v1.AdminService.Export:output_type -> recalld.v1.ExportResponse
+	18, // 33: recalld.v1.AdminService.Import:output_type -> recalld.v1.ImportResponse
+	20, // 34: recalld.v1.AdminService.Erase:output_type -> recalld.v1.EraseResponse
+	23, // 35: recalld.v1.AdminService.ListUsers:output_type -> recalld.v1.ListUsersResponse
+	28, // [28:36] is the sub-list for method output_type
+	20, // [20:28] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_recalld_v1_admin_proto_init() }
@@ -1911,7 +1993,7 @@ func file_recalld_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_recalld_v1_admin_proto_rawDesc), len(file_recalld_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

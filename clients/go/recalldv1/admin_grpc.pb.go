@@ -35,7 +35,7 @@ const (
 //
 // The server itself, API keys, and data in bulk.
 type AdminServiceClient interface {
-	// Describes the server and its limits.
+	// Describes the server, its limits, and what the call's API key reaches.
 	GetServerInfo(ctx context.Context, in *GetServerInfoRequest, opts ...grpc.CallOption) (*GetServerInfoResponse, error)
 	// Makes an API key. Its secret is shown once, and stored only as a hash.
 	CreateApiKey(ctx context.Context, in *CreateApiKeyRequest, opts ...grpc.CallOption) (*CreateApiKeyResponse, error)
@@ -161,7 +161,7 @@ func (c *adminServiceClient) ListUsers(ctx context.Context, in *ListUsersRequest
 //
 // The server itself, API keys, and data in bulk.
 type AdminServiceServer interface {
-	// Describes the server and its limits.
+	// Describes the server, its limits, and what the call's API key reaches.
 	GetServerInfo(context.Context, *GetServerInfoRequest) (*GetServerInfoResponse, error)
 	// Makes an API key. Its secret is shown once, and stored only as a hash.
 	CreateApiKey(context.Context, *CreateApiKeyRequest) (*CreateApiKeyResponse, error)

@@ -4,6 +4,7 @@ from recalld._async_client import AsyncClient
 from recalld._client import Client
 from recalld._models.admin import (
     ApiKey,
+    CallerInfo,
     CreatedApiKey,
     EmbedderInfo,
     ExtractorInfo,
@@ -87,6 +88,7 @@ __all__ = [
     "AssembledContext",
     "AsyncClient",
     "AsyncPersistentMemory",
+    "CallerInfo",
     "CancelledError",
     "ClearResult",
     "Client",

@@ -19,6 +19,7 @@ def info(client: "recalld.Client", as_json: bool) -> None:
     """Show the server's version, embedder and limits."""
     server = client.get_server_info()
     embedder, reranker, extractor = server.embedder, server.reranker, server.extractor
+    caller = server.caller
     output.print_fields(
         server,
         as_json,
@@ -26,6 +27,7 @@ def info(client: "recalld.Client", as_json: bool) -> None:
         + [f"{embedder.dimensions} dimensions"],
         reranker=reranker and [part for part in (reranker.name, reranker.model) if part],
         extractor=extractor and [part for part in (extractor.name, extractor.model) if part],
+        caller=caller and [part for part in (caller.role, caller.org_id, caller.user_id) if part],
         limits=None,
         **output.as_dict(server.limits),
     )

@@ -60,8 +60,17 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
+class CallerInfo:
+    """What the client's API key reaches. An empty `user_id` is all of the org's users."""
+
+    org_id: str
+    user_id: str
+    role: KeyRole
+
+
+@dataclass(frozen=True, slots=True)
 class ServerInfo:
-    """Describes the server. The default summarizer comes first."""
+    """Describes the server. The default summarizer comes first. With auth off, `caller` is None."""
 
     backend: str
     version: str
@@ -71,6 +80,7 @@ class ServerInfo:
     auth_required: bool
     reranker: RerankerInfo | None = None
     extractor: ExtractorInfo | None = None
+    caller: CallerInfo | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from google.protobuf.message import Message
 
 from recalld._models.admin import (
     ApiKey,
+    CallerInfo,
     CreatedApiKey,
     EmbedderInfo,
     ExtractorInfo,
@@ -51,7 +52,12 @@ def _server_info(reply: pb.GetServerInfoResponse) -> ServerInfo:
         limits=copy_fields(Limits, reply.limits),
         reranker=copy_fields(RerankerInfo, reply.reranker) if reply.HasField("reranker") else None,
         extractor=copy_fields(ExtractorInfo, reply.extractor) if extracts else None,
+        caller=_caller(reply.caller) if reply.HasField("caller") else None,
     )
+
+
+def _caller(caller: pb.CallerInfo) -> CallerInfo:
+    return copy_fields(CallerInfo, caller, role=_ROLES.name(caller.role))
 
 
 def _key(key: pb.ApiKey) -> ApiKey:

@@ -221,6 +221,7 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     AUTH_REQUIRED_FIELD_NUMBER: builtins.int
     RERANKER_FIELD_NUMBER: builtins.int
     EXTRACTOR_FIELD_NUMBER: builtins.int
+    CALLER_FIELD_NUMBER: builtins.int
     backend: builtins.str
     """The storage backend: "postgres"."""
     version: builtins.str
@@ -247,6 +248,10 @@ class GetServerInfoResponse(google.protobuf.message.Message):
     def extractor(self) -> Global___ExtractorInfo:
         """The extractor. Unset if there is none."""
 
+    @property
+    def caller(self) -> Global___CallerInfo:
+        """What the API key of this call reaches. Unset with auth off."""
+
     def __init__(
         self,
         *,
@@ -258,11 +263,38 @@ class GetServerInfoResponse(google.protobuf.message.Message):
         auth_required: builtins.bool = ...,
         reranker: Global___RerankerInfo | None = ...,
         extractor: Global___ExtractorInfo | None = ...,
+        caller: Global___CallerInfo | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["embedder", b"embedder", "extractor", b"extractor", "limits", b"limits", "reranker", b"reranker"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auth_required", b"auth_required", "backend", b"backend", "embedder", b"embedder", "extractor", b"extractor", "limits", b"limits", "reranker", b"reranker", "summarizers", b"summarizers", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["caller", b"caller", "embedder", b"embedder", "extractor", b"extractor", "limits", b"limits", "reranker", b"reranker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["auth_required", b"auth_required", "backend", b"backend", "caller", b"caller", "embedder", b"embedder", "extractor", b"extractor", "limits", b"limits", "reranker", b"reranker", "summarizers", b"summarizers", "version", b"version"]) -> None: ...
 
 Global___GetServerInfoResponse: typing_extensions.TypeAlias = GetServerInfoResponse
+
+@typing.final
+class CallerInfo(google.protobuf.message.Message):
+    """What the API key of a call reaches."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ORG_ID_FIELD_NUMBER: builtins.int
+    USER_ID_FIELD_NUMBER: builtins.int
+    ROLE_FIELD_NUMBER: builtins.int
+    org_id: builtins.str
+    """Its org."""
+    user_id: builtins.str
+    """The one user that it reaches. Empty: all of the org's."""
+    role: Global___KeyRole.ValueType
+    """What it may do."""
+    def __init__(
+        self,
+        *,
+        org_id: builtins.str = ...,
+        user_id: builtins.str = ...,
+        role: Global___KeyRole.ValueType = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["org_id", b"org_id", "role", b"role", "user_id", b"user_id"]) -> None: ...
+
+Global___CallerInfo: typing_extensions.TypeAlias = CallerInfo
 
 @typing.final
 class ExtractorInfo(google.protobuf.message.Message):

@@ -229,7 +229,7 @@ class AdminServiceStub(typing.Generic[_AdminServiceGetServerInfoType, _AdminServ
     ], channel: grpc.aio.Channel) -> None: ...
 
     GetServerInfo: _AdminServiceGetServerInfoType
-    """Describes the server and its limits."""
+    """Describes the server, its limits, and what the call's API key reaches."""
 
     CreateApiKey: _AdminServiceCreateApiKeyType
     """Makes an API key. Its secret is shown once, and stored only as a hash."""
@@ -300,7 +300,7 @@ class AdminServiceServicer(metaclass=abc.ABCMeta):
         request: recalld.v1.admin_pb2.GetServerInfoRequest,
         context: _ServicerContext,
     ) -> typing.Union[recalld.v1.admin_pb2.GetServerInfoResponse, collections.abc.Awaitable[recalld.v1.admin_pb2.GetServerInfoResponse]]:
-        """Describes the server and its limits."""
+        """Describes the server, its limits, and what the call's API key reaches."""
 
     @abc.abstractmethod
     def CreateApiKey(

@@ -1306,6 +1306,22 @@ pub struct GetServerInfoResponse {
     /// The extractor. Unset if there is none.
     #[prost(message, optional, tag = "8")]
     pub extractor: ::core::option::Option<ExtractorInfo>,
+    /// What the API key of this call reaches. Unset with auth off.
+    #[prost(message, optional, tag = "9")]
+    pub caller: ::core::option::Option<CallerInfo>,
+}
+/// What the API key of a call reaches.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CallerInfo {
+    /// Its org.
+    #[prost(string, tag = "1")]
+    pub org_id: ::prost::alloc::string::String,
+    /// The one user that it reaches. Empty: all of the org's.
+    #[prost(string, tag = "2")]
+    pub user_id: ::prost::alloc::string::String,
+    /// What it may do.
+    #[prost(enumeration = "KeyRole", tag = "3")]
+    pub role: i32,
 }
 /// What turns conversations into memories.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1651,7 +1667,7 @@ pub mod admin_service_client {
             self.inner = self.inner.max_encoding_message_size(limit);
             self
         }
-        /// Describes the server and its limits.
+        /// Describes the server, its limits, and what the call's API key reaches.
         pub async fn get_server_info(
             &mut self,
             request: impl tonic::IntoRequest<super::GetServerInfoRequest>,

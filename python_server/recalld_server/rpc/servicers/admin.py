@@ -13,9 +13,14 @@ class AdminService(Servicer, AdminServiceServicer):
 
     @requires(READ)
     async def GetServerInfo(
-        self, request: api.GetServerInfoRequest, _: object
+        self, request: api.GetServerInfoRequest, caller: Any
     ) -> api.GetServerInfoResponse:
-        return self.app.info
+        reply = api.GetServerInfoResponse()
+        reply.CopyFrom(self.app.info)
+        if caller.org_id:
+            own = api.CallerInfo(org_id=caller.org_id, user_id=caller.user_id, role=caller.role)
+            reply.caller.CopyFrom(own)
+        return reply
 
     @requires(ADMIN)
     async def CreateApiKey(

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file recalld/v1/admin.proto.
  */
 export const file_recalld_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZWNhbGxkL3YxL2FkbWluLnByb3RvEgpyZWNhbGxkLnYxIhYKFEdldFNlcnZlckluZm9SZXF1ZXN0Ij8KDEVtYmVkZGVySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJEhIKCmRpbWVuc2lvbnMYAyABKAUiPwoMUmVyYW5rZXJJbmZvEgwKBG5hbWUYASABKAkSDQoFbW9kZWwYAiABKAkSEgoKY2FuZGlkYXRlcxgDIAEoBSL2AwoGTGltaXRzEhkKEW1heF9jb250ZW50X2NoYXJzGAEgASgFEhAKCG1heF90YWdzGAIgASgFEhUKDW1heF90YWdfY2hhcnMYAyABKAUSEgoKbWF4X2ltYWdlcxgEIAEoBRIXCg9tYXhfaW1hZ2VfYnl0ZXMYBSABKAUSHgoWbWF4X21lbW9yeV9pbWFnZV9ieXRlcxgGIAEoBRIUCgxtYXhfbWVtb3JpZXMYByABKAUSGQoRbWF4X3JlcXVlc3RfYnl0ZXMYCCABKAUSEgoKbWF4X3N0b3JlcxgJIAEoBRIaChJtYXhfbWV0YWRhdGFfYnl0ZXMYCiABKAUSGgoSbWF4X21ldGFkYXRhX2RlcHRoGAsgASgFEhYKDm1heF90ZXh0X2J5dGVzGAwgASgFEhcKD21heF9iYXRjaF9pdGVtcxgNIAEoBRIXCg9tYXhfcXVlcnlfY2hhcnMYDiABKAUSEQoJbWF4X2xpbWl0GA8gASgFEhwKFG1heF9pZGVudGlmaWVyX2NoYXJzGBAgASgFEhkKEW1heF9wYXlsb2FkX2J5dGVzGBEgASgFEhcKD21heF9zdGF0ZV9ieXRlcxgSIAEoBRIWCg5tYXhfc3RhdGVfa2V5cxgTIAEoBRIXCg9tYXhfdGl0bGVfY2hhcnMYFCABKAUijwIKFUdldFNlcnZlckluZm9SZXNwb25zZRIPCgdiYWNrZW5kGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSKgoIZW1iZWRkZXIYAyABKAsyGC5yZWNhbGxkLnYxLkVtYmVkZGVySW5mbxIiCgZsaW1pdHMYBCABKAsyEi5yZWNhbGxkLnYxLkxpbWl0cxITCgtzdW1tYXJpemVycxgFIAMoCRIVCg1hdXRoX3JlcXVpcmVkGAYgASgIEioKCHJlcmFua2VyGAcgASgLMhgucmVjYWxsZC52MS5SZXJhbmtlckluZm8SLAoJZXh0cmFjdG9yGAggASgLMhkucmVjYWxsZC52MS5FeHRyYWN0b3JJbmZvIiwKDUV4dHJhY3RvckluZm8SDAoEbmFtZRgBIAEoCRINCgVtb2RlbBgCIAEoCSLGAQoGQXBpS2V5EgoKAmlkGAEgASgJEg4KBm9yZ19pZBgCIAEoCRIPCgd1c2VyX2lkGAMgASgJEiEKBHJvbGUYBCABKA4yEy5yZWNhbGxkLnYxLktleVJvbGUSDAoEbmFtZRgFIAEoCRIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZXZva2VkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ7ChNDcmVhdGVBcGlLZXlSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEiEKBHJvbGUYAyABKA4yEy5yZWNhbGxkLnYxLktleVJvbGUSDAoEbmFtZRgEIAEoCRISCgpyZXF1ZXN0X2lkGAUgASgJIkcKFENyZWF0ZUFwaUtleVJlc3BvbnNlEh8KA2tleRgBIAEoCzISLnJlY2FsbGQudjEuQXBpS2V5Eg4KBnNlY3JldBgCIAEoCSJDChJMaXN0QXBpS2V5c1JlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg0KBWxpbWl0GAIgASgFEg4KBmN1cnNvchgDIAEoCSJMChNMaXN0QXBpS2V5c1Jlc3BvbnNlEiAKBGtleXMYASADKAsyEi5yZWNhbGxkLnYxLkFwaUtleRITCgtuZXh0X2N1cnNvchgCIAEoCSJFChNSZXZva2VBcGlLZXlSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIKCgJpZBgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIjcKFFJldm9rZUFwaUtleVJlc3BvbnNlEh8KA2tleRgBIAEoCzISLnJlY2FsbGQudjEuQXBpS2V5IkMKDUV4cG9ydFJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSEQoJd2hvbGVfb3JnGAMgASgIIjUKDkV4cG9ydFJlc3BvbnNlEiMKB3JlY29yZHMYASADKAsyEi5yZWNhbGxkLnYxLlJlY29yZCJECg1JbXBvcnRSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIjCgdyZWNvcmRzGAIgAygLMhIucmVjYWxsZC52MS5SZWNvcmQieQoOSW1wb3J0UmVzcG9uc2USKgoIaW1wb3J0ZWQYASABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cxIpCgdza2lwcGVkGAIgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHMSEAoId2FybmluZ3MYAyADKAkiVgoMRXJhc2VSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEhEKCXdob2xlX29yZxgDIAEoCBISCgpyZXF1ZXN0X2lkGAQgASgJIjkKDUVyYXNlUmVzcG9uc2USKAoGZXJhc2VkGAEgASgLMhgucmVjYWxsZC52MS5SZWNvcmRDb3VudHMiYgoQTGlzdFVzZXJzUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJEg4KBnByZWZpeBgEIAEoCRIPCgd1c2VyX2lkGAUgASgJIqYBCghVc2VySW5mbxIPCgd1c2VyX2lkGAEgASgJEhEKCWFwcF9uYW1lcxgCIAMoCRIUCgxtZW1vcnlfY291bnQYAyABKAMSFQoNc2Vzc2lvbl9jb3VudBgEIAEoAxIVCg1tZXNzYWdlX2NvdW50GAUgASgDEjIKDmxhc3RfYWN0aXZlX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJNChFMaXN0VXNlcnNSZXNwb25zZRIjCgV1c2VycxgBIAMoCzIULnJlY2FsbGQudjEuVXNlckluZm8SEwoLbmV4dF9jdXJzb3IYAiABKAkqXgoHS2V5Um9sZRIYChRLRVlfUk9MRV9VTlNQRUNJRklFRBAAEhEKDUtFWV9ST0xFX1JFQUQQARISCg5LRVlfUk9MRV9XUklURRACEhIKDktFWV9ST0xFX0FETUlOEAMy6AQKDEFkbWluU2VydmljZRJUCg1HZXRTZXJ2ZXJJbmZvEiAucmVjYWxsZC52MS5HZXRTZXJ2ZXJJbmZvUmVxdWVzdBohLnJlY2FsbGQudjEuR2V0U2VydmVySW5mb1Jlc3BvbnNlElEKDENyZWF0ZUFwaUtleRIfLnJlY2FsbGQudjEuQ3JlYXRlQXBpS2V5UmVxdWVzdBogLnJlY2FsbGQudjEuQ3JlYXRlQXBpS2V5UmVzcG9uc2USTgoLTGlzdEFwaUtleXMSHi5yZWNhbGxkLnYxLkxpc3RBcGlLZXlzUmVxdWVzdBofLnJlY2FsbGQudjEuTGlzdEFwaUtleXNSZXNwb25zZRJRCgxSZXZva2VBcGlLZXkSHy5yZWNhbGxkLnYxLlJldm9rZUFwaUtleVJlcXVlc3QaIC5yZWNhbGxkLnYxLlJldm9rZUFwaUtleVJlc3BvbnNlEkEKBkV4cG9ydBIZLnJlY2FsbGQudjEuRXhwb3J0UmVxdWVzdBoaLnJlY2FsbGQudjEuRXhwb3J0UmVzcG9uc2UwARJBCgZJbXBvcnQSGS5yZWNhbGxkLnYxLkltcG9ydFJlcXVlc3QaGi5yZWNhbGxkLnYxLkltcG9ydFJlc3BvbnNlKAESPAoFRXJhc2USGC5yZWNhbGxkLnYxLkVyYXNlUmVxdWVzdBoZLnJlY2FsbGQudjEuRXJhc2VSZXNwb25zZRJICglMaXN0VXNlcnMSHC5yZWNhbGxkLnYxLkxpc3RVc2Vyc1JlcXVlc3QaHS5yZWNhbGxkLnYxLkxpc3RVc2Vyc1Jlc3BvbnNlQh4KDmRldi5yZWNhbGxkLnYxQgpBZG1pblByb3RvUAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_recalld_v1_export]);
+  fileDesc("ChZyZWNhbGxkL3YxL2FkbWluLnByb3RvEgpyZWNhbGxkLnYxIhYKFEdldFNlcnZlckluZm9SZXF1ZXN0Ij8KDEVtYmVkZGVySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJEhIKCmRpbWVuc2lvbnMYAyABKAUiPwoMUmVyYW5rZXJJbmZvEgwKBG5hbWUYASABKAkSDQoFbW9kZWwYAiABKAkSEgoKY2FuZGlkYXRlcxgDIAEoBSL2AwoGTGltaXRzEhkKEW1heF9jb250ZW50X2NoYXJzGAEgASgFEhAKCG1heF90YWdzGAIgASgFEhUKDW1heF90YWdfY2hhcnMYAyABKAUSEgoKbWF4X2ltYWdlcxgEIAEoBRIXCg9tYXhfaW1hZ2VfYnl0ZXMYBSABKAUSHgoWbWF4X21lbW9yeV9pbWFnZV9ieXRlcxgGIAEoBRIUCgxtYXhfbWVtb3JpZXMYByABKAUSGQoRbWF4X3JlcXVlc3RfYnl0ZXMYCCABKAUSEgoKbWF4X3N0b3JlcxgJIAEoBRIaChJtYXhfbWV0YWRhdGFfYnl0ZXMYCiABKAUSGgoSbWF4X21ldGFkYXRhX2RlcHRoGAsgASgFEhYKDm1heF90ZXh0X2J5dGVzGAwgASgFEhcKD21heF9iYXRjaF9pdGVtcxgNIAEoBRIXCg9tYXhfcXVlcnlfY2hhcnMYDiABKAUSEQoJbWF4X2xpbWl0GA8gASgFEhwKFG1heF9pZGVudGlmaWVyX2NoYXJzGBAgASgFEhkKEW1heF9wYXlsb2FkX2J5dGVzGBEgASgFEhcKD21heF9zdGF0ZV9ieXRlcxgSIAEoBRIWCg5tYXhfc3RhdGVfa2V5cxgTIAEoBRIXCg9tYXhfdGl0bGVfY2hhcnMYFCABKAUitwIKFUdldFNlcnZlckluZm9SZXNwb25zZRIPCgdiYWNrZW5kGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSKgoIZW1iZWRkZXIYAyABKAsyGC5yZWNhbGxkLnYxLkVtYmVkZGVySW5mbxIiCgZsaW1pdHMYBCABKAsyEi5yZWNhbGxkLnYxLkxpbWl0cxITCgtzdW1tYXJpemVycxgFIAMoCRIVCg1hdXRoX3JlcXVpcmVkGAYgASgIEioKCHJlcmFua2VyGAcgASgLMhgucmVjYWxsZC52MS5SZXJhbmtlckluZm8SLAoJZXh0cmFjdG9yGAggASgLMhkucmVjYWxsZC52MS5FeHRyYWN0b3JJbmZvEiYKBmNhbGxlchgJIAEoCzIWLnJlY2FsbGQudjEuQ2FsbGVySW5mbyJQCgpDYWxsZXJJbmZvEg4KBm9yZ19pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEiEKBHJvbGUYAyABKA4yEy5yZWNhbGxkLnYxLktleVJvbGUiLAoNRXh0cmFjdG9ySW5mbxIMCgRuYW1lGAEgASgJEg0KBW1vZGVsGAIgASgJIsYBCgZBcGlLZXkSCgoCaWQYASABKAkSDgoGb3JnX2lkGAIgASgJEg8KB3VzZXJfaWQYAyABKAkSIQoEcm9sZRgEIAEoDjITLnJlY2FsbGQudjEuS2V5Um9sZRIMCgRuYW1lGAUgASgJEi4KCmNyZWF0ZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJldm9rZWRfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wInsKE0NyZWF0ZUFwaUtleVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSIQoEcm9sZRgDIAEoDjITLnJlY2FsbGQudjEuS2V5Um9sZRIMCgRuYW1lGAQgASgJEhIKCnJlcXVlc3RfaWQYBSABKAkiRwoUQ3JlYXRlQXBpS2V5UmVzcG9uc2USHwoDa2V5GAEgASgLMhIucmVjYWxsZC52MS5BcGlLZXkSDgoGc2VjcmV0GAIgASgJIkMKEkxpc3RBcGlLZXlzUmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDQoFbGltaXQYAiABKAUSDgoGY3Vyc29yGAMgASgJIkwKE0xpc3RBcGlLZXlzUmVzcG9uc2USIAoEa2V5cxgBIAMoCzISLnJlY2FsbGQudjEuQXBpS2V5EhMKC25leHRfY3Vyc29yGAIgASgJIkUKE1Jldm9rZUFwaUtleVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEgoKAmlkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiNwoUUmV2b2tlQXBpS2V5UmVzcG9uc2USHwoDa2V5GAEgASgLMhIucmVjYWxsZC52MS5BcGlLZXkiQwoNRXhwb3J0UmVxdWVzdBIOCgZvcmdfaWQYASABKAkSDwoHdXNlcl9pZBgCIAEoCRIRCgl3aG9sZV9vcmcYAyABKAgiNQoORXhwb3J0UmVzcG9uc2USIwoHcmVjb3JkcxgBIAMoCzISLnJlY2FsbGQudjEuUmVjb3JkIkQKDUltcG9ydFJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEiMKB3JlY29yZHMYAiADKAsyEi5yZWNhbGxkLnYxLlJlY29yZCJ5Cg5JbXBvcnRSZXNwb25zZRIqCghpbXBvcnRlZBgBIAEoCzIYLnJlY2FsbGQudjEuUmVjb3JkQ291bnRzEikKB3NraXBwZWQYAiABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cxIQCgh3YXJuaW5ncxgDIAMoCSJWCgxFcmFzZVJlcXVlc3QSDgoGb3JnX2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSEQoJd2hvbGVfb3JnGAMgASgIEhIKCnJlcXVlc3RfaWQYBCABKAkiOQoNRXJhc2VSZXNwb25zZRIoCgZlcmFzZWQYASABKAsyGC5yZWNhbGxkLnYxLlJlY29yZENvdW50cyJiChBMaXN0VXNlcnNSZXF1ZXN0Eg4KBm9yZ19pZBgBIAEoCRINCgVsaW1pdBgCIAEoBRIOCgZjdXJzb3IYAyABKAkSDgoGcHJlZml4GAQgASgJEg8KB3VzZXJfaWQYBSABKAkipgEKCFVzZXJJbmZvEg8KB3VzZXJfaWQYASABKAkSEQoJYXBwX25hbWVzGAIgAygJEhQKDG1lbW9yeV9jb3VudBgDIAEoAxIVCg1zZXNzaW9uX2NvdW50GAQgASgDEhUKDW1lc3NhZ2VfY291bnQYBSABKAMSMgoObGFzdF9hY3RpdmVfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIk0KEUxpc3RVc2Vyc1Jlc3BvbnNlEiMKBXVzZXJzGAEgAygLMhQucmVjYWxsZC52MS5Vc2VySW5mbxITCgtuZXh0X2N1cnNvchgCIAEoCSpeCgdLZXlSb2xlEhgKFEtFWV9ST0xFX1VOU1BFQ0lGSUVEEAASEQoNS0VZX1JPTEVfUkVBRBABEhIKDktFWV9ST0xFX1dSSVRFEAISEgoOS0VZX1JPTEVfQURNSU4QAzLoBAoMQWRtaW5TZXJ2aWNlElQKDUdldFNlcnZlckluZm8SIC5yZWNhbGxkLnYxLkdldFNlcnZlckluZm9SZXF1ZXN0GiEucmVjYWxsZC52MS5HZXRTZXJ2ZXJJbmZvUmVzcG9uc2USUQoMQ3JlYXRlQXBpS2V5Eh8ucmVjYWxsZC52MS5DcmVhdGVBcGlLZXlSZXF1ZXN0GiAucmVjYWxsZC52MS5DcmVhdGVBcGlLZXlSZXNwb25zZRJOCgtMaXN0QXBpS2V5cxIeLnJlY2FsbGQudjEuTGlzdEFwaUtleXNSZXF1ZXN0Gh8ucmVjYWxsZC52MS5MaXN0QXBpS2V5c1Jlc3BvbnNlElEKDFJldm9rZUFwaUtleRIfLnJlY2FsbGQudjEuUmV2b2tlQXBpS2V5UmVxdWVzdBogLnJlY2FsbGQudjEuUmV2b2tlQXBpS2V5UmVzcG9uc2USQQoGRXhwb3J0EhkucmVjYWxsZC52MS5FeHBvcnRSZXF1ZXN0GhoucmVjYWxsZC52MS5FeHBvcnRSZXNwb25zZTABEkEKBkltcG9ydBIZLnJlY2FsbGQudjEuSW1wb3J0UmVxdWVzdBoaLnJlY2FsbGQudjEuSW1wb3J0UmVzcG9uc2UoARI8CgVFcmFzZRIYLnJlY2FsbGQudjEuRXJhc2VSZXF1ZXN0GhkucmVjYWxsZC52MS5FcmFzZVJlc3BvbnNlEkgKCUxpc3RVc2VycxIcLnJlY2FsbGQudjEuTGlzdFVzZXJzUmVxdWVzdBodLnJlY2FsbGQudjEuTGlzdFVzZXJzUmVzcG9uc2VCHgoOZGV2LnJlY2FsbGQudjFCCkFkbWluUHJvdG9QAWIGcHJvdG8z", [file_google_protobuf_timestamp, file_recalld_v1_export]);
 
 /**
  * Asks about the server.
@@ -316,6 +316,13 @@ export type GetServerInfoResponse = Message<"recalld.v1.GetServerInfoResponse"> 
    * @generated from field: recalld.v1.ExtractorInfo extractor = 8;
    */
   extractor?: ExtractorInfo | undefined;
+
+  /**
+   * What the API key of this call reaches. Unset with auth off.
+   *
+   * @generated from field: recalld.v1.CallerInfo caller = 9;
+   */
+  caller?: CallerInfo | undefined;
 };
 
 /**
@@ -324,6 +331,41 @@ export type GetServerInfoResponse = Message<"recalld.v1.GetServerInfoResponse"> 
  */
 export const GetServerInfoResponseSchema: GenMessage<GetServerInfoResponse> = /*@__PURE__*/
   messageDesc(file_recalld_v1_admin, 4);
+
+/**
+ * What the API key of a call reaches.
+ *
+ * @generated from message recalld.v1.CallerInfo
+ */
+export type CallerInfo = Message<"recalld.v1.CallerInfo"> & {
+  /**
+   * Its org.
+   *
+   * @generated from field: string org_id = 1;
+   */
+  orgId: string;
+
+  /**
+   * The one user that it reaches. Empty: all of the org's.
+   *
+   * @generated from field: string user_id = 2;
+   */
+  userId: string;
+
+  /**
+   * What it may do.
+   *
+   * @generated from field: recalld.v1.KeyRole role = 3;
+   */
+  role: KeyRole;
+};
+
+/**
+ * Describes the message recalld.v1.CallerInfo.
+ * Use `create(CallerInfoSchema)` to create a new message.
+ */
+export const CallerInfoSchema: GenMessage<CallerInfo> = /*@__PURE__*/
+  messageDesc(file_recalld_v1_admin, 5);
 
 /**
  * What turns conversations into memories.
@@ -351,7 +393,7 @@ export type ExtractorInfo = Message<"recalld.v1.ExtractorInfo"> & {
  * Use `create(ExtractorInfoSchema)` to create a new message.
  */
 export const ExtractorInfoSchema: GenMessage<ExtractorInfo> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 5);
+  messageDesc(file_recalld_v1_admin, 6);
 
 /**
  * An API key, without its secret.
@@ -414,7 +456,7 @@ export type ApiKey = Message<"recalld.v1.ApiKey"> & {
  * Use `create(ApiKeySchema)` to create a new message.
  */
 export const ApiKeySchema: GenMessage<ApiKey> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 6);
+  messageDesc(file_recalld_v1_admin, 7);
 
 /**
  * Describes a new key.
@@ -463,7 +505,7 @@ export type CreateApiKeyRequest = Message<"recalld.v1.CreateApiKeyRequest"> & {
  * Use `create(CreateApiKeyRequestSchema)` to create a new message.
  */
 export const CreateApiKeyRequestSchema: GenMessage<CreateApiKeyRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 7);
+  messageDesc(file_recalld_v1_admin, 8);
 
 /**
  * A new key.
@@ -491,7 +533,7 @@ export type CreateApiKeyResponse = Message<"recalld.v1.CreateApiKeyResponse"> & 
  * Use `create(CreateApiKeyResponseSchema)` to create a new message.
  */
 export const CreateApiKeyResponseSchema: GenMessage<CreateApiKeyResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 8);
+  messageDesc(file_recalld_v1_admin, 9);
 
 /**
  * Asks for a page of keys.
@@ -526,7 +568,7 @@ export type ListApiKeysRequest = Message<"recalld.v1.ListApiKeysRequest"> & {
  * Use `create(ListApiKeysRequestSchema)` to create a new message.
  */
 export const ListApiKeysRequestSchema: GenMessage<ListApiKeysRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 9);
+  messageDesc(file_recalld_v1_admin, 10);
 
 /**
  * A page of keys.
@@ -554,7 +596,7 @@ export type ListApiKeysResponse = Message<"recalld.v1.ListApiKeysResponse"> & {
  * Use `create(ListApiKeysResponseSchema)` to create a new message.
  */
 export const ListApiKeysResponseSchema: GenMessage<ListApiKeysResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 10);
+  messageDesc(file_recalld_v1_admin, 11);
 
 /**
  * Names a key to revoke.
@@ -589,7 +631,7 @@ export type RevokeApiKeyRequest = Message<"recalld.v1.RevokeApiKeyRequest"> & {
  * Use `create(RevokeApiKeyRequestSchema)` to create a new message.
  */
 export const RevokeApiKeyRequestSchema: GenMessage<RevokeApiKeyRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 11);
+  messageDesc(file_recalld_v1_admin, 12);
 
 /**
  * The revoked key.
@@ -610,7 +652,7 @@ export type RevokeApiKeyResponse = Message<"recalld.v1.RevokeApiKeyResponse"> & 
  * Use `create(RevokeApiKeyResponseSchema)` to create a new message.
  */
 export const RevokeApiKeyResponseSchema: GenMessage<RevokeApiKeyResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 12);
+  messageDesc(file_recalld_v1_admin, 13);
 
 /**
  * Names what to export: either `user_id` or `whole_org`.
@@ -645,7 +687,7 @@ export type ExportRequest = Message<"recalld.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 13);
+  messageDesc(file_recalld_v1_admin, 14);
 
 /**
  * A batch of an export.
@@ -666,7 +708,7 @@ export type ExportResponse = Message<"recalld.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 14);
+  messageDesc(file_recalld_v1_admin, 15);
 
 /**
  * A batch of an import.
@@ -695,7 +737,7 @@ export type ImportRequest = Message<"recalld.v1.ImportRequest"> & {
  * Use `create(ImportRequestSchema)` to create a new message.
  */
 export const ImportRequestSchema: GenMessage<ImportRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 15);
+  messageDesc(file_recalld_v1_admin, 16);
 
 /**
  * What an import did.
@@ -730,7 +772,7 @@ export type ImportResponse = Message<"recalld.v1.ImportResponse"> & {
  * Use `create(ImportResponseSchema)` to create a new message.
  */
 export const ImportResponseSchema: GenMessage<ImportResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 16);
+  messageDesc(file_recalld_v1_admin, 17);
 
 /**
  * Names what to erase: either `user_id` or `whole_org`.
@@ -772,7 +814,7 @@ export type EraseRequest = Message<"recalld.v1.EraseRequest"> & {
  * Use `create(EraseRequestSchema)` to create a new message.
  */
 export const EraseRequestSchema: GenMessage<EraseRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 17);
+  messageDesc(file_recalld_v1_admin, 18);
 
 /**
  * What was erased.
@@ -793,7 +835,7 @@ export type EraseResponse = Message<"recalld.v1.EraseResponse"> & {
  * Use `create(EraseResponseSchema)` to create a new message.
  */
 export const EraseResponseSchema: GenMessage<EraseResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 18);
+  messageDesc(file_recalld_v1_admin, 19);
 
 /**
  * Asks for a page of users.
@@ -842,7 +884,7 @@ export type ListUsersRequest = Message<"recalld.v1.ListUsersRequest"> & {
  * Use `create(ListUsersRequestSchema)` to create a new message.
  */
 export const ListUsersRequestSchema: GenMessage<ListUsersRequest> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 19);
+  messageDesc(file_recalld_v1_admin, 20);
 
 /**
  * What a user has stored. What has expired is in no field.
@@ -898,7 +940,7 @@ export type UserInfo = Message<"recalld.v1.UserInfo"> & {
  * Use `create(UserInfoSchema)` to create a new message.
  */
 export const UserInfoSchema: GenMessage<UserInfo> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 20);
+  messageDesc(file_recalld_v1_admin, 21);
 
 /**
  * A page of users.
@@ -926,7 +968,7 @@ export type ListUsersResponse = Message<"recalld.v1.ListUsersResponse"> & {
  * Use `create(ListUsersResponseSchema)` to create a new message.
  */
 export const ListUsersResponseSchema: GenMessage<ListUsersResponse> = /*@__PURE__*/
-  messageDesc(file_recalld_v1_admin, 21);
+  messageDesc(file_recalld_v1_admin, 22);
 
 /**
  * What a key may do. Each role includes the ones before it.
@@ -976,7 +1018,7 @@ export const KeyRoleSchema: GenEnum<KeyRole> = /*@__PURE__*/
  */
 export const AdminService: GenService<{
   /**
-   * Describes the server and its limits.
+   * Describes the server, its limits, and what the call's API key reaches.
    *
    * @generated from rpc recalld.v1.AdminService.GetServerInfo
    */
