@@ -110,6 +110,27 @@ def test_vercel_model_messages():
     )
 
 
+def test_vercel_parts_that_are_no_speech_and_no_result_of_the_agents_tool():
+    def message(role, *parts):
+        return read({"role": role, "content": list(parts)})
+
+    photo = {"type": "file", "mediaType": "image/png", "data": {"type": "data", "data": DATA}}
+    assert message("user", photo).parts == (PNG,)
+
+    sketch = {"type": "reasoning-file", "mediaType": "image/png", "data": DATA}
+    opaque = {"type": "custom", "kind": "openai.compaction", "providerOptions": {"a": {"b": "c"}}}
+    assert message("assistant", sketch, opaque, {"type": "text", "text": "Yes"}).content == "Yes"
+
+    output = {"type": "text", "value": "Rain"}
+    deferred = {"type": "tool-result", "toolCallId": "c1", "toolName": "web", "output": output}
+    assert message("assistant", deferred).parts == (Text("Rain", from_tool=True),)
+
+    verdict = {"type": "tool-approval-response", "approvalId": "a1", "approved": True}
+    facts = message("tool", verdict)
+    assert (facts.content, facts.answers) == ("approved", ("id:a1",))
+    assert not any(isinstance(part, Text | Result) for part in facts.parts)
+
+
 def test_vercel_ui_messages():
     photo = {"type": "file", "mediaType": "image/png", "url": f"data:image/png;base64,{DATA}"}
     question = {"id": "1", "role": "user", "parts": [{"type": "text", "text": "Wet?"}, photo]}

@@ -81,8 +81,10 @@ def is_media(part: JsonObject) -> bool:
 def media_in(part: JsonObject) -> Text | Image:
     """A marker stands for other media, and for an image that only its provider can fetch."""
     kind = _ALL_MEDIA[text_at(part, "type")]
-    source = object_at(part, "source", "image_url") or part
+    source = object_at(part, "source", "image_url", "data") or part
     media_type = text_at(source, "media_type", "mime_type", "mimeType", "mediaType")
+    # The Vercel AI SDK 7 has the type outside the object that holds the data.
+    media_type = media_type or text_at(part, "mediaType")
     if kind == "file":
         kind = media_kind(media_type)
     given = text_at(source, "url", "uri", "image_url", "image", "data", "base64")

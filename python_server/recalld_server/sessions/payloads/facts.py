@@ -49,6 +49,7 @@ class Reading:
     problem: str = ""
     leads_next: bool = False
     ends_reply: bool = False
+    is_assistant: bool = False
     _parts: list[Part] = field(default_factory=list)
     # Each line of text, and whether it is a tool's output.
     _lines: list[tuple[str, bool]] = field(default_factory=list)
@@ -110,6 +111,12 @@ class Reading:
         if text:
             self._add(Text(without_surrogates(text), from_tool=True), text, output=True)
             self._has_output = True
+        self.answer(key)
+
+    def verdict(self, key: str, text: str) -> None:
+        """The answer to a request for approval. It is found, but is no message for a model."""
+        self._add(Reasoning(""), text, output=True)
+        self._has_output = True
         self.answer(key)
 
     def expect(self, *keys: str) -> None:

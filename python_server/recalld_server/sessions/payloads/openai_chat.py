@@ -24,6 +24,7 @@ def read_message(message: JsonObject, reading: Reading) -> str | None:
         _read_result(message, reading)
         return role
     reading.name = text_at(message, "name")
+    reading.is_assistant = role == "assistant"
     reading.ends_reply = message.get("phase") == "final_answer"
     # Compatible servers put a model's thoughts in one of these, or in tags before the text.
     if thoughts := text_at(message, "reasoning_content", "reasoning", "thinking"):

@@ -30,8 +30,8 @@ def read_part(part: JsonObject, reading: Reading) -> bool:
     elif kind == "tool-approval-response":
         verdict = "approved" if part.get("approved") is True else _DENIED
         text = lines(verdict, text_at(part, "reason"))
-        reading.hosted_result(id_key(part.get("approvalId")), text)
-    elif kind == "redacted-reasoning":
+        reading.verdict(id_key(part.get("approvalId")), text)
+    elif _is_opaque(part):
         reading.think("")
     else:
         return False
@@ -55,7 +55,7 @@ def _read_ui_part(part: JsonObject, reading: Reading) -> bool:
     kind = text_at(part, "type")
     if kind == "text" and isinstance(part.get("text"), str):
         reading.say(part["text"])
-    elif kind == "reasoning":
+    elif kind == "reasoning" or _is_opaque(part):
         reading.think(text_at(part, "text", "reasoning"))
     elif is_media(part):
         reading.attach(media_in(part), text_at(part, "filename"))
@@ -71,6 +71,12 @@ def _read_ui_part(part: JsonObject, reading: Reading) -> bool:
     else:
         return kind == "step-start"
     return True
+
+
+def _is_opaque(part: JsonObject) -> bool:
+    """Whether only the model that wrote it can read it."""
+    kind = text_at(part, "type")
+    return kind in ("redacted-reasoning", "reasoning-file") or (kind == "custom" and "kind" in part)
 
 
 def _read_invocation(part: JsonObject, name: str, reading: Reading) -> None:
@@ -96,9 +102,10 @@ def _read_result(
     part: JsonObject, name: str, content: list[Text | Image], failed: bool, reading: Reading
 ) -> None:
     call_id = text_at(part, "toolCallId")
-    # In a ModelMessage, only the provider's own tools have their result beside their call.
-    beside_call = part.get("type") == "tool-result" and reading.has_call(call_id)
-    if beside_call or part.get("providerExecuted") is True:
+    # In a ModelMessage, only the provider's own tools have a result in the model's message. It
+    # may come a step after its call.
+    is_hosted = part.get("type") == "tool-result" and reading.is_assistant
+    if is_hosted or part.get("providerExecuted") is True:
         reading.hosted_result(id_key(call_id), text_of_parts(content))
     else:
         reading.result(call_id, name, content, is_error=failed)
