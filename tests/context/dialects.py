@@ -21,6 +21,7 @@ def image_part(shape, data=PIXEL):
         "responses": {"type": "input_image", "image_url": url, "detail": "auto"},
         "anthropic": {"type": "image", "source": source},
         "gemini": {"inlineData": {"mimeType": "image/png", "data": data}},
+        "vercel": {"type": "file", "mediaType": "image/png", "data": data},
     }[shape]
 
 
@@ -73,6 +74,15 @@ def output(shape, tag, text="", calls=(), thought=""):
             {"type": "tool_use", "id": i, "name": n, "input": given} for i, n, given in calls
         ]
         return [{"role": "assistant", "content": blocks}]
+    if shape == "vercel":
+        signed = {"providerOptions": {"anthropic": {"signature": "c2ln"}}}
+        parts = [{"type": "reasoning", "text": thought, **signed}] * bool(thought)
+        parts += [{"type": "text", "text": text}] * bool(text)
+        parts += [
+            {"type": "tool-call", "toolCallId": i, "toolName": name, "input": given}
+            for i, name, given in calls
+        ]
+        return [{"role": "assistant", "content": parts}]
     parts = [{"text": thought, "thought": True}] * bool(thought) + [{"text": text}] * bool(text)
     made = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
     for part in made[:1]:
@@ -81,7 +91,7 @@ def output(shape, tag, text="", calls=(), thought=""):
 
 
 def results(shape, answers, image=None):
-    """An answer is (call id, name, text). Only two providers take an image in one."""
+    """An answer is (call id, name, text). Chat and Gemini take no image in one."""
 
     def content(text):
         return [text_part(shape, text), image_part(shape, image)] if image else text
@@ -99,5 +109,17 @@ def results(shape, answers, image=None):
             for i, _, text in answers
         ]
         return [{"role": "user", "content": blocks}]
+    if shape == "vercel":
+        shown = {"type": "image-data", "mediaType": "image/png", "data": image}
+        parts = [
+            {"type": "tool-result", "toolCallId": i, "toolName": name}
+            | {
+                "output": {"type": "content", "value": [text_part(shape, text), shown]}
+                if image
+                else {"type": "text", "value": text}
+            }
+            for i, name, text in answers
+        ]
+        return [{"role": "tool", "content": parts}]
     parts = [{"functionResponse": {"name": n, "response": {"output": t}}} for _, n, t in answers]
     return [{"role": "user", "parts": parts}]

@@ -8,6 +8,7 @@ FORMATS = {
     "responses": "CONTEXT_FORMAT_OPENAI_RESPONSES",
     "anthropic": "CONTEXT_FORMAT_ANTHROPIC",
     "gemini": "CONTEXT_FORMAT_GEMINI",
+    "vercel": "CONTEXT_FORMAT_VERCEL",
 }
 
 
@@ -127,9 +128,33 @@ def check_gemini(prompt):
     assert not waiting
 
 
+def check_vercel(prompt):
+    assert set(prompt) <= {"system", "messages"}
+    messages, waiting, made = prompt["messages"], [], set()
+    assert messages[0]["role"] == "user" and messages[-1]["role"] != "assistant"
+    for message in messages:
+        role, content = message["role"], message["content"]
+        assert content and (role == "tool") == bool(waiting)
+        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+            match part["type"], role:
+                case "tool-call", "assistant":
+                    assert part["toolCallId"] not in made and isinstance(part["input"], dict)
+                    waiting.append(part["toolCallId"])
+                    made.add(part["toolCallId"])
+                case "tool-result", "tool":
+                    assert part["toolName"] and set(part["output"]) == {"type", "value"}
+                    waiting.remove(part["toolCallId"])
+                case "text", "user" | "assistant":
+                    assert part["text"].strip()
+                case other:
+                    assert other in (("file", "user"), ("reasoning", "assistant"))
+    assert not waiting
+
+
 CHECKS = {
     "chat": check_chat,
     "responses": check_responses,
     "anthropic": check_anthropic,
     "gemini": check_gemini,
+    "vercel": check_vercel,
 }

@@ -96,7 +96,7 @@ def test_fields_of_the_wrong_type_are_converted(api, session, shape):
     ingest(api, session, messages)
     written = json.dumps(assemble(api, session, shape)[0])
     assert "one" in written and "two" in written
-    assert '"args": "' not in written and '"output": {' not in written
+    assert '"args": "' not in written and (shape == "vercel" or '"output": {' not in written)
 
 
 def test_anthropic_gets_no_blank_result_text_and_no_thinking_alone(api, session):

@@ -73,6 +73,7 @@ def test_instructions_and_pinned_memories_come_first_in_each_formats_own_place(a
         "chat": {"messages": [{"role": "system", "content": system}, hi]},
         "responses": {"instructions": system, "input": [hi]},
         "anthropic": {"system": system, "messages": [hi]},
+        "vercel": {"system": system, "messages": [hi]},
         "gemini": {
             "systemInstruction": {"parts": [{"text": system}]},
             "contents": [{"role": "user", "parts": [{"text": "Hi"}]}],
@@ -169,7 +170,7 @@ def test_a_query_is_the_question_unless_a_stored_one_awaits_its_answer(api, sess
     assert last(query="Why is that?").endswith("Hello there")
     ingest(api, session, [assistant("Good day")])
     assert last(query="Why is that?").endswith("Why is that?")
-    assert last().endswith("Continue." if shape in ("anthropic", "gemini") else "Good day")
+    assert last().endswith("Good day" if shape in ("chat", "responses") else "Continue.")
 
 
 @each_shape

@@ -90,6 +90,8 @@ const (
 	ContextFormat_CONTEXT_FORMAT_ANTHROPIC ContextFormat = 3
 	// Gemini `generateContent`: `systemInstruction` and `contents`.
 	ContextFormat_CONTEXT_FORMAT_GEMINI ContextFormat = 4
+	// The Vercel AI SDK's `generateText` and `streamText`: `system` and `messages`.
+	ContextFormat_CONTEXT_FORMAT_VERCEL ContextFormat = 5
 )
 
 // Enum value maps for ContextFormat.
@@ -100,6 +102,7 @@ var (
 		2: "CONTEXT_FORMAT_OPENAI_RESPONSES",
 		3: "CONTEXT_FORMAT_ANTHROPIC",
 		4: "CONTEXT_FORMAT_GEMINI",
+		5: "CONTEXT_FORMAT_VERCEL",
 	}
 	ContextFormat_value = map[string]int32{
 		"CONTEXT_FORMAT_UNSPECIFIED":      0,
@@ -107,6 +110,7 @@ var (
 		"CONTEXT_FORMAT_OPENAI_RESPONSES": 2,
 		"CONTEXT_FORMAT_ANTHROPIC":        3,
 		"CONTEXT_FORMAT_GEMINI":           4,
+		"CONTEXT_FORMAT_VERCEL":           5,
 	}
 )
 
@@ -1718,13 +1722,14 @@ const file_recalld_v1_context_proto_rawDesc = "" +
 	"\tEntryKind\x12\x1a\n" +
 	"\x16ENTRY_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ENTRY_KIND_MESSAGE\x10\x01\x12\x16\n" +
-	"\x12ENTRY_KIND_SUMMARY\x10\x02*\xad\x01\n" +
+	"\x12ENTRY_KIND_SUMMARY\x10\x02*\xc8\x01\n" +
 	"\rContextFormat\x12\x1e\n" +
 	"\x1aCONTEXT_FORMAT_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aCONTEXT_FORMAT_OPENAI_CHAT\x10\x01\x12#\n" +
 	"\x1fCONTEXT_FORMAT_OPENAI_RESPONSES\x10\x02\x12\x1c\n" +
 	"\x18CONTEXT_FORMAT_ANTHROPIC\x10\x03\x12\x19\n" +
-	"\x15CONTEXT_FORMAT_GEMINI\x10\x042\xe7\x03\n" +
+	"\x15CONTEXT_FORMAT_GEMINI\x10\x04\x12\x19\n" +
+	"\x15CONTEXT_FORMAT_VERCEL\x10\x052\xe7\x03\n" +
 	"\x0eContextService\x12A\n" +
 	"\x06Search\x12\x19.recalld.v1.SearchRequest\x1a\x1a.recalld.v1.SearchResponse0\x01\x12K\n" +
 	"\n" +

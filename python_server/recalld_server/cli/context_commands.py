@@ -12,7 +12,7 @@ from recalld_server.cli.connection import with_client
 from recalld_server.cli.hits import DEGRADED, print_hits
 from recalld_server.cli.parameters import store_id
 
-_FORMATS = ("openai_chat", "openai_responses", "anthropic", "gemini")
+_FORMATS = ("openai_chat", "openai_responses", "anthropic", "gemini", "vercel")
 
 
 @click.command()

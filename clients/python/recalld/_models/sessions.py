@@ -13,7 +13,9 @@ from recalld._wire.values import invalid
 
 EntryKind: TypeAlias = Literal["message", "summary"]
 SummaryKind: TypeAlias = Literal["leaf", "condensed"]
-ContextFormat: TypeAlias = Literal["openai_chat", "openai_responses", "anthropic", "gemini"]
+ContextFormat: TypeAlias = Literal[
+    "openai_chat", "openai_responses", "anthropic", "gemini", "vercel"
+]
 
 
 @dataclass(frozen=True, slots=True)

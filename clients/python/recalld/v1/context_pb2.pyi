@@ -63,6 +63,8 @@ class _ContextFormatEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._
     """Anthropic Messages: `system` and `messages`."""
     CONTEXT_FORMAT_GEMINI: _ContextFormat.ValueType  # 4
     """Gemini `generateContent`: `systemInstruction` and `contents`."""
+    CONTEXT_FORMAT_VERCEL: _ContextFormat.ValueType  # 5
+    """The Vercel AI SDK's `generateText` and `streamText`: `system` and `messages`."""
 
 class ContextFormat(_ContextFormat, metaclass=_ContextFormatEnumTypeWrapper):
     """The shape of `prompt_json`."""
@@ -77,6 +79,8 @@ CONTEXT_FORMAT_ANTHROPIC: ContextFormat.ValueType  # 3
 """Anthropic Messages: `system` and `messages`."""
 CONTEXT_FORMAT_GEMINI: ContextFormat.ValueType  # 4
 """Gemini `generateContent`: `systemInstruction` and `contents`."""
+CONTEXT_FORMAT_VERCEL: ContextFormat.ValueType  # 5
+"""The Vercel AI SDK's `generateText` and `streamText`: `system` and `messages`."""
 Global___ContextFormat: typing_extensions.TypeAlias = ContextFormat
 
 @typing.final

@@ -2251,6 +2251,8 @@ pub enum ContextFormat {
     Anthropic = 3,
     /// Gemini `generateContent`: `systemInstruction` and `contents`.
     Gemini = 4,
+    /// The Vercel AI SDK's `generateText` and `streamText`: `system` and `messages`.
+    Vercel = 5,
 }
 impl ContextFormat {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -2264,6 +2266,7 @@ impl ContextFormat {
             Self::OpenaiResponses => "CONTEXT_FORMAT_OPENAI_RESPONSES",
             Self::Anthropic => "CONTEXT_FORMAT_ANTHROPIC",
             Self::Gemini => "CONTEXT_FORMAT_GEMINI",
+            Self::Vercel => "CONTEXT_FORMAT_VERCEL",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -2274,6 +2277,7 @@ impl ContextFormat {
             "CONTEXT_FORMAT_OPENAI_RESPONSES" => Some(Self::OpenaiResponses),
             "CONTEXT_FORMAT_ANTHROPIC" => Some(Self::Anthropic),
             "CONTEXT_FORMAT_GEMINI" => Some(Self::Gemini),
+            "CONTEXT_FORMAT_VERCEL" => Some(Self::Vercel),
             _ => None,
         }
     }

@@ -8,7 +8,7 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.context.prompts.formats.base import Json
 from recalld_server.sessions.payloads.parts import Call, Result
 
-_ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id")
+_ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id", "toolCallId")
 
 
 @dataclass(slots=True)
@@ -62,7 +62,7 @@ def rename_calls(value: Any, new_ids: dict[str, str]) -> None:
         for item in value:
             rename_calls(item, new_ids)
     elif isinstance(value, dict):
-        for key in value.keys() - {"input", "args", "response"}:
+        for key in value.keys() - {"input", "args", "response", "value"}:
             if key in _ID_KEYS and isinstance(value[key], str):
                 value[key] = new_ids.get(value[key], value[key])
             else:

@@ -25,9 +25,14 @@ _ENCRYPTED_CHARS_PER_TOKEN = 4
 
 _TEXT_KEYS = frozenset({"text", "content", "output", "refusal", "stdout", "stderr"})
 _DATA_KEYS = frozenset({"input", "args", "arguments", "response"})
+# The Vercel AI SDK has a tool's output in the `value` of these types.
+_OUTPUT_TYPES = ("text", "json", "error-text", "error-json")
 _ENCRYPTED_KEYS = frozenset({"signature", "thoughtSignature", "encrypted_content", "data"})
-_IMAGE_TYPES = ("image", "image_url", "input_image", "computer_screenshot")
-_FILE_TYPES = ("file", "input_file", "input_audio", "document")
+_ENCRYPTED_KEYS |= {"reasoningEncryptedContent", "redactedData", "encryptedContent"}
+_IMAGE_TYPES: tuple[str, ...] = ("image", "image_url", "input_image", "computer_screenshot")
+_IMAGE_TYPES += ("image-data", "image-url", "image-file-id")
+_FILE_TYPES: tuple[str, ...] = ("file", "input_file", "input_audio", "document")
+_FILE_TYPES += ("media", "file-data", "file-url", "file-id", "reasoning-file")
 # Providers check that these come back unchanged.
 _SEALED_TYPES = ("thinking", "redacted_thinking", "reasoning", "server_tool_use", "compaction")
 
@@ -152,6 +157,9 @@ class Piece:
                 self.fixed_bytes += len(data)
             return cost
         is_sealed = kind in _SEALED_TYPES or kind.endswith("_tool_result") or value.get("thought")
+        # These are the Vercel AI SDK's parts for a provider's own tools.
+        is_sealed = is_sealed or value.get("providerExecuted")
+        is_sealed = is_sealed or (kind == "tool-result" and self.role == "assistant")
         return sum(
             self._measure_field(value, key, can_cut=can_cut and not is_sealed) for key in value
         )
@@ -160,7 +168,10 @@ class Piece:
         value = holder[key]
         is_text = isinstance(value, str)
         is_document_text = key == "data" and holder.get("type") == "text"
-        if key in _DATA_KEYS or (is_text and (key in _TEXT_KEYS or is_document_text)):
+        if key == "providerOptions":
+            return self._measure(value, can_cut=False)
+        is_data = key in _DATA_KEYS or (key == "value" and holder.get("type") in _OUTPUT_TYPES)
+        if is_data or (is_text and (key in _TEXT_KEYS or is_document_text)):
             cost = self.meter.text(value if is_text else dumps(value))
             if can_cut:
                 self.slots.append(Slot(holder, key, cost))
@@ -180,6 +191,8 @@ def _gemini_media_type(part: Json) -> str | None:
 
 
 def _is_image(kind: str, part: Json) -> bool:
+    if kind in _FILE_TYPES and str(part.get("mediaType")).startswith("image"):
+        return True
     return kind in _IMAGE_TYPES or (_gemini_media_type(part) or "").startswith("image/")
 
 

@@ -1,7 +1,8 @@
 """The payload of a redacted message. It is built anew, so that no unknown field can keep text.
 
 It has the original's role and the ids and names of its tool calls. It is in the original's format
-if that is OpenAI's, Anthropic's or Gemini's, and otherwise in one of those that can hold its parts.
+if that is OpenAI's, Anthropic's, Gemini's or a Vercel ModelMessage, and otherwise in one of the
+first three that can hold its parts.
 """
 
 import json
@@ -61,6 +62,8 @@ def _message(payload: JsonObject, role: str, tools: _Tools) -> JsonObject:
         return _gemini(role, tools)
     kinds = {text_at(block, "type") for block in objects_at(payload, "content")}
     has_ids = all(tool.id if isinstance(tool, Call) else tool.call_id for tool in tools)
+    if tools and has_ids and kinds & {"tool-call", "tool-result"}:
+        return _vercel(role, tools)
     is_anthropic = tools and has_ids and kinds & {"tool_use", "tool_result"}
     if not is_anthropic and (message := _openai_chat(role, tools)):
         return message
@@ -93,6 +96,18 @@ def _anthropic(role: str, tools: _Tools) -> JsonObject:
         for tool in tools
     ]
     return {"role": "assistant" if role == "assistant" else "user", "content": blocks}
+
+
+def _vercel(role: str, tools: _Tools) -> JsonObject:
+    output = {"type": "text", "value": REDACTED}
+    parts: list[JsonObject] = [
+        {"type": "tool-call", "toolCallId": tool.id, "toolName": tool.name, "input": {}}
+        if isinstance(tool, Call)
+        else {"type": "tool-result", "toolCallId": tool.call_id, "toolName": tool.name}
+        | {"output": output}
+        for tool in tools
+    ]
+    return {"role": role if role in (*_CHAT_ROLES, "tool") else "user", "content": parts}
 
 
 def _gemini(role: str, tools: _Tools) -> JsonObject:
