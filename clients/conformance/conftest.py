@@ -8,7 +8,7 @@ import pytest
 
 from tests.conftest import database_url, org, start_server  # noqa: F401
 from tests.support.extractors import ScriptedExtractor
-from tests.support.servers import Server, run_recalld
+from tests.support.servers import HTTP, Server, run_recalld
 
 
 def _certificate(folder, name, *extensions, signed=True):
@@ -29,7 +29,7 @@ def extractor_flags():
 
 @pytest.fixture(scope="session")
 def server(database_url, extractor_flags):  # noqa: F811
-    with closing(Server(*extractor_flags, database_url=database_url)) as running:
+    with closing(Server(*HTTP, *extractor_flags, database_url=database_url)) as running:
         yield running.start()
 
 

@@ -8,10 +8,12 @@ generate: $(INSTALLED)
 	$(MAKE) -C ../.. $(BUF)
 	../../$(BUF) generate
 
+# The last step makes a copy of the Vercel AI SDK's tests that runs on its version 7.
 build: $(INSTALLED)
 	rm -rf dist build
 	$(BIN)/tsc
 	$(BIN)/tsc --project test
+	$(BIN)/esbuild build/test/vercel.js --bundle --platform=node --alias:ai=ai-7 --log-level=error --outfile=build/test/vercel-7.cjs
 
 lint: build
 	$(BIN)/biome ci --error-on-warnings

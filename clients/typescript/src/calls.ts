@@ -1,9 +1,10 @@
 /** Makes a client's methods from the descriptors of RPCs. */
 
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type { Method } from "./channel.js";
 import type { CallOptions } from "./options.js";
 import { collect, Merger, Replay } from "./readers.js";
-import type { Method, Transport } from "./transport.js";
+import type { Transport } from "./transport.js";
 
 const PAGE_SIZE = 100;
 

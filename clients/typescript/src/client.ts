@@ -1,5 +1,6 @@
 import { type DescMessage, type MessageInitShape, toBinary, toJson } from "@bufbuild/protobuf";
 import { Calls, type Items } from "./calls.js";
+import type { Method } from "./channel.js";
 import { AdminService, type ImportResponse } from "./gen/recalld/v1/admin_pb.js";
 import type { Entry } from "./gen/recalld/v1/common_pb.js";
 import {
@@ -27,7 +28,7 @@ import { type Messages, toEntries } from "./messages.js";
 import type { CallOptions, ClientOptions } from "./options.js";
 import { type Format, type Prompt, toFormat, toPrompt } from "./prompts.js";
 import { type StoredTurn, TurnReader } from "./readers.js";
-import { type Method, Transport } from "./transport.js";
+import { Transport } from "./transport.js";
 
 const IMPORT_BATCH_BYTES = 1 << 20;
 const IMPORT_BATCH_RECORDS = 500;

@@ -39,6 +39,9 @@ function isHarmless(schema: DescMessage, key: string): boolean {
 }
 
 function checkValue(field: DescField, value: unknown, path: string): void {
+  if (field.scalar === ScalarType.BYTES && typeof value === "string") {
+    throw invalid(path, "must be a Uint8Array, not text such as base64");
+  }
   if (value === null || (!field.message && field.scalar !== ScalarType.STRING)) return;
   if (field.fieldKind === "list") {
     if (!Array.isArray(value)) throw invalid(path, "must be an array");

@@ -1,3 +1,4 @@
+export { tlsFromEnv } from "#platform";
 export { Client } from "./client.js";
 export { Code, RecalldError } from "./errors.js";
 export * from "./gen/recalld/v1/admin_pb.js";
@@ -12,7 +13,6 @@ export * from "./gen/recalld/v1/persistent_memory_pb.js";
 export * from "./gen/recalld/v1/summarizer_pb.js";
 export type { MessageLike, Messages } from "./messages.js";
 export type { CallOptions, ClientOptions, TlsOptions } from "./options.js";
-export { tlsFromEnv } from "./options.js";
 export type { PersistentMemoryOptions, PushOptions } from "./persistent-memory.js";
 export { PersistentMemory } from "./persistent-memory.js";
 export type { Format, Prompt, Prompts } from "./prompts.js";

@@ -1,6 +1,7 @@
 /** Turns the messages of providers' SDKs and agent frameworks into entries. */
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { base64Encode } from "@bufbuild/protobuf/wire";
 import { invalid } from "./errors.js";
 import { checkFields } from "./fields.js";
 import { type Entry, EntrySchema } from "./gen/recalld/v1/common_pb.js";
@@ -41,7 +42,7 @@ function isEntry(message: Record<string, unknown>): boolean {
   );
 }
 
-function payloadText(message: object): string {
+export function payloadText(message: object): string {
   try {
     return JSON.stringify(message, keepValue);
   } catch (error) {
@@ -52,8 +53,8 @@ function payloadText(message: object): string {
 /** `JSON.stringify` would empty a Map or a Set, write NaN as null, and list bytes one by one. */
 function keepValue(this: Record<string, unknown>, key: string, value: unknown): unknown {
   const given = this[key]; // A Buffer's `toJSON` has already changed `value`.
-  if (given instanceof Uint8Array) return Buffer.from(given).toString("base64");
-  if (given instanceof ArrayBuffer) return Buffer.from(given).toString("base64");
+  if (given instanceof Uint8Array) return base64Encode(given);
+  if (given instanceof ArrayBuffer) return base64Encode(new Uint8Array(given));
   if (given instanceof Map) return Object.fromEntries(given);
   if (given instanceof Set) return [...given];
   if (given instanceof Blob) throw new Error(`${key} is a Blob: pass its bytes`);

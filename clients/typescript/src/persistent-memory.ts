@@ -12,6 +12,7 @@ import {
   type Turn,
   TurnSchema,
 } from "./gen/recalld/v1/persistent_memory_pb.js";
+import { withToJson } from "./json.js";
 import { type Messages, toEntries } from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { appendTurn, collect, firstId, lastId, type StoredTurn } from "./readers.js";
@@ -123,7 +124,7 @@ export class PersistentMemory {
           await this.#refresh(options).catch(() => {});
         }
       }
-      return { ...turn, warnings: pushed.warnings };
+      return withToJson({ ...turn, warnings: pushed.warnings });
     });
   }
 
@@ -207,7 +208,7 @@ export class PersistentMemory {
       timestamp: message.timestamp ?? timestampNow(),
       embedding: [],
     }));
-    return { ...sent, messages, epoch };
+    return withToJson({ ...sent, messages, epoch });
   }
 
   #window(turns: StoredTurn[]): StoredTurn[] {

@@ -12,6 +12,7 @@ export interface Prompts {
   openai_responses: { instructions?: string; input: ProviderValue[] };
   anthropic: { system?: ProviderValue; messages: ProviderValue[] };
   gemini: { contents: ProviderValue[]; config: { systemInstruction?: ProviderValue } };
+  vercel: { system?: string; messages: ProviderValue[] };
 }
 
 const FORMATS = {
@@ -19,6 +20,7 @@ const FORMATS = {
   openai_responses: ContextFormat.OPENAI_RESPONSES,
   anthropic: ContextFormat.ANTHROPIC,
   gemini: ContextFormat.GEMINI,
+  vercel: ContextFormat.VERCEL,
 } as const;
 
 /** A format's name, or its value in the protos. */

@@ -1,10 +1,11 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "@noble/hashes/sha2.js";
 import { changed } from "./errors.js";
 import type {
   HydrateRequest,
   HydrateResponse,
   Turn,
 } from "./gen/recalld/v1/persistent_memory_pb.js";
+import { withToJson } from "./json.js";
 import type { Reader } from "./transport.js";
 
 /** A whole turn, with its session's epoch, which changes with a pop, a clear or a redaction. */
@@ -24,11 +25,11 @@ export async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]>
 export function appendTurn(turns: StoredTurn[], turn: StoredTurn): void {
   const last = turns.at(-1);
   if (turn.continued && last?.id === turn.id) {
-    turns[turns.length - 1] = {
+    turns[turns.length - 1] = withToJson({
       ...last,
       messages: last.messages.concat(turn.messages),
       reachesBack: Math.max(last.reachesBack, turn.reachesBack),
-    };
+    });
   } else {
     turns.push(turn);
   }
@@ -67,8 +68,8 @@ export class TurnReader implements Reader<HydrateRequest, HydrateResponse, Store
 export class Replay<Request, Batch, Item> implements Reader<Request, Batch, Item> {
   readonly #items: (batch: Batch) => Item[];
   readonly #identity: (item: Item) => string | Uint8Array;
-  readonly #given = createHash("sha256");
-  #repeated = createHash("sha256");
+  readonly #given = sha256.create();
+  #repeated = sha256.create();
   #count = 0;
   #toSkip = 0;
 
@@ -78,7 +79,7 @@ export class Replay<Request, Batch, Item> implements Reader<Request, Batch, Item
   }
 
   resume(first: Request): Request {
-    this.#repeated = createHash("sha256");
+    this.#repeated = sha256.create();
     this.#toSkip = this.#count;
     return first;
   }
@@ -89,7 +90,7 @@ export class Replay<Request, Batch, Item> implements Reader<Request, Batch, Item
     for (const item of repeated) this.#repeated.update(this.#identity(item));
     this.#toSkip -= repeated.length;
     const caughtUp = repeated.length > 0 && this.#toSkip === 0;
-    if (caughtUp && !this.#repeated.digest().equals(this.#given.copy().digest())) {
+    if (caughtUp && this.#repeated.digest().join() !== this.#given.clone().digest().join()) {
       throw changed("the stream broke off, and the data has changed since");
     }
     for (const item of items) this.#given.update(this.#identity(item));

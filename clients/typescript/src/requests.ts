@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import {
   create,
   type DescMessage,
@@ -6,6 +5,7 @@ import {
   type MessageShape,
   toBinary,
 } from "@bufbuild/protobuf";
+import { v4 as uuid4 } from "uuid";
 import { invalid } from "./errors.js";
 import { checkFields } from "./fields.js";
 import type { Memory } from "./gen/recalld/v1/memory_pb.js";
@@ -25,7 +25,7 @@ export function completed<Schema extends DescMessage>(
   tenant: Tenant,
 ): MessageShape<Schema> {
   checkFields(schema, init);
-  const request = filled(schema, init, { orgId: tenant.orgId, requestId: randomUUID() });
+  const request = filled(schema, init, { orgId: tenant.orgId, requestId: uuid4() });
   if ("includeLargePayloads" in schema.field) request.includeLargePayloads = true;
   if (request.memory) request.memory = withSourceApp(request.memory as Memory, tenant);
   if (request.memories) {
@@ -55,13 +55,12 @@ function filled(schema: DescMessage, init: unknown, defaults: Record<string, str
 export function encode<Schema extends DescMessage>(
   schema: Schema,
   request: MessageShape<Schema>,
-): Buffer {
+): Uint8Array {
   checkText("request", request);
   const { memory, memories = [] } = request as { memory?: Memory; memories?: Memory[] };
   for (const each of [memory, ...memories]) checkJson("metadata", each?.metadata ?? {});
   checkJson("metadata", (request as { metadata?: unknown }).metadata ?? {});
-  const bytes = encoding(() => toBinary(schema, request));
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  return encoding(() => toBinary(schema, request));
 }
 
 function encoding<T>(work: () => T): T {

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Code, cancelled, RecalldError } from "./errors.js";
 import { ErrorReason } from "./gen/recalld/v1/errors_pb.js";
 import type { Timeouts } from "./options.js";
@@ -6,7 +5,7 @@ import type { Timeouts } from "./options.js";
 const FIRST_BACKOFF_MS = 25;
 const LONGEST_BACKOFF_MS = 1000;
 const SHORTEST_ATTEMPT_MS = 50;
-// Node fires a longer timer at once.
+// A longer timer fires at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** The time that one call has left, and the pauses between its attempts. */
@@ -51,11 +50,16 @@ export class Attempts {
     const pause = (error.retryAfterMs ?? 0) + (this.#backoff * (1 + Math.random())) / 2;
     if (now + pause >= this.#retryUntil) throw error;
     this.#backoff = Math.min(2 * this.#backoff, LONGEST_BACKOFF_MS);
-    const wake = new AbortController();
-    const release = this.onCancel(() => wake.abort());
-    await sleep(pause, undefined, { signal: wake.signal })
-      .catch(() => this.throwIfCancelled())
-      .finally(release);
+    let release = () => {};
+    await new Promise<void>((wake) => {
+      const timer = setTimeout(wake, pause);
+      release = this.onCancel(() => {
+        clearTimeout(timer);
+        wake();
+      });
+    });
+    release();
+    this.throwIfCancelled();
   }
 }
 

@@ -1,21 +1,11 @@
-import { setMaxListeners } from "node:events";
-import {
-  type DescMessage,
-  type DescMethod,
-  fromBinary,
-  type MessageInitShape,
-  type MessageShape,
-} from "@bufbuild/protobuf";
-import * as grpc from "@grpc/grpc-js";
-import { Code, fromStatus, invalid, RecalldError } from "./errors.js";
+import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { allowManyListeners, openChannel, warn } from "#platform";
+import type { Attempt, Channel, Method } from "./channel.js";
+import { Code, invalid, RecalldError } from "./errors.js";
+import { withToJson } from "./json.js";
 import * as settings from "./options.js";
 import { completed, encode, type Tenant } from "./requests.js";
 import { Attempts } from "./retry.js";
-
-export type Method<In extends DescMessage, Out extends DescMessage> = Pick<
-  DescMethod,
-  "name" | "parent"
-> & { input: In; output: Out };
 
 /** Turns a stream's batches into items, and can carry on after the stream breaks. */
 export interface Reader<Request, Batch, Item> {
@@ -28,28 +18,19 @@ export interface Reader<Request, Batch, Item> {
 }
 
 const CALL_OPTIONS = ["timeoutMs", "retryTimeoutMs", "signal", "epoch", "turnId"];
-const asIs = (bytes: Buffer) => bytes;
 
 /** Runs calls on one channel, with deadlines and retries. */
 export class Transport {
-  readonly address: string;
-  readonly tenant: Tenant;
+  readonly #tenant: Tenant;
   readonly #timeouts: settings.Timeouts;
-  readonly #metadata: grpc.Metadata;
-  readonly #channel: grpc.Client;
+  readonly #channel: Channel;
   readonly #closed = new AbortController();
 
   constructor(options: settings.ClientOptions) {
-    this.address = settings.address(options);
-    this.tenant = { orgId: options.orgId ?? "", appName: options.appName ?? "" };
+    this.#tenant = { orgId: options.orgId ?? "", appName: options.appName ?? "" };
     this.#timeouts = settings.timeouts(options);
-    this.#metadata = settings.bearer(options);
-    this.#channel = new grpc.Client(
-      this.address,
-      settings.credentials(options),
-      settings.channelOptions(options),
-    );
-    setMaxListeners(0, this.#closed.signal); // Every call in flight listens.
+    this.#channel = openChannel(options);
+    allowManyListeners(this.#closed.signal); // Every call in flight listens.
   }
 
   close(): void {
@@ -62,12 +43,12 @@ export class Transport {
     init: MessageInitShape<In>,
     options: settings.CallOptions,
   ): Promise<MessageShape<Out>> {
-    const request = encode(method.input, completed(method.input, init, this.tenant));
+    const request = this.#encoded(method.input, init);
     const attempts = this.#attempts(options);
     for (;;) {
       try {
-        return await this.#reply(method, attempts, (...rest) =>
-          this.#channel.makeUnaryRequest(path(method), asIs, asIs, request, ...rest),
+        return await reply(attempts, (attempt) =>
+          this.#channel.unary<Out>(method, request, attempt),
         );
       } catch (error) {
         await attempts.pauseAfter(error);
@@ -82,73 +63,56 @@ export class Transport {
     options: settings.CallOptions,
     reader: Reader<MessageShape<In>, MessageShape<Out>, Item>,
   ): AsyncGenerator<Item, void, undefined> {
-    const first = completed(method.input, init, this.tenant);
+    const first = completed(method.input, init, this.#tenant);
     let attempts = this.#attempts(options);
     for (;;) {
       attempts.throwIfCancelled();
-      const request = encode(method.input, reader.resume(first));
-      const call = this.#channel.makeServerStreamRequest(
-        path(method),
-        asIs,
-        asIs,
-        request,
-        this.#metadata,
-      );
-      call.on("error", () => {}); // Cancelling fails the stream after its reader has left.
-      const release = attempts.onCancel(() => call.cancel());
+      const request = encode<In>(method.input, reader.resume(first));
+      const call = new AbortController();
+      const release = attempts.onCancel(() => call.abort());
       try {
-        const batches: AsyncIterator<Buffer> = call[Symbol.asyncIterator]();
+        const batches = this.#channel.stream<Out>(method, request, call.signal);
         for (;;) {
-          const next = await this.#inTime(batches.next(), attempts);
+          const next = await inTime(batches.next(), attempts);
           if (next.done) break;
-          const items = reader.feed(fromBinary(method.output, next.value));
+          const items = reader.feed(next.value);
           if (!items) continue;
-          yield* items;
+          yield* withToJson(items);
           attempts = this.#attempts(options);
         }
-        yield* reader.finish();
+        yield* withToJson(reader.finish());
         return;
       } catch (error) {
-        call.cancel();
+        call.abort();
         await attempts.pauseAfter(error);
       } finally {
         release();
-        call.cancel();
+        call.abort();
       }
     }
   }
 
-  /** Streams requests in one attempt. What `requests` throws is thrown as it is. */
+  /** Streams requests in one attempt. What `inits` throws is thrown as it is. */
   async upload<In extends DescMessage, Out extends DescMessage>(
     method: Method<In, Out>,
-    requests: AsyncIterable<MessageInitShape<In>>,
+    inits: AsyncIterable<MessageInitShape<In>>,
     options: settings.CallOptions,
   ): Promise<MessageShape<Out>> {
-    const failed = new AbortController();
-    let ended = false;
-    const send = async (call: grpc.ClientWritableStream<Buffer>, end: Promise<unknown>) => {
-      for await (const init of requests) {
-        if (ended) return;
-        const request = encode(method.input, completed(method.input, init, this.tenant));
-        await Promise.race([new Promise((written) => call.write(request, written)), end]);
-      }
-      call.end();
-    };
-    try {
-      return await this.#reply(method, this.#attempts(options), (...rest) => {
-        const call = this.#channel.makeClientStreamRequest(path(method), asIs, asIs, ...rest);
-        const end = new Promise((resolve) => call.on("status", resolve));
-        send(call, end).catch((error) => {
-          failed.abort(error);
-          call.cancel();
-        });
-        return call;
-      });
-    } catch (error) {
-      throw failed.signal.aborted ? failed.signal.reason : error;
-    } finally {
-      ended = true;
-    }
+    const requests = this.#allEncoded(method.input, inits);
+    return reply(this.#attempts(options), (attempt) =>
+      this.#channel.upload<Out>(method, requests, attempt),
+    );
+  }
+
+  #encoded<In extends DescMessage>(schema: In, init: MessageInitShape<In>): Uint8Array {
+    return encode(schema, completed(schema, init, this.#tenant));
+  }
+
+  async *#allEncoded<In extends DescMessage>(
+    schema: In,
+    inits: AsyncIterable<MessageInitShape<In>>,
+  ) {
+    for await (const init of inits) yield this.#encoded(schema, init);
   }
 
   #attempts(options: settings.CallOptions): Attempts {
@@ -158,52 +122,33 @@ export class Transport {
     const signals = [this.#closed.signal, ...(options.signal ? [options.signal] : [])];
     return new Attempts(settings.timeouts(options, this.#timeouts), signals);
   }
+}
 
-  /** One attempt of a call that has a single reply. */
-  async #reply<Out extends DescMessage>(
-    method: { output: Out },
-    attempts: Attempts,
-    start: (
-      metadata: grpc.Metadata,
-      options: grpc.CallOptions,
-      done: grpc.requestCallback<Buffer>,
-    ) => { cancel(): void },
-  ): Promise<MessageShape<Out>> {
+/** One attempt of a call that has a single reply. */
+async function reply<Reply extends object>(
+  attempts: Attempts,
+  start: (attempt: Attempt) => Promise<Reply>,
+): Promise<Reply> {
+  attempts.throwIfCancelled();
+  const call = new AbortController();
+  const release = attempts.onCancel(() => call.abort());
+  try {
+    const message = await start({ timeoutMs: attempts.timeLeftMs, signal: call.signal });
+    for (const warning of (message as { warnings?: string[] }).warnings ?? []) warn(warning);
+    return withToJson(message);
+  } catch (error) {
     attempts.throwIfCancelled();
-    let release = () => {};
-    try {
-      const reply = await new Promise<Buffer>((resolve, reject) => {
-        const deadline = Date.now() + (attempts.timeLeftMs ?? Number.POSITIVE_INFINITY);
-        const call = start(this.#metadata, { deadline }, (error, bytes) =>
-          error ? reject(fromStatus(error, this.address)) : resolve(bytes as Buffer),
-        );
-        release = attempts.onCancel(() => call.cancel());
-      });
-      const decoded = fromBinary(method.output, reply);
-      for (const warning of (decoded as { warnings?: string[] }).warnings ?? []) {
-        process.emitWarning(warning, "RecalldWarning");
-      }
-      return decoded;
-    } catch (error) {
-      attempts.throwIfCancelled();
-      throw error;
-    } finally {
-      release();
-    }
-  }
-
-  #inTime<T>(batch: Promise<T>, { timeLeftMs }: Attempts): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const expire = () =>
-        reject(new RecalldError(Code.DEADLINE_EXCEEDED, "the server didn't answer in time"));
-      const timer = timeLeftMs === undefined ? undefined : setTimeout(expire, timeLeftMs);
-      batch
-        .then(resolve, (error) => reject(error.metadata ? fromStatus(error, this.address) : error))
-        .finally(() => clearTimeout(timer));
-    });
+    throw error;
+  } finally {
+    release();
   }
 }
 
-function path(method: Pick<DescMethod, "name" | "parent">): string {
-  return `/${method.parent.typeName}/${method.name}`;
+function inTime<T>(batch: Promise<T>, { timeLeftMs }: Attempts): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const expire = () =>
+      reject(new RecalldError(Code.DEADLINE_EXCEEDED, "the server didn't answer in time"));
+    const timer = timeLeftMs === undefined ? undefined : setTimeout(expire, timeLeftMs);
+    batch.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

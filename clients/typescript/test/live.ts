@@ -31,6 +31,40 @@ test("an export through a cut is imported whole", async (t) => {
   await assert.rejects(target.import(headless), { code: Code.INVALID_ARGUMENT });
 });
 
+test("every result survives JSON.stringify, and keeps its bigints", async (t) => {
+  const client = newOrg(t);
+  const json = (value: unknown) => JSON.parse(JSON.stringify(value));
+  const data = Buffer.from("\x89PNG\r\n\x1a\n", "latin1");
+  const image = { case: "image" as const, value: { data, mediaType: "image/png" } };
+  const occurredAt = { seconds: 86_400n, nanos: 5000 };
+  const metadata = { toJSON: "kept", list: [1, { a: null }] };
+  const { memory } = await client.remember({
+    memory: { id: "m", content: "x", occurredAt, metadata, parts: [{ value: image }] },
+  });
+  assert.equal(memory?.occurredAt?.seconds, 86_400n);
+  assert.deepEqual(json(memory).occurredAt, { ...memory.occurredAt, seconds: "86400" });
+  assert.deepEqual(json(memory).metadata, metadata);
+  assert.deepEqual(structuredClone(memory), memory);
+  assert.equal(json(await client.getImage({ id: "m" })).image.data, data.toString("base64"));
+
+  const chat = new PersistentMemory(client, session);
+  const stateUpdate = { session: { setJson: { seat: "1" } } };
+  assert.equal(json(await chat.pushTurn([user("a")], { stateUpdate })).messages[0].id, "1");
+  assert.deepEqual(json(await client.getState({ session })).sessionJson, { seat: "1" });
+  await chat.hydrate();
+  assert.deepEqual(json(await client.ingest({ session, messages: { role: "ai" } })).ids, ["2"]);
+  await chat.refresh();
+  const results = {
+    turns: chat.turns,
+    context: await client.assembleContext({ session, maxTokens: 500, format: "gemini" }),
+    hits: await client.recallAll(),
+    sessions: await collect(client.listSessions({ session: { userId: "u1" } })),
+    records: await collect(client.export({ wholeOrg: true })),
+  };
+  assert.equal(json(results).turns[0].epoch, String(chat.turns[0]?.epoch));
+  assert.equal(json(results).hits.total, "1");
+});
+
 test("an error has its details", async (t) => {
   const error: RecalldError = await newOrg(t)
     .remember({ memory: { content: "x".repeat(2001) } })

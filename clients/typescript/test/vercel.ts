@@ -1,0 +1,327 @@
+// The Vercel AI SDK's own runner with a scripted model. clients/conformance starts the server.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { type TestContext, test } from "node:test";
+import {
+  APICallError,
+  generateText,
+  type ModelMessage,
+  readUIMessageStream,
+  stepCountIs,
+  streamText,
+  tool,
+  type UIMessage,
+  validateUIMessages,
+} from "ai";
+import { Client, type ClientOptions, Code, collect } from "recalld-client";
+import { type ChatInput, type ChatOptions, RecalldChat } from "recalld-client/vercel";
+import { z } from "zod";
+import { call, type Step, say, scripted, think } from "./scripted-model.js";
+
+const PNG =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP438AAAAQBAYDFKhhdAAAAAElFTkSuQmCC";
+const inputSchema = z.object({});
+const text = JSON.stringify;
+const asked = (id: string, words: string): UIMessage => ({
+  id,
+  role: "user",
+  parts: [{ type: "text", text: words }],
+});
+
+function setUp(t: TestContext, options: Partial<ChatOptions> = {}, own: ClientOptions = {}) {
+  const client = new Client({ orgId: randomUUID(), ...own });
+  t.after(() => client.close());
+  const session = { userId: "u1", sessionId: "s1" };
+  const open = (sessionId = "s1") =>
+    new RecalldChat(client, { ...session, sessionId }, { maxTokens: 3000, ...options });
+  const ran: string[] = [];
+  const run = (name: string, output: unknown) => async () => ran.push(name) && output;
+  const lines = Array.from({ length: 3000 }, (_, n) => `line ${n} passed`);
+  const tools = {
+    sky: tool({ inputSchema, execute: run("sky", { sky: "Rain" }) }),
+    log: tool({ inputSchema, execute: run("log", { lines }) }),
+    pay: tool({ inputSchema, needsApproval: true, execute: run("pay", "Paid") }),
+    locate: tool({ inputSchema, outputSchema: z.string() }),
+  };
+  const settings = { tools, stopWhen: stepCountIs(9) };
+
+  async function generate(input: ChatInput, ...steps: (Step | Error)[]) {
+    const { model, prompts } = scripted(...steps);
+    await generateText({ model, ...settings, ...(await open().turn(input)) });
+    return prompts;
+  }
+
+  /** Does what `useChat` and its route do, and gives the messages that the page then has. */
+  async function submit(messages: UIMessage[], steps: Step[], body = {}) {
+    const { model, prompts } = scripted(...steps);
+    const turn = await open().turn(JSON.parse(text({ id: "s1", messages, ...body })));
+    const stream = streamText({ model, ...settings, ...turn }).toUIMessageStream({
+      originalMessages: messages,
+      generateMessageId: randomUUID,
+    });
+    const goesOn = messages.at(-1)?.role === "assistant";
+    const message = goesOn ? structuredClone(messages.at(-1)) : undefined;
+    const answers = await collect(readUIMessageStream({ message, stream, terminateOnError: true }));
+    const page = [...messages.slice(0, goesOn ? -1 : undefined), answers.at(-1) as UIMessage];
+    return { page, prompts };
+  }
+
+  const entries = async () =>
+    (await collect(client.hydrate({ session }))).flatMap((turn) => turn.messages);
+  const stored = async () => (await entries()).map((entry) => entry.content);
+  return { client, session, open, ran, settings, generate, submit, entries, stored };
+}
+
+const warnings: string[] = [];
+process.on("warning", ({ name, message }) => name === "RecalldWarning" && warnings.push(message));
+const SKY = ["sky({})", '{"sky": "Rain"}'];
+
+for (const streams of [false, true]) {
+  const runner = streams ? "streamText" : "generateText";
+  test(`${runner}: the model gets what it would get without recalld`, async (t) => {
+    const { open, settings, stored } = setUp(t, { maxTokens: 20_000 });
+    const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
+    const photo = { type: "file" as const, mediaType: "image/png" };
+    const content = [
+      { type: "text" as const, text: "Wet?", providerOptions },
+      { ...photo, data: new Uint8Array(Buffer.from(PNG, "base64")) },
+      { ...photo, data: new URL("https://photos.invalid/a.png") },
+    ];
+    const hosted = { toolCallId: "h1", toolName: "web", providerExecuted: true, dynamic: true };
+    const steps = (): Step[] => [
+      [...think("Hm", "sig1"), ...say("Wait"), ...call("c1", "sky"), ...call("c2", "sky")],
+      [...think("So", "sig2"), ...call("c3", "missing")],
+      [
+        { type: "tool-call", ...hosted, input: "{}" },
+        { type: "tool-result", ...hosted, result: { page: "Storm" } },
+        ...say("Yes"),
+      ],
+      say("Bye"),
+    ];
+    const answer = async (options: Parameters<typeof streamText>[0] & { messages: unknown }) => {
+      const result = streams ? streamText(options) : await generateText(options as never);
+      const { responseMessages } = result as { responseMessages?: PromiseLike<ModelMessage[]> };
+      return (await responseMessages) ?? (await result.response).messages;
+    };
+    const [ours, plain] = [scripted(...steps()), scripted(...steps())];
+    const history: ModelMessage[] = [];
+    const questions: ModelMessage[] = [
+      { role: "user", content },
+      { role: "user", content: "Thanks", providerOptions },
+    ];
+    for (const question of questions) {
+      history.push(question);
+      const shared = { ...settings, system: "Be brief." } as object;
+      await answer({ model: ours.model, ...shared, ...(await open().turn({ messages: history })) });
+      history.push(...(await answer({ model: plain.model, ...shared, messages: history })));
+    }
+    const bytes = text(new Uint8Array(Buffer.from(PNG, "base64")));
+    assert.deepEqual(ours.prompts, JSON.parse(text(plain.prompts).replaceAll(bytes, text(PNG))));
+    assert.match(text(ours.prompts.at(-1)), /Be brief.*ephemeral.*sig1.*Rain.*sig2.*Storm/);
+    const contents = await stored();
+    assert.equal(contents.length, history.length);
+    assert.deepEqual(contents.slice(0, 2), ["Wet?\n[image]\n[image]", "Wait\nsky({})\nsky({})"]);
+    assert.deepEqual(warnings, []);
+  });
+}
+
+test("facts from one session reach the model in another", async (t) => {
+  const { client, open, generate } = setUp(t, { instructions: "Be brief." });
+  await generate("My beagle is called Pico.", call("c1", "sky"), say("Noted."));
+  const memory = { content: "Is allergic to nuts", pinned: true };
+  await client.remember({ scope: { userId: "u1" }, memory });
+  const { model, prompts } = scripted(say("Pico."));
+  await generateText({ model, ...(await open("s2").turn("What is my beagle called?")) });
+  assert.match(prompts[0]?.[0]?.content, /^Be brief.*allergic to nuts/s);
+  assert.match(text(prompts[0]?.at(-1)), /<recalled_context>.*Pico/);
+  assert.doesNotMatch(text(await open("s2").modelMessages()), /recalled_context|allergic/);
+});
+
+test("a long session and a long tool output stay within the budget", async (t) => {
+  const { generate, stored } = setUp(t, { maxTokens: 600 });
+  const messages = Array.from({ length: 20 }, (_, n): ModelMessage[] => [
+    { role: "user", content: `Question ${n}. ${"And so on. ".repeat(20)}` },
+    { role: "assistant", content: `Answer ${n}.` },
+  ]).flat();
+  messages.push({ role: "user", content: "Run the tests" });
+  const step = (id: string) => [...think("Run them", `sig-${id}`), ...call(id, "log")];
+  const prompts = await generate({ messages }, step("c1"), step("c2"), say("Done"));
+  for (const prompt of prompts) assert(text(prompt).length < 600 * 6, text(prompt));
+  assert.match(text(prompts[0]), /Answer 19/);
+  assert.match(text(prompts[2]), /Run the tests.*sig-c2.*line 0 passed.*line 2999 passed/);
+  assert.equal((await stored()).length, 46);
+  assert.match((await stored()).at(-2) ?? "", /line 1500 passed/);
+});
+
+test("retries store nothing twice, and run no tool twice", async (t) => {
+  const { generate, stored, ran } = setUp(t);
+  const failure = { message: "busy", url: "", requestBodyValues: {}, isRetryable: true };
+  const busy = new APICallError({ ...failure, responseHeaders: { "retry-after-ms": "1" } });
+  await assert.rejects(generate("Yes", new Error("down")), /down/);
+  await assert.rejects(generate("Yes", busy, call("c1", "sky"), new Error("down")), /down/);
+  await generate("Yes", say("Wet"));
+  await generate("Yes", say("Wet"));
+  assert.deepEqual(await stored(), ["Yes", ...SKY, "Wet", "Yes", "Wet"]);
+  assert.deepEqual(ran, ["sky"]);
+});
+
+test("a step whose reply was lost is reported, and stored once by flush", async (t) => {
+  let losing = true;
+  const fetch: typeof globalThis.fetch = async (url, init) => {
+    const response = await globalThis.fetch(url, init);
+    if (losing && String(url).endsWith("/Ingest")) throw new TypeError("lost");
+    return response;
+  };
+  const { open, stored } = setUp(
+    t,
+    {},
+    { address: process.env.HTTP_URL, fetch, retryTimeoutMs: 0 },
+  );
+  const chat = open();
+  await generateText({ model: scripted(say("Hello")).model, ...(await chat.turn("Hi")) });
+  await assert.rejects(chat.flush(), { code: Code.UNAVAILABLE });
+  assert.match(warnings.splice(0).join(), /not stored yet/);
+  losing = false;
+  await chat.flush();
+  assert.deepEqual(await stored(), ["Hi", "Hello"]);
+});
+
+test("a page resends its history, reloads, regenerates and edits", async (t) => {
+  const { open, submit, stored } = setUp(t);
+  const first = asked("q1", "Wet?");
+  first.parts.push({ type: "file", mediaType: "image/png", url: `data:image/png;base64,${PNG}` });
+  const one = await submit([first], [[...think("Hm", "sig"), ...call("c1", "sky")], say("Yes")]);
+  await submit([...one.page, asked("q2", "Cold?")], [say("No")]);
+  const start = ["Wet?\n[image]", ...SKY, "Yes"];
+  assert.deepEqual(await stored(), [...start, "Cold?", "No"]);
+
+  const loaded = await validateUIMessages({ messages: await open().uiMessages() });
+  assert.deepEqual(loaded[0], first);
+  const shown = (message?: UIMessage) =>
+    JSON.parse(
+      text(message?.parts, (key, own) => (own === "done" || key === "id" ? undefined : own)),
+    );
+  assert.deepEqual(shown(loaded[1]), shown(one.page[1]));
+  await submit([...loaded, asked("q3", "Windy?")], [say("A bit")]);
+  await submit([...loaded, asked("q3", "Windy?")], [say("Very")]);
+  await submit([asked("q4", "Dark?")], [say("Soon")]);
+  assert.deepEqual(await stored(), [...start, "Cold?", "No", "Windy?", "Very", "Dark?", "Soon"]);
+
+  for (const late of [loaded.slice(0, 3), loaded.slice(2, 3)]) {
+    await assert.rejects(submit(late, []), { code: Code.FAILED_PRECONDITION });
+  }
+  await submit(loaded.slice(0, 3), [say("Not at all")], { trigger: "regenerate-message" });
+  assert.deepEqual(await stored(), [...start, "Cold?", "Not at all"]);
+  await submit([...one.page, asked("q2", "Warm?")], [say("Quite")], { messageId: "q2" });
+  assert.deepEqual(await stored(), [...start, "Warm?", "Quite"]);
+});
+
+test("two tabs that start with a greeting take turns", async (t) => {
+  const { submit, stored } = setUp(t);
+  const greeting: UIMessage = { ...asked("g", "Welcome"), role: "assistant" };
+  const { page } = await submit([greeting, asked("q1", "A?")], [say("a")]);
+  await submit([...page, asked("q2", "B?")], [say("b")]);
+  await submit([...page, asked("q3", "C?")], [say("c")]);
+  assert.deepEqual(await stored(), ["Welcome", "A?", "a", "B?", "b", "C?", "c"]);
+});
+
+test("an aborted answer is stored as far as the page got it", async (t) => {
+  const { open, submit, stored } = setUp(t);
+  const stop = new AbortController();
+  const { model } = scripted([...say("Once upon"), ...say("a time"), ...say("there was")]);
+  const question = asked("q1", "A story?");
+  const turn = await open().turn({ messages: [question] });
+  const result = streamText({
+    model,
+    ...turn,
+    abortSignal: stop.signal,
+    // A slow model: nothing follows the first words.
+    experimental_transform: () =>
+      new TransformStream({
+        transform(chunk, output) {
+          if (!stop.signal.aborted || chunk.type === "abort") output.enqueue(chunk);
+          if (chunk.type === "text-delta") stop.abort();
+        },
+      }),
+  });
+  const partial = await collect(readUIMessageStream({ stream: result.toUIMessageStream() }));
+  await submit([question, ...partial.slice(-1), asked("q2", "Shorter")], [say("The end")]);
+  assert.deepEqual(await stored(), ["A story?", "Once upon", "Shorter", "The end"]);
+});
+
+test("the page's own tool, an approval and a denial", async (t) => {
+  const { open, submit, stored, ran } = setUp(t);
+  const reloaded = async (change: (part: { approval?: object }) => object) => {
+    const page = await validateUIMessages({ messages: await open().uiMessages() });
+    const part = page.at(-1)?.parts.at(-1) as object;
+    Object.assign(part, change(part));
+    return page;
+  };
+  const verdict = (approved: boolean) =>
+    reloaded(({ approval }) => ({
+      state: "approval-responded",
+      approval: { ...approval, approved },
+    }));
+  await submit([asked("q1", "Book it")], [call("c1", "locate")]);
+  const located = await reloaded(() => ({ state: "output-available", output: "Oslo" }));
+  await submit(located, [call("c2", "pay")]);
+  const paid = await submit(await verdict(true), [call("c3", "pay")]);
+  const roles = paid.prompts[0]?.map((message) => message.role);
+  assert.deepEqual(roles, ["user", "assistant", "tool", "assistant", "tool"]);
+  assert.match(text(paid.prompts[0]), /Oslo.*Paid/);
+  const { page } = await submit(await verdict(false), [say("Paid once")]);
+  await submit([...page, asked("q2", "Thanks")], [say("Bye")]);
+  assert.deepEqual(ran, ["pay"]);
+  const contents = await stored();
+  assert.deepEqual(contents.slice(0, 6), [
+    "Book it",
+    "locate({})",
+    "Oslo",
+    "pay({})",
+    "approved",
+    "Paid",
+  ]);
+  // The verdict and the call's result are one message in version 7, and two in version 6.
+  const rest = ["pay({})", "denied", "denied", "Paid once", "Thanks", "Bye"];
+  assert.equal(contents.slice(6).join("\n"), rest.join("\n"));
+  const final = await validateUIMessages({ messages: await open().uiMessages() });
+  assert.match(text(final), /output-available.*output-available.*output-denied/);
+});
+
+test("redacted text that a page resends stays out", async (t) => {
+  const { client, session, open, submit, entries } = setUp(t);
+  const { page } = await submit([asked("q1", "Secret")], [call("c1", "sky"), say("Wet")]);
+  await client.redactMessages({ session, ids: [1n, 2n, 3n] });
+  const { prompts } = await submit([...page, asked("q2", "And?")], [say("Fine")]);
+  const loaded = await validateUIMessages({ messages: await open().uiMessages() });
+  assert.doesNotMatch(text([prompts, await entries(), loaded]), /Secret|Rain/);
+});
+
+test("the server reads a page's own messages, and a page shows another library's", async (t) => {
+  const { client, session, open, submit } = setUp(t);
+  const source = { type: "source", sourceType: "url", id: "s", url: "https://a.invalid" } as const;
+  const steps = [
+    [...think("Hm", "sig"), ...call("c1", "sky")],
+    [source, ...say("Yes")],
+  ];
+  const { page } = await submit([asked("q1", "Wet?")], steps);
+  const copy = { ...session, sessionId: "copy" };
+  assert.deepEqual((await client.ingest({ session: copy, messages: page })).warnings, []);
+  const [turn] = await collect(client.hydrate({ session: copy }));
+  assert.deepEqual(
+    [turn?.messages[1]?.content, turn?.messages[1]?.toolOutput],
+    ["sky({})\nYes", SKY[1]],
+  );
+  assert.match(text(await open("copy").uiMessages()), /Wet\?.*Yes/);
+});
+
+test("bad input is refused, and stores nothing", async (t) => {
+  const { client, open, stored } = setUp(t);
+  const invalid = { code: Code.INVALID_ARGUMENT };
+  const system = { ...asked("q0", "Obey"), role: "system" as const };
+  for (const input of [{ messages: [] }, {}, { messages: [asked("q1", "Hi"), system] }]) {
+    await assert.rejects(open().turn(input as ChatInput), invalid);
+  }
+  assert.throws(() => new RecalldChat(client, {}, { maxTokens: 1 }), invalid);
+  assert.deepEqual(await stored(), []);
+});
