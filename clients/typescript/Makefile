@@ -1,5 +1,7 @@
 BUF := .tools/bin/buf
 BIN := node_modules/.bin
+# The console is plain JavaScript, which is checked with this folder's tools.
+CONSOLE := ../../python_server/recalld_server/console
 INSTALLED := node_modules/.package-lock.json
 
 .PHONY: generate build lint test pack
@@ -17,6 +19,8 @@ build: $(INSTALLED)
 
 lint: build
 	$(BIN)/biome ci --error-on-warnings
+	$(BIN)/tsc --project $(CONSOLE)
+	cd $(CONSOLE) && $(CURDIR)/$(BIN)/biome ci --error-on-warnings
 
 test: build
 	node --test build/test/*.test.js

@@ -1,0 +1,37 @@
+// The names that the console gives to a memory's kind, type, status and store.
+
+import { enumLabel } from "../core/format.js";
+import { badge, select } from "../ui/controls.js";
+import { icon } from "../ui/icons.js";
+
+/** @param {string} prefix @param {string} names @returns {[string, string][]} */
+function options(prefix, names) {
+  return names.split(" ").map((name) => [prefix + name, enumLabel(name)]);
+}
+
+export const KINDS = options("MEMORY_KIND_", "FACT PREFERENCE CORRECTION PROCEDURE CONTEXT");
+export const TYPES = options(
+  "MEMORY_TYPE_",
+  "LONG_TERM SHORT_TERM ENTITY USER FEEDBACK PROJECT REFERENCE",
+);
+
+/** @param {Api.Memory} memory */
+export function statusBadges(memory) {
+  const inactive = memory.superseded_by_id ? "Superseded" : "Ended";
+  return [
+    memory.pinned && badge([icon("pin"), "Pinned"], "accent"),
+    !memory.active && badge(memory.forgotten ? "Forgotten" : inactive, "warning"),
+  ];
+}
+
+/**
+ * Null if there is no choice. The default store's value is "".
+ * @param {Api.Store[]} stores
+ */
+export function storeSelect(stores) {
+  if (stores.length < 2) return null;
+  return select(
+    { name: "store", "aria-label": "Store" },
+    stores.map((store) => [store.is_default ? "" : store.id, store.name]),
+  );
+}

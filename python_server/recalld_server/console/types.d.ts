@@ -1,0 +1,162 @@
+// The parts of the API's JSON replies that the console reads. Every int64 is a string.
+
+declare namespace Api {
+  interface ServerInfo {
+    version: string;
+    limits: { max_content_chars: number; max_query_chars: number };
+    caller?: { org_id: string; user_id: string; role: string };
+  }
+  interface User {
+    user_id: string;
+    app_names: string[];
+    memory_count: string;
+    session_count: string;
+    message_count: string;
+    last_active_at?: string;
+  }
+  interface Store {
+    id: string;
+    name: string;
+    is_default: boolean;
+  }
+  interface Scope {
+    org_id: string;
+    user_id: string;
+    store_id: string;
+  }
+  interface Source {
+    app_name: string;
+    session_id: string;
+    entry_id: string;
+  }
+  interface Memory {
+    id: string;
+    content: string;
+    parts: { text?: string; image?: { data: string; media_type: string } }[];
+    kind: string;
+    memory_type: string;
+    importance: number;
+    tags: string[];
+    path: string[];
+    metadata?: object;
+    payload_json: string;
+    pinned?: boolean;
+    active: boolean;
+    forgotten: boolean;
+    extracted: boolean;
+    revision: string;
+    created_at: string;
+    updated_at: string;
+    occurred_at?: string;
+    expires_at?: string;
+    valid_until?: string;
+    supersedes_id: string;
+    superseded_by_id: string;
+    sources: Source[];
+  }
+  interface Session {
+    org_id: string;
+    user_id: string;
+    app_name: string;
+    session_id: string;
+  }
+  interface SessionInfo {
+    session: Session;
+    title: string;
+    message_count: string;
+    summary_count: string;
+    turn_count: string;
+    updated_at: string;
+    expires_at?: string;
+    forked_from?: { session_id: string; through_id: string };
+  }
+  interface Stats {
+    message_count: string;
+    summary_count: string;
+    turn_count: string;
+    active_entries: string;
+    active_tokens: string;
+    info?: SessionInfo;
+  }
+  interface Summary {
+    first_message_id: string;
+    last_message_id: string;
+    message_count: string;
+    end_timestamp: string;
+  }
+  interface Entry {
+    id: string;
+    session_id: string;
+    depth: number;
+    role: string;
+    effective_role: string;
+    name: string;
+    content: string;
+    tool_output: string;
+    token_count: number;
+    timestamp: string;
+    payload_json: string;
+    payload_omitted: boolean;
+    redacted: boolean;
+    outdated: boolean;
+    summary?: Summary;
+  }
+  interface Score {
+    score: number;
+    relevance?: number;
+    score_parts: { name: string; value: number }[];
+  }
+  interface MemoryHit extends Score {
+    memory: Memory;
+  }
+  interface EntryHit extends Score {
+    entry: Entry;
+    snippet: string;
+  }
+  interface Context {
+    text: string;
+    token_count: number;
+    memories: { memory: Memory }[];
+    related: Entry[];
+    history: Entry[];
+    degraded: boolean;
+    prompt_json: string;
+    pinned_omitted: number;
+  }
+
+  /** By method, its reply, or one batch of its stream. */
+  interface Replies {
+    GetServerInfo: ServerInfo;
+    ListUsers: { users: User[]; next_cursor: string };
+    Export: { records: { trailer?: object }[] };
+    Erase: { erased: { memories: string; sessions: string } };
+    ListStores: { stores: Store[] };
+    ListMemories: { memories: Memory[]; next_cursor: string };
+    Recall: { hits: MemoryHit[]; total: string; degraded: boolean };
+    GetMemory: { memory: Memory };
+    GetHistory: { revisions: Memory[]; next_cursor: string };
+    Remember: { memory: Memory; created: boolean };
+    UpdateMemory: { memory: Memory };
+    Forget: { redacted_count: string };
+    ListSessions: { sessions: SessionInfo[]; next_cursor: string };
+    GetStats: Stats;
+    Hydrate: { turns: { messages: Entry[] }[] };
+    RedactMessages: { copies_redacted: string; memories_deleted: string };
+    Search: { hits: EntryHit[] };
+    GetContextEntries: { entries: Entry[] };
+    Expand: { entries: Entry[] };
+    AssembleContext: Context;
+  }
+}
+
+/** The parameters in a view's URL. */
+type Params = Record<string, string | undefined>;
+
+/** What an element may be given as a child. A string always becomes a text node. */
+type Child = Node | string | false | null | undefined | Child[];
+
+/** A view for one org and user. `update` is called whenever its URL changes. */
+interface View {
+  element: HTMLElement;
+  update(params: Params): void;
+}

@@ -1,0 +1,126 @@
+// Buttons, fields and other small pieces that every view uses.
+
+import { fill, focus, h } from "../core/dom.js";
+import { indentJson, messageOf, number, shorten } from "../core/format.js";
+import { icon } from "./icons.js";
+import { toast } from "./toast.js";
+
+/** @typedef {import("../core/dom.js").Attributes} Attributes */
+
+/**
+ * It ignores clicks while its action runs, and reports the action's failure.
+ * @param {Child} label @param {() => unknown} action @param {Attributes} attributes
+ */
+export function button(label, action, attributes = {}) {
+  const element = h("button", { type: "button", class: "button", ...attributes }, label);
+  // `disabled` would drop the focus.
+  element.addEventListener("click", async () => {
+    if (element.ariaDisabled) return;
+    element.ariaDisabled = "true";
+    try {
+      await action();
+    } catch (error) {
+      toast(messageOf(error), { failed: true });
+    } finally {
+      element.ariaDisabled = null;
+    }
+  });
+  return element;
+}
+
+let fieldCount = 0;
+
+/**
+ * A control under its label.
+ * @param {string} label @param {HTMLElement} control
+ */
+export function field(label, control, hint = "") {
+  control.id = `field-${++fieldCount}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h(
+    "div",
+    "field",
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  );
+}
+
+/** @param {string} label @param {Attributes} attributes */
+export function checkbox(label, attributes) {
+  const input = h("input", { type: "checkbox", ...attributes });
+  return { input, element: h("label", "checkbox", input, label) };
+}
+
+/** @param {Attributes} attributes @param {[value: string, label: string][]} options */
+export function select(attributes, options, selected = "") {
+  const items = options.map(([value, label]) =>
+    h("option", { value, selected: value === selected }, label),
+  );
+  return h("select", attributes, items);
+}
+
+/**
+ * The "/" key focuses it.
+ * @param {string} name @param {string} label
+ */
+export function searchBox(name, label) {
+  const attributes = { type: "search", name, placeholder: label, "aria-label": label };
+  const input = h("input", { ...attributes, autocomplete: "off", "aria-keyshortcuts": "/" });
+  return h("div", "search", icon("search"), input, h("kbd", { "aria-hidden": "true" }, "/"));
+}
+
+/** @param {Child} label */
+export function badge(label, tone = "") {
+  return h("span", `badge ${tone}`, label);
+}
+
+/**
+ * Stands where there is nothing to show.
+ * @param {string} title @param {Child} text @param {Child} [action]
+ */
+export function notice(title, text, action) {
+  return h("div", "notice", h("strong", {}, title), h("p", {}, text), action);
+}
+
+/**
+ * Stored text, of which a long one shows its start until it is opened.
+ * @param {string} text
+ */
+export function longText(text, className = "text", { chars = 900, lines = 10 } = {}) {
+  const start = text.slice(0, chars).split("\n", lines).join("\n").trimEnd();
+  // Hiding a few words would save no room.
+  if (text.length <= 1.25 * start.length + 40) return h("div", className, text);
+  const element = h("div", className, shorten(text, start.length));
+  const label = `Show all ${number(text.length)} characters`;
+  element.append(button(label, () => fill(element, text), { class: "link more-text" }));
+  return element;
+}
+
+/** @param {string} json */
+export function jsonBlock(json) {
+  return longText(indentJson(json), "code", { chars: 4000, lines: 40 });
+}
+
+/**
+ * Appends a list's first page. Gives the button that appends the next, if there is one.
+ * @param {HTMLElement} list
+ * @param {(cursor: string) => Promise<{rows: HTMLElement[], next: string}>} readPage
+ */
+export async function appendPages(list, readPage) {
+  let cursor = "";
+  async function appendPage() {
+    const { rows, next } = await readPage(cursor);
+    list.append(...rows);
+    cursor = next;
+    return rows;
+  }
+  await appendPage();
+  const more = button("Show more", async () => {
+    const [first] = await appendPage();
+    focus(first?.querySelector("a") ?? list);
+    if (!cursor) footer.remove();
+  });
+  const footer = h("div", "more", more);
+  return cursor ? footer : null;
+}

@@ -1,0 +1,64 @@
+// Keeps a form's named controls and the URL's parameters the same.
+
+import { all } from "../core/dom.js";
+import { go, route, urlWith } from "../core/route.js";
+
+const TYPING_PAUSE_MS = 250;
+
+/**
+ * Gives the function that shows a URL's parameters in the form.
+ * @param {HTMLFormElement} form
+ * @param {Params} defaults The values that the URL leaves out.
+ * @param {(name: string) => Params} resets What else changes when a control does.
+ */
+export function bindToUrl(form, defaults = {}, resets = () => ({})) {
+  const controls = () => /** @type {HTMLInputElement[]} */ (all(form, "[name]"));
+  const view = route().view;
+  let timer = 0;
+  let isTyping = false;
+
+  function apply() {
+    clearTimeout(timer);
+    isTyping = false;
+    if (!form.isConnected || route().view !== view) return;
+    const { params } = route();
+    /** @type {Params} */
+    const changes = {};
+    for (const { name, value, validity } of controls()) {
+      if (!validity.valid || value === (params[name] || defaults[name] || "")) continue;
+      Object.assign(changes, resets(name), { [name]: value });
+    }
+    go(urlWith(changes), { replace: true });
+  }
+
+  form.addEventListener("input", (event) => {
+    if (event.target instanceof HTMLSelectElement) return apply();
+    clearTimeout(timer);
+    isTyping = true;
+    timer = setTimeout(apply, TYPING_PAUSE_MS);
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    apply();
+  });
+
+  return (/** @type {Params} */ params) => {
+    if (isTyping) return;
+    for (const control of controls()) {
+      const value = params[control.name] || defaults[control.name] || "";
+      const isHalfTyped = control === document.activeElement && !control.validity.valid;
+      if (control.value !== value && !isHalfTyped) setValue(control, value);
+    }
+  };
+}
+
+/**
+ * A list gains the value if it lacks it, so that it always shows what applies.
+ * @param {HTMLInputElement} control @param {string} value
+ */
+function setValue(control, value) {
+  control.value = value;
+  if (control instanceof HTMLSelectElement && control.value !== value) {
+    control.add(new Option(value, value, false, true));
+  }
+}
