@@ -18,7 +18,7 @@ def env(server):
 
 
 def test_the_scenario_over_http(server, org):
-    env = {"RECALLD_ADDRESS": server.http_url}
+    env = {"HTTP_URL": server.http_url}
     succeeded(conformance("typescript", "write", org, env=env))
     succeeded(conformance("typescript", "read", org, "typescript", env=env))
 
@@ -26,7 +26,7 @@ def test_the_scenario_over_http(server, org):
 def test_the_live_tests_over_http(server):
     with FaultyProxy(server.http_url.removeprefix("http://")) as proxy:
         proxy.cut_after(4_000_000)
-        env = {"RECALLD_ADDRESS": server.http_url, "CUT_ONCE_ADDRESS": f"http://{proxy.address}"}
+        env = {"HTTP_URL": server.http_url, "CUT_ONCE_ADDRESS": f"http://{proxy.address}"}
         succeeded(run("node", BUILT / "live.js", env=env))
     assert proxy.faults == 1
 

@@ -7,10 +7,6 @@ import { type ClientOptions, maxMessageBytes } from "./options.js";
 
 type Fetch = typeof globalThis.fetch;
 
-export function isUrl(address: string): boolean {
-  return /^https?:\/\//i.test(address);
-}
-
 /** Calls by the Connect protocol, through `fetch`. */
 export class HttpChannel implements Channel {
   readonly #url: string;
@@ -19,7 +15,10 @@ export class HttpChannel implements Channel {
   readonly #maxBytes: number;
 
   constructor(url: string, apiKey: string, options: ClientOptions) {
-    if (!URL.canParse(url)) throw invalid("address", `is not a valid URL: "${url}"`);
+    if (!(/^https?:\/\//i.test(url) && URL.canParse(url))) {
+      throw invalid("url", `must be an http or https URL, not "${url}"`);
+    }
+    if (options.address) throw invalid("url", "takes the place of address: set only one");
     if (options.tls && (options.tls !== true || !/^https/i.test(url))) {
       throw invalid("tls", "is for gRPC: use an https URL, and `fetch` for your own certificates");
     }

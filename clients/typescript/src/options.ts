@@ -25,11 +25,10 @@ export interface CallOptions {
 
 /** Where a server is, and how to talk to it. */
 export interface ClientOptions extends Omit<CallOptions, "signal"> {
-  /**
-   * host:port or any gRPC target, or the URL of the server's HTTP port. Outside Node.js only a URL
-   * works. Default in Node.js: RECALLD_ADDRESS, or 127.0.0.1:50051.
-   */
+  /** host:port, or any gRPC target. Default: RECALLD_ADDRESS, or 127.0.0.1:50051. */
   address?: string;
+  /** The server's HTTP port, to call instead of `address`. Outside Node.js it is required. */
+  url?: string;
   /** Sent as a bearer token, also without TLS. Default in Node.js: RECALLD_API_KEY, if set. */
   apiKey?: string;
   /** The org of requests that name none. Default: the key's, or "default" with auth off. */
@@ -44,7 +43,7 @@ export interface ClientOptions extends Omit<CallOptions, "signal"> {
   keepaliveMs?: number;
   /** gRPC channel arguments, which override the client's own. */
   channelOptions?: ChannelOptions;
-  /** Sends the requests to a URL. Default: the runtime's `fetch`. */
+  /** Sends the requests to `url`. Default: the runtime's `fetch`. */
   fetch?: typeof globalThis.fetch;
 }
 

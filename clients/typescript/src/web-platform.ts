@@ -2,15 +2,14 @@
 
 import type { Channel } from "./channel.js";
 import { invalid } from "./errors.js";
-import { HttpChannel, isUrl } from "./http.js";
+import { HttpChannel } from "./http.js";
 import { type ClientOptions, checkedKey, type TlsOptions } from "./options.js";
 
 export function openChannel(options: ClientOptions): Channel {
-  const { address = "" } = options;
-  if (!isUrl(address)) {
-    throw invalid("address", "must be the URL of the server's --http-listen: gRPC needs Node.js");
+  if (!options.url) {
+    throw invalid("url", "must name the server's --http-listen: gRPC needs Node.js");
   }
-  return new HttpChannel(address, checkedKey(options.apiKey), options);
+  return new HttpChannel(options.url, checkedKey(options.apiKey), options);
 }
 
 export function tlsFromEnv(): TlsOptions | false {

@@ -139,8 +139,10 @@ test("bad input is INVALID_ARGUMENT", async (t) => {
   const { client, forgets } = await serve(t, {});
   const base64 = { data: "iVBORw==" as never };
   for (const attempt of [
-    () => new Client({ address: "http://" }),
-    () => new Client({ address: "http://127.0.0.1:1", tls: true }),
+    () => new Client({ address: "http://127.0.0.1:1" }),
+    () => new Client({ url: "localhost:1" }),
+    () => new Client({ url: "http://127.0.0.1:1", address: "127.0.0.1:1" }),
+    () => new Client({ url: "http://127.0.0.1:1", tls: true }),
     () => client.remember({ memory: { parts: [{ value: { case: "image", value: base64 } }] } }),
     () => new Client({ keepaliveMs: 1000 }),
     () => new Client({ apiKey: "a\nb" }),

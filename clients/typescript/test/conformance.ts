@@ -24,7 +24,12 @@ const HUGE = JSON.stringify("x".repeat(5_000_000));
 const PLAN = "The plan for the launch";
 
 const [command, orgId, language = "typescript"] = process.argv.slice(2);
-const client = new Client({ orgId, appName: "conformance", tls: tlsFromEnv() });
+const client = new Client({
+  url: process.env.HTTP_URL,
+  orgId,
+  appName: "conformance",
+  tls: tlsFromEnv(),
+});
 const scope = { userId: language };
 const photo = {
   id: "photo",

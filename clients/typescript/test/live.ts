@@ -9,7 +9,11 @@ const user = (content: string) => ({ role: "user", content });
 const contents = (memory: PersistentMemory) => memory.messages.map((each) => each.content).join("");
 
 function newOrg(t: TestContext, address?: string): Client {
-  const client = new Client({ address, orgId: randomUUID() });
+  const target = address ?? process.env.HTTP_URL;
+  const client = new Client({
+    [process.env.HTTP_URL ? "url" : "address"]: target,
+    orgId: randomUUID(),
+  });
   t.after(() => client.close());
   return client;
 }

@@ -6,8 +6,8 @@ function expect(found: unknown, wanted: unknown): void {
   if (found !== wanted) throw new Error(`expected ${wanted}, but found ${found}`);
 }
 
-export async function visit(address: string, orgId: string): Promise<string> {
-  const client = new Client({ address, orgId, retryTimeoutMs: 0 });
+export async function visit(url: string, orgId: string): Promise<string> {
+  const client = new Client({ url, orgId, retryTimeoutMs: 0 });
   await client.remember({ memory: { content: "Prefers aisle seats" } });
   const hits = await collect(client.recall({ query: "aisle" }));
   expect(JSON.parse(JSON.stringify(hits))[0].memory.content, "Prefers aisle seats");
@@ -20,7 +20,7 @@ export async function visit(address: string, orgId: string): Promise<string> {
   const shown = await new RecalldChat(client, session, { maxTokens: 1000 }).uiMessages();
   expect(JSON.stringify(shown).includes("data:image/png;base64,//4="), true);
 
-  const copy = new Client({ address, orgId: `${orgId}-copy` });
+  const copy = new Client({ url, orgId: `${orgId}-copy` });
   expect((await copy.import(client.export({ wholeOrg: true }))).imported?.memories, 1n);
   return "ok";
 }

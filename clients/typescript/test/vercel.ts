@@ -172,11 +172,7 @@ test("a step whose reply was lost is reported, and stored once by flush", async 
     if (losing && String(url).endsWith("/Ingest")) throw new TypeError("lost");
     return response;
   };
-  const { open, stored } = setUp(
-    t,
-    {},
-    { address: process.env.HTTP_URL, fetch, retryTimeoutMs: 0 },
-  );
+  const { open, stored } = setUp(t, {}, { url: process.env.HTTP_URL, fetch, retryTimeoutMs: 0 });
   const chat = open();
   await generateText({ model: scripted(say("Hello")).model, ...(await chat.turn("Hi")) });
   await assert.rejects(chat.flush(), { code: Code.UNAVAILABLE });

@@ -9,12 +9,12 @@ import { createConnectTransport } from "@connectrpc/connect-web";
 import { build } from "esbuild";
 import { Client, type ClientOptions, Code, collect, MemoryStoreService } from "recalld-client";
 
-const address = process.env.HTTP_URL ?? assert.fail("HTTP_URL must name the server");
-const open = (options: ClientOptions) => new Client({ address, orgId: randomUUID(), ...options });
+const url = process.env.HTTP_URL ?? assert.fail("HTTP_URL must name the server");
+const open = (options: ClientOptions) => new Client({ url, orgId: randomUUID(), ...options });
 
 for (const useBinaryFormat of [false, true]) {
   test(`Connect's own web client, ${useBinaryFormat ? "binary" : "JSON"}`, async () => {
-    const transport = createConnectTransport({ baseUrl: address, useBinaryFormat });
+    const transport = createConnectTransport({ baseUrl: url, useBinaryFormat });
     const memories = createClient(MemoryStoreService, transport);
     const scope = { orgId: randomUUID() };
     const { memory } = await memories.remember({ scope, memory: { content: "Aisle 🧠" } });
@@ -39,8 +39,8 @@ test("a lost reply and a proxy's errors are retried, and the write is stored onc
     () => new Response("{", { status: 503, headers: { "content-type": "application/json" } }),
   ];
   const client = open({
-    fetch: async (url, init) => {
-      const response = await fetch(url, init);
+    fetch: async (input, init) => {
+      const response = await fetch(input, init);
       return failures.shift()?.() ?? response;
     },
   });
@@ -96,5 +96,5 @@ test("a bundle for browsers runs with only the web's globals", async () => {
     ReadableStream setTimeout clearTimeout TextDecoder TextEncoder TransformStream URL Uint8Array`;
   const globals = names.split(/\s+/).map((name) => [name, Reflect.get(globalThis, name)]);
   const page = runInNewContext(`${outputFiles[0]?.text}; page`, Object.fromEntries(globals));
-  assert.equal(await page.visit(address, randomUUID()), "ok");
+  assert.equal(await page.visit(url, randomUUID()), "ok");
 });

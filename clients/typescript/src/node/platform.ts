@@ -2,16 +2,21 @@
 
 import { setMaxListeners } from "node:events";
 import type { Channel } from "../channel.js";
-import { HttpChannel, isUrl } from "../http.js";
+import { invalid } from "../errors.js";
+import { HttpChannel } from "../http.js";
 import { type ClientOptions, checkedKey } from "../options.js";
 import { GrpcChannel } from "./grpc.js";
 
 export { tlsFromEnv } from "./grpc-options.js";
 
 export function openChannel(options: ClientOptions): Channel {
-  const address = options.address || process.env.RECALLD_ADDRESS || "127.0.0.1:50051";
   const apiKey = checkedKey(options.apiKey ?? process.env.RECALLD_API_KEY);
-  return new (isUrl(address) ? HttpChannel : GrpcChannel)(address, apiKey, options);
+  if (options.url) return new HttpChannel(options.url, apiKey, options);
+  const address = options.address || process.env.RECALLD_ADDRESS || "127.0.0.1:50051";
+  if (/^https?:\/\//.test(address)) {
+    throw invalid("address", `must be host:port, not "${address}": for HTTP, set url`);
+  }
+  return new GrpcChannel(address, apiKey, options);
 }
 
 export function warn(message: string): void {
