@@ -21,7 +21,8 @@ COPY deploy/healthcheck.py /opt/recalld/healthcheck.py
 ENV RECALLD_LISTEN=0.0.0.0:50051
 ENV PATH=/opt/recalld/bin:$PATH HF_HOME=/opt/recalld/models ORT_DISABLE_TELEMETRY=1
 USER 10001:10001
-EXPOSE 50051
+# HTTP is off until RECALLD_HTTP_LISTEN is set, such as to 0.0.0.0:8051.
+EXPOSE 50051 8051
 HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python", "/opt/recalld/healthcheck.py"]
 ENTRYPOINT ["recalld"]
 CMD ["serve"]

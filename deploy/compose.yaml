@@ -9,12 +9,14 @@ services:
       dockerfile: deploy/Dockerfile
     environment:
       RECALLD_AUTH: keys
+      RECALLD_HTTP_LISTEN: 0.0.0.0:8051
       RECALLD_DATABASE_URL: postgresql://recalld@postgres/recalld
       # Apart from the URL, so that it needs no escaping.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
     ports:
       # Loopback only, because there is no TLS here.
       - 127.0.0.1:50051:50051
+      - 127.0.0.1:8051:8051
     depends_on:
       postgres:
         condition: service_healthy

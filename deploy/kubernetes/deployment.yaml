@@ -36,6 +36,7 @@ spec:
           image: recalld
           env:
             - {name: RECALLD_AUTH, value: keys}
+            - {name: RECALLD_HTTP_LISTEN, value: "0.0.0.0:8051"}
             - {name: RECALLD_METRICS_LISTEN, value: "0.0.0.0:9464"}
             # Time for the pod to leave its Service before it stops listening.
             - {name: RECALLD_DRAIN_DELAY, value: "5"}
@@ -45,6 +46,7 @@ spec:
                 secretKeyRef: {name: recalld, key: database-url}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8051}
             - {name: metrics, containerPort: 9464}
           startupProbe:
             grpc: {port: 50051, service: liveness}

@@ -1,52 +1,19 @@
-"""`recalld mcp` as a subprocess of the official client. It is slow to start, so tests share one."""
+"""The MCP tools under the official client, over stdio and HTTP. Tests share a client of each."""
 
 import subprocess
 import sys
 import uuid
-from contextlib import contextmanager
 
 import pytest
-from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
 
 import recalld
 from tests.sdk.clients import exchange
 from tests.support.faulty_proxy import FaultyProxy
-from tests.support.servers import RECALLD, clean_environment, run_recalld
+from tests.support.http import http_client
+from tests.support.mcp_hosts import over_http, over_stdio
+from tests.support.servers import run_recalld
 
 MINE = {"user_id": "u1", "app_name": "desk"}
-
-
-class Host:
-    def __init__(self, portal, session):
-        self.portal, self.session = portal, session
-
-    def call(self, tool, **arguments):
-        result = self.portal.call(self.session.call_tool, tool, arguments)
-        assert not result.is_error, result.content
-        return result.structured_content
-
-    def error(self, tool, **arguments):
-        result = self.portal.call(self.session.call_tool, tool, arguments)
-        assert result.is_error
-        return result.content[0].text
-
-    def recall(self, query="", **arguments):
-        return [m["content"] for m in self.call("recall", query=query, **arguments)["memories"]]
-
-
-@contextmanager
-def hosted(address, org, flags, mode="auto"):
-    program = StdioServerParameters(
-        command=RECALLD[0],
-        args=[*RECALLD[1:], "mcp", "--address", address, "--org", org, *flags.split()],
-        env=clean_environment(),
-    )
-    with (
-        start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(Client(program, mode=mode)) as session,
-    ):
-        yield Host(portal, session)
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +21,13 @@ def org():
     return f"org-{uuid.uuid4().hex}"
 
 
-@pytest.fixture(scope="module")
-def host(server, org):
-    with hosted(server.address, org, "--user u1 --app desk") as host:
+@pytest.fixture(scope="module", params=["stdio", "http"])
+def host(request, server, org):
+    with (
+        over_stdio(server.address, org, "--user u1 --app desk")
+        if request.param == "stdio"
+        else over_http(server.http_url, f"org={org}&user=u1&app=desk")
+    ) as host:
         yield host
 
 
@@ -123,6 +94,68 @@ def test_a_long_message_is_cut(host, client):
     assert "**zeppelin**" in hit["snippet"]
 
 
+def test_a_long_message_is_read_in_pages(host, client):
+    text = " ".join(f"wörd{n}" for n in range(2500))
+    client.ingest("s1", [recalld.Message("user", text)], **MINE)
+    [hit] = host.call("search_history", query="")["hits"]
+    pages, offset = [], 0
+    while offset is not None:
+        page = host.call("expand_summary", session_id="s1", id=hit["id"], offset=offset)
+        pages += page["entries"]
+        offset = page["next_offset"]
+    assert [page["truncated"] for page in pages] == [True, True, False]
+    assert "".join(page["content"] for page in pages) == text
+
+
+def test_a_memory_is_read_and_updated(host, client):
+    parts, sources = ["a" * 8000 + "z"], [recalld.MemorySource("s1", 1, app_name="desk")]
+    client.ingest("s1", [recalld.Message("user", "Tea, please")], **MINE)
+    client.remember("Likes tea", id="m1", user_id="u1", tags=["food"], parts=parts, sources=sources)
+    changed = host.call("update_memory", id="m1", importance=9, path="diet/drinks", tags=None)
+    assert (changed["content"], changed["tags"], changed["revision"]) == ("Likes tea", ["food"], 2)
+    assert "revision" in host.error("update_memory", id="m1", content="No", expected_revision=1)
+    assert "at least one of" in host.error("update_memory", id="m1")
+    host.call("update_memory", id="m1", tags=[], occurred_at="2024-05-01T12:00+02:00")
+    whole = host.call("get_memory", id="m1")
+    assert (whole["importance"], whole["path"], whole["tags"]) == (9, ["diet", "drinks"], [])
+    assert whole["occurred_at"] == "2024-05-01T10:00:00Z"
+    assert whole["sources"] == [{"session_id": "s1", "id": 1}]
+    rest = host.call("get_memory", id="m1", offset=whole["next_offset"])
+    assert (whole["text"] + rest["text"], rest["next_offset"]) == (parts[0], None)
+
+
+def test_remember_names_similar_memories_which_can_then_be_superseded(host):
+    old = host.call("remember", content="The user lives in Ghent")
+    host.call("remember", content="Allergic to peanuts")
+    new = host.call("remember", content="The user lives in Oslo")
+    assert (old["similar"], [each["id"] for each in new["similar"]]) == ([], [old["id"]])
+    again = host.call("remember", content="The user lives in Oslo", supersedes=old["id"])
+    assert host.recall("lives") == ["The user lives in Oslo"]
+    assert host.call("get_memory", id=old["id"])["superseded_by"] == again["id"]
+
+
+def test_hits_are_dated_and_relevant(host, client):
+    host.call("remember", content="Moved to Oslo", occurred_at="2024-05-01")
+    host.call("remember", content="Allergic to peanuts")
+    client.ingest("s1", [recalld.Message("user", "The boiler knocks")], **MINE)
+    [hit] = host.call("recall", query="Oslo")["memories"]
+    assert hit["occurred_at"] == "2024-05-01T00:00:00Z" and hit["relevance"] > 0.3
+    for tool, found in (("recall", "memories"), ("search_history", "hits")):
+        nothing = host.call(tool, query="quantum chromodynamics")
+        assert nothing[found] == [] and "include_unrelated" in nothing["note"]
+        assert host.call(tool, query="quantum chromodynamics", include_unrelated=True)[found]
+
+
+def test_the_argument_forms_that_models_send_are_taken(host):
+    nulls = dict.fromkeys(["kind", "importance", "supersedes", "occurred_at"])
+    host.call("remember", content="Likes tea", tags="food", path=["home", "kitchen"], **nulls)
+    host.call("remember", content="Likes trains", tags='["travel", "food"]', path=None)
+    assert host.recall(None, tags="travel", limit=None, mode=None, kind=None) == ["Likes trains"]
+    assert sorted(host.recall(tags="food")) == ["Likes tea", "Likes trains"]
+    assert host.recall(path="home") == host.recall(path="/home/kitchen") == ["Likes tea"]
+    assert host.error("remember", content=None) == "content: Field required"
+
+
 def test_no_argument_leaves_the_scope(host, client):
     store = client.create_store("other").id
     for scope in [{"user_id": "u2"}, {}, {"user_id": "u1", "store_id": store}]:
@@ -132,6 +165,8 @@ def test_no_argument_leaves_the_scope(host, client):
         assert summary.depth and host.error("expand_summary", session_id="s1", id=summary.id)
     assert host.recall("Theirs") == host.call("search_history", query="stop1")["hits"] == []
     assert not host.call("forget", id="m1")["forgotten"]
+    assert "m1" in host.error("get_memory", id="m1")
+    assert "m1" in host.error("update_memory", id="m1", content="Mine")
     assert "m1" in host.error("remember", content="Mine", supersedes="m1")
     for name in ("user_id", "org_id", "store_id", "all_stores", "include_org_wide"):
         assert name in host.error("recall", **{name: "u2"})
@@ -151,7 +186,10 @@ def test_a_narrower_scope_an_older_host_and_an_outage(server, client, org):
     for session_id in ("s1", "s2"):
         client.ingest(session_id, [recalld.Message("user", "Hello")], user_id="u1")
     flags = "--user u1 --store trips --session s1 --include-org-wide"
-    with FaultyProxy(server.address) as proxy, hosted(proxy.address, org, flags, "legacy") as host:
+    with (
+        FaultyProxy(server.address) as proxy,
+        over_stdio(proxy.address, org, flags, "legacy") as host,
+    ):
         host.call("remember", content="Mine")
         assert client.count_active(user_id="u1", store_id=store).count == 1
         assert not host.call("forget", id="all")["forgotten"]
@@ -163,6 +201,28 @@ def test_a_narrower_scope_an_older_host_and_an_outage(server, client, org):
         assert "can't reach recalld" in host.error("recall")
         proxy.resume()
         assert host.recall() == ["Mine", "For everyone"]
+
+
+def test_the_url_narrows_the_scope_for_an_older_host(server, client, org):
+    store = client.create_store("Trips").id
+    client.remember("For everyone", id="all", store_id=store)
+    client.ingest("s2", [recalld.Message("user", "Hello")], user_id="u1")
+    query = f"org={org}&user=u1&store=trips&session=s1&include_org_wide=true"
+    with over_http(server.http_url, query, mode="legacy") as host:
+        host.call("remember", content="Mine")
+        assert client.count_active(user_id="u1", store_id=store).count == 1
+        assert host.call("get_memory", id="all")["content"] == "For everyone"
+        assert "'all'" in host.error("update_memory", id="all", content="For me")
+        assert host.call("search_history", query="hello")["hits"] == []
+        client.delete_store(store)
+        assert "trips" in host.error("recall")
+
+
+@pytest.mark.parametrize("query", ["usr=u1", "user=", "user=a&user=b", "user=%ff", "user=%00"])
+def test_a_mistyped_url_is_refused_rather_than_widened(server, query):
+    with http_client(server.http_url) as web:
+        response = web.post(f"/mcp?{query}", json={})
+    assert (response.status_code, response.json()["code"]) == (400, "invalid_argument")
 
 
 def test_an_unknown_store_stops_the_start(server, org):

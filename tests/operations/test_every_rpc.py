@@ -1,4 +1,4 @@
-"""Every RPC in the descriptors, under keys that must not reach a user's data.
+"""Every RPC in the descriptors, over gRPC and HTTP, under keys that must not reach a user's data.
 
 A new RPC fails here until `Tenant` has a request for it, and counts as a write until it is listed.
 """
@@ -16,6 +16,8 @@ from recalld_server.rpc.servicers import SERVICES
 from tests.operations.support import make_key
 from tests.operations.tenant import PRIVATE, Tenant
 from tests.support.api import METHODS, Api
+from tests.support.http import HttpApi
+from tests.support.servers import HTTP
 
 ABOUT_THE_SERVER = {"GetServerInfo", "GetSummarizerInfo", "Summarize"}
 STORE_READS = {"GetStore", "ListStores"}
@@ -37,13 +39,20 @@ ADMIN_ONLY = {
 
 @pytest.fixture(scope="module")
 def guarded(start_for_module, plain_extractor):
-    return start_for_module("--auth", "keys", *plain_extractor.flags)
+    return start_for_module(*HTTP, "--auth", "keys", *plain_extractor.flags)
+
+
+@pytest.fixture(params=["grpc", "http"])
+def connect(request, guarded):
+    if request.param == "grpc":
+        return lambda key: Api(guarded.address, key=key)
+    return lambda key: HttpApi(guarded.http_url, key=key)
 
 
 @pytest.fixture
-def holding(guarded, own_database):
+def holding(connect, own_database):
     """The API under a new key."""
-    return lambda *key: Api(guarded.address, key=make_key(own_database, *key).secret)
+    return lambda *key: connect(make_key(own_database, *key).secret)
 
 
 @pytest.fixture
@@ -110,14 +119,14 @@ def test_every_request_of_the_walk_succeeds_under_the_right_key(holding, tenant)
 
 
 @pytest.mark.parametrize("kind", ["none", "revoked", "mistyped", "malformed"])
-def test_without_a_valid_key_every_rpc_is_refused(guarded, own_database, tenant, kind):
+def test_without_a_valid_key_every_rpc_is_refused(connect, own_database, tenant, kind):
     made = make_key(own_database, tenant.org)
-    with Api(guarded.address, key=made.secret) as api:
+    with connect(made.secret) as api:
         if kind == "revoked":
             api.RevokeApiKey(id=made.key.id)
     mistyped = made.secret[:-1] + ("A" if made.secret[-1] != "A" else "B")
     key = {"none": None, "revoked": made.secret, "mistyped": mistyped, "malformed": "rk.x"}[kind]
-    with Api(guarded.address, key=key) as api, unchanged(own_database, tenant.org):
+    with connect(key) as api, unchanged(own_database, tenant.org):
         statuses, seen = walk(api, tenant)
     assert statuses == dict.fromkeys(METHODS, "UNAUTHENTICATED")
     assert not leaks(seen)

@@ -2,9 +2,11 @@
 
 import json
 import socket
+import ssl
 import subprocess
 
 import grpc
+import httpx
 import pytest
 
 import recalld
@@ -12,7 +14,8 @@ from recalld_server.errors import StartupError
 from recalld_server.rpc.grpc_adapter.listening import check_listening
 from recalld_server.settings import Settings
 from tests.support.api import Api, refused
-from tests.support.servers import run_recalld
+from tests.support.http import HttpApi
+from tests.support.servers import HTTP, run_recalld
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,8 @@ def pem(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tls(start_for_module, pem):
-    return start_for_module("--tls-cert", pem / "server.crt", "--tls-key", pem / "server.key")
+    files = "--tls-cert", pem / "server.crt", "--tls-key", pem / "server.key"
+    return start_for_module(*HTTP, *files)
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +125,21 @@ def test_mutual_tls_needs_a_certificate_from_its_authority(mutual, pem):
     for unproven in (False, recalld.TLS(ca=pem / "ca.crt"), showing(pem, "stranger")):
         with pytest.raises(recalld.UnavailableError):
             backend(mutual, unproven)
+
+
+def test_http_has_the_same_tls(tls, mutual, pem):
+    def ask(url, certificate=None):
+        context = ssl.create_default_context(cafile=pem / "ca.crt")
+        if certificate:
+            context.load_cert_chain(pem / f"{certificate}.crt", pem / f"{certificate}.key")
+        with HttpApi(url, tls=context) as api:
+            return api.GetServerInfo().backend
+
+    assert ask(tls.http_url) == ask(mutual.http_url, "client") == "postgres"
+    in_clear = tls.http_url.replace("https:", "http:")
+    for unproven in ([in_clear], [mutual.http_url], [mutual.http_url, "stranger"]):
+        with pytest.raises(httpx.TransportError):
+            ask(*unproven)
 
 
 async def test_the_async_client_speaks_mutual_tls(mutual, pem):

@@ -94,7 +94,8 @@ async def recall(
 ) -> results.Recalled:
     """Find saved memories that bear on a query, the most relevant first.
 
-    `total` counts all that were searched. If two disagree, compare their dates.
+    `total` counts all that were searched. One that is only loosely related is left out, so use
+    `include_unrelated` where a miss would matter. If two disagree, compare their dates.
     """
     request = api.RecallRequest(
         scope=access.scope,

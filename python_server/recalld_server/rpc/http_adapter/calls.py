@@ -5,15 +5,19 @@ from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any
 
+from connectrpc.compression.gzip import GzipCompression
 from connectrpc.errors import ConnectError
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.request import RequestContext
 from connectrpc.server import ConnectASGIApplication, Endpoint
+from google.protobuf.message import Message
 
+from recalld_server.errors import CallError
 from recalld_server.rpc.binary import Binary
-from recalld_server.rpc.gate import Call, Gate
+from recalld_server.rpc.gate import Call
 from recalld_server.rpc.http_adapter.codecs import Json, Unparsed
 from recalld_server.rpc.http_adapter.errors import connect_error, error_headers
+from recalld_server.rpc.http_adapter.running import RunningCalls
 from recalld_server.rpc.methods import Method
 from recalld_server.runtime.background import cancel_all
 from recalld_server.settings import Settings
@@ -27,8 +31,9 @@ class ConnectTransport:
     def __init__(self, context: Context) -> None:
         self._context = context
         media_type = context.request_headers.get("content-type", "").partition(";")[0]
-        codec = Json() if media_type.strip().lower().endswith("json") else Binary()
-        self.decode, self.encode = codec.decode, codec.encode
+        self._codec = Json() if media_type.strip().lower().endswith("json") else Binary()
+        self.encode = self._codec.encode
+        self._messages_read = 0
         # The batches of a stream. None follows the last one.
         self.batches: asyncio.Queue[bytes | None] = asyncio.Queue()
         # Why the client's stream could not be read to its end.
@@ -36,6 +41,14 @@ class ConnectTransport:
 
     def headers(self) -> Iterable[Any]:
         return self._context.request_headers.allitems()
+
+    async def decode(self, data: bytes, request_type: type[Message]) -> Message:
+        try:
+            return await self._codec.decode(data, request_type)
+        except CallError as error:
+            if self._messages_read:
+                error.args = (f"message {self._messages_read} of the stream: {error}",)
+            raise
 
     async def send(self, data: bytes) -> None:
         self.batches.put_nowait(data)
@@ -51,6 +64,7 @@ class ConnectTransport:
     async def read(self, messages: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         try:
             async for message in messages:
+                self._messages_read += 1
                 yield message
         except ConnectError as error:
             self.read_error = error
@@ -65,27 +79,27 @@ def _outcome(call: Call, context: Context) -> bytes:
     return call.reply
 
 
-async def _unary(method: Method, gate: Gate, body: bytes, context: Context) -> bytes:
-    await gate.serve(call := Call(method, ConnectTransport(context), body))
+async def _unary(method: Method, calls: RunningCalls, body: bytes, context: Context) -> bytes:
+    await calls.serve(call := Call(method, ConnectTransport(context), body))
     return _outcome(call, context)
 
 
 async def _client_stream(
-    method: Method, gate: Gate, messages: AsyncIterator[bytes], context: Context
+    method: Method, calls: RunningCalls, messages: AsyncIterator[bytes], context: Context
 ) -> bytes:
     transport = ConnectTransport(context)
-    await gate.serve(call := Call(method, transport, transport.read(messages)))
+    await calls.serve(call := Call(method, transport, transport.read(messages)))
     if transport.read_error:
         raise transport.read_error
     return _outcome(call, context)
 
 
 async def _server_stream(
-    method: Method, gate: Gate, body: bytes, context: Context
+    method: Method, calls: RunningCalls, body: bytes, context: Context
 ) -> AsyncIterator[bytes]:
     """The gate pushes batches and connectrpc pulls them, so the gate runs in a task of its own."""
     transport = ConnectTransport(context)
-    serving = asyncio.ensure_future(gate.serve(call := Call(method, transport, body)))
+    serving = asyncio.ensure_future(calls.serve(call := Call(method, transport, body)))
     serving.add_done_callback(lambda _: transport.batches.put_nowait(None))
     try:
         while (batch := await transport.batches.get()) is not None:
@@ -96,7 +110,7 @@ async def _server_stream(
     yield _outcome(call, context)
 
 
-def _endpoint(method: Method, gate: Gate) -> Any:
+def _endpoint(method: Method, calls: RunningCalls) -> Any:
     rpc = method.descriptor
     info = partial(
         MethodInfo,
@@ -108,13 +122,13 @@ def _endpoint(method: Method, gate: Gate) -> Any:
     )
     if rpc.server_streaming:
         return Endpoint.server_stream(
-            info(stream_type=StreamType.SERVER_STREAM), partial(_server_stream, method, gate)
+            info(stream_type=StreamType.SERVER_STREAM), partial(_server_stream, method, calls)
         )
     if rpc.client_streaming:
         return Endpoint.client_stream(
-            info(stream_type=StreamType.CLIENT_STREAM), partial(_client_stream, method, gate)
+            info(stream_type=StreamType.CLIENT_STREAM), partial(_client_stream, method, calls)
         )
-    return Endpoint.unary(info(stream_type=StreamType.UNARY), partial(_unary, method, gate))
+    return Endpoint.unary(info(stream_type=StreamType.UNARY), partial(_unary, method, calls))
 
 
 def read_limit(settings: Settings) -> int:
@@ -122,12 +136,14 @@ def read_limit(settings: Settings) -> int:
     return 2 * settings.max_request_bytes
 
 
-class ConnectApplication(ConnectASGIApplication[Gate]):
-    def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
+class ConnectApplication(ConnectASGIApplication[RunningCalls]):
+    def __init__(self, settings: Settings, calls: RunningCalls, methods: list[Method]) -> None:
         super().__init__(
-            service=gate,
-            endpoints=lambda _: {f"/{each.name}": _endpoint(each, gate) for each in methods},
+            service=calls,
+            endpoints=lambda _: {f"/{each.name}": _endpoint(each, calls) for each in methods},
             read_max_bytes=read_limit(settings),
+            # It runs on the event loop, so speed matters more than size.
+            compressions=[GzipCompression(level=1)],
             codecs=[Unparsed("json"), Unparsed("proto")],
         )
 

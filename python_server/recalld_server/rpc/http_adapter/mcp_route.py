@@ -1,28 +1,33 @@
 """/mcp: the MCP tools over Streamable HTTP. Their requests pass the gate with the caller's key."""
 
 import re
+from collections import deque
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
 
+from connectrpc.errors import ConnectError
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from google.rpc import error_details_pb2
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers, QueryParams
 from starlette.requests import Request
+from starlette.types import Message as Event
 from starlette.types import Receive, Scope, Send
 
 from recalld.v1.context_pb2 import SearchRequest
 from recalld.v1.memory_store_pb2 import GetStoreRequest
-from recalld_server.errors import CallError, invalid, shown
+from recalld_server.errors import CallError, check_limit, invalid, shown
 from recalld_server.mcp_tools.access import Access, Refused
 from recalld_server.mcp_tools.server import ToolServer
 from recalld_server.requests.caller import bind_request
 from recalld_server.rpc.binary import Binary
-from recalld_server.rpc.gate import Call, Gate
-from recalld_server.rpc.http_adapter.errors import error_response
+from recalld_server.rpc.gate import Call
+from recalld_server.rpc.http_adapter.errors import error_response, refusal
+from recalld_server.rpc.http_adapter.running import RunningCalls
+from recalld_server.rpc.http_adapter.uploads import Uploads
 from recalld_server.rpc.methods import Method
 from recalld_server.rpc.statuses import to_status
 from recalld_server.settings import Settings
@@ -64,8 +69,11 @@ def _read_scope(query: QueryParams) -> dict[str, str]:
 
 
 class McpRoute:
-    def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
-        self._gate = gate
+    def __init__(
+        self, settings: Settings, calls: RunningCalls, uploads: Uploads, methods: list[Method]
+    ) -> None:
+        self._calls, self._uploads = calls, uploads
+        self._limit = settings.max_request_bytes
         self._methods = {method.request_type: method for method in methods}
         self._server = ToolServer(self._access_for)
         self._app = self._server.streamable_http_app(
@@ -82,16 +90,34 @@ class McpRoute:
         return self._server.session_manager.run()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
         try:
-            await self._check(Request(scope))
+            await self._check(request)
+            with self._uploads.watch(request) as watched:
+                events = await self._read_body(watched)
         except CallError as error:
             await error_response(to_status(error, "/mcp"))(scope, receive, send)
+        except ConnectError as error:
+            await refusal(error.code.value, error.message)(scope, receive, send)
         else:
-            await self._app(scope, receive, send)
+
+            async def replay() -> Event:
+                return events.popleft() if events else await receive()
+
+            await self._app(scope, replay, send)
+
+    async def _read_body(self, receive: Receive) -> deque[Event]:
+        """Read here, because the SDK would report a refused body as its own failure."""
+        events, size = deque[Event](), 0
+        while not events or events[-1].get("more_body"):
+            events.append(await receive())
+            size += len(events[-1].get("body", b""))
+            check_limit("the request", size, self._limit, "bytes")
+        return events
 
     async def _check(self, request: Request) -> None:
         """A wrong key or URL fails when the host connects, where a person sees it."""
-        caller = await self._gate.identify(request.headers.items())
+        caller = await self._calls.gate.identify(request.headers.items())
         asked, probe = _read_scope(request.query_params), SearchRequest()
         probe.session.org_id, probe.session.user_id = asked["org"], asked["user"]
         probe.session.app_name, probe.session.session_id = asked["app"], asked["session"]
@@ -114,10 +140,11 @@ class McpRoute:
 
     async def _send(self, headers: Headers, request: Message) -> list[Any]:
         method, transport = self._methods[type(request)], ToolTransport(headers)
-        await self._gate.serve(call := Call(method, transport, request.SerializeToString()))
+        await self._calls.serve(call := Call(method, transport, request.SerializeToString()))
         if call.failure:
             info = error_details_pb2.ErrorInfo()
-            call.failure.details[0].Unpack(info)
+            for detail in call.failure.details:
+                detail.Unpack(info)
             raise Refused(call.failure.message, info.reason)
         assert call.reply is not None
         reply_type = GetMessageClass(method.descriptor.output_type)

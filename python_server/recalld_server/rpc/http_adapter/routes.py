@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -17,13 +18,14 @@ from starlette.types import Receive, Scope, Send
 
 import recalld_server
 from recalld_server.errors import shown
-from recalld_server.rpc.gate import Gate
 from recalld_server.rpc.http_adapter.calls import ConnectApplication, read_limit
 from recalld_server.rpc.http_adapter.errors import refusal
 from recalld_server.rpc.http_adapter.json_lines import MEDIA_TYPES, serve_json_lines
 from recalld_server.rpc.http_adapter.mcp_route import McpRoute
 from recalld_server.rpc.http_adapter.openapi import document
 from recalld_server.rpc.http_adapter.origins import OriginCheck, allowed_origins
+from recalld_server.rpc.http_adapter.running import RunningCalls
+from recalld_server.rpc.http_adapter.uploads import Uploads
 from recalld_server.rpc.methods import Method
 from recalld_server.settings import Settings
 
@@ -35,13 +37,18 @@ _STREAM_TYPES = (*MEDIA_TYPES, "application/connect+json", "application/connect+
 class RpcRoute:
     """Every RPC, at /SERVICE/METHOD."""
 
-    def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
-        self._connect = ConnectApplication(settings, gate, methods)
+    def __init__(
+        self, settings: Settings, calls: RunningCalls, uploads: Uploads, methods: list[Method]
+    ) -> None:
+        self._connect = ConnectApplication(settings, calls, methods)
+        self._uploads = uploads
         self._rpcs = {f"/{method.name}": method.descriptor for method in methods}
         self._limit = read_limit(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+        # connectrpc fails on a header that is not UTF-8, such as another local program's cookie.
+        headers = [(name, value.decode("latin-1").encode()) for name, value in scope["headers"]]
+        request = Request(scope := {**scope, "headers": headers}, receive)
         if (rpc := self._rpcs.get(scope["path"])) is None:
             raise HTTPException(404)
         streams = rpc.client_streaming or rpc.server_streaming
@@ -49,12 +56,20 @@ class RpcRoute:
         if media_type not in (accepted := _STREAM_TYPES if streams else _UNARY_TYPES):
             problem = f"Content-Type must be one of {', '.join(accepted)}, got {shown(media_type)}"
             await refusal("invalid_argument", problem, 415)(scope, receive, send)
-        elif streams and media_type in MEDIA_TYPES:
-            await serve_json_lines(
-                self._connect, request, send, client_streams=rpc.client_streaming, limit=self._limit
-            )
-        else:
-            await self._connect(scope, receive, send)
+            return
+        # The gate admits a client's stream before any of it is read.
+        watched = nullcontext(receive) if rpc.client_streaming else self._uploads.watch(request)
+        with watched as receive:
+            if streams and media_type in MEDIA_TYPES:
+                await serve_json_lines(
+                    self._connect,
+                    Request(scope, receive),
+                    send,
+                    client_streams=rpc.client_streaming,
+                    limit=self._limit,
+                )
+            else:
+                await self._connect(scope, receive, send)
 
 
 class ConsoleFiles(StaticFiles):
@@ -74,10 +89,12 @@ def _not_served(request: Request, error: Exception) -> Response:
 
 
 def application(
-    settings: Settings, gate: Gate, methods: list[Method], is_ready: Callable[[], bool]
+    settings: Settings, calls: RunningCalls, methods: list[Method], is_ready: Callable[[], bool]
 ) -> Starlette:
     console = ConsoleFiles(directory=_CONSOLE, check_dir=False)
-    mcp = McpRoute(settings, gate, methods)
+    uploads = Uploads(settings, calls.gate)
+    rpcs = RpcRoute(settings, calls, uploads, methods)
+    mcp = McpRoute(settings, calls, uploads, methods)
 
     @cache
     def description() -> bytes:
@@ -96,7 +113,7 @@ def application(
         return PlainTextResponse("ok\n") if is_ready() else PlainTextResponse("not ready\n", 503)
 
     routes = [
-        Route("/recalld.v1.{service}/{rpc}", RpcRoute(settings, gate, methods), methods=["POST"]),
+        Route("/recalld.v1.{service}/{rpc}", rpcs, methods=["POST"]),
         Route("/mcp", mcp),
         Route("/openapi.json", openapi),
         Route("/healthz", alive),

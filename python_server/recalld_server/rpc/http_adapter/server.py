@@ -12,6 +12,7 @@ from recalld_server.rpc.addresses import bind, check_exposure, free_address
 from recalld_server.rpc.gate import Gate
 from recalld_server.rpc.http_adapter.origins import allowed_hosts, allowed_origins
 from recalld_server.rpc.http_adapter.routes import application
+from recalld_server.rpc.http_adapter.running import RunningCalls
 from recalld_server.rpc.methods import Method
 from recalld_server.settings import Settings
 
@@ -52,8 +53,9 @@ class _Uvicorn(uvicorn.Server):
 class HttpServer:
     def __init__(self, settings: Settings, gate: Gate, methods: list[Method]) -> None:
         self._settings, self._ready = settings, False
+        self._calls = RunningCalls(gate)
         config = uvicorn.Config(
-            application(settings, gate, methods, lambda: self._ready),
+            application(settings, self._calls, methods, lambda: self._ready),
             http="h11",
             ws="none",
             lifespan="on",
@@ -63,7 +65,8 @@ class HttpServer:
             server_header=False,
             headers=_HEADERS,
             timeout_keep_alive=_IDLE_SECONDS,
-            timeout_graceful_shutdown=math.ceil(settings.drain_timeout),
+            # By then the calls have ended, and only a client that stalls is left.
+            timeout_graceful_shutdown=math.ceil(settings.drain_timeout) + 1,
             limit_connection_max_age=math.ceil(settings.max_connection_age) or None,
             ssl_certfile=settings.tls_cert or None,
             ssl_keyfile=settings.tls_key or None,
@@ -84,5 +87,6 @@ class HttpServer:
         self._ready = ready
 
     async def drain(self) -> None:
+        self._calls.end_within(self._settings.drain_timeout)
         self._server.should_exit = True
         await self._serving
