@@ -6,19 +6,34 @@ PROTO_COMMENTS := python_server/recalld_server/rpc/http_adapter/protos.binpb
 
 CLIENTS := go typescript java rust
 
-.PHONY: install run test test-clients test-released test-mesh soak bench lint lint-clients generate generate-python check-generated release-api update-pins
+.PHONY: install run test test-console build-clients test-clients test-released test-oldest test-mesh soak bench lint lint-clients generate generate-python generate-clients check-generated release-api update-pins
 
 install: .venv/.installed
 
 run: install
 	$(BIN)/recalld serve --http-listen 127.0.0.1:8051 $(ARGS)
 
+# The tests start hundreds of servers, and each would compile the sources if it may write no cache.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/mesh $(ARGS)
+	$(BIN)/python -m compileall -q python_server clients/python/recalld
+	$(BIN)/pytest -n 3 --dist loadfile --ignore tests/mesh --ignore tests/oldest --ignore tests/console $(ARGS)
+
+# Needs Chromium.
+test-console: .venv/.dev
+	$(BIN)/pytest tests/console
+
+# A smoke test with every dependency at its lower bound.
+test-oldest: .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .oldest
+	$(BIN)/uv pip install --quiet --python .oldest --editable . --group smoke -c constraints-oldest.txt
+	.oldest/bin/pytest tests/oldest
 
 # Needs Go, Node, a JDK with Maven, and Rust.
-test-clients: .venv/.dev
-	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client build test; done
+build-clients:
+	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client build; done
+
+test-clients: .venv/.dev build-clients
+	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client test; done
 	$(BIN)/pytest -n 2 clients/conformance clients/python
 
 # The released Python client against this server, and its tests against this SDK. Needs git.
@@ -57,8 +72,10 @@ lint: .venv/.dev $(BUF)
 lint-clients:
 	set -e; for client in $(CLIENTS); do $(MAKE) -C clients/$$client lint; done
 
+generate: generate-python generate-clients
+
 # Maven generates the Java stubs in every build.
-generate: generate-python
+generate-clients:
 	set -e; for client in $(filter-out java,$(CLIENTS)); do $(MAKE) -C clients/$$client generate; done
 
 check-generated: generate
@@ -75,6 +92,7 @@ release-api: $(BUF)
 
 update-pins: .venv/.dev
 	$(BIN)/uv pip compile --quiet --universal --upgrade --extra dev --no-annotate --custom-compile-command 'make update-pins' pyproject.toml -o constraints.txt
+	$(BIN)/uv pip compile --quiet --universal --upgrade --resolution lowest-direct --group smoke --no-annotate --custom-compile-command 'make update-pins' pyproject.toml -o constraints-oldest.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "recalld needs Python 3.11 or newer: try make PYTHON=python3.11")'

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from recalld_server.db.embedded import EmbeddedPostgres
-from tests.support.databases import temporary_database
+from tests.support.databases import sql, temporary_database
 from tests.support.extractors import ScriptedExtractor
 from tests.support.servers import HTTP, Server
 
@@ -28,6 +28,9 @@ def database_url(tmp_path_factory):
         yield url
         return
     with EmbeddedPostgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        # This database is thrown away. The fault run, which kills PostgreSQL, starts its own.
+        sql(postgres.url, "ALTER SYSTEM SET fsync = off")
+        sql(postgres.url, "SELECT pg_reload_conf()")
         yield postgres.url
 
 
