@@ -91,7 +91,11 @@ def info_receipts(session: SessionRef) -> str:
 
 def to_interval(ttl: timedelta | None) -> str | None:
     """Without days, whose length would depend on the database's time zone."""
-    return f"{ttl // timedelta(microseconds=1)} microseconds" if ttl else None
+    if not ttl:
+        return None
+    # PostgreSQL 14 reads each number of an interval as 32 bits.
+    hours, rest = divmod(ttl, timedelta(hours=1))
+    return f"{hours} hours {rest.seconds} seconds {rest.microseconds} microseconds"
 
 
 async def open_session(
