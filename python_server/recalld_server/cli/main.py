@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import os
 import sys
 
@@ -23,7 +24,16 @@ def recalld() -> None:
     """Memory for AI agents."""
 
 
+def _allow_any_text() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # Python's UTF-8 mode covers arguments, file names and streams, but is set only at startup.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _allow_any_text()
     # Read when numpy and gRPC load. BLAS threads only spin on products as small as a search's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
