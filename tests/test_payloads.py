@@ -266,7 +266,7 @@ def test_unknown_shapes_give_their_text_and_a_problem(payload, content):
 @pytest.mark.parametrize(
     ("payload", "content", "tool_output"),
     [
-        (says("user", {"type": "text", "value": "Hi"}), "Hi", ""),
+        (says("user", {"type": "text", "words": "Hi"}), "Hi", ""),
         ({"role": "user", "name": "Ann", "message": "Hi"}, "Hi", ""),
         ({"role": "user", "content": {"content_type": "text", "parts": ["Hi"]}}, "Hi", ""),
         (gemini("user", {"words": "Hi"}), "Hi", ""),

@@ -155,7 +155,7 @@ def test_a_recalled_part_that_is_stored_again_is_not_indexed(api, session, as_pa
 
 
 def test_what_is_not_understood_is_found_and_warned_of(api, session, org):
-    odd_part = payload(role="user", content=[{"type": "text", "value": "When does the ferry go?"}])
+    odd_part = payload(role="user", content=[{"type": "text", "words": "When does the ferry go?"}])
     odd_shape = payload(utterance={"words": "At ten past nine."})
     own_data = user("Thanks", **payload(trace="abc"))
     turn = {"id": "t", "messages": [odd_part, odd_shape, own_data]}

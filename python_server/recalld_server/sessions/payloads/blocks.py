@@ -4,6 +4,7 @@ from recalld_server.sessions.payloads import (
     anthropic,
     bedrock,
     interactions,
+    llama_factory,
     openai_responses,
     unknown,
     vercel,
@@ -42,6 +43,7 @@ def _read_block(block: JsonObject, reading: Reading) -> bool:
         block = object_at(block, "value") or block
     return bool(
         _read_common(block, reading)
+        or llama_factory.read_part(block, reading)
         or anthropic.read_block(block, reading)
         or _read_langchain(block, reading)
         or vercel.read_part(block, reading)
