@@ -1,11 +1,15 @@
 import json
 import uuid
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from recalld_server.cli.main import recalld
+from recalld_server.cli.readers.text import TextFile
 from tests.transfer.data import export, fill_org
+
+SAMPLES = Path(__file__).with_name("samples")
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +18,27 @@ def source(server):
     org = f"source-{uuid.uuid4().hex}"
     fill_org(server.api, org)
     return org, export(server.api, org)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def save(name, *lines):
+        text = "".join((x if isinstance(x, str) else json.dumps(x)) + "\n" for x in lines)
+        (tmp_path / name).write_text(text, "utf-8")
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture(scope="module")
+def save(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "file"
+
+    def write(name, data, encoding=""):
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return TextFile(path, name, encoding)
+
+    return write
 
 
 @pytest.fixture

@@ -6,16 +6,14 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from tests.support.databases import sql
 from tests.support.fake_openai import FakeOpenAI
 from tests.support.servers import RECALLD, clean_environment
+from tests.transfer.conftest import SAMPLES
 from tests.transfer.data import counted, export, in_org
-
-SAMPLES = Path(__file__).with_name("samples")
 
 
 def nonzero(counts):
@@ -30,16 +28,6 @@ def turns(api, org, session_id, **names):
     batches = api.Hydrate(session={"org_id": org, "session_id": session_id, **names})
     found = (turn for batch in batches for turn in batch.turns)
     return [[(message.role, message.content) for message in turn.messages] for turn in found]
-
-
-@pytest.fixture
-def write(tmp_path):
-    def save(name, *lines):
-        text = "".join((x if isinstance(x, str) else json.dumps(x)) + "\n" for x in lines)
-        (tmp_path / name).write_text(text, "utf-8")
-        return tmp_path / name
-
-    return save
 
 
 def test_export_import_export_gives_the_same_file(source, cli, api, org, tmp_path):
@@ -137,7 +125,8 @@ def test_repeating_an_import_doubles_nothing(sample, cli, api, org, database_url
 def test_memories_keep_their_fields(cli, api, org, scope):
     store = api.CreateStore(org_id=org, name="Work").store
     result = cli("import", SAMPLES / "memories.csv", SAMPLES / "mem0.json", "--store", "work")
-    assert (result["imported"]["memories"], result["left_out"]) == (5, {"graph relations": 1})
+    assert result["imported"]["memories"] == 5
+    assert result["left_out"] == {"graph relations, which mem0 derives": 1}
     seats, _, diet = api.ListMemories(scope=scope | {"store_id": store.id}).memories
     assert (seats.id, seats.content) == ("m1", "Prefers aisle seats, never the last row")
     assert (seats.kind, seats.importance, seats.tags) == (2, 7, ["travel", "seats"])
@@ -153,7 +142,7 @@ def test_chats_keep_their_turns_and_payloads(cli, api, org):
     flags = ("--user", "u1", "--app", "desk")
     result = cli("import", SAMPLES / "anthropic.jsonl", SAMPLES / "conversations.json", *flags)
     assert result["session_ids"] == ["a1", "a2", "g1"]
-    assert sorted(result["left_out"].values()) == [1, 2]
+    assert sorted(result["left_out"].values()) == [1, 1, 2]
     assert [len(turn) for turn in turns(api, org, "a1", **names)] == [1, 4]
     call = api.messages({"org_id": org, "session_id": "a1", **names})[2]
     assert "9007199254740993" in call.payload_json
@@ -222,7 +211,7 @@ def test_a_stored_id_with_other_data_needs_a_choice(cli, api, scope, write):
 def test_what_was_forgotten_or_has_expired_stays_so(cli, api, scope, write):
     path = write("a.csv", "content,user,expires", "tea,u1,", "tea,u1,", "lease,u1,2020-01-01")
     expected = (
-        "Imported 1 memory. Already there: 1 memory. Left out inactive or expired memories: 1."
+        "Imported 1 memory. Already there: 1 memory.\nLeft out inactive or expired memories: 1."
     )
     assert cli("import", path, as_json=False).strip() == expected
     api.Forget(scope=scope, id=api.ListMemories(scope=scope).memories[0].id)

@@ -22,23 +22,11 @@ from recalld_server.cli.readers.json_items import read_items
 from recalld_server.cli.readers.memory_rows import MemoryRow
 from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import FileError
-from recalld_server.cli.readers.text import TextFile
 
 SAMPLES = {
     path.name: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("samples/*"))
 }
 CSV = SAMPLES["memories.csv"]
-
-
-@pytest.fixture(scope="module")
-def save(tmp_path_factory):
-    path = tmp_path_factory.mktemp("files") / "file"
-
-    def write(name, data, encoding=""):
-        path.write_bytes(data if isinstance(data, bytes) else data.encode())
-        return TextFile(path, name, encoding)
-
-    return write
 
 
 @pytest.fixture(scope="module")
@@ -299,9 +287,13 @@ def replace_somewhere(value, new, data):
 
 
 @settings(max_examples=400)
-@given(st.sampled_from([name for name in SAMPLES if "json" in name]), VALUES, st.data())
+@given(st.sampled_from([name for name in SAMPLES if "csv" not in name]), VALUES, st.data())
 def test_any_value_anywhere_is_read_or_refused(read, name, new, data):
-    text = SAMPLES[name] if name.endswith(".json") else SAMPLES[name].split("\n")[0]
+    text = (
+        SAMPLES[name]
+        if not name.endswith(".jsonl")
+        else f"[{','.join(SAMPLES[name].splitlines())}]"
+    )
     changed = replace_somewhere(json.loads(text), new, data)
     read_or_refuse(read, name, json.dumps(changed, indent=data.draw(st.sampled_from([None, 1]))))
 

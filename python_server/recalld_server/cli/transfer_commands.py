@@ -17,6 +17,7 @@ import click
 import recalld
 from recalld_server.cli import output
 from recalld_server.cli.connection import Connection, with_connection
+from recalld_server.cli.import_formats import FORMATS
 from recalld_server.cli.output import json_option
 from recalld_server.cli.parameters import store_option, user_option
 
@@ -112,8 +113,8 @@ def column(text: str) -> tuple[str, str]:
 
 
 def _rereadable(name: str, stack: ExitStack) -> Path:
-    """The file, or a copy of what a pipe gives only once."""
-    if name != "-" and Path(name).is_file():
+    """The file or folder, or a copy of what a pipe gives only once."""
+    if name != "-" and (Path(name).is_file() or Path(name).is_dir()):
         return Path(name)
     copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="recalld-import-"))  # noqa: SIM115
     with click.open_file(name, "rb") as pipe:
@@ -123,8 +124,11 @@ def _rereadable(name: str, stack: ExitStack) -> Path:
 
 
 @click.command("import")
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
+@click.option(
+    "--format",
+    type=click.Choice(list(FORMATS)),
+    help="The files' format. Default: it is recognised from each file.",
 )
 @click.option("--user", "user_id", default="", help="The user of all that names none.")
 @click.option("--override-user", is_flag=True, help="Give everything to --user, whoever it names.")
@@ -161,7 +165,7 @@ def _rereadable(name: str, stack: ExitStack) -> Path:
 def import_(
     connection: Connection, files: tuple[str, ...], dry_run: bool, as_json: bool, **given: Any
 ) -> None:
-    """Import an export, chats (OpenAI, Anthropic, ChatGPT) or memories (CSV, JSON, mem0).
+    """Import an export, chats or memories from files, folders or ZIP archives.
 
     Everything is checked before anything is written. Repeating an import doubles nothing, and
     resumes one that was cut off. A file named - is standard input.
@@ -169,19 +173,17 @@ def import_(
     from recalld_server.cli.readers.importing import run_pass
     from recalld_server.cli.readers.options import Options
     from recalld_server.cli.readers.problems import FileError
+    from recalld_server.cli.readers.sources import files_in
     from recalld_server.cli.readers.target import Target
-    from recalld_server.cli.readers.text import TextFile
 
-    options = Options(columns=dict(given.pop("columns")), **given)
+    options = Options(format=given.pop("format") or "", columns=dict(given.pop("columns")), **given)
     if options.override_user and not options.user_id:
         raise click.UsageError("--override-user needs --user")
     with _retrying_client(connection) as client, ExitStack() as stack:
-        texts = [
-            TextFile(_rereadable(name, stack), "stdin" if name == "-" else name, options.encoding)
-            for name in files
-        ]
-        target, steps = Target(client), Counter[str]()
+        target, steps, unread = Target(client), Counter[str](), Counter[str]()
         try:
+            named = [(_rereadable(name, stack), "stdin" if name == "-" else name) for name in files]
+            texts = [text for each in named for text in files_in(*each, options, unread, stack)]
             with output.progress("Checking") as advance:
 
                 def count(done: int) -> None:
@@ -191,7 +193,7 @@ def import_(
                 tally = run_pass(target, texts, options, count, writes=False)
         except FileError as error:
             raise output.fail(f"{error}. Nothing was imported.") from None
-        warnings = tally.warnings.lines()
+        warnings, blank = tally.warnings.lines(), dict(tally.blank)
         # The SDK would log the same warnings again, without their places in the file.
         sdk_log = logging.getLogger("recalld")
         click.get_current_context().call_on_close(partial(sdk_log.setLevel, sdk_log.level))
@@ -204,12 +206,13 @@ def import_(
             cause = f"{error}. Some may be imported: repeating the import doubles nothing."
             raise output.fail(cause) from None
 
-    left_out = dict(+tally.left_out)
+    left_out = dict(tally.left_out + unread)
     result = {
         "dry_run": dry_run,
         "imported": _counts(tally.imported),
         "skipped": _counts(tally.skipped),
         "left_out": left_out,
+        "blank": blank,
         "org_wide": tally.org_wide,
         "session_ids": list(tally.session_ids),
         "warnings": warnings,
@@ -223,8 +226,11 @@ def import_(
         sentences.append(f"The session is {next(iter(tally.session_ids))}.")
     if tally.skipped.total():
         sentences.append(f"Already there: {_in_words(tally.skipped)}.")
-    sentences += (f"Left out {what}: {count:,}." for what, count in left_out.items())
     output.print_result(result, as_json, " ".join(sentences))
+    if not as_json:
+        for verb, counts in (("Left out", left_out), ("Kept without text,", blank)):
+            for what, number in counts.items():
+                click.echo(output.one_line(f"{verb} {what}: {number:,}."))
 
 
 COMMANDS: list[click.Command] = [export, import_]

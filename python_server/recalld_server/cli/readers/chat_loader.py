@@ -1,10 +1,5 @@
-"""Stores conversations, turn by turn, but no message that is there already.
+"""Stores conversations, turn by turn, but no message that is there already."""
 
-A turn's id is a hash of the conversation up to its first message. So a repeated import finds its
-turns, and a conversation that has grown or been edited adds only what differs.
-"""
-
-import hashlib
 import uuid
 from collections.abc import Iterator
 
@@ -14,22 +9,24 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.cli.readers.chats import ChatMessage, Conversation, message_digest
 from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import at
+from recalld_server.cli.readers.stored_chats import StoredChat, running_hashes
 from recalld_server.cli.readers.target import ITEM_OVERHEAD, Advance, Tally, Target
 from recalld_server.errors import check_limit
 from recalld_server.requests.checks import check_identifier
+from recalld_server.requests.json_text import without_surrogates
+from recalld_server.sessions.details import MAX_TITLE_CHARS
 from recalld_server.sessions.extraction_trigger import IMPORT_INVOCATION
+from recalld_server.sessions.payloads import read_payload
+from recalld_server.sessions.payloads.parts import Reasoning, Result
 
-# By turn id, the digest of each of its messages.
-_Turns = dict[str, list[bytes]]
 
-
-def _running_hashes(messages: list[ChatMessage], digests: list[bytes]) -> Iterator[bytes]:
-    state = hashlib.sha256()
-    for each, digest in zip(messages, digests, strict=True):
-        # The same words on another day are another message.
-        when = each.message.timestamp
-        state.update(digest + (when.isoformat(timespec="seconds") if when else "").encode())
-        yield state.digest()
+def _why_blank(entry: Entry) -> str:
+    parts = read_payload(entry.payload_json).parts if entry.payload_json else ()
+    if any(isinstance(part, Reasoning) for part in parts):
+        return "messages that hold only reasoning"
+    if entry.role == "tool" or any(isinstance(part, Result) for part in parts):
+        return "results of tools that printed nothing"
+    return "messages that are empty in the file"
 
 
 class ChatLoader:
@@ -42,29 +39,34 @@ class ChatLoader:
         self._tally = tally
         self._writes = writes
         # What a pass that doesn't write would have written, by user and session.
-        self._planned: dict[tuple[str, str], _Turns] = {}
+        self._planned: dict[tuple[str, str], StoredChat] = {}
         self._taken = 0
 
     def take(self, conversation: Conversation, advance: Advance) -> None:
         if not (messages := conversation.messages):
             self._tally.left_out["conversations without messages"] += 1
             return
-        sizes = [self._measure(each) for each in messages]
         digests = [message_digest(each.message) for each in messages]
-        hashes = list(_running_hashes(messages, digests))
+        hashes = list(running_hashes(messages, digests))
         with at(conversation.place):
             user_id, session_id = self._names(conversation, hashes[-1])
-        turns = self._planned.setdefault((user_id, session_id), {}) if not self._writes else {}
-        for turn in self._client.hydrate(session_id, user_id=user_id):
-            turns[turn.id] = [message_digest(message) for message in turn.messages]
+        stored = self._stored(user_id, session_id)
+        split = [part for each in messages for part in stored.split_as_stored(each)]
+        if len(split) > len(messages):
+            messages, digests = split, [message_digest(each.message) for each in split]
+            hashes = list(running_hashes(messages, digests))
+        sizes = [self._measure(each) for each in messages]
+        if self._writes and not stored.turns:
+            self._set_title(conversation.title, user_id, session_id)
         new = 0
         ids = [str(uuid.UUID(bytes=digest[:16], version=5)) for digest in hashes]
-        for start, end in self._missing(messages, sizes, digests, ids, turns):
-            turns[ids[start]] = digests[start:end]
+        for start, end in self._missing(messages, sizes, digests, ids, stored):
+            turn = [each.message for each in messages[start:end]]
+            stored.add(ids[start], turn, digests[start:end])
             if self._writes:
                 self._client.push_turn(
                     session_id,
-                    [each.message for each in messages[start:end]],
+                    turn,
                     user_id=user_id,
                     turn_id=ids[start],
                     invocation_id=IMPORT_INVOCATION,
@@ -76,15 +78,30 @@ class ChatLoader:
         self._tally.skipped.update(sessions=int(new == 0), messages=len(messages) - new)
         self._tally.session_ids[session_id] = None
 
+    def _stored(self, user_id: str, session_id: str) -> StoredChat:
+        stored = StoredChat()
+        if not self._writes:
+            stored = self._planned.setdefault((user_id, session_id), stored)
+        for turn in self._client.hydrate(session_id, user_id=user_id):
+            stored.add_stored(turn.id, turn.messages)
+        return stored
+
+    def _set_title(self, title: str, user_id: str, session_id: str) -> None:
+        title = " ".join(without_surrogates(title).replace("\0", " ").split())[:MAX_TITLE_CHARS]
+        # Release 0.1 has no titles.
+        if title and not self._target.is_first_release:
+            self._client.update_session(session_id, user_id=user_id, title=title)
+
     def _measure(self, chat: ChatMessage) -> int:
         with at(chat.place):
             fields = ("role", "name", "content", "timestamp", "payload_json")
             entry = Entry(**{name: getattr(chat.message, name) for name in fields})
             size = entry.ByteSize() + ITEM_OVERHEAD
             if not self._writes:
-                self._tally.warn(
-                    chat.place, self._target.reader.read("message", entry, Timestamp())
-                )
+                draft = self._target.reader.read("message", entry, Timestamp())
+                self._tally.warn(chat.place, draft)
+                if not draft.entry.content.strip():
+                    self._tally.blank[_why_blank(entry)] += 1
                 check_limit("a message", size, self._target.request_bytes, "bytes")
         return size
 
@@ -107,16 +124,14 @@ class ChatLoader:
         sizes: list[int],
         digests: list[bytes],
         ids: list[str],
-        stored: _Turns,
+        stored: StoredChat,
     ) -> Iterator[tuple[int, int]]:
         """The ranges to push. A turn too large for one request goes on in another."""
-        start = 0
+        start = stored.count_leading(messages, digests)
         while start < len(messages):
             end = start + 1
-            if (there := stored.get(ids[start])) is not None:
-                stop = min(len(messages), start + len(there))
-                while end < stop and digests[end] == there[end - start]:
-                    end += 1
+            if there := stored.turns.get(ids[start]):
+                end = start + stored.count_in_turn(ids[start], digests[start : start + len(there)])
             else:
                 room = self._target.request_bytes - sizes[start]
                 stop = min(len(messages), start + self._target.settings.max_batch_items)

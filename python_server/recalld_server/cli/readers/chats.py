@@ -6,15 +6,18 @@ from itertools import chain
 from typing import Any
 
 from recalld import Entry, Message
+from recalld_server.cli.import_formats import KNOWN_FORMATS
 from recalld_server.cli.readers.dates import Dates
 from recalld_server.cli.readers.json_items import DECODER, Item, fingerprint, to_text
 from recalld_server.cli.readers.names import as_text, find_key, find_value, folded
 from recalld_server.cli.readers.problems import Place, at
+from recalld_server.cli.readers.reading import Reading
 from recalld_server.requests.json_text import without_surrogates
 from recalld_server.sessions.payloads import read_payload
 
 SESSION_KEYS = ("session_id", "conversation_id", "thread_id")
 _TIME_KEYS = ("timestamp", "created_at", "create_time", "time", "date")
+_MEMORY_ONLY_KEYS = ("importance", "tags", "memory_type")
 _RESPELLED = {folded(key) for key in ("role", *_TIME_KEYS)}
 _ROLES = {
     **{role: role for role in ("user", "assistant", "system", "developer", "tool")},
@@ -28,6 +31,10 @@ class ChatMessage:
     place: Place
     message: Message
     opens_turn: bool
+    # What it was joined from. An import of the file while it was being written stored only some.
+    pieces: tuple["ChatMessage", ...] = ()
+    # As release 0.1 stored it, if that differs.
+    as_first_release: Message | None = None
 
 
 @dataclass
@@ -37,6 +44,7 @@ class Conversation:
     user_id: str
     session_id: str
     messages: list[ChatMessage] = field(default_factory=list)
+    title: str = ""
 
 
 def message_digest(message: Message | Entry) -> bytes:
@@ -97,9 +105,24 @@ def names_of(value: dict[str, Any], *, of_message: bool = False) -> tuple[str, s
     return as_text("user_id", user), as_text("session_id", session)
 
 
+def title_of(value: dict[str, Any]) -> str:
+    return title if isinstance(title := value.get("title"), str) else ""
+
+
+def check_no_chat(value: dict[str, Any], memories_format: str) -> None:
+    """Refuses a model's reply in an unknown layout, whose text could pass for a memory."""
+    key = find_key(value, "sender", "from", "speaker")
+    is_reply = key and folded(str(value[key])) in ("assistant", "ai", "gpt", "bot", "model")
+    if is_reply and not find_key(value, "memory", "fact", "note", *_MEMORY_ONLY_KEYS):
+        raise ValueError(
+            f"its {key} suggests a chat, in no known layout. Only if these are memories, add"
+            f" --format {memories_format}. {KNOWN_FORMATS}"
+        )
+
+
 def _check_unambiguous(value: dict[str, Any], *, has_owner: bool) -> None:
     role = folded(as_text("role", find_value(value, "role")))
-    if role not in _ROLES and (key := find_key(value, "importance", "tags", "memory_type")):
+    if role not in _ROLES and (key := find_key(value, *_MEMORY_ONLY_KEYS)):
         raise ValueError(
             f"its role suggests a message, and its {key} a memory: to import memories, add"
             " --column content=KEY"
@@ -129,10 +152,12 @@ def read_loose_messages(items: Iterable[Item], dates: Dates, owner: str) -> Iter
     yield from found.values()
 
 
-def read_conversation(item: Item, key: str, dates: Dates) -> Conversation:
+def read_conversation(item: Item, key: str, reading: Reading) -> Conversation:
     """From an object that holds its messages under `key`, as a request or training example does."""
+    dates = reading.dates
     with at(item.place):
-        conversation = Conversation(item.place, *names_of(item.value))
+        conversation = Conversation(item.place, *names_of(item.value), title=title_of(item.value))
+        reading.count_unread(item.value, key, find_key(item.value, "system") or "")
         if not isinstance(item.value[key], list):
             raise ValueError(f"{key} must be a list of messages")
         # Anthropic's requests keep the system prompt beside the messages.

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from recalld_server.cli.readers.chat_loader import ChatLoader
-from recalld_server.cli.readers.contents import is_json, read_contents
-from recalld_server.cli.readers.export_file import is_export
+from recalld_server.cli.readers.contents import read_contents
 from recalld_server.cli.readers.export_loader import check_export, send_export
 from recalld_server.cli.readers.memory_loader import MemoryLoader
 from recalld_server.cli.readers.memory_rows import MemoryRow
 from recalld_server.cli.readers.options import Options
 from recalld_server.cli.readers.problems import FileError
+from recalld_server.cli.readers.recognition import holds_export
 from recalld_server.cli.readers.target import Advance, Tally, Target
 from recalld_server.cli.readers.text import TextFile
 
@@ -21,20 +21,23 @@ def run_pass(
     memories = MemoryLoader(target, options, tally, writes=writes)
     chats = ChatLoader(target, options, tally, writes=writes)
     for file in files:
-        if is_json(file) and is_export(file):
+        if holds_export(file, options):
             _check_alone(file, files, options)
             (send_export if writes else check_export)(target, file, tally, advance)
             continue
-        found = False
-        for content in read_contents(file, options, tally.left_out):
+        found, left_out = False, tally.left_out.total()
+        for content in read_contents(file, options, tally.left_out, target.settings):
             found = True
             if isinstance(content, MemoryRow):
                 memories.take(content)
                 advance(1)
             else:
                 chats.take(content, advance)
-        if not found:
+        if found or tally.left_out.total() > left_out:
+            continue
+        if not file.is_member:
             raise FileError(file.place(1), "the file holds no memories and no conversations")
+        tally.left_out["files that hold no memories and no conversations"] += 1
     memories.flush()
     return tally
 

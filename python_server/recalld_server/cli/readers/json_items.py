@@ -12,11 +12,15 @@ from typing import Any
 
 import ijson
 
+from recalld_server.cli.readers.names import objects_at
 from recalld_server.cli.readers.problems import FileError, Place, at
 from recalld_server.cli.readers.text import TextFile
 
 # Between items: what comes along when files are joined, or copied from Markdown.
 _NOISE = re.compile(r"[^\S\n]|[\ufeff\x1a]|```[a-z]*$")
+# A piece has at most one bracket, at its end.
+_PIECE_ENDS = "[]{}\n"
+_PIECE = re.compile(r"[^][{}\n]*.?", re.DOTALL)
 _SEPARATORS = re.compile(r"[\s,:]*")
 _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _MAX_DEPTH = 1000
@@ -81,20 +85,63 @@ class Item:
     def child(self, key: str) -> "Item":
         return dict(zip(self.value, self.children(), strict=True))[key]
 
+    def objects(self, key: str) -> list["Item"]:
+        """The objects in the list under `key`. There are none if the key is missing."""
+        return list(self.child(key).children()) if objects_at(self.value, key) else []
+
+
+class _Pieces:
+    """A file's pieces, with a way to skip those of a value that `DECODER` can read at once."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self._chunk = ""
+        self._position = 0
+
+    def __iter__(self) -> Iterator[str]:
+        for chunk in self._file.chunks(_PIECE_ENDS):
+            self._chunk, self._position = chunk, 0
+            while piece := next(_PIECE.finditer(self._chunk, self._position))[0]:
+                self._position += len(piece)
+                yield piece
+
+    def take_value(self) -> tuple[Any, str] | None:
+        """The value that the last piece opens, and its text. None unless all of it is at hand."""
+        start = self._position - 1
+        try:
+            value, self._position = DECODER.raw_decode(self._chunk, start)
+        except (ValueError, RecursionError):
+            return None
+        return value, self._chunk[start : self._position]
+
 
 def read_items(file: TextFile) -> Generator[Item, None, None]:
-    """Each outermost value. For an array, each of its values instead.
+    """Each outermost value. For an array, each of its values instead."""
+    if next(file.chunks("{"), "").lstrip().startswith('"{'):
+        # Letta has saved agents as a string that holds their JSON.
+        with at(place := file.place(1)):
+            try:
+                value = DECODER.decode(DECODER.decode("".join(file.chunks())))
+            except json.JSONDecodeError as error:
+                raise ValueError(f"not JSON ({error.msg})") from None
+        yield Item(value, place, "")
+    else:
+        yield from _scan(file)
 
-    ijson finds where an item ends, and `DECODER` reads its text, because ijson would refuse NaN,
-    accept a repeated key, and turn half of a surrogate pair into "?".
+
+def _scan(file: TextFile) -> Iterator[Item]:
+    """ijson finds where an item starts, and where a long or faulty one ends.
+
+    `DECODER` reads the item's text, because ijson would refuse NaN, accept a repeated key, and turn
+    half of a surrogate pair into "?".
     """
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True)
     line, depth, place, held = 1, 0, file.place(1), list[str]()
     arrays = array = array_line = number = 0
+    pieces, text = _Pieces(file), ""
     try:
-        # A piece has at most one bracket, at its end.
-        for piece in file.pieces("[]{}\n"):
+        for piece in pieces:
             if depth:
                 held.append(piece)
             # ijson's values are not used, so it gets a copy without what it would refuse.
@@ -121,8 +168,14 @@ def read_items(file: TextFile) -> Generator[Item, None, None]:
                     else:
                         yield Item(str(value), place, "", array)
             events.clear()
+            if depth == len(held) == 1 and (taken := pieces.take_value()):
+                # ijson sees an empty object or array in the item's place.
+                parser.send(taken[1][-1].encode())
+                events.clear()
+                yield Item(taken[0], place, taken[1], array)
+                depth, line = 0, line + taken[1].count("\n")
             line += piece.endswith("\n")
-        if depth or array or text.strip():
+        if depth or array or (text.strip() and text[-1] not in _PIECE_ENDS):
             raise FileError(file.place(line), "not JSON: the file is cut short")
         parser.send(b"\n")  # Fails inside a string that was never closed.
     except (ijson.JSONError, ValueError, ArithmeticError) as error:

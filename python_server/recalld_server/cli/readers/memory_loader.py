@@ -34,6 +34,7 @@ class _Namespace:
 def _as_sent(memory: NewMemory) -> Memory:
     """As the server will get it, so that the server's checks can run on it."""
     fields = {name: value for name, value in asdict(memory).items() if value}
+    fields["parts"] = [{"text": text} for text in memory.parts]
     for name, prefix in (("kind", "MEMORY_KIND_"), ("memory_type", "MEMORY_TYPE_")):
         fields[name] = prefix + fields.get(name, "unspecified").upper()
     try:

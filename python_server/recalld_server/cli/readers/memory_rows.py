@@ -7,6 +7,7 @@ import re
 import unicodedata
 import warnings
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time
 from typing import Any, get_args
 
 from recalld import Memory, MemoryKind, MemoryType, NewMemory
@@ -49,6 +50,8 @@ def memory_digest(memory: NewMemory | Memory) -> str:
         memory.payload_json,
         memory.occurred_at and memory.occurred_at.isoformat(),
     ]
+    if texts := [part for part in memory.parts if isinstance(part, str)]:
+        values.append(texts)
     # Metadata holds every number as a float.
     return fingerprint(json.loads(to_text(values), parse_int=float)).hex()[:32]
 
@@ -64,6 +67,8 @@ def read_memory(place: Place, row: dict[str, Any], options: Options, dates: Date
     if "content" not in given:
         raise ValueError(f"{keys.get('content', 'content')} is empty")
     times = {f: dates.read(keys[f], given[f]) for f in ("occurred_at", "expires_at") if f in given}
+    if "expires_at" in given and folded(keys["expires_at"]) == "expirationdate":
+        times["expires_at"] = _end_of_day(given["expires_at"]) or times["expires_at"]
     if "kind" not in given and _choice(given.get("memory_type"), MemoryKind):
         given["kind"] = given.pop("memory_type")
     dropped = _MEM0_DERIVED if keys["content"] == "memory" else ()
@@ -86,6 +91,13 @@ def read_memory(place: Place, row: dict[str, Any], options: Options, dates: Date
     user_id, digest = options.owner(as_text("user_id", given.get("user_id"))), memory_digest(memory)
     named = replace(memory, id=memory.id or f"mem_{digest}")
     return MemoryRow(place, user_id, named, digest, bool(memory.id), active)
+
+
+def _end_of_day(value: Any) -> datetime | None:
+    """mem0 keeps a memory through all of its expiration date, in UTC. None for a time of day."""
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", day := str(value).strip()):
+        return None
+    return datetime.combine(date.fromisoformat(day), time.max, UTC)
 
 
 def _not_the_field(field: str, expected: str, value: Any) -> ValueError:

@@ -69,3 +69,20 @@ def as_text(field: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | None):
         raise ValueError(f"{field} must be text, got {str(value)[:60]}")
     return "" if value is None else str(value)
+
+
+def text_at(holder: Mapping[str, Any], key: str) -> str:
+    return as_text(key, holder.get(key))
+
+
+def object_at(holder: Mapping[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(found := holder.get(key) or {}, dict):
+        raise ValueError(f"{key[:60]} must be an object")
+    return found
+
+
+def objects_at(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    found = holder.get(key) or []
+    if not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
+        raise ValueError(f"{key} must be a list of objects")
+    return found

@@ -7,6 +7,8 @@ from datetime import UTC, tzinfo
 
 @dataclass(frozen=True)
 class Options:
+    # Empty: it is recognised from each file.
+    format: str = ""
     user_id: str = ""
     override_user: bool = False
     store: str = ""

@@ -11,11 +11,14 @@ from recalld_server.errors import CallError
 
 class Place(NamedTuple):
     file: str
+    # 0 for a folder or an archive.
     line: int
     # Tells apart what shares a line, such as "item 3".
     within: str = ""
 
     def __str__(self) -> str:
+        if not self.line:
+            return self.file
         return f"{self.file}, line {self.line}" + (f" ({self.within})" if self.within else "")
 
     def inside(self, part: str) -> "Place":

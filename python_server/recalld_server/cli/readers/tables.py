@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, tee
 from typing import NamedTuple
 
+from recalld_server.cli.import_formats import KNOWN_FORMATS
 from recalld_server.cli.readers.names import MEMORY_FIELDS, find_key, folded, memory_keys
 from recalld_server.cli.readers.problems import FileError, Place, at
 from recalld_server.cli.readers.text import TextFile
@@ -62,6 +63,12 @@ def read_rows(
                 yield place, _named(cells, header)
 
 
+def header_line(file: TextFile) -> int:
+    """0 if the file has no header."""
+    header = _best_header(file, {})
+    return header.line if header else 0
+
+
 def _lines(file: TextFile) -> Iterator[str]:
     # Files that were joined have a byte-order mark where each one starts.
     return (line.lstrip("\ufeff") for line in file.pieces())
@@ -85,9 +92,26 @@ def _key(name: str) -> str:
     return "_".join(name.lower().split())
 
 
+def _content_names(columns: Mapping[str, str]) -> tuple[str, ...]:
+    return (columns["content"],) if "content" in columns else MEMORY_FIELDS["content"]
+
+
 def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
+    if not (header := _best_header(file, columns)):
+        raise FileError(
+            file.place(1),
+            f"found no header with a column named {' or '.join(_content_names(columns))}. If each"
+            " row is a memory, name the column that holds it with --column content=NAME."
+            f" {KNOWN_FORMATS}",
+        )
+    with at(file.place(header.line)):
+        _check_names([name for name in header.names if name], columns)
+    return header
+
+
+def _best_header(file: TextFile, columns: Mapping[str, str]) -> _Header | None:
     """The first line that names a content column, unless that is a title over a better one."""
-    wanted = [columns["content"]] if "content" in columns else MEMORY_FIELDS["content"]
+    wanted = _content_names(columns)
     known = {folded(n) for names in (*MEMORY_FIELDS.values(), columns.values()) for n in names}
     best, most_fields = None, 0
     for number, line in enumerate(islice(_lines(file), _HEADER_WITHIN_LINES), 1):
@@ -110,14 +134,6 @@ def _find_header(file: TextFile, columns: Mapping[str, str]) -> _Header:
         if best and all(best.names):
             # Under a header of one column, "Call back, note" is data too.
             most_fields = max(most_fields, 1)
-    if best is None:
-        raise FileError(
-            file.place(1),
-            f"found no header with a column named {' or '.join(wanted)}: add one, or name the"
-            " column that holds the memories with --column content=NAME",
-        )
-    with at(file.place(best.line)):
-        _check_names([name for name in best.names if name], columns)
     return best
 
 

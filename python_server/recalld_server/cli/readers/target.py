@@ -24,6 +24,8 @@ class Tally:
     imported: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
+    # Messages that are stored without text, by why. The pass that checks counts them.
+    blank: Counter[str] = field(default_factory=Counter)
     # Imported memories that name no user.
     org_wide: int = 0
     session_ids: dict[str, None] = field(default_factory=dict)
@@ -43,7 +45,8 @@ class Target:
         self.dimensions = info.embedder.dimensions
         names = (each.name for each in fields(Settings) if hasattr(info.limits, each.name))
         self.settings = Settings(**{name: getattr(info.limits, name) for name in names})
-        if not self.settings.max_payload_bytes:  # A server of release 0.1.
+        self.is_first_release = not self.settings.max_payload_bytes
+        if self.is_first_release:
             self.settings = replace(self.settings, max_payload_bytes=self.settings.max_text_bytes)
         self.reader = MessageReader(self.settings, len, self.dimensions)
         most = self.settings.max_request_bytes

@@ -2,6 +2,8 @@
 
 import codecs
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +12,9 @@ import chardet
 
 from recalld_server.cli.readers.problems import FileError, Place
 
-_CHUNK_CHARS = 1 << 18
+_CHUNK_CHARS = 1 << 21
+# Recognising a file takes only its start.
+_FIRST_CHUNK_CHARS = 1 << 16
 # A file starts with a header or keys, whose ASCII shows the width of a character.
 _SAMPLE_BYTES = 64
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
@@ -19,27 +23,43 @@ _UNICODE = (*_MARKED, "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be
 # What `surrogateescape` puts in place of a byte that it can't decode.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_TEXT = {
-    b"PK\x03\x04": "this is a ZIP archive or a workbook: unpack it, or save the sheet as CSV",
+    b"PK\x03\x04": "this is a damaged ZIP archive, or a workbook: save the sheet as CSV",
     b"\x1f\x8b": "this is compressed with gzip: unpack it first",
     b"\xd0\xcf\x11\xe0": "this is a workbook: save the sheet as CSV",
 }
+# zipfile raises RuntimeError for a file that needs a password.
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 @dataclass(frozen=True)
 class TextFile:
     """Can be read any number of times."""
 
-    path: Path
+    path: Path | zipfile.Path
     # The name on the command line.
     name: str
     # `--encoding`. A byte-order mark overrides it.
     encoding: str = ""
+    # It was found in a folder or an archive, and not named itself.
+    is_member: bool = False
 
     def place(self, line: int) -> Place:
         return Place(self.name, line)
 
     def pieces(self, ends: str = "\n") -> Iterator[str]:
         """The text, cut after each of the characters in `ends`. Every line end is a newline."""
+        cut = re.compile(f"(?<=[{re.escape(ends)}])")
+        for chunk in self.chunks(ends):
+            yield from filter(None, cut.split(chunk))
+
+    def chunks(self, ends: str = "\n") -> Iterator[str]:
+        """As `pieces`, but many pieces at a time."""
+        try:
+            yield from self._decoded(ends)
+        except _ARCHIVE_ERRORS as error:
+            raise FileError(self.place(0), f"the archive can't be read ({error})") from None
+
+    def _decoded(self, ends: str) -> Iterator[str]:
         with self.path.open("rb") as binary:
             start = binary.read(_SAMPLE_BYTES)
         for signature, cause in _NOT_TEXT.items():
@@ -51,18 +71,19 @@ class TextFile:
         encoding = found["encoding"] or "utf-8"
         if self.encoding and {encoding, codecs.lookup(self.encoding).name}.isdisjoint(_MARKED):
             encoding = self.encoding
-        line, rest, cut = 1, "", re.compile(f"(?<=[{re.escape(ends)}])")
+        line, rest, size = 1, "", min(_FIRST_CHUNK_CHARS, _CHUNK_CHARS)
         try:
             with self.path.open(encoding=encoding, errors="surrogateescape") as file:
-                while chunk := file.read(_CHUNK_CHARS):
-                    bad = _UNDECODED.search(chunk)
+                while chunk := file.read(size):
+                    size, bad = _CHUNK_CHARS, _UNDECODED.search(chunk)
                     line += chunk.count("\n", 0, bad.start() if bad else None)
                     if bad:
                         raise UnicodeError
                     # Only the new chunk is searched, since one piece may hold a whole photo.
-                    first, *others = cut.split(chunk)
-                    *whole, rest = rest + first, *others
-                    yield from whole
+                    if end := max(map(chunk.rfind, ends)) + 1:
+                        yield rest + chunk[:end]
+                        rest = ""
+                    rest += chunk[end:]
         except UnicodeError:
             raise FileError(
                 self.place(line),

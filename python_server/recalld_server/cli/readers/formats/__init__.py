@@ -1,0 +1,1 @@
+"""A reader for each product whose files have a layout of their own."""
