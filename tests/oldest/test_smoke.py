@@ -71,7 +71,7 @@ async def test_http_and_mcp(server):
 def test_the_command_line_imports_and_lists(server, org, tmp_path):
     cli = Cli(server.address, org)
     for sample in sorted((ROOT / "tests/transfer/samples").iterdir()):
-        cli.run("import", sample, "--user", "u1", "--override-user")
+        cli.run("import", sample, "--user", sample.name, "--override-user")
     notes = tmp_path / "notes.csv"
     notes.write_bytes(
         "content,created_at\nLoves crème brûlée at the café,5 May 2024".encode("cp1252")
