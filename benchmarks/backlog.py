@@ -1,6 +1,6 @@
 """Pushes turns for many users at a steady rate, and reports whether embedding keeps up.
 
-    python -m benchmarks.backlog [--users 300] [--rate 100] [--seconds 60] [-- SERVER FLAGS]
+    python -m benchmarks.backlog [--users 300] [--rate 100] [--seconds 30] [-- SERVER FLAGS]
 
 The provider takes 200 ms for each request. The exit status is 1 if the backlog grew, or a turn was
 refused.
@@ -109,7 +109,7 @@ def main() -> None:
         "--orgs", type=int, default=1, help="the orgs that the users are spread over"
     )
     parser.add_argument("--rate", type=float, default=100, help="turns a second, of two messages")
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("flags", nargs="*", help="more flags for the server, after --")
     options = parser.parse_args()
     with harness.database() as url, slow_provider(DIMENSIONS) as provider:

@@ -194,5 +194,6 @@ LOADS = {
     "lines": Load(blank_lines),
     "users": Load(many_users, remote=True),
     "backlog": Load(large_ingest, remote=True),
+    "model": Load(large_ingest),
     "failing": Load(failing_text, remote=True),
 }

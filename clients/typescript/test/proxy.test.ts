@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, type OutgoingHttpHeaders } from "node:http2";
-import type { AddressInfo } from "node:net";
+import { type AddressInfo, createServer as createTcpServer } from "node:net";
 import { type TestContext, test } from "node:test";
 import { Client, Code, collect } from "recalld-client";
 
@@ -55,5 +55,18 @@ test("another internal error is not retried", async (t) => {
   const trailers = { "grpc-status": "13", "grpc-message": "a bug" };
   const { client, requests } = await proxy(t, { body: [], trailers });
   await assert.rejects(client.forget({ id: "m1" }), { code: Code.INTERNAL });
+  assert.equal(requests.length, 1);
+});
+
+test("a server on loopback is reached without the environment's proxy", async (t) => {
+  const refusing = createTcpServer((socket) => socket.destroy());
+  await once(refusing.listen(0, "127.0.0.1"), "listening");
+  process.env.grpc_proxy = `http://127.0.0.1:${(refusing.address() as AddressInfo).port}`;
+  t.after(() => {
+    delete process.env.grpc_proxy;
+    refusing.close();
+  });
+  const { client, requests } = await proxy(t, success);
+  await client.forget({ id: "m1" });
   assert.equal(requests.length, 1);
 });

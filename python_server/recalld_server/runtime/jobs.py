@@ -10,6 +10,7 @@ import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextvars import Context
 from dataclasses import dataclass, replace
 from typing import Protocol
 from weakref import WeakValueDictionary
@@ -253,7 +254,9 @@ class JobWorker:
             if busy >= most_jobs or (busy and len(running) >= kind.concurrency):
                 passed_over.append((scope, jobs))
             elif scope not in running:
-                running[scope] = asyncio.create_task(self._run_scope(scope)), jobs
+                # The job is no part of the call that may have started it.
+                task = asyncio.create_task(self._run_scope(scope), context=Context())
+                running[scope] = task, jobs
                 jobs_by_org[scope.org] += jobs
         due.extendleft(reversed(passed_over))
 

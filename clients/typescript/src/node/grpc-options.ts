@@ -5,6 +5,8 @@ import { type ClientOptions, maxMessageBytes, type TlsOptions } from "../options
 
 // The server drops a connection that pings more often.
 const LEAST_KEEPALIVE_MS = 10_000;
+// An address may start with a resolver's name, as dns:///localhost:50051 does.
+const LOOPBACK = /(^|\/)(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+$/i;
 
 /**
  * Reads the variables of the recalld command: RECALLD_TLS, RECALLD_TLS_CA,
@@ -22,7 +24,7 @@ export function tlsFromEnv(): TlsOptions | false {
   return (wanted || Object.values(tls).some(Boolean)) && tls;
 }
 
-export function channelOptions(options: ClientOptions): ChannelOptions {
+export function channelOptions(address: string, options: ClientOptions): ChannelOptions {
   const { keepaliveMs = 30_000, tls } = options;
   if (!(keepaliveMs >= LEAST_KEEPALIVE_MS)) {
     throw invalid("keepaliveMs", `must be at least ${LEAST_KEEPALIVE_MS}, not ${keepaliveMs}`);
@@ -40,6 +42,8 @@ export function channelOptions(options: ClientOptions): ChannelOptions {
     // A new client must not inherit the backoff of another one in this process.
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_retries": 0,
+    // A proxy that the environment names can't reach a server on this machine.
+    "grpc.enable_http_proxy": LOOPBACK.test(address) ? 0 : 1,
     ...(serverName && { "grpc.ssl_target_name_override": serverName }),
     ...options.channelOptions,
   };

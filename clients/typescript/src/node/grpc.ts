@@ -22,7 +22,7 @@ export class GrpcChannel implements Channel {
   constructor(address: string, apiKey: string, options: ClientOptions) {
     this.#address = address;
     if (apiKey) this.#metadata.set("authorization", `Bearer ${apiKey}`);
-    this.#client = new grpc.Client(address, credentials(options), channelOptions(options));
+    this.#client = new grpc.Client(address, credentials(options), channelOptions(address, options));
   }
 
   close(): void {
