@@ -5,6 +5,8 @@ from typing import Literal
 
 import regex
 
+from recalld_server.text_slices import slices
+
 # Normalizing sorts each run of marks, in quadratic time. No language has runs this long.
 # The two half-width sound marks are letters that decompose into marks.
 _MANY_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{32})")
@@ -15,4 +17,5 @@ _SHORT_TEXT = 1024
 def normalize(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
     if len(text) <= _SHORT_TEXT or text.isascii():
         return unicodedata.normalize(form, text)
-    return "".join(unicodedata.normalize(form, piece) for piece in _MANY_MARKS.split(text))
+    pieces = (piece for part in slices(text) for piece in _MANY_MARKS.split(part))
+    return "".join(unicodedata.normalize(form, piece) for piece in pieces)

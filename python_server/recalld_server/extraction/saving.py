@@ -100,7 +100,7 @@ class Changes:
             "version": self.nearby.version,
             "relied_on": array(self.relied_on),
             "read": array(known.key for known in self.nearby.known.values()),
-            "texts": [draft.document.folded for draft in self._drafts.values()],
+            "texts": [draft.document.folded.decode() for draft in self._drafts.values()],
         }
         if not (await transaction.rows(_IS_UNCHANGED, params))[0][0]:
             raise OutdatedError

@@ -13,8 +13,9 @@ from recalld_server.db.derived import (
 )
 from recalld_server.db.pages import PAGE_ROWS, within_page
 from recalld_server.db.pool import Database
+from recalld_server.db.records import record_params, records_sql
 from recalld_server.db.scopes import ScopeRef
-from recalld_server.db.values import array, to_json
+from recalld_server.db.values import array
 from recalld_server.memories.drafts import searchable_text
 from recalld_server.search.text.analysis import analyze_document
 
@@ -23,14 +24,14 @@ _PAGE = within_page(
     WHERE {OUTDATED_MEMORY} AND t.key > %(after)s ORDER BY t.key LIMIT {PAGE_ROWS}""",
     "key",
 )
+_FIELDS = {"length": "integer", "folded": "text", "terms": "bigint[]"}
 # A row that comes out the same keeps its version, so that no index has to load it again.
 _WRITE = f"""
 UPDATE memories t SET derived_version = {DERIVED_VERSION}, derived_revision = t.revision,
     length = r.length, folded = r.folded, terms = r.terms,
     version = CASE WHEN (t.length, t.folded, t.terms) = (r.length, r.folded, r.terms)
         THEN t.version ELSE %(version)s + r.place END
-FROM json_to_recordset(%(rows)s::json)
-    r (place integer, key bigint, revision bigint, length integer, folded text, terms bigint[])
+FROM {records_sql(_FIELDS, "place integer, key bigint, revision bigint")}
 WHERE {OUTDATED_MEMORY} AND t.key = ANY(%(keys)s::bigint[])
 AND t.key = r.key AND t.revision = r.revision
 """
@@ -40,8 +41,8 @@ async def rederive_memories(db: Database, scope: ScopeRef, after: int) -> int:
     """Does a page of those with keys above `after`. Returns its last key, or 0 if there is none."""
     if not (page := await db.rows(_PAGE, {**scope.params, "after": after})):
         return 0
-    rows = await asyncio.to_thread(lambda: to_json([_derive(*item) for item in enumerate(page, 1)]))
-    params = {**scope.params, "rows": rows, "keys": array(row[1] for row in page)}
+    rows = await asyncio.to_thread(record_params, (_derive(*item) for item in enumerate(page, 1)))
+    params = {**scope.params, **rows, "keys": array(row[1] for row in page)}
     async with db.transaction() as transaction:
         if await lock_generation(transaction, scope.params, page[0][3]):
             version = await scope.advance(transaction, len(page))

@@ -10,6 +10,7 @@ from recalld.v1 import errors_pb2 as reasons
 from recalld.v1.memory_pb2 import Memory, MemorySource
 from recalld.v1.memory_store_pb2 import RememberResponse
 from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.records import statement_slices
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.errors import CallError, shown
@@ -261,15 +262,17 @@ async def write_rows(
     """
     if replaced := [write.key for write in writes if write.key is not None]:
         await transaction.rows(_KEEP_HISTORY, {**scope.params, "keys": array(replaced)})
-    params = {**table.write_params(scope, writes, epoch), **table.NO_RECEIPT, "growth": growth}
-    sql = table.WRITE
-    if writes[0].draft.vectors is None:
-        sql, params["keys"] = table.WRITE_WITHOUT_VECTORS, array(replaced)
-    if not (rows := await transaction.rows(sql, params)):
-        raise embedder_mismatch()
-    version, size = rows[0]
-    for place, write in enumerate(writes, 1):
-        write.key = write.key or version + place
+    size = 0
+    for run in statement_slices(writes, table.write_bytes):
+        params = {**table.write_params(scope, writes[run], epoch), **table.NO_RECEIPT}
+        sql, params["growth"] = table.WRITE, 0 if run.start else growth
+        if writes[0].draft.vectors is None:
+            sql, params["keys"] = table.WRITE_WITHOUT_VECTORS, array(replaced)
+        if not (rows := await transaction.rows(sql, params)):
+            raise embedder_mismatch()
+        version, size = rows[0]
+        for place, write in enumerate(writes[run], 1):
+            write.key = write.key or version + place
     images = [(w.key or 0, *image) for w in writes for image in w.draft.images.items()]
     await save_images(transaction, scope.params, images)
     return int(size)

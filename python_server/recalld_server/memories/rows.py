@@ -8,8 +8,9 @@ from recalld.v1.memory_pb2 import Memory
 from recalld_server.db.connection import Row
 from recalld_server.db.derived import DERIVED_VERSION, advance_derived
 from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.records import record_params, records_sql
 from recalld_server.db.scopes import UNCHANGED, ScopeRef
-from recalld_server.db.values import array, digest, json_bytes, json_time, micros, to_json
+from recalld_server.db.values import array, digest, json_time, micros
 from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
 from recalld_server.memories.drafts import Draft
 from recalld_server.memories.sources import source_locators
@@ -59,9 +60,6 @@ _FIELDS = {
 _WRITTEN = ["version", "embedder_epoch", *VECTOR_COLUMNS, *_FIELDS]
 
 
-_RECORD = ", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())
-
-
 def _write_sql(guard: str, on_conflict: str) -> str:
     return f"""
 WITH scope AS (
@@ -74,8 +72,7 @@ WITH scope AS (
   SELECT %(org)s, %(scope)s, coalesce(r.key, scope.version + r.place), scope.version + r.place,
     %(epoch)s, {VectorBatch.VALUES},
     {", ".join(f"r.{name}" for name in _FIELDS)}
-  FROM scope, json_to_recordset(%(rows)s::json) r (place integer, key bigint, {VectorBatch.COLUMNS},
-    {_RECORD})
+  FROM scope, {records_sql(_FIELDS, f"place integer, key bigint, {VectorBatch.COLUMNS}")}
   {on_conflict}
 ), receipt AS (
   INSERT INTO receipts (org_id, id, body_hash, user_id, result)
@@ -100,7 +97,7 @@ WITH scope AS (
 ), written AS (
   UPDATE memories t SET version = scope.version + r.place,
     {", ".join(f"{name} = r.{name}" for name in _FIELDS)}
-  FROM scope, json_to_recordset(%(rows)s::json) r (place integer, key bigint, {_RECORD})
+  FROM scope, {records_sql(_FIELDS, "place integer, key bigint")}
   WHERE t.org_id = %(org)s AND t.scope_id = %(scope)s AND t.key = ANY(%(keys)s::bigint[])
   AND t.key = r.key
 )
@@ -153,6 +150,13 @@ def fingerprint(scope: ScopeRef, draft: Draft) -> str:
     return digest(scope.id, draft.likeness)
 
 
+def write_bytes(write: Write) -> int:
+    """About what it adds to a statement. Metadata counts many times: it is written as JSON."""
+    draft = write.draft
+    size = len(draft.likeness) + len(draft.document.folded) + draft.document.terms.nbytes
+    return size + 4 * draft.memory.metadata.ByteSize()
+
+
 def write_params(scope: ScopeRef, writes: Sequence[Write], epoch: int) -> dict[str, Any]:
     vectors = VectorBatch()
     rows = [
@@ -163,7 +167,7 @@ def write_params(scope: ScopeRef, writes: Sequence[Write], epoch: int) -> dict[s
         **scope.params,
         "count": len(rows),
         "epoch": epoch,
-        "rows": to_json(rows),
+        **record_params(rows),
         "vectors": vectors.param,
     }
 
@@ -198,7 +202,7 @@ def _row(scope: ScopeRef, write: Write) -> dict[str, Any]:
         "tags": list(memory.tags),
         "path": list(memory.path),
         "metadata": draft.metadata,
-        "body": json_bytes(memory.SerializeToString()),
+        "body": memory.SerializeToString(),
         "folded": draft.document.folded,
         "terms": draft.document.terms,
         "derived_version": DERIVED_VERSION,

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.persistent_memory_pb2 import PopMessageResponse
 from recalld_server.db.pool import Executor, Transaction
-from recalld_server.db.values import array, to_json
+from recalld_server.db.records import record_params, records_sql
+from recalld_server.db.values import array
 from recalld_server.db.vectors import VECTOR_COLUMNS
 from recalld_server.search.sources.large_rows import delete_copies
 from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageReader
@@ -22,8 +23,7 @@ WITH unqueued AS (DELETE FROM embedding_queue t WHERE {_THESE})
 UPDATE entries t SET version = %(version)s + r.place, embedder_epoch = NULL,
     {", ".join(f"{name} = NULL" for name in VECTOR_COLUMNS)},
     {", ".join(f"{name} = r.{name}" for name in ENTRY_FIELDS)}
-FROM json_to_recordset(%(rows)s::json) r (place integer, key bigint,
-    {", ".join(f"{name} {kind}" for name, kind in ENTRY_FIELDS.items())})
+FROM {records_sql(ENTRY_FIELDS, "place integer, key bigint")}
 WHERE {_THESE} AND t.key = r.key
 """
 _NEXT_EPOCH = f"""
@@ -80,7 +80,7 @@ async def _write(
     ]
     params = {**session.params, "keys": array(stored.key for stored in messages)}
     version = await session.scope.advance(transaction, len(rows))
-    await transaction.rows(_WRITE, {**params, "rows": to_json(rows), "version": version})
+    await transaction.rows(_WRITE, {**params, **record_params(rows), "version": version})
     return sum(
         draft.entry.token_count - stored.entry.token_count
         for stored, draft in pairs

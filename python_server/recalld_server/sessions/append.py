@@ -8,8 +8,9 @@ from uuid_utils import uuid7
 
 from recalld_server.db.derived import advance_derived
 from recalld_server.db.pool import Executor, Transaction
+from recalld_server.db.records import record_bytes, record_params, records_sql, statement_slices
 from recalld_server.db.scopes import UNCHANGED
-from recalld_server.db.values import array, to_json
+from recalld_server.db.values import to_json
 from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
 from recalld_server.providers.embedders.service import (
     EPOCH_IS_CURRENT,
@@ -33,7 +34,19 @@ from recalld_server.sessions.session import (
     entry_id,
 )
 from recalld_server.sessions.summaries import delete_summaries_from
+from recalld_server.sessions.ties import (
+    LAST_MESSAGE,
+    find_calls,
+    followers_left,
+    update_reaches_back,
+)
 from recalld_server.speech.speakers import role_of
+
+_RECORDS = records_sql(
+    ENTRY_FIELDS,
+    "place integer, step integer, turn integer, anchor bigint, anchor_step integer,"
+    f" calls bigint[], followers_left smallint, {VectorBatch.COLUMNS}",
+)
 
 
 def _append_sql(guard: str, *, extracts: bool) -> str:
@@ -60,10 +73,7 @@ WITH scope AS (
     last_turn + r.turn, coalesce(r.anchor, last_key + r.anchor_step), r.calls,
     r.followers_left, CASE WHEN r.vector_at > 0 THEN %(epoch)s END, {VectorBatch.VALUES},
     {", ".join(f"r.{name}" for name in ENTRY_FIELDS)}
-  FROM scope, head, json_to_recordset(%(rows)s::json) r (place integer, step integer, turn integer,
-    anchor bigint, anchor_step integer, calls bigint[], followers_left smallint,
-    {VectorBatch.COLUMNS},
-    {", ".join(f"{name} {kind}" for name, kind in ENTRY_FIELDS.items())})
+  FROM scope, head, {_RECORDS}
   RETURNING key, version, embedder_epoch IS NULL AND folded <> '' AS waits
 ), queued AS (
   INSERT INTO embedding_queue (org_id, scope_id, key, version, due_at)
@@ -99,45 +109,11 @@ _IS_PLAIN = f"""{UNCHANGED}
 _APPEND = {extracts: _append_sql("true", extracts=extracts) for extracts in (False, True)}
 # A whole write in one statement. It writes nothing unless all is as the caller assumed.
 _APPEND_IF_PLAIN = {extracts: _append_sql(_IS_PLAIN, extracts=extracts) for extracts in _APPEND}
-# How many of the model's items after reasoning are tied to it, each to the one before.
-_MAX_FOLLOWERS = 16
 _NO_RECEIPT = {"receipt": None, "body_hash": None, "user": "", "result": None}
-
-# This and the next look at the messages before the key `before`.
-FIND_CALLS = f"""
-SELECT call, (
-    SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(before)s
-    AND t.calls IS NOT NULL AND call = ANY(t.calls) ORDER BY t.key DESC LIMIT 1
-) FROM unnest(%(calls)s::bigint[]) call
-"""
-LAST_MESSAGE = f"""
-SELECT CASE role WHEN 'assistant' THEN key WHEN 'tool' THEN nullif(anchor, {NO_CALL}) END,
-    key, followers_left
-FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s AND t.key < %(before)s
-ORDER BY t.key DESC LIMIT 1
-"""
-_COUNT_REACH = f"""
-UPDATE turns turn SET reaches_back = coalesce((
-    SELECT max(t.turn_key - called.turn_key) FROM entries t JOIN entries called
-    ON called.org_id = %(org)s AND called.scope_id = %(scope)s AND called.key = t.anchor
-    WHERE {IN_SCOPE} AND t.key >= turn.first_key AND t.key < %(summaries)s AND t.turn_key = turn.key
-), 0)
-WHERE turn.org_id = %(org)s AND turn.scope_id = %(scope)s
-AND turn.key > %(base)s AND turn.key >= %(from_turn)s AND turn.key < %(end)s
-"""
 
 
 def new_turn_id() -> str:
     return str(uuid7())
-
-
-def followers_left(draft: MessageDraft, before: int | None) -> int | None:
-    """From the same of the message before. None if it is not reasoning and doesn't follow any."""
-    if draft.leads_next:
-        return _MAX_FOLLOWERS
-    if not (before and draft.can_follow_reasoning):
-        return None
-    return 0 if draft.ends_reply else before - 1
 
 
 class NewTurn(NamedTuple):
@@ -179,14 +155,14 @@ class Batch:
 
     async def append_if_plain(self, db: Executor, receipt: dict[str, Any]) -> Appended | None:
         """The usual case in one round trip. None, with nothing written, in any other."""
-        if self._unknown_calls() or self._needs_last_caller():
+        if len(self._statements()) > 1 or self._unknown_calls() or self._needs_last_caller():
             return None
         rows = self._rows(_Earlier())
         if _crosses_turns(rows):
             return None
         first = self.turns.get(0)
         params = {
-            **self._params(rows),
+            **self._params(rows, slice(0, len(rows))),
             **receipt,
             "can_follow": self.drafts[0].can_follow_reasoning,
             "turns_needed": 0 if first else 1,
@@ -199,9 +175,7 @@ class Batch:
         """Hold the session's lock."""
         bounds = {**self.session.params, "base": head.base, "before": head.summary_key(0)}
         earlier = _Earlier()
-        if calls := self._unknown_calls():
-            found = await transaction.rows(FIND_CALLS, {**bounds, "calls": array(calls)})
-            earlier.calls = {call: key for call, key in found if key}
+        earlier.calls = await find_calls(transaction, bounds, self._unknown_calls())
         if self._needs_last_caller() or self.drafts[0].can_follow_reasoning:
             for row in await transaction.rows(LAST_MESSAGE, bounds):
                 earlier.last_caller, earlier.last_key, earlier.followers_left = row
@@ -210,12 +184,19 @@ class Batch:
         if anchors and entry_id(min(anchors)) <= head.compacted_id:
             # The call was summarized before its result came. Both must be in the context.
             await delete_summaries_from(transaction, self.session, head, min(anchors))
-        sql = _APPEND[bool(self.extraction)]
-        if not (written := await transaction.rows(sql, {**self._params(rows), **_NO_RECEIPT})):
-            raise embedder_mismatch()
+        sql, parts = _APPEND[bool(self.extraction)], []
+        for run in self._statements():
+            written = await transaction.rows(sql, {**self._params(rows, run), **_NO_RECEIPT})
+            if not written:
+                raise embedder_mismatch()
+            parts.append(Appended(*written[0]))
         if anchors or _crosses_turns(rows):
             await update_reaches_back(transaction, self.session, head, head.base + head.turn_count)
-        return Appended(*written[0])
+        waits = any(part.needs_embedding for part in parts)
+        return parts[-1]._replace(last_id=parts[0].last_id, needs_embedding=waits)
+
+    def _statements(self) -> list[slice]:
+        return list(statement_slices(self.drafts, lambda draft: record_bytes(draft.columns)))
 
     def _unknown_calls(self) -> set[int]:
         made: set[int] = set()
@@ -253,15 +234,19 @@ class Batch:
                 last_caller = {"anchor_step": step} if role == "assistant" else {}
         return rows
 
-    def _params(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
-        vectors = VectorBatch()
+    def _params(self, all_rows: list[dict[str, Any]], run: slice) -> dict[str, Any]:
+        """For the statement that appends a run of the messages, after those before it."""
+        vectors, rows, drafts = VectorBatch(), all_rows[run], self.drafts[run]
+        if run.start:
+            rows = [_counted_from(all_rows[run.start - 1], row) for row in rows]
         turns = [
-            {**rows[place], **turn._asdict(), "locator": self.session.turn_locator(turn.id)}
-            for place, turn in self.turns.items()
+            {**row, **turn._asdict(), "locator": self.session.turn_locator(turn.id)}
+            for place, row in enumerate(rows, run.start)
+            if (turn := self.turns.get(place))
         ]
         messages = [
             {**row, **draft.columns, **vectors.add(draft.vectors), "calls": draft.calls or None}
-            for row, draft in zip(rows, self.drafts, strict=True)
+            for row, draft in zip(rows, drafts, strict=True)
         ]
         return {
             **self.session.params,
@@ -269,21 +254,22 @@ class Batch:
             "count": len(rows),
             "span": rows[-1]["step"],
             "turn_count": len(turns),
-            "tokens": sum(draft.entry.token_count for draft in self.drafts),
+            "tokens": sum(draft.entry.token_count for draft in drafts),
             "epoch": self.epoch,
-            "rows": to_json(messages),
+            **record_params(messages),
             "turns": to_json(turns),
             "vectors": vectors.param,
         }
 
 
+def _counted_from(last: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    """The row's place, counted from a row that is already written."""
+    moved = row | {name: row[name] - last[name] for name in ("place", "step", "turn")}
+    if "anchor_step" in row:
+        moved["anchor_step"] -= last["step"]
+    return moved
+
+
 def _crosses_turns(rows: list[dict[str, Any]]) -> bool:
     turn_at = {row["step"]: row["turn"] for row in rows}
     return any(turn_at[row["anchor_step"]] != row["turn"] for row in rows if "anchor_step" in row)
-
-
-async def update_reaches_back(
-    transaction: Transaction, session: SessionRef, head: SessionHead, from_turn: int
-) -> None:
-    """Sets `reaches_back` of the turns from that key on."""
-    await transaction.rows(_COUNT_REACH, {**session.params, **head.params, "from_turn": from_turn})

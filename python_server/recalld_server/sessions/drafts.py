@@ -9,7 +9,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.db.derived import DERIVED_VERSION
-from recalld_server.db.values import json_bytes, json_time
+from recalld_server.db.values import json_time
 from recalld_server.errors import check_limit, invalid
 from recalld_server.providers.embedders.base import Vectors
 from recalld_server.providers.tokens import TokenCounter
@@ -83,7 +83,7 @@ class MessageDraft:
 
 
 def entry_columns(entry: Entry, *, payload_apart: bool = False) -> dict[str, Any]:
-    """The values of ENTRY_FIELDS."""
+    """The values of ENTRY_FIELDS, for `record_params`."""
     content, name = "" if entry.redacted else text_of(entry), name_of(entry)
     document = analyze_document(f"{content}\n{entry.tool_output}" if entry.tool_output else content)
     speaker, speaker_last = speaker_terms(name) if name else (0, 0)
@@ -101,12 +101,12 @@ def entry_columns(entry: Entry, *, payload_apart: bool = False) -> dict[str, Any
         "length": document.length,
         "traits": message_traits(role_of(entry), content),
         "role": role_of(entry),
-        "body": json_bytes(body.SerializeToString()),
+        "body": body.SerializeToString(),
         "folded": document.folded,
         "terms": document.terms,
         "has_tool_output": bool(entry.tool_output) or None,
         "derived_version": DERIVED_VERSION,
-        "payload": json_bytes(entry.payload_json.encode()) if payload_apart else None,
+        "payload": entry.payload_json.encode() if payload_apart else None,
     }
 
 

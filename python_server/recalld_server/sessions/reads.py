@@ -27,12 +27,21 @@ _WINDOW = f"""
 SELECT s.base, s.epoch, coalesce((
     SELECT key - s.base FROM entries WHERE org_id = %(org)s AND scope_id = %(scope)s
     AND key > s.base AND key <= s.base + {MAX_ENTRY_ID} ORDER BY key DESC LIMIT 1
-), 0), w.first_key, s.base + s.turn_count - w.first_turn + 1
+), 0), w.first_key, w.first_turn, s.base + s.turn_count
 FROM sessions s, LATERAL (
     SELECT min(first_key) AS first_key, min(key - reaches_back) AS first_turn FROM turns
     WHERE org_id = %(org)s AND scope_id = %(scope)s
     AND key > s.base + greatest(s.turn_count - %(turns)s, 0) AND key <= s.base + s.turn_count
 ) w WHERE {THIS_SESSION}
+"""
+# The newest turn, up to `first_turn`, from which on no result answers a call of an earlier turn.
+_WHOLE_FROM = """
+SELECT first_key FROM (
+    SELECT key, first_key,
+        min(key - reaches_back) OVER (ORDER BY key DESC ROWS UNBOUNDED PRECEDING) AS reach
+    FROM turns WHERE org_id = %(org)s AND scope_id = %(scope)s
+    AND key > %(base)s AND key <= %(last_turn)s
+) turns WHERE key <= %(first_turn)s AND reach >= key ORDER BY key DESC LIMIT 1
 """
 _STATS = f"""
 SELECT {INFO_COLUMNS}, s.active_tokens, s.active_entries, s.epoch, (
@@ -87,14 +96,16 @@ class SessionReads:
 
     async def _window(self, session: SessionRef, turns: int | None) -> tuple[int, int, int, int]:
         """The session's base, epoch and last message's id, and the window's first key."""
-        while rows := await self._db.rows(_WINDOW, {**session.params, "turns": turns or 0}):
-            base, epoch, last_id, first_key, needed = rows[0]
-            if turns is None:
-                return base, epoch, last_id, base
-            if needed is None or needed <= turns:
-                return base, epoch, last_id, first_key or base + SESSION_KEYS
-            turns = needed
-        return 0, 0, 0, 0
+        if not (rows := await self._db.rows(_WINDOW, {**session.params, "turns": turns or 0})):
+            return 0, 0, 0, 0
+        base, epoch, last_id, first_key, first_turn, last_turn = rows[0]
+        if turns is None:
+            return base, epoch, last_id, base
+        if first_turn is not None and first_turn <= last_turn - turns:
+            bounds = {"base": base, "first_turn": first_turn, "last_turn": last_turn}
+            rows = await self._db.rows(_WHOLE_FROM, {**session.params, **bounds})
+            first_key = rows[0][0] if rows else base
+        return base, epoch, last_id, first_key or base + SESSION_KEYS
 
 
 def _to_batch(page: list[Stored], epoch: int) -> api.HydrateResponse:

@@ -10,6 +10,7 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.db.derived import OUTDATED_ENTRY, SCOPE_GENERATION, lock_generation
 from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.records import record_params, records_sql
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array, to_json
 from recalld_server.db.vectors import VECTOR_COLUMNS, VectorBatch
@@ -64,8 +65,7 @@ UPDATE entries t SET {", ".join(f"{name} = r.{name}" for name in _FIELDS)},
     version = CASE WHEN NOT r.new_text AND ({", ".join(f"t.{name}" for name in _COMPARED)})
         IS NOT DISTINCT FROM ({", ".join(f"r.{name}" for name in _COMPARED)})
         THEN t.version ELSE %(version)s + r.place END
-FROM json_to_recordset(%(rows)s::json) r (place integer, key bigint, new_text boolean,
-    {", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())})
+FROM {records_sql(_FIELDS, "place integer, key bigint, new_text boolean")}
 WHERE {_THESE} AND t.key = r.key
 """
 _DROP_VECTORS = f"""
@@ -194,7 +194,7 @@ class EntryRederiver:
             for place, c in enumerate(changes, 1)
         ]
         version = await session.scope.advance(transaction, len(rows))
-        await transaction.rows(_WRITE, {**params, "rows": to_json(rows), "version": version})
+        await transaction.rows(_WRITE, {**params, **record_params(rows), "version": version})
         await self._write_vectors(
             transaction, session, [c for c in changes if c.new_text is not None]
         )

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from recalld_server.db.pool import Transaction
 from recalld_server.db.values import array
-from recalld_server.sessions.append import FIND_CALLS, LAST_MESSAGE, followers_left
 from recalld_server.sessions.drafts import MessageDraft
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import NO_CALL, SessionHead, SessionRef, entry_id
+from recalld_server.sessions.ties import LAST_MESSAGE, find_calls, followers_left
 
 _TIES = f"""
 SELECT t.key, t.slot, t.anchor, t.calls, t.followers_left FROM entries t
@@ -44,8 +44,8 @@ async def retie(
             )[0]
         left, wanted = followers_left(draft, left), None
         if draft.answers and not old_anchor:
-            calls = await transaction.rows(FIND_CALLS, {**before, "calls": array(draft.answers)})
-            wanted = min((call for _, call in calls if call), default=NO_CALL)
+            calls = await find_calls(transaction, before, draft.answers)
+            wanted = min(calls.values(), default=NO_CALL)
         elif left is not None and not draft.leads_next and old_anchor is None:
             wanted = previous_key
         is_safe = wanted is not None and (wanted == NO_CALL or entry_id(wanted) > head.compacted_id)

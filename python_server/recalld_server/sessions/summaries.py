@@ -8,7 +8,8 @@ from typing import Any
 from recalld.v1.common_pb2 import Entry
 from recalld_server.db.derived import DERIVED_VERSION
 from recalld_server.db.pool import Transaction
-from recalld_server.db.values import array, to_json
+from recalld_server.db.records import record_params, records_sql
+from recalld_server.db.values import array
 from recalld_server.sessions.drafts import ENTRY_FIELDS
 from recalld_server.sessions.entries import IN_SCOPE
 from recalld_server.sessions.session import EVEN_IF_EXPIRED, SessionHead, SessionRef, entry_id
@@ -35,8 +36,7 @@ WITH covered AS (
     INSERT INTO entries (org_id, scope_id, key, version, slot, first_key, last_key,
         {", ".join(ENTRY_FIELDS)})
     SELECT %(org)s, %(scope)s, %(key)s, %(version)s, %(key)s, %(first)s, %(last)s, r.*
-    FROM json_to_record(%(row)s::json)
-        r ({", ".join(f"{name} {kind}" for name, kind in ENTRY_FIELDS.items())})
+    FROM {records_sql(ENTRY_FIELDS)}
 ), queued AS (
     INSERT INTO embedding_queue (org_id, scope_id, key, version, due_at)
     VALUES (%(org)s, %(scope)s, %(key)s, %(version)s, now())
@@ -101,7 +101,7 @@ async def add_summary(
         "key": head.summary_key(summary_id),
         "version": await session.scope.advance(transaction, 1, growth=1) + 1,
         "covered": array(row[0] for row in sources if summary.depth > 1),
-        "row": to_json(columns),
+        **record_params([dict(columns)]),
         "last_id": info.last_message_id,
         "entries": 1 - len(sources),
         "tokens": summary.token_count - sum(row[1] for row in sources),

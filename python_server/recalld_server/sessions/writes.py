@@ -18,7 +18,6 @@ from recalld_server.sessions.append import (
     Batch,
     NewTurn,
     new_turn_id,
-    update_reaches_back,
 )
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, room_for
@@ -31,6 +30,7 @@ from recalld_server.sessions.session import (
 )
 from recalld_server.sessions.state import State, StateWrite
 from recalld_server.sessions.summaries import delete_summaries_from
+from recalld_server.sessions.ties import update_reaches_back
 from recalld_server.sessions.warnings import Warnings
 from recalld_server.settings import Settings
 

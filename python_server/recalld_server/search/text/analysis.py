@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
+import numpy as np
+import numpy.typing as npt
 import regex
 
 from recalld_server.normal_forms import normalize
@@ -19,10 +21,12 @@ from recalld_server.search.text import languages
 from recalld_server.search.text.english import IRREGULAR_FORMS, STOP_WORDS
 from recalld_server.search.text.languages import Languages
 from recalld_server.search.text.names import camel_parts, inner_names, whole_names
+from recalld_server.text_slices import SLICE_CHARS, slices
 
 T = TypeVar("T")
 # Either the first is a run of unspaced script, or the second is a word.
 Token = tuple[str, str]
+Terms = npt.NDArray[np.int64]
 
 # Korean has spaces, but joins its particles to the word before them.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -30,6 +34,7 @@ TOKEN = regex.compile(
     rf"(?V1)([[{_UNSPACED}]&&[\w]]+)|([[\w]--[{_UNSPACED}\ufe0f\u200d]]+"
     r"|\p{Emoji_Presentation}|\p{Extended_Pictographic})"
 )
+_UNSPACED_PAIR = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\w]]{{2}}")
 _ASCII_TOKEN = re.compile(r"()(\w+)")
 # "IT" and "WHO" are no stop words.
 _ACRONYM = re.compile(r"\b(?!(?:AND|OR|NOT)\b)[A-Z]{2,3}\b")
@@ -65,10 +70,10 @@ _FOREIGN = "~"
 @dataclass(frozen=True, slots=True)
 class Document:
     # A term's repeats stand together.
-    terms: list[int]
+    terms: Terms
     length: int
-    # For substring matches.
-    folded: str
+    # For substring matches, as UTF-8.
+    folded: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +210,26 @@ def own_stems(text: str, spoken: Languages) -> list[str]:
 
 
 def analyze_document(text: str) -> Document:
+    spoken = languages_of(text)
+    if len(text) <= SLICE_CHARS:
+        ids, length = _term_ids(text, spoken)
+        return Document(_in_order(np.array(ids, np.int64)), length, fold_case(text).encode())
+    found, folded, length, last = [], [], 0, ""
+    for part in slices(text):
+        ids, own_length = _term_ids(part, spoken)
+        # A run without punctuation was cut between the two characters of a term.
+        if _UNSPACED_PAIR.fullmatch(pair := last + part[0]):
+            ids.append(term_id(_bare(pair)))
+            own_length += 1
+        found.append(_in_order(np.array(ids, np.int64)))
+        folded.append(fold_case(part).encode())
+        length, last = length + own_length, part[-1]
+    terms = np.concatenate(found)
+    found.clear()
+    return Document(_in_order(terms), length, b"".join(folded))
+
+
+def _term_ids(text: str, spoken: Languages) -> tuple[list[int], int]:
     # Most of a text is plain words, which take one lookup each.
     chunks = text.split()
     looked_up = list(map(_plain_ids.__getitem__, chunks))
@@ -212,11 +237,18 @@ def analyze_document(text: str) -> Document:
     others = [chunk for chunk, found in zip(chunks, looked_up, strict=True) if found is None]
     terms, length = indexed_terms(" ".join(others)) if others else ([], 0)
     length += len(ids)
-    ids += map(term_id, terms + own_stems(text, languages_of(text)))
-    ids.sort()
-    later = zip(ids[_MAX_REPEATS:], ids, strict=False)
-    ids[_MAX_REPEATS:] = [term for term, earlier in later if term != earlier]
-    return Document(ids, length, fold_case(text))
+    ids += map(term_id, terms + own_stems(text, spoken))
+    return ids, length
+
+
+def _in_order(terms: Terms) -> Terms:
+    """Sorted, and without a term's repeats beyond the most that count."""
+    terms.sort()
+    if len(terms) <= _MAX_REPEATS:
+        return terms
+    counts = np.ones(len(terms), np.bool_)
+    np.not_equal(terms[_MAX_REPEATS:], terms[:-_MAX_REPEATS], out=counts[_MAX_REPEATS:])
+    return terms[counts]
 
 
 def _read_query(text: str) -> tuple[list[str], dict[str, float], list[str]]:
