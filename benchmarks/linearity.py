@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 import grpc
 import psycopg
-from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1 import health_pb2
 
 from benchmarks import harness
 from benchmarks.linearity_calls import KINDS, Call, calls_on
@@ -26,9 +26,10 @@ from benchmarks.linearity_calls import KINDS, Call, calls_on
 MOST_GROWTH = 13
 MOST_TIMES_SIZE, SPARE_MB = 10, 20
 MOST_STALL_MS = 250
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _PROBE_PAUSE = 0.01
 # Otherwise glibc keeps what earlier calls freed, and a later call's peak would not show.
-_RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072", "MALLOC_TRIM_THRESHOLD_": "131072"}
+RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072", "MALLOC_TRIM_THRESHOLD_": "131072"}
 _BACKENDS = "SELECT pid FROM pg_stat_activity WHERE application_name = 'recalld'"
 
 
@@ -65,7 +66,7 @@ class Result:
 class Meter:
     def __init__(self, server: harness.Server, database: psycopg.Connection[tuple[int]]) -> None:
         self._server, self._database = server, database
-        self._health = health_pb2_grpc.HealthStub(grpc.insecure_channel(server.address))
+        self._check = grpc.insecure_channel(server.address).unary_unary(_HEALTH_CHECK)
 
     def cpu(self, call: Callable[[], object]) -> float:
         """The milliseconds that the server and its PostgreSQL backends spend."""
@@ -93,7 +94,7 @@ class Meter:
         def probe() -> None:
             last = cpu_ms(self._server.pid)
             while not done.wait(_PROBE_PAUSE):
-                self._health.Check(health_pb2.HealthCheckRequest())
+                self._check(health_pb2.HealthCheckRequest(service="liveness").SerializeToString())
                 stalls.append((now := cpu_ms(self._server.pid)) - last)
                 last = now
 
@@ -152,7 +153,7 @@ def main() -> None:
     with harness.database() as url, psycopg.connect(url, autocommit=True) as database:
         for kind in options.kinds:
             with (
-                harness.server(url, *flags, env=_RETURN_FREED_MEMORY) as server,
+                harness.server(url, *flags, env=RETURN_FREED_MEMORY) as server,
                 grpc.insecure_channel(
                     server.address, [("grpc.max_receive_message_length", -1)]
                 ) as channel,

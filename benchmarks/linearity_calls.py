@@ -25,6 +25,10 @@ KINDS = [*texts.KINDS, TOOL_RESULTS]
 # At scale 10, these are near the limits of a text, a query and a request.
 _TEXT_BYTES, _QUERY_BYTES, _BATCH_TEXTS = 100_000, 800, 4
 _CALLS, _RESULTS = 200, 1200
+_FORMATS = {
+    "Assemble": context.CONTEXT_FORMAT_UNSPECIFIED,
+    "Prompt": context.CONTEXT_FORMAT_ANTHROPIC,
+}
 _QUESTION = "What did it say about the price of bado?"
 
 
@@ -88,7 +92,9 @@ class _Calls:
     def on_message(self, text: str, query: str) -> Iterator[Call]:
         session, size = self._session("message"), len(text.encode())
         messages = [Entry(role="user", content=text)]
-        push = log.PushTurnRequest(session=session, turn={"messages": messages}, request_id="r")
+        push = log.PushTurnRequest(
+            session=session, turn=log.Turn(messages=messages), request_id="r"
+        )
         yield Call("PushTurn", size, self._embedded(self._log.PushTurn, push), True)
         yield from self._reads(session, size, query)
         payload = json.dumps({"role": "user", "content": text}, ensure_ascii=False)
@@ -143,7 +149,7 @@ class _Calls:
         for label, tokens in (("", size // 50), (", large", size // 3)):
             get = context.GetContextRequest(session=session, max_tokens=tokens)
             yield Call(f"GetContext{label}", size, partial(self._context.GetContext, get))
-            for name, form in (("Assemble", None), ("Prompt", context.CONTEXT_FORMAT_ANTHROPIC)):
+            for name, form in _FORMATS.items():
                 assemble = context.AssembleContextRequest(
                     session=session, query=_QUESTION, max_tokens=tokens, format=form
                 )
@@ -170,7 +176,9 @@ class _Calls:
     def _rewrites(self, session: Session, size: int) -> Iterator[Call]:
         messages = [Entry(role="user", content=f"Message {n}.") for n in range(20)]
         self._embedded(self._log.Ingest, log.IngestRequest(session=session, messages=messages))()
-        compact = context.CompactRequest(session=session, policy={"threshold": 2, "fresh_tail": 0})
+        compact = context.CompactRequest(
+            session=session, policy=context.CompactionPolicy(threshold=2, fresh_tail=0)
+        )
         yield Call("Compact", size, self._embedded(self._context.Compact, compact))
         redact = log.RedactMessagesRequest(session=session, ids=[1])
         yield Call("RedactMessages", size, partial(self._log.RedactMessages, redact))

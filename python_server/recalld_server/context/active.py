@@ -1,14 +1,15 @@
 """The active context, read from the newest entry back, in groups that must not be parted."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.context.rendering import Meter, Shorten
 from recalld_server.db.pool import Database
+from recalld_server.db.values import array
 from recalld_server.runtime.background import off_loop_if
-from recalld_server.sessions.entries import Stored, pages_between, pages_of
+from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, pages_of
 from recalld_server.sessions.session import (
     HEAD_COLUMNS,
     NO_CALL,
@@ -20,7 +21,11 @@ from recalld_server.sessions.session import (
 from recalld_server.speech.speakers import role_of
 
 _FIRST_PAGE_ROWS = 48
+# Up to so many more messages of a group are read rather than left out.
+_LONG_SPAN = 48
 _HEAVY_CHARS = 50_000
+# What the work on an entry costs beside its text, as characters.
+_ENTRY_CHARS = 100
 
 # One statement, so that the summaries agree with `compacted_id` whatever compacts meanwhile.
 _SNAPSHOT = f"""
@@ -28,6 +33,10 @@ SELECT ARRAY(
     SELECT key FROM entries WHERE org_id = %(org)s AND scope_id = %(scope)s AND parent_key IS NULL
     AND first_key > s.base AND first_key < s.base + {SUMMARY_BIT} ORDER BY first_key DESC
 ), {HEAD_COLUMNS} FROM sessions s WHERE {THIS_SESSION}
+"""
+_TIED_TO = f"""
+SELECT t.key FROM entries t
+WHERE {IN_SCOPE} AND t.anchor = ANY(%(keys)s::bigint[]) AND t.key + 0 < %(before)s
 """
 
 
@@ -71,7 +80,7 @@ async def priced(entries: list[Stored], meter: Meter) -> Group:
 
 
 def is_heavy(entries: Iterable[Entry]) -> bool:
-    return sum(len(entry.content) + len(entry.tool_output) for entry in entries) > _HEAVY_CHARS
+    return sum(_ENTRY_CHARS + len(e.content) + len(e.tool_output) for e in entries) > _HEAVY_CHARS
 
 
 async def cut_to_fit(
@@ -94,11 +103,21 @@ async def read_head(db: Database, session: SessionRef) -> tuple[SessionHead, lis
 
 
 async def message_groups(
-    db: Database, session: SessionRef, first: int, last: int, payload_room: int
+    db: Database,
+    session: SessionRef,
+    first: int,
+    last: int,
+    payload_room: int,
+    least_cost: Callable[[Stored], int],
+    budget: int,
 ) -> AsyncGenerator[list[Stored], None]:
-    """The messages with keys from `last` back to `first`."""
+    """The messages with keys from `last` back to `first`.
+
+    A result may come long after its call. If what lies between them costs more than the budget,
+    their group is the last, and has only its newest messages and the calls that those answer.
+    """
     group: list[Stored] = []
-    reach = last
+    reach, cost = last, 0
     async for page in pages_between(
         db,
         session,
@@ -113,7 +132,24 @@ async def message_groups(
             reach = min(reach, stored.anchor or stored.key)
             if stored.key <= reach:
                 yield group[::-1]
-                group = []
+                group, cost = [], 0
+            elif (cost := cost + least_cost(stored)) > budget and stored.key - reach > _LONG_SPAN:
+                yield await _calls_before(db, session, group, payload_room) + group[::-1]
+                return
+
+
+async def _calls_before(
+    db: Database, session: SessionRef, newest: list[Stored], payload_room: int
+) -> list[Stored]:
+    """The earlier messages that these are tied to, with their other results. Oldest first."""
+    before, found = newest[-1].key, dict[int, Stored]()
+    while calls := {s.anchor for s in newest if s.anchor and s.anchor < before} - found.keys():
+        params = {**session.params, "keys": array(calls), "before": before}
+        keys = calls.union(key for (key,) in await db.rows(_TIED_TO, params)) - found.keys()
+        pages = pages_of(db, session, sorted(keys), room=payload_room)
+        newest = [stored async for page in pages for stored in page]
+        found.update((stored.key, stored) for stored in newest)
+    return [found[key] for key in sorted(found)]
 
 
 async def active_groups(
@@ -123,7 +159,13 @@ async def active_groups(
         return
     head, summary_keys = found
     first, last = head.base + head.compacted_id + 1, head.base + head.last_id
-    async with aclosing(message_groups(db, session, first, last, payload_room)) as groups:
+
+    def least_cost(stored: Stored) -> int:
+        is_shown = stored.entry.content and stored.anchor != NO_CALL
+        return meter.frame(stored.entry) if is_shown else 0
+
+    read = message_groups(db, session, first, last, payload_room, least_cost, meter.budget)
+    async with aclosing(read) as groups:
         async for group in groups:
             if items := await priced(group, meter):
                 yield items

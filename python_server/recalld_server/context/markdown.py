@@ -12,6 +12,7 @@ from recalld_server.context.retrieval import Retrieval, Services
 from recalld_server.context.sections import Section, room_left, share_out
 from recalld_server.context.window import MAX_REPLY_BYTES
 from recalld_server.errors import CallError, invalid
+from recalld_server.memories.filters import read_filter
 from recalld_server.providers.summarizers.deterministic import without_quotes_from
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.runtime.background import off_loop_if
@@ -38,7 +39,8 @@ async def assemble_markdown(
     # The reply holds everything twice: as text, and as parts.
     per_byte = 2 * request.max_tokens / MAX_REPLY_BYTES
     meter = Meter(count, per_byte, per_byte, budget=request.max_tokens)
-    retrieval = Retrieval(services, request, shares, meter)
+    memory_filter = await read_filter(request.filter, services.settings)
+    retrieval = Retrieval(services, request, memory_filter, shares, meter)
     pinned, memories, related = retrieval.pinned, retrieval.memories, retrieval.related
     if (
         request.instructions
@@ -70,8 +72,8 @@ async def assemble_markdown(
         if shares["history"]:
             await history.open_summaries(room_left(sections, budget))
             await history.end_with_excerpt(room_left(sections, budget), Excerpter(request.query))
-    memories.widen(room_left(sections, budget))
-    related.widen(room_left(sections, budget))
+    for section in (memories, related):
+        await off_loop_if(budget > HEAVY_BUDGET, section.widen, room_left(sections, budget))
     retrieval.note_accesses()
 
     def finish() -> api.AssembleContextResponse:

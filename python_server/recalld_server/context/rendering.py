@@ -12,6 +12,7 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.context.excerpts import Excerpter
 from recalld_server.providers.tokens import TokenCounter, longest_prefix
 from recalld_server.speech.speakers import by_speaker, name_of, role_of, text_of
+from recalld_server.text_slices import SLICE_CHARS, line_slices
 
 SEPARATOR = "\n\n"
 CUT_MARK = "… [truncated]"
@@ -40,6 +41,10 @@ _DATED_ITEM = regex.compile(
 
 def escape(text: str) -> str:
     """Text in which no line can pass for a heading."""
+    return _escape(text) if len(text) <= SLICE_CHARS else "".join(map(_escape, line_slices(text)))
+
+
+def _escape(text: str) -> str:
     if not _MARKUP.search(text):
         return text
     return _HTML_HEADING.sub(r"\\<", _HEADING.sub(r"\1\\", text))
@@ -90,7 +95,7 @@ class Meter:
     as_json: bool = False
 
     def text(self, text: str) -> int:
-        if len(text) > _MOST_CHARS_PER_TOKEN * max(self.budget, 256):
+        if self._is_far_too_long(text):
             return len(text) // 4
         return max(self.count(text), self.bytes_of(text))
 
@@ -110,7 +115,9 @@ class Meter:
         return int(size * self.tokens_per_part_byte)
 
     def content(self, entry: Entry) -> int:
-        return max(entry.token_count, sum(map(self.text, _escaped_texts(entry))))
+        texts = (text for text in (text_of(entry), entry.tool_output) if text)
+        escaped = (text if self._is_far_too_long(text) else escape(text) for text in texts)
+        return max(entry.token_count, sum(map(self.text, escaped)))
 
     def entry(self, entry: Entry) -> int:
         return self.frame(entry) + self.content(entry)
@@ -157,6 +164,9 @@ class Meter:
             return self.text(escape(text))
 
         return lambda text, tokens, is_tool: excerpter.cut(text, tokens, count, from_tool=is_tool)
+
+    def _is_far_too_long(self, text: str) -> bool:
+        return len(text) > _MOST_CHARS_PER_TOKEN * max(self.budget, 256)
 
     def _start_of(self, text: str, tokens: int, _: bool) -> str:
         start = longest_prefix(text, tokens, lambda start: self.text(escape(start + CUT_MARK)))

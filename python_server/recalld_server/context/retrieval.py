@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from datetime import UTC
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Scope
-from recalld_server.context.active import Item
+from recalld_server.context.active import Item, is_heavy
 from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
 from recalld_server.context.quotes import Quotes, in_order, quote_lines
@@ -19,12 +19,12 @@ from recalld_server.context.sections import Candidate, RankedSection, Shown
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.memories.accesses import AccessLog
-from recalld_server.memories.filters import read_filter
 from recalld_server.memories.recall import select_memories
 from recalld_server.providers.embedders.base import EmbedderError
 from recalld_server.providers.embedders.calibration import Calibration
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.requests.clock import read_clock
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Condition, Selection
 from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.query import HYBRID, MATCH, Query, prepare_query
@@ -37,6 +37,7 @@ from recalld_server.settings import Settings
 _MAX_MEMORIES = 100
 # Among so many of the best hits, a newer memory on the subject of a relevant one is looked for.
 _NEARBY_MEMORIES = 12
+_HEAVY_BYTES = 64 * 1024
 _MAX_RELATED = 250
 _SHORT_LINE_TOKENS = 12
 # A memory gets one part in this many of the room, unless some is left over.
@@ -63,6 +64,7 @@ class Retrieval:
         self,
         services: Services,
         request: api.AssembleContextRequest,
+        memory_filter: Condition,
         shares: Mapping[str, float],
         meter: Meter,
     ) -> None:
@@ -71,6 +73,7 @@ class Retrieval:
         self.memories = RankedSection[api.ContextMemory]("# Memories", meter, self.related)
         self._services = services
         self._request = request
+        self._memory_filter = memory_filter
         self._shares = shares
         self._meter = meter
         self._now = read_clock(request)
@@ -162,7 +165,7 @@ class Retrieval:
 
     def _select_memories(self, *, pinned: bool) -> Selection:
         request, named = self._request, self._request.session
-        condition = read_filter(request.filter, self._services.settings)
+        condition = deepcopy(self._memory_filter)
         if pinned:
             condition.add("t.pinned")
         return select_memories(
@@ -212,8 +215,11 @@ class Retrieval:
         size = max(room // _MEMORY_PARTS, _LEAST_MEMORY_TOKENS)
         found: list[Candidate[api.ContextMemory]] = []
         async for batch in self._services.engine.fetch(selection, ranking, hits):
-            for hit, row in batch.hits:
-                found.append(lines.candidate(hit.key, row, size, whole_content=pinned))
+            made = (
+                lines.candidate(h.key, row, size, whole_content=pinned) for h, row in batch.hits
+            )
+            heavy = sum(len(row[0]) for _, row in batch.hits) > _HEAVY_BYTES
+            await off_loop_if(heavy, found.extend, made)
             if sum(candidate.cost for candidate in found if candidate.cost <= room) > 2 * room:
                 break
         return found
@@ -241,9 +247,9 @@ class Retrieval:
             # It searches further only if most hits were repeats, which will be left out.
             if 2 * len({c.shows for c in found}) >= len(found) or ranking.total <= limit:
                 break
-        self.related.offer(
-            [*(quotes.of_entry(item.key, item.entry) for item in first), *found], shown
-        )
+        heavy = is_heavy(item.entry for item in first)
+        opening = [await off_loop_if(heavy, quotes.of_entry, i.key, i.entry) for i in first]
+        self.related.offer([*opening, *found], shown)
 
 
 def _block(title: str, lines: list[str]) -> str:

@@ -1,7 +1,5 @@
 """Writes again the deterministic summaries that release 0.1 made from messages it had misread."""
 
-import asyncio
-
 from recalld.v1 import summarizer_pb2 as summarizing
 from recalld.v1.common_pb2 import Entry
 from recalld_server.context.active import source_keys
@@ -9,6 +7,7 @@ from recalld_server.context.compaction import target_tokens
 from recalld_server.db.pool import Database
 from recalld_server.providers.summarizers.deterministic import DeterministicSummarizer
 from recalld_server.providers.tokens import TokenCounter
+from recalld_server.runtime.background import off_loop
 from recalld_server.sessions.drafts import MessageReader
 from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, Stored, pages_of, without_payload
 from recalld_server.sessions.payloads.first_release import read_as_first_release
@@ -31,7 +30,7 @@ class SummaryRewriter:
         read: list[tuple[Entry, bool]] = []
         keys = source_keys(summary, key)
         async for page in pages_of(self._db, session, keys, room=NO_LARGE_PAYLOAD):
-            read += await asyncio.to_thread(list, map(self._read_source, page))
+            read += await off_loop(list, map(self._read_source, page))
         if len(read) < len(keys) or not any(misread for _, misread in read):
             return None
         sources, leaf = [source for source, _ in read], summary.depth == 1

@@ -15,6 +15,7 @@ from recalld_server.context.active import (
     cost_of,
     cut_to_fit,
     existing_pages,
+    is_heavy,
     source_keys,
 )
 from recalld_server.context.rendering import Meter, render
@@ -38,7 +39,6 @@ from recalld_server.settings import MIB
 
 MAX_REPLY_BYTES = 3 * MIB + MIB // 2
 _ATTEMPTS = 8
-_HEAVY_ENTRIES = 500
 # Stands for an entry that is not held, to bound memory. It is read again when it is sent.
 _READ_LATER = Entry()
 
@@ -80,12 +80,12 @@ class ContextWindow:
 
     async def get_context(self, request: api.GetContextRequest) -> api.GetContextResponse:
         session = SessionRef.of(request.session)
-        meter = Meter(self._count, request.max_tokens / MAX_REPLY_BYTES)
+        meter = Meter(self._count, request.max_tokens / MAX_REPLY_BYTES, budget=request.max_tokens)
 
         async def build(budget: int) -> api.GetContextResponse:
             items = await self._newest(session, budget, meter, without_payload, NO_LARGE_PAYLOAD)
             entries = [item.entry for item in items]
-            text = await off_loop_if(len(entries) > _HEAVY_ENTRIES, render, entries)
+            text = await off_loop_if(is_heavy(entries), render, entries)
             total = await off_loop_if(len(text) > PAGE_BYTES // 16, meter.total, text, entries)
             return api.GetContextResponse(text=text, token_count=total)
 
@@ -96,7 +96,8 @@ class ContextWindow:
     ) -> AsyncIterator[api.GetContextEntriesResponse]:
         session = SessionRef.of(request.session)
         check_budget(request.max_tokens)
-        meter, room = Meter(self._count), room_for(request.include_large_payloads)
+        meter = Meter(self._count, budget=request.max_tokens)
+        room = room_for(request.include_large_payloads)
         items = await _undisturbed(
             lambda: self._newest(
                 session, request.max_tokens, meter, _first_page_only(), ANY_PAYLOAD

@@ -6,10 +6,12 @@ from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.drafts import check_path, check_tags
 from recalld_server.requests import checks
 from recalld_server.requests.metadata import read_value
+from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.corpus import Condition
-from recalld_server.settings import MIB, Settings
+from recalld_server.settings import KIB, MIB, Settings
 
 _MAX_BYTES = 2 * MIB
+_HEAVY_BYTES = 16 * KIB
 _MAX_DEPTH = 8
 _MAX_ALTERNATIVES = 64
 _MAX_CONDITIONS = 64
@@ -22,13 +24,13 @@ _ORDERINGS = {
 }
 
 
-def read_filter(given: pb.MemoryFilter, settings: Settings) -> Condition:
+async def read_filter(given: pb.MemoryFilter, settings: Settings) -> Condition:
     condition = Condition()
     if size := given.ByteSize():
         check_limit("filter", size, _MAX_BYTES, "bytes")
         if given.any_of:
             _check_extent(given)
-        _add_filter(condition, "filter", given, settings)
+        await off_loop_if(size > _HEAVY_BYTES, _add_filter, condition, "filter", given, settings)
     return condition
 
 
@@ -38,10 +40,11 @@ def add_path_prefix(condition: Condition, labels: list[str]) -> None:
 
 def _check_extent(given: pb.MemoryFilter) -> None:
     level, depth, alternatives, conditions = [given], 0, 0, len(given.metadata)
-    while level := [inner for outer in level for inner in outer.any_of]:
-        depth, alternatives = depth + 1, alternatives + len(level)
+    while below := sum(len(outer.any_of) for outer in level):
+        depth, alternatives = depth + 1, alternatives + below
         check_limit("filter.any_of", depth, _MAX_DEPTH, "levels")
         check_limit("filter.any_of", alternatives, _MAX_ALTERNATIVES, "filters in all")
+        level = [inner for outer in level for inner in outer.any_of]
         conditions += sum(len(inner.metadata) for inner in level)
     check_limit("filter", conditions, _MAX_CONDITIONS_IN_ALL, "metadata conditions in all")
 

@@ -86,7 +86,7 @@ class MemoryReads:
 
     async def list(self, request: api.ListMemoriesRequest) -> api.ListMemoriesResponse:
         limit = effective_limit(request.limit, self._settings)
-        condition = read_filter(request.filter, self._settings)
+        condition = await read_filter(request.filter, self._settings)
         if not request.include_inactive:
             condition.add("t.active")
         scope = await self._resolve(request.scope)

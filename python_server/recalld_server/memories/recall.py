@@ -97,7 +97,7 @@ class Recall:
         check_range("offset", request.offset, 0, _MAX_OFFSET)
         selection = select_memories(
             request.scope,
-            read_filter(request.filter, self._settings),
+            await read_filter(request.filter, self._settings),
             include_org_wide=request.include_org_wide,
             all_stores=request.all_stores,
         )

@@ -1,6 +1,5 @@
 """Derives the terms of outdated memories again."""
 
-import asyncio
 from typing import Any
 
 from recalld.v1.memory_pb2 import Memory
@@ -17,6 +16,7 @@ from recalld_server.db.records import record_params, records_sql
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.memories.drafts import searchable_text
+from recalld_server.runtime.background import off_loop
 from recalld_server.search.text.analysis import analyze_document
 
 _PAGE = within_page(
@@ -41,7 +41,7 @@ async def rederive_memories(db: Database, scope: ScopeRef, after: int) -> int:
     """Does a page of those with keys above `after`. Returns its last key, or 0 if there is none."""
     if not (page := await db.rows(_PAGE, {**scope.params, "after": after})):
         return 0
-    rows = await asyncio.to_thread(record_params, (_derive(*item) for item in enumerate(page, 1)))
+    rows = await off_loop(record_params, (_derive(*item) for item in enumerate(page, 1)))
     params = {**scope.params, **rows, "keys": array(row[1] for row in page)}
     async with db.transaction() as transaction:
         if await lock_generation(transaction, scope.params, page[0][3]):

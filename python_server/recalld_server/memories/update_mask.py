@@ -3,7 +3,7 @@
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from recalld.v1 import memory_pb2 as pb
-from recalld_server.errors import invalid
+from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.drafts import SHORT_TERM_SECONDS
 
 SETTABLE = (
@@ -23,11 +23,13 @@ SETTABLE = (
     "pinned",
     "sources",
 )
+_MAX_PATHS = 1000
 
 
 def read_mask(mask: FieldMask) -> set[str]:
     if not mask.paths:
         raise invalid("update_mask", 'must name the fields to change, or be "*" for all of them')
+    check_limit("update_mask", len(mask.paths), _MAX_PATHS, "paths")
     for path in mask.paths:
         if path != "*" and path not in SETTABLE:
             raise invalid("update_mask", f"must name only these: {', '.join(SETTABLE)}", path)

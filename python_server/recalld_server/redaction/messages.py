@@ -1,6 +1,5 @@
 """Redacts the messages of one session, and what the session derived from them. Hold its lock."""
 
-import asyncio
 from collections.abc import Collection, Sequence
 
 from recalld.v1.common_pb2 import Entry
@@ -9,6 +8,7 @@ from recalld_server.db.pool import Executor, Transaction
 from recalld_server.db.records import record_params, records_sql
 from recalld_server.db.values import array
 from recalld_server.db.vectors import VECTOR_COLUMNS
+from recalld_server.runtime.background import off_loop
 from recalld_server.search.sources.large_rows import delete_copies
 from recalld_server.sessions.drafts import ENTRY_FIELDS, MessageReader
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_of
@@ -72,7 +72,7 @@ async def _write(
     messages: Sequence[Stored],
 ) -> int:
     """Returns the change in the session's active tokens."""
-    drafts = await asyncio.to_thread(lambda: [reader.redact(stored.entry) for stored in messages])
+    drafts = await off_loop(lambda: [reader.redact(stored.entry) for stored in messages])
     pairs = list(zip(messages, drafts, strict=True))
     rows = [
         {**draft.columns, "place": place, "key": stored.key}
@@ -100,7 +100,7 @@ async def _redact_popped(
             reply = PopMessageResponse.FromString(result)
             if (popped := reply.message).id in ids and not popped.redacted:
                 place = Entry(id=popped.id, session_id=popped.session_id, turn_id=popped.turn_id)
-                popped.CopyFrom((await asyncio.to_thread(reader.redact, popped)).entry)
+                popped.CopyFrom((await off_loop(reader.redact, popped)).entry)
                 popped.MergeFrom(place)
                 await transaction.rows(
                     f"UPDATE receipts SET result = %(result)s WHERE {_RECEIPT}",

@@ -11,6 +11,7 @@ from recalld_server.errors import CallError, shown
 
 Position = TypeVar("Position", int, str, list[str])
 _CHECKSUM_CHARS = 16
+_MAX_CHARS = 65_536
 _INTEGER = re.compile("-?[0-9]{1,18}")
 
 
@@ -29,7 +30,7 @@ def read_cursor(request: Any, start: Position) -> Position:
         return start
     checksum, payload = request.cursor[:_CHECKSUM_CHARS], request.cursor[_CHECKSUM_CHARS:]
     try:
-        if checksum == _checksum(request, payload):
+        if len(payload) <= _MAX_CHARS and checksum == _checksum(request, payload):
             position = json.loads(base64.urlsafe_b64decode(payload))
             if isinstance(position, type(start)) and _is_storable(position):
                 return position

@@ -2,10 +2,12 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any, NoReturn
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?P<open>[\[{])|(?P<close>[\]}])|(?P<bad>NaN|-?Infinity)')
+_STRING_OR_SEPARATOR = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])')
 _LEVELS_PER_PART = 100
 
 # The start, end and value of each part that has been parsed.
@@ -42,6 +44,14 @@ def parse_json(text: str) -> Any:
     except json.JSONDecodeError as error:
         problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
         raise ValueError(f"{problem} at position {error.pos}") from None
+
+
+def has_more_values(text: str, most: int) -> bool:
+    """Whether it has more than so many commas and opening brackets outside its strings."""
+    if len(text) <= most or sum(map(text.count, ",[{")) <= most:
+        return False
+    separators = (token for token in _STRING_OR_SEPARATOR.finditer(text) if token[1])
+    return any(islice(separators, most, None))
 
 
 def without_surrogates(text: str) -> str:

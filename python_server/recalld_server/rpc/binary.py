@@ -3,10 +3,17 @@
 from google.protobuf.message import DecodeError, Message
 
 from recalld_server.errors import invalid
+from recalld_server.requests.wire import MAX_ITEMS, check_items
+from recalld_server.runtime.background import off_loop
+
+# An item takes at least a byte, so a smaller request can't have too many.
+_UNCOUNTED_BYTES = MAX_ITEMS
 
 
 class Binary:
     async def decode(self, data: bytes, request_type: type[Message]) -> Message:
+        if len(data) > _UNCOUNTED_BYTES:
+            await off_loop(check_items, data, request_type.DESCRIPTOR)
         try:
             return request_type.FromString(data)
         except DecodeError:

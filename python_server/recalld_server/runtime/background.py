@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 from recalld_server.errors import CallError
 
@@ -16,6 +19,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _PAUSE_AFTER_FAILURE = 1.0
 _CANCEL_AGAIN_AFTER = 1.0
+_THREADS = 16
+# More would only take turns with the GIL. With two, short work can pass long work.
+_THREADS_OF_ONE_ORG = 2
+# The loop waits this long for each busy thread, after every system call that it makes.
+_SWITCH_SECONDS = 0.0005
+
+_threads = ThreadPoolExecutor(_THREADS, "heavy")
+_turns = WeakValueDictionary[str, asyncio.Semaphore]()
 
 # The org whose call or job the running task works for. It decides whose turn that work takes.
 current_org: ContextVar[str] = ContextVar("current_org", default="")
@@ -69,6 +80,24 @@ async def in_daemon_thread(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(outcome)
 
 
+def share_gil_often() -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+
+
+async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs heavy Python work in a thread, of which each org has only a few at a time.
+
+    A thread still needs the GIL, so the work must be made of short calls into C: see text_slices.
+    """
+    turns = _turns.setdefault(current_org.get(), asyncio.Semaphore(_THREADS_OF_ONE_ORG))
+    await turns.acquire()
+    run = partial(copy_context().run, work, *args, **kwargs)
+    running = asyncio.get_running_loop().run_in_executor(_threads, run)
+    # A thread can't be stopped, so a cancelled call has its turn until the work ends.
+    running.add_done_callback(lambda _: turns.release())
+    return await asyncio.shield(running)
+
+
 async def off_loop_if(heavy: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """A thread keeps heavy work from stalling other calls, but costs more than light work does."""
-    return await asyncio.to_thread(work, *args, **kwargs) if heavy else work(*args, **kwargs)
+    return await off_loop(work, *args, **kwargs) if heavy else work(*args, **kwargs)

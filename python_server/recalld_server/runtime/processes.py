@@ -19,6 +19,7 @@ from recalld_server.errors import StartupError
 from recalld_server.observability.logs import configure_logging
 from recalld_server.rpc.grpc_adapter.listening import check_listening
 from recalld_server.rpc.serving import serve
+from recalld_server.runtime.background import share_gil_often
 from recalld_server.runtime.startup import database_url
 from recalld_server.settings import Settings
 
@@ -69,6 +70,7 @@ async def _serve(
     async with open_app(settings, url) as app:
         # These objects live as long as the process, and scanning them would stall calls.
         gc.freeze()
+        share_gil_often()
         for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
         await serve(app, stop, on_serving, worker)

@@ -1,6 +1,5 @@
 """Runs a search: gets candidates from a source, ranks and reranks them, and fetches the rows."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from recalld_server.db.values import array
 from recalld_server.providers.embedders.base import EmbedderError
 from recalld_server.providers.embedders.calibration import Calibration, Scale
 from recalld_server.providers.embedders.service import Embeddings, embedder_unavailable
+from recalld_server.runtime.background import off_loop
 from recalld_server.search.corpus import Corpus, Head, Selection
 from recalld_server.search.index.cache import IndexCache
 from recalld_server.search.index.scope_index import Snapshot
@@ -184,7 +184,7 @@ class SearchEngine:
         async for batch in self.fetch(selection, ranking, ranking.hits[:count]):
             candidates += [hit for hit, _ in batch.hits]
             bodies = [row[0] for _, row in batch.hits]
-            texts += await asyncio.to_thread(passages, query.text, bodies, selection.corpus.text_of)
+            texts += await off_loop(passages, query.text, bodies, selection.corpus.text_of)
         reordered = await reranking.reorder(query, candidates, texts) if candidates else []
         ranking.rerank_failed = reordered is None
         hits = (reordered or candidates) + ranking.hits[count:]

@@ -9,11 +9,13 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.db.derived import DERIVED_VERSION
+from recalld_server.db.records import statement_slices
 from recalld_server.db.values import json_time
 from recalld_server.errors import check_limit, invalid
 from recalld_server.providers.embedders.base import Vectors
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.requests import checks
+from recalld_server.requests.json_text import has_more_values
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.search.text.analysis import analyze_document, hash_text, speaker_terms
 from recalld_server.search.text.traits import message_traits
@@ -32,6 +34,7 @@ from recalld_server.speech.speakers import name_of, role_of, text_of
 
 _NO_FACTS = PayloadFacts()
 _HEAVY_BYTES = 32 * 1024
+_MAX_CALLS_AND_RESULTS = 20_000
 _WARNING = "{field}.payload_json {problem}. It is stored, and any text in it is searchable"
 
 ENTRY_FIELDS = {
@@ -137,14 +140,24 @@ class MessageReader:
         check_limit(field, len(messages), self._settings.max_batch_items, "items")
         seconds, micros = divmod(time.time_ns() // 1000, 10**6)
         now = Timestamp(seconds=seconds, nanos=micros * 1000)
-        return await off_loop_if(
-            len(messages) > 20 or sum(message.ByteSize() for message in messages) > _HEAVY_BYTES,
-            lambda: [self.read(f"{field}[{i}]", m, now) for i, m in enumerate(messages)],
-        )
+        places, drafts = list(enumerate(messages)), []
+
+        def read_run(run: slice) -> list[MessageDraft]:
+            return [self.read(f"{field}[{place}]", given, now) for place, given in places[run]]
+
+        sizes = [message.ByteSize() for message in messages]
+        heavy = len(messages) > 20 or sum(sizes) > _HEAVY_BYTES
+        # In runs, so that the org's other work gets turns, and a cancelled call stops.
+        for run in statement_slices(sizes, int):
+            drafts += await off_loop_if(heavy, read_run, run)
+        return drafts
 
     def read(self, field: str, given: Entry, now: Timestamp) -> MessageDraft:
         self._check(field, given)
-        return self._draft(field, given, _read_facts(field, given), left_empty(given), now)
+        facts = _read_facts(field, given)
+        ties, unit = len(facts.calls) + len(facts.answers), "tool calls and results"
+        check_limit(f"{field}.payload_json", ties, _MAX_CALLS_AND_RESULTS, unit)
+        return self._draft(field, given, facts, left_empty(given), now)
 
     def read_exported(self, field: str, exported: Entry) -> MessageDraft:
         self._check(field, exported)
@@ -259,6 +272,11 @@ class MessageReader:
         check_limit(
             f"{field}.payload_json", payload_bytes, self._settings.max_payload_bytes, "bytes"
         )
+        # Each value becomes an object. No payload that release 0.1 took has more than this.
+        if has_more_values(
+            given.payload_json, most := max(MIB, self._settings.max_text_bytes) // 2
+        ):
+            check_limit(f"{field}.payload_json", most + 1, most, "JSON values")
         checks.check_not_negative(f"{field}.token_count", given.token_count)
         checks.check_timestamp(f"{field}.timestamp", given.timestamp)
         if not (given.role or given.payload_json):

@@ -17,7 +17,7 @@ from recalld_server.db.vectors import VECTOR_COLUMNS
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.requests.checks import check_identifier, check_not_negative
 from recalld_server.sessions import lifecycle
-from recalld_server.sessions.append import Appended, update_reaches_back
+from recalld_server.sessions.append import Appended
 from recalld_server.sessions.details import read_info, save_info
 from recalld_server.sessions.drafts import ENTRY_FIELDS
 from recalld_server.sessions.entries import IN_SCOPE
@@ -30,6 +30,7 @@ from recalld_server.sessions.session import (
     SessionRef,
     entry_id,
 )
+from recalld_server.sessions.ties import update_reaches_back
 from recalld_server.settings import Settings
 
 _TURNS_AT_ONCE = 2000

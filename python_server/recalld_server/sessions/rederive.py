@@ -1,6 +1,5 @@
 """Derives outdated entries again, in the order of their keys: a session's summaries come last."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -20,6 +19,7 @@ from recalld_server.providers.embedders.service import (
     Embeddings,
     embedder_mismatch,
 )
+from recalld_server.runtime.background import off_loop
 from recalld_server.sessions.backlog import embed_what_is_accepted
 from recalld_server.sessions.drafts import (
     ENTRY_FIELDS,
@@ -132,7 +132,7 @@ class EntryRederiver:
         if first.key & SUMMARY_BIT:
             changes = [await self._summary(session, row) for row in _independent(rows)]
         else:
-            changes = await asyncio.to_thread(list, map(self._message, rows))
+            changes = await off_loop(list, map(self._message, rows))
         await self._embed([change for change in changes if change.new_text])
         async with self.db.transaction() as transaction:
             if not await lock_generation(transaction, scope.params, first.generation):
@@ -164,7 +164,7 @@ class EntryRederiver:
         if rewritten:
             new.content, new.token_count = rewritten.content, rewritten.token_count
         derived = int(Derived.CONTENT) if rewritten else row.derived_fields
-        columns = await asyncio.to_thread(entry_columns, new)
+        columns = await off_loop(entry_columns, new)
         return _change(row, old, new, columns | {"derived_fields": derived})
 
     async def _embed(self, changes: Sequence[_Change]) -> None:

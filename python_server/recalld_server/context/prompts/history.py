@@ -93,9 +93,7 @@ class PromptHistory:
             messages += reversed(group)
             if _is_question(group[0]):
                 break
-            room -= sum(
-                min(s.entry.token_count, _SMALL_MESSAGE_TOKENS) + FRAME_TOKENS for s in group
-            )
+            room -= sum(map(least_cost, group))
             if room < 0:
                 messages += await self._question_before(group[0].key)
                 is_whole = False
@@ -211,6 +209,10 @@ class PromptHistory:
                 piece.omit(too_large)
             if piece.entry and (too_large or piece.is_too_large):
                 piece.entry.payload_omitted = True
+
+
+def least_cost(stored: Stored) -> int:
+    return min(stored.entry.token_count, _SMALL_MESSAGE_TOKENS) + FRAME_TOKENS
 
 
 def _is_question(stored: Stored) -> bool:

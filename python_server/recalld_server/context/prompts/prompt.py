@@ -12,7 +12,7 @@ from recalld_server.context.excerpts import Excerpter
 from recalld_server.context.markdown import HEAVY_BUDGET, PINNED_PARTS, to_markdown, too_small
 from recalld_server.context.prompts.formats import FORMATS
 from recalld_server.context.prompts.formats.base import dumps
-from recalld_server.context.prompts.history import PromptHistory
+from recalld_server.context.prompts.history import PromptHistory, least_cost
 from recalld_server.context.prompts.pieces import FRAME_TOKENS
 from recalld_server.context.prompts.squeeze import cost_of, newest_question, squeeze
 from recalld_server.context.prompts.steps import Step, StepWriter, make_call_ids_unique
@@ -20,6 +20,7 @@ from recalld_server.context.rendering import SEPARATOR, Meter
 from recalld_server.context.retrieval import Retrieval, Services
 from recalld_server.context.sections import Section, Shown, fold, room_left, share_out
 from recalld_server.context.window import MAX_REPLY_BYTES
+from recalld_server.memories.filters import read_filter
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.runtime.background import off_loop_if
 from recalld_server.sessions.entries import ANY_PAYLOAD
@@ -58,11 +59,13 @@ async def assemble_prompt(
     per_byte = _COPIES * request.max_tokens / text_bytes
     meter = Meter(count, per_byte, per_byte / _COPIES, budget=request.max_tokens, as_json=True)
     writer = StepWriter(FORMATS[request.format], meter)
-    retrieval = Retrieval(services, request, shares, meter)
+    memory_filter = await read_filter(request.filter, services.settings)
+    retrieval = Retrieval(services, request, memory_filter, shares, meter)
     is_compacting = services.is_compacting(session)
     head, summary_keys = await read_head(services.db, session) or (None, [])
     first, last = (head.base + 1, head.base + head.last_id) if head else (1, 0)
-    async with aclosing(message_groups(services.db, session, first, last, ANY_PAYLOAD)) as groups:
+    read = message_groups(services.db, session, first, last, ANY_PAYLOAD, least_cost, budget)
+    async with aclosing(read) as groups:
         history = None
         if head:
             is_compacting |= services.is_compacting(session)
@@ -111,7 +114,8 @@ class _Prompt:
             self._earlier = await history.before_newest(turn, int(share), min(int(share), spare))
         if next(s for s in self._earlier + self._newest if s.role != "system").role == "assistant":
             self._earlier[:0] = self._opening
-        make_call_ids_unique(self._earlier + self._newest)
+        steps = self._earlier + self._newest
+        await off_loop_if(self.budget > HEAVY_BUDGET, make_call_ids_unique, steps)
 
         room = self._room - self._recalled_frame
         shown, newest = self._shown, self._keys(_entries(self._newest))
@@ -122,8 +126,8 @@ class _Prompt:
             "related": retrieval.related,
         }
         await share_out(sections, self.shares, room)
-        retrieval.memories.widen(room_left(sections, room))
-        retrieval.related.widen(room_left(sections, room))
+        for section in (retrieval.memories, retrieval.related):
+            await off_loop_if(room > HEAVY_BUDGET, section.widen, room_left(sections, room))
 
     def reply(self) -> api.AssembleContextResponse:
         retrieval, form, steps = self.retrieval, self.writer.format, self._earlier + self._newest

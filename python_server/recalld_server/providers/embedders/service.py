@@ -119,9 +119,9 @@ def _stacked(outcomes: Sequence[Outcome]) -> Outcome:
 
 
 def _unit(vectors: Vectors) -> Vectors:
-    wide = vectors.astype(np.float64)
-    lengths = np.sqrt(np.einsum("ij,ij->i", wide, wide))[:, None]
-    return (wide / np.maximum(lengths, 1e-300)).astype(np.float32)  # type: ignore[no-any-return]
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))[:, None]
+    # Divided in 64 bits, without a copy of that width.
+    return np.divide(vectors, np.maximum(lengths, 1e-300), out=np.empty(vectors.shape, np.float32))
 
 
 def embedder_unavailable(error: EmbedderError) -> CallError:

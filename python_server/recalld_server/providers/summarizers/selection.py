@@ -35,9 +35,9 @@ class Selection:
         self._weighed = [_weigh(quote, names) for quote in quotes]
         self._bonuses = list(map(_bonus, quotes))
         self._costs = [count(quote.text) for quote in quotes]
-        # What most lines of a log repeat is boilerplate.
+        # What most lines of a log repeat is boilerplate. A term that is not listed is worth 1.
         spread = Counter(term for terms, _ in self._weighed for term in terms)
-        self._worth = {term: min(1.0, 4 / lines) for term, lines in spread.items()}
+        self._worth = {term: 4 / lines for term, lines in spread.items() if lines > 4}
         self._message_worth = {quote.message: 1.0 for quote in quotes}
         self._days = {""}
         self._texts: set[str] = set()
@@ -99,12 +99,12 @@ class Selection:
             self._texts.add(quote.text)
             self._message_worth[quote.message] *= _NEXT_QUOTE_WORTH.get(quote.role, 1.0)
             for term in self._weighed[index][0]:
-                self._worth[term] *= _REPEAT_WORTH
+                self._worth[term] = self._worth.get(term, 1.0) * _REPEAT_WORTH
         return True
 
     def _gain(self, index: int) -> float:
         terms, factor = self._weighed[index]
-        gain = factor * sum(weight * self._worth[term] for term, weight in terms.items())
+        gain = factor * sum(weight * self._worth.get(term, 1.0) for term, weight in terms.items())
         return gain * self._message_worth[self._quotes[index].message] + self._bonuses[index]
 
     def _ranked(self, index: int) -> tuple[float, int]:
