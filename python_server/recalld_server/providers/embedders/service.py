@@ -121,7 +121,9 @@ def _stacked(outcomes: Sequence[Outcome]) -> Outcome:
 def _unit(vectors: Vectors) -> Vectors:
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))[:, None]
     # Divided in 64 bits, without a copy of that width.
-    return np.divide(vectors, np.maximum(lengths, 1e-300), out=np.empty(vectors.shape, np.float32))
+    unit = np.empty(vectors.shape, np.float32)
+    np.divide(vectors, np.maximum(lengths, 1e-300), out=unit)
+    return unit
 
 
 def embedder_unavailable(error: EmbedderError) -> CallError:
