@@ -62,6 +62,17 @@ async def test_which_hosts_each_kind_of_server_answers_to(settings, served):
             assert response.is_success == (host in served)
 
 
+def test_the_console_is_served_with_a_strict_policy(web):
+    page = web.http.get("/")
+    assert (page.status_code, page.headers["content-type"]) == (200, "text/html; charset=utf-8")
+    policy = page.headers["content-security-policy"]
+    assert "default-src 'self';" in policy and "frame-ancestors 'none'" in policy
+    assert "unsafe" not in policy and page.headers["x-content-type-options"] == "nosniff"
+    unchanged = web.http.get("/console/index.html", headers={"if-none-match": page.headers["etag"]})
+    assert unchanged.status_code == 304
+    assert web.http.get("/console/%2e%2e/settings.py").status_code == 404
+
+
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [

@@ -21,7 +21,7 @@ from recalld_server.errors import shown
 from recalld_server.rpc.http_adapter.calls import ConnectApplication, read_limit
 from recalld_server.rpc.http_adapter.errors import refusal
 from recalld_server.rpc.http_adapter.json_lines import MEDIA_TYPES, serve_json_lines
-from recalld_server.rpc.http_adapter.mcp_route import McpRoute
+from recalld_server.rpc.http_adapter.lazy_mcp import LazyMcpRoute
 from recalld_server.rpc.http_adapter.openapi import document
 from recalld_server.rpc.http_adapter.origins import OriginCheck, allowed_origins
 from recalld_server.rpc.http_adapter.running import RunningCalls
@@ -94,7 +94,7 @@ def application(
     console = ConsoleFiles(directory=_CONSOLE, check_dir=False)
     uploads = Uploads(settings, calls.gate)
     rpcs = RpcRoute(settings, calls, uploads, methods)
-    mcp = McpRoute(settings, calls, uploads, methods)
+    mcp = LazyMcpRoute(settings, calls, uploads, methods)
 
     @cache
     def description() -> bytes:
