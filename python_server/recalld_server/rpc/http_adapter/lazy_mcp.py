@@ -40,7 +40,7 @@ class LazyMcpRoute:
         await self._wanted.wait()
         try:
             module = await asyncio.to_thread(import_module, f"{__package__}.mcp_route")
-            route = await asyncio.to_thread(module.McpRoute, *self._arguments)
+            route = await asyncio.to_thread(lambda: module.McpRoute(*self._arguments))
         except Exception as error:
             self._route.set_exception(error)
             return
