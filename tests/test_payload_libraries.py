@@ -215,6 +215,10 @@ def test_adk_events(by_alias):
     )
     assert read(event("forecaster", GEMINI_ANSWER)).name == "forecaster"
     assert read(event("forecaster", None)).content == ""
+    assert read(event("user", None)).role == "system"
+    for author in ("forecaster", ""):
+        stopped = read(event(author, types.Content(role="model")))
+        assert (stopped.role, stopped.content, stopped.problem) == ("assistant", "", "")
 
 
 def whole_responses():

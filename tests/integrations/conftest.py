@@ -2,6 +2,8 @@ import pytest
 
 import recalld
 
+pytest.register_assert_rewrite("tests.integrations.scenarios")
+
 
 @pytest.fixture
 def client(server, org):

@@ -1,5 +1,7 @@
-"""LangGraph's operations as calls on one scope."""
+"""LangGraph's operations as calls on the scopes of a store."""
 
+import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -18,21 +20,25 @@ from langgraph.store.base import (
 
 from recalld._integration import in_batches
 from recalld._models.admin import Limits
-from recalld._models.memories import Memory, NewMemory
+from recalld._models.memories import Memory, MemoryHit, NewMemory
 from recalld._models.values import RecallMode
-from recalld._operations import corrections, memories
+from recalld._operations import admin, corrections, memories
 from recalld._operations.tenant import PAGE_SIZE, Tenant
 from recalld._transport.calls import Call, Steps
 from recalld._wire.values import invalid
-from recalld.errors import NotFoundError
+from recalld.errors import NotFoundError, PermissionDeniedError
 from recalld.langgraph import _items as items
 from recalld.langgraph._filters import Filter
+from recalld.langgraph._owners import Owners
+
+_IdsByUser = dict[str, set[str]]
 
 
 @dataclass
 class Batch:
     tenant: Tenant
-    scope: dict[str, Any]
+    store_id: str
+    owners: Owners
     limits: Limits
     index_fields: Sequence[str]
     mode: RecallMode
@@ -40,13 +46,13 @@ class Batch:
     def run(self, ops: Sequence[Op]) -> Steps[list[Result]]:
         """As in LangGraph's own stores, reads come first and a key's last write wins."""
         writes = {items.memory_id(op.namespace, op.key): op for op in ops if isinstance(op, PutOp)}
-        puts = [
-            items.to_memory(op, self.index_fields, self.limits)
-            for op in writes.values()
-            if op.value is not None
-        ]
+        puts: dict[str, list[NewMemory]] = defaultdict(list)
+        for write in writes.values():
+            if write.value is not None:
+                memory = items.to_memory(write, self.index_fields, self.limits)
+                puts[self.owners.of(write.namespace)].append(memory)
         results: list[Result] = []
-        to_renew: set[str] = set()
+        to_renew: _IdsByUser = defaultdict(set)
         for op in ops:
             if isinstance(op, GetOp):
                 results.append((yield from self._get(op, to_renew)))
@@ -58,27 +64,31 @@ class Batch:
                 results.append(None)
             else:
                 raise invalid("ops", "must hold LangGraph's operations", [op])
-        for ids in in_batches(sorted(to_renew), len, self.limits):
-            yield memories.renew_memories(self.tenant, ids, **self.scope)
-        yield from self._put(puts)
+        for user, expiring in to_renew.items():
+            for ids in in_batches(sorted(expiring), len, self.limits):
+                yield memories.renew_memories(self.tenant, ids, **self._scope(user))
+        for user, new in puts.items():
+            yield from self._put(new, self._scope(user))
         # Deletions go last, so that a refused put loses nothing.
         for memory_id, write in writes.items():
             if write.value is None:
-                yield corrections.forget(self.tenant, memory_id, purge=True, **self.scope)
+                scope = self._scope(self.owners.of(write.namespace))
+                yield corrections.forget(self.tenant, memory_id, purge=True, **scope)
         return results
 
-    def _put(self, puts: Sequence[NewMemory]) -> Steps[None]:
+    def _put(self, puts: Sequence[NewMemory], scope: dict[str, Any]) -> Steps[None]:
         if len(puts) == 1:  # The server's quickest write.
             given = {field.name: getattr(puts[0], field.name) for field in fields(NewMemory)}
-            yield memories.remember(self.tenant, **given, **self.scope)
+            yield memories.remember(self.tenant, **given, **scope)
             return
         for batch in in_batches(puts, items.size, self.limits):
-            yield memories.batch_remember(self.tenant, batch, **self.scope)
+            yield memories.batch_remember(self.tenant, batch, **scope)
 
-    def _get(self, op: GetOp, to_renew: set[str]) -> Steps[Item | None]:
+    def _get(self, op: GetOp, to_renew: _IdsByUser) -> Steps[Item | None]:
         memory_id = items.memory_id(op.namespace, op.key)
+        user = self.owners.of(op.namespace)
         try:
-            memory: Memory = yield memories.get_memory(self.tenant, memory_id, **self.scope)
+            memory: Memory = yield memories.get_memory(self.tenant, memory_id, **self._scope(user))
         except NotFoundError as error:
             if error.reason != "ERROR_REASON_MEMORY_NOT_FOUND":
                 raise
@@ -86,23 +96,51 @@ class Batch:
         if not memory.active:
             return None
         if op.refresh_ttl and memory.ttl:
-            to_renew.add(memory.id)
+            to_renew[user].add(memory.id)
         return Item(**items.item_fields(memory))
 
-    def _search(self, op: SearchOp, to_renew: set[str]) -> Steps[list[SearchItem]]:
+    def _search(self, op: SearchOp, to_renew: _IdsByUser) -> Steps[list[SearchItem]]:
         _check_page(op)
         wanted = Filter(op.filter)
+        query = items.well_formed(op.query or "").strip()[: self.limits.max_query_chars]
+        users = yield from self._users_under(op.namespace_prefix)
+        by_cosine = self.mode == "semantic" or (self.mode == "hybrid" and len(users) > 1)
+
+        def score(hit: MemoryHit) -> float | None:
+            # A hybrid score orders the hits of one scope only.
+            return (hit.relevance if by_cosine else hit.score) if query else None
+
+        if len(users) == 1:
+            page = [(users[0], hit) for hit in (yield from self._hits(op, users[0], wanted, query))]
+        else:
+            top = op._replace(offset=0, limit=op.offset + op.limit)
+            # By id, since the default scope may be a user's too.
+            found: dict[str, tuple[str, MemoryHit]] = {}
+            for user in users:
+                for hit in (yield from self._hits(top, user, wanted, query)):
+                    found.setdefault(hit.memory.id, (user, hit))
+            page = sorted(
+                found.values(),
+                key=lambda own: (score(own[1]) or 0, own[1].memory.updated_at),
+                reverse=True,
+            )[op.offset : top.limit]
+        for user, hit in page:
+            if op.refresh_ttl and hit.memory.ttl:
+                to_renew[user].add(hit.memory.id)
+        return [SearchItem(**items.item_fields(hit.memory), score=score(hit)) for _, hit in page]
+
+    def _hits(self, op: SearchOp, user: str, wanted: Filter, query: str) -> Steps[list[MemoryHit]]:
         path = items.to_path(op.namespace_prefix)
         where, any_of, exact = wanted.where, wanted.any_of, wanted.exact
-        if (where or any_of) and (yield self._recall(path_prefix=path, tags=[items.WIDE], limit=1)):
+        wide = {"path_prefix": path, "tags": [items.WIDE], "limit": 1}
+        if (where or any_of) and (yield self._recall(user, **wide)):
             where, any_of, exact = [], [], False
-        query = items.well_formed(op.query or "").strip()[: self.limits.max_query_chars]
         offset, to_skip = (op.offset, 0) if exact else (0, op.offset)
         # By id, since a write between two pages can show an item on both.
-        found: dict[str, SearchItem] = {}
-        expiring = set()
+        found: dict[str, MemoryHit] = {}
         while (missing := to_skip + op.limit - len(found)) > 0:
             hits = yield self._recall(
+                user,
                 query=query,
                 path_prefix=path,
                 tags=[items.INDEXED] if query else (),
@@ -114,19 +152,12 @@ class Batch:
                 ),
             )
             for hit in hits:
-                score = hit.relevance if self.mode == "semantic" else hit.score
-                item = SearchItem(**items.item_fields(hit.memory), score=score if query else None)
-                if exact or wanted.accepts(item.value):
-                    found[hit.memory.id] = item
-                    if hit.memory.ttl:
-                        expiring.add(hit.memory.id)
+                if exact or wanted.accepts(items.item_fields(hit.memory)["value"]):
+                    found[hit.memory.id] = hit
             offset += len(hits)
             if not hits or offset >= hits.total:
                 break
-        page = list(found)[to_skip : to_skip + op.limit]
-        if op.refresh_ttl:
-            to_renew.update(expiring.intersection(page))
-        return [found[memory_id] for memory_id in page]
+        return list(found.values())[to_skip : to_skip + op.limit]
 
     def _list_namespaces(self, op: ListNamespacesOp) -> Steps[list[tuple[str, ...]]]:
         _check_page(op)
@@ -134,21 +165,57 @@ class Batch:
             raise invalid("max_depth", "must be at least 1", op.max_depth)
         conditions = op.match_conditions or ()
         prefix = max(map(_literal_prefix, conditions), key=len, default=())
-        paths = yield memories.list_paths(
-            self.tenant, items.to_path(prefix), page_size=self.limits.max_limit, **self.scope
-        )
-        found = set()
-        for path in paths:
-            if (namespace := items.from_path(path)) is None:
-                if not (hits := (yield self._recall(path_prefix=path, limit=1))):
-                    continue
-                namespace = tuple(items.item_fields(hits[0].memory)["namespace"][: len(path) - 1])
-            if all(_matches(condition, namespace) for condition in conditions):
-                found.add(namespace[: op.max_depth])
+        starts = [tuple(own.path) for own in conditions if own.match_type == "prefix"]
+        found: set[tuple[str, ...]] = set()
+        for user in (
+            yield from self._users_under(max(starts, key=len, default=()), wildcards=True)
+        ):
+            found.update(
+                namespace[: op.max_depth]
+                for namespace in (yield from self._namespaces(user, prefix))
+                if all(_matches(condition, namespace) for condition in conditions)
+            )
         return sorted(found, key=".".join)[op.offset : op.offset + op.limit]
 
-    def _recall(self, **request: Any) -> Call[Any]:
-        return memories.recall(self.tenant, mode=self.mode, **request, **self.scope)
+    def _namespaces(self, user: str, prefix: tuple[str, ...]) -> Steps[list[tuple[str, ...]]]:
+        paths = yield memories.list_paths(
+            self.tenant, items.to_path(prefix), page_size=self.limits.max_limit, **self._scope(user)
+        )
+        found = []
+        for path in paths:
+            if (namespace := items.from_path(path)) is None:
+                if not (hits := (yield self._recall(user, path_prefix=path, limit=1))):
+                    continue
+                namespace = tuple(items.item_fields(hits[0].memory)["namespace"][: len(path) - 1])
+            found.append(namespace)
+        return found
+
+    def _users_under(self, prefix: tuple[str, ...], wildcards: bool = False) -> Steps[list[str]]:
+        if (users := self.owners.under(prefix, wildcards=wildcards)) is not None:
+            return users
+        try:
+            listed = yield admin.list_users(self.tenant, page_size=self.limits.max_limit)
+        except PermissionDeniedError as error:
+            if (yield from self._key_is_bound()):
+                return [self.owners.default]
+            error.add_note("To read across users' namespaces, the key must have the role admin.")
+            raise
+        users = [user.user_id for user in listed if user.memory_count]
+        return list(dict.fromkeys([*users, self.owners.default]))
+
+    def _key_is_bound(self) -> Steps[bool]:
+        """No call describes the caller's key, but only a bound one is refused an unknown user."""
+        try:
+            yield self._recall(str(uuid.uuid4()), limit=1)
+        except PermissionDeniedError:
+            return True
+        return False
+
+    def _recall(self, user: str, **request: Any) -> Call[Any]:
+        return memories.recall(self.tenant, mode=self.mode, **request, **self._scope(user))
+
+    def _scope(self, user: str) -> dict[str, Any]:
+        return {"user_id": user, "store_id": self.store_id}
 
 
 def _check_page(op: SearchOp | ListNamespacesOp) -> None:

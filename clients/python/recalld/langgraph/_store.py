@@ -1,4 +1,4 @@
-"""The store, and the scope that it works in."""
+"""The store, and the recalld store that it works in."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -16,6 +16,7 @@ from recalld._transport.calls import Steps
 from recalld._wire.memories import MODES
 from recalld.errors import AlreadyExistsError, NotFoundError
 from recalld.langgraph._batch import Batch
+from recalld.langgraph._owners import Owners
 
 _OWN_STORE = "langgraph"
 _OWN_STORE_CAP = 1_000_000_000
@@ -34,16 +35,20 @@ class RecalldStore(BaseStore):
         client: Client | AsyncClient,
         *,
         user_id: str = "",
+        user_namespaces: Sequence[Sequence[str]] = (),
         store_id: str | None = None,
         index_fields: Sequence[str] = ("$",),
         mode: RecallMode = "hybrid",
         ttl: TTLConfig | None = None,
     ) -> None:
-        """Names the scope that holds every item. Nothing is sent until the first operation.
+        """Says where the items are kept. Nothing is sent until the first operation.
 
         Args:
             client: Either client. It stays yours to close.
-            user_id: Empty: the key's user, or else the org-wide namespace.
+            user_id: Owns the items that `user_namespaces` gives to nobody. Empty: the key's user,
+                or else the org-wide namespace.
+            user_namespaces: Patterns such as `("memories", "{user_id}")`, in which "*" is any
+                label. The first that an item's namespace starts with names the user who owns it.
             store_id: None: the org's store named "langgraph", made on first use with room for a
                 billion items. Empty: the org's default store.
             index_fields: LangGraph's paths to the text that a query searches, where a `put` names
@@ -54,7 +59,7 @@ class RecalldStore(BaseStore):
         MODES.number("mode", mode)
         self.ttl_config = ttl
         self._bridge = Bridge(client)
-        self._user_id = user_id
+        self._owners = Owners(user_namespaces, user_id)
         self._store_id = store_id
         self._index_fields = index_fields
         self._mode = mode
@@ -81,8 +86,9 @@ class RecalldStore(BaseStore):
         tenant = self._bridge.tenant
         info = yield admin.get_server_info(tenant)
         store_id = (yield from self._own_store()).id if self._store_id is None else self._store_id
-        scope = {"user_id": self._user_id, "store_id": store_id}
-        self._batch = Batch(tenant, scope, info.limits, self._index_fields, self._mode)
+        self._batch = Batch(
+            tenant, store_id, self._owners, info.limits, self._index_fields, self._mode
+        )
         return (yield from self._batch.run(ops))
 
     def _own_store(self) -> Steps[Store]:

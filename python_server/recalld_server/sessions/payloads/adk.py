@@ -4,11 +4,15 @@ from recalld_server.sessions.payloads import gemini
 from recalld_server.sessions.payloads.facts import Reading
 from recalld_server.sessions.payloads.rendering import JsonObject, object_at, render_value, text_at
 
+_EVENT_FIELDS = frozenset({"actions", "invocation_id", "invocationId"})
+
 
 def read_event(event: JsonObject, reading: Reading) -> str | None:
     author, content = text_at(event, "author"), object_at(event, "content")
-    is_event = author and any(key in event for key in ("actions", "invocation_id", "invocationId"))
-    if not (isinstance(content.get("parts"), list) or (is_event and not event.get("content"))):
+    is_event = "author" in event and not _EVENT_FIELDS.isdisjoint(event)
+    # Gemini answers with a content that has only a role when it stops before its first word.
+    is_blank = not event.get("content") or (content and content.keys() <= {"role", "parts"})
+    if not (isinstance(content.get("parts"), list) or (is_event and is_blank)):
         return None
     role = "user" if author == "user" else "model"
     reading.name = "" if author == "user" else author
@@ -23,4 +27,5 @@ def read_event(event: JsonObject, reading: Reading) -> str | None:
         # A workflow step's value, or why the model gave no answer.
         error = text_at(event, "error_message", "errorMessage")
         reading.hosted_result("", error or render_value(event.get("output")))
-    return role
+    # ADK records a change of state, a rewind or a compaction as the user's event without content.
+    return "system" if role == "user" and reading.is_empty and not content else role

@@ -1,34 +1,28 @@
-"""A session for the OpenAI Agents SDK. Needs the extra `openai-agents`."""
+"""The session: an agent's items as the messages of a recalld session."""
 
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Awaitable, Callable
+from typing import Any, Unpack, cast
 
-try:
-    from agents import TResponseInputItem
-    from agents.memory import (
-        SessionABC,
-        SessionSettings,
-        await_session_mutation,
-        coerce_session_settings,
-        resolve_session_limit,
-    )
-except ModuleNotFoundError as error:
-    error.add_note("recalld.openai_agents needs the extra 'openai-agents' of its package.")
-    raise
+from agents import TResponseInputItem
+from agents.memory import (
+    SessionABC,
+    SessionSettings,
+    await_session_mutation,
+    coerce_session_settings,
+    resolve_session_limit,
+)
+from agents.run import CallModelData, ModelInputData
 
 from recalld._async_client import AsyncClient
 from recalld._client import Client
-from recalld._integration import Bridge, check_size, in_batches
-from recalld._models.sessions import Entry, Message, Turn
-from recalld._operations import admin, sessions
-from recalld._transport.calls import Call, Steps
+from recalld._context import ContextOptions, StoredSession, check_budget
+from recalld._integration import Bridge
+from recalld._models.sessions import Entry, Message
+from recalld._operations import sessions
 from recalld._wire.provider_messages import message_text
 from recalld._wire.values import invalid, several
-from recalld.errors import AbortedError, InvalidArgumentError, ResourceExhaustedError
+from recalld.openai_agents._model_input import budgeted_input
 
-__all__ = ["RecalldSession"]
-
-_READ_ATTEMPTS = 5
 _MOST_TURNS = 2**31 - 1
 
 
@@ -60,64 +54,54 @@ class RecalldSession(SessionABC):
         self.session_id = session_id
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
         self._bridge = Bridge(client)
-        self._tenant = self._bridge.tenant
-        self._owner: dict[str, Any] = {"user_id": user_id, "app_name": app_name}
+        self._stored = StoredSession(self._bridge.tenant, session_id, user_id, app_name)
+
+    def input_filter(
+        self, *, max_tokens: int, **options: Unpack[ContextOptions]
+    ) -> Callable[[CallModelData[Any]], Awaitable[ModelInputData]]:
+        """A `call_model_input_filter` for the `RunConfig` of a run on this session.
+
+        Each model call then gets the history that fits, and what is relevant to the newest input
+        from memories and other sessions. It changes nothing that is stored.
+
+        Args:
+            max_tokens: The budget for the instructions and the input of one model call.
+            options: Arguments of `assemble_context`, such as `store_id` and `time_zone`.
+        """
+        check_budget(max_tokens, options)
+
+        async def budgeted(data: CallModelData[Any]) -> ModelInputData:
+            steps = budgeted_input(self._stored, data.model_data, max_tokens, options)
+            return await self._bridge.run_async(steps)
+
+        return budgeted
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The newest `limit` items, oldest first, compacted ones included. Negative: all."""
         limit = resolve_session_limit(limit, self.session_settings)
         if limit is not None and not 0 <= limit <= _MOST_TURNS:
             limit = None
-        turns = await self._bridge.run_async(self._read(limit))
-        entries = [entry for turn in turns for entry in turn.messages]
+        # No turn is empty, so the last n turns hold the last n items.
+        entries = await self._bridge.run_async(self._stored.read(limit))
         return [_item(entry) for entry in (entries[-limit:] if limit else entries)]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Appends the items: atomically, unless they are too many for one request."""
         messages = [_message(item) for item in several("items", items) or ()]
         if messages:
-            await await_session_mutation(self._bridge.run_async(self._append(messages)))
+            steps = self._stored.append(messages, "items")
+            await await_session_mutation(self._bridge.run_async(steps))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Removes and returns the newest item. None if there is none."""
-        call = sessions.pop_message(self._tenant, self.session_id, **self._owner)
+        call = sessions.pop_message(self._stored.tenant, **self._stored.names)
         entry = await await_session_mutation(self._bridge.run_async(call))
         return _item(entry) if entry else None
 
     async def clear_session(self) -> None:
         """Deletes the session's items and summaries."""
-        call = sessions.clear_session(self._tenant, self.session_id, **self._owner)
+        call = sessions.clear_session(self._stored.tenant, **self._stored.names)
         await await_session_mutation(self._bridge.run_async(call))
-
-    def _read(self, limit: int | None, attempts: int = _READ_ATTEMPTS) -> Steps[list[Turn]]:
-        try:
-            # No turn is empty, so the last n turns hold the last n items.
-            turns: list[Turn] = yield sessions.hydrate(
-                self._tenant, self.session_id, max_turns=limit, **self._owner
-            )
-        except AbortedError:  # Another writer popped or cleared meanwhile.
-            if attempts == 1:
-                raise
-            turns = yield from self._read(limit, attempts - 1)
-        return turns
-
-    def _append(self, messages: Sequence[Message]) -> Steps[None]:
-        try:
-            yield self._ingest(messages)
-        except (InvalidArgumentError, ResourceExhaustedError):
-            limits = (yield admin.get_server_info(self._tenant)).limits
-            # A server from before `max_payload_bytes` reports it as 0.
-            limit = limits.max_payload_bytes or limits.max_text_bytes
-            for place, message in enumerate(messages):
-                check_size(f"items[{place}]", message.payload_json, limit, "--max-payload-bytes")
-            batches = in_batches(messages, lambda m: len(m.payload_json.encode()), limits)
-            if len(batches) == 1:
-                raise
-            for batch in batches:
-                yield self._ingest(batch)
-
-    def _ingest(self, messages: Sequence[Message]) -> Call[Any]:
-        return sessions.ingest(self._tenant, self.session_id, messages, **self._owner)
 
 
 def _message(item: TResponseInputItem) -> Message:

@@ -1,0 +1,137 @@
+"""What the adapters that give a model a budgeted context share."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict
+
+from recalld._integration import check_size, in_batches
+from recalld._models.memories import MemoryFilter
+from recalld._models.sessions import AssembledContext, ContextFormat, Entry, Message, Turn
+from recalld._operations import admin, context, sessions
+from recalld._operations.tenant import Tenant
+from recalld._transport.calls import Call, Steps
+from recalld._wire.values import invalid
+from recalld.errors import AbortedError, InvalidArgumentError, ResourceExhaustedError
+
+Json: TypeAlias = dict[str, Any]
+
+#: How much of a question is sent as the query.
+QUERY_CHARS = 500
+_READ_ATTEMPTS = 5
+_RECALLED = re.compile(r"<recalled_context>\n.*?\n</recalled_context>", re.DOTALL)
+
+
+class ContextOptions(TypedDict, total=False):
+    """The arguments of `assemble_context` that an adapter passes on."""
+
+    store_id: str
+    all_stores: bool
+    include_org_wide: bool
+    exclude_other_sessions: bool
+    memories_share: float
+    related_share: float
+    history_share: float
+    min_relevance: float
+    filter: MemoryFilter
+    time_zone: str
+
+
+def check_budget(max_tokens: int, options: ContextOptions) -> None:
+    """Refuses a mistake when the adapter is made, and not at the first model call."""
+    if not isinstance(max_tokens, int) or max_tokens < 1:
+        raise invalid("max_tokens", "must be a positive integer", max_tokens)
+    if unknown := sorted(options.keys() - ContextOptions.__optional_keys__):
+        known = ", ".join(sorted(ContextOptions.__optional_keys__))
+        raise TypeError(f"unknown option {unknown[0]!r}: the options of a context are {known}")
+
+
+@dataclass(frozen=True)
+class StoredSession:
+    """The calls that adapters make on one session."""
+
+    tenant: Tenant
+    session_id: str
+    user_id: str
+    app_name: str
+
+    @property
+    def names(self) -> Json:
+        return {"session_id": self.session_id, "user_id": self.user_id, "app_name": self.app_name}
+
+    def read(
+        self, max_turns: int | None = None, attempts: int = _READ_ATTEMPTS
+    ) -> Steps[list[Entry]]:
+        try:
+            turns: list[Turn] = yield sessions.hydrate(
+                self.tenant, max_turns=max_turns, **self.names
+            )
+        except AbortedError:  # Another writer popped or cleared during the read.
+            if attempts == 1:
+                raise
+            return (yield from self.read(max_turns, attempts - 1))
+        return [entry for turn in turns for entry in turn.messages]
+
+    def append(self, messages: Sequence[Message], field: str = "messages") -> Steps[None]:
+        """Atomically, unless the messages are too many for one request."""
+        if not messages:
+            return
+        try:
+            yield sessions.ingest(self.tenant, messages=messages, **self.names)
+        except (InvalidArgumentError, ResourceExhaustedError):
+            limits = (yield admin.get_server_info(self.tenant)).limits
+            # A server from before `max_payload_bytes` reports it as 0.
+            limit = limits.max_payload_bytes or limits.max_text_bytes
+            for place, message in enumerate(messages):
+                check_size(f"{field}[{place}]", message.payload_json, limit, "--max-payload-bytes")
+            batches = in_batches(messages, lambda m: len(m.payload_json.encode()), limits)
+            if len(batches) == 1:
+                raise
+            for batch in batches:
+                yield sessions.ingest(self.tenant, messages=batch, **self.names)
+
+    def assemble(
+        self,
+        format: ContextFormat | None,
+        max_tokens: int,
+        options: ContextOptions,
+        *,
+        instructions: str = "",
+        query: str = "",
+    ) -> Call[AssembledContext]:
+        return context.assemble_context(
+            self.tenant,
+            query=query[:QUERY_CHARS].encode(errors="replace").decode(),
+            max_tokens=max_tokens,
+            format=format,
+            instructions=instructions,
+            **self.names,
+            **options,
+        )
+
+
+def payload_of(entry: Entry) -> Json:
+    """Empty for a message whose payload is missing or is no object."""
+    payload = entry.payload
+    return payload if isinstance(payload, dict) else {}
+
+
+def after_last(items: Sequence[Any], matches: Callable[[Any], bool]) -> int:
+    """The place after the last item that matches, or 0."""
+    return next((place for place in range(len(items), 0, -1) if matches(items[place - 1])), 0)
+
+
+def recalled_part(text: str) -> str:
+    """The recalled part with which a prompt's newest question starts, or nothing."""
+    return found[0] if (found := _RECALLED.match(text)) else ""
+
+
+def pinned_part(system: str, instructions: str) -> str:
+    """What a prompt's system text holds after the caller's instructions."""
+    return system.removeprefix(instructions if instructions.strip() else "").lstrip("\n")
+
+
+def text_of(message: Json) -> str:
+    """Of a Chat message or a Responses item."""
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)

@@ -1,0 +1,102 @@
+"""Fits ADK's contents to a budget. They can be longer than the events that they are made from."""
+
+import json
+from bisect import bisect_left
+
+from google.genai import types
+
+from recalld._estimates import message_tokens, newest_that_fit
+from recalld._wire.values import invalid
+
+# Whole steps are left out before a text is cut below the first size. The second is the least.
+_USEFUL_CHARS, _LEAST_CHARS = 400, 80
+_GAP = " […] "
+
+
+def fit(
+    contents: list[types.Content],
+    starts: list[int],
+    *,
+    summary: str,
+    recalled: str,
+    instructions: str,
+    max_tokens: int,
+) -> list[types.Content]:
+    """Leaves out the oldest turns, and then shortens the newest. `starts` are the turns' places."""
+    room = max_tokens - message_tokens([instructions])
+    if not (contents or recalled):
+        return contents
+    question = starts[-1] if starts else 0
+    notes = message_tokens([summary, recalled])
+    costs = [_cost([content]) for content in contents]
+    first = newest_that_fit(costs, sorted({0, *starts}), room - notes)
+    turn = contents[question:] if first == question else []
+    if turn and _cost(turn) > room - notes:
+        if not (cut := _shortened(turn, room - notes)):
+            summary = recalled = ""
+            if not (cut := _shortened(turn, room)):
+                needed = "the instructions, the newest question and the newest step"
+                raise invalid("max_tokens", f"is too small for {needed}", max_tokens)
+        contents = contents[:question] + cut
+    return [
+        *([_user(summary)] if summary else []),
+        *contents[first:question],
+        *_with_recalled(contents[question:], recalled),
+    ]
+
+
+def _with_recalled(turn: list[types.Content], recalled: str) -> list[types.Content]:
+    if not recalled:
+        return turn
+    if not turn or turn[0].role == "model":
+        return [_user(recalled), *turn]
+    parts = [types.Part(text=recalled), *(turn[0].parts or ())]
+    return [turn[0].model_copy(update={"parts": parts}), *turn[1:]]
+
+
+def _shortened(turn: list[types.Content], room: int) -> list[types.Content] | None:
+    """Keeps the question and the newest step. None if even those don't fit."""
+    # A step starts at any content but the results of the calls before it.
+    steps = [place for place, own in enumerate(turn) if place and not _has_results(own)]
+    for start in steps:
+        if _cost(_cut(remaining := turn[:1] + turn[start:], _USEFUL_CHARS)) <= room:
+            break
+    remaining = remaining if steps else turn
+    sizes = range(_LEAST_CHARS, room * 8)
+    too_long = bisect_left(sizes, True, key=lambda size: _cost(_cut(remaining, size)) > room)
+    return _cut(remaining, sizes[too_long - 1]) if too_long else None
+
+
+def _has_results(content: types.Content) -> bool:
+    return any(part.function_response for part in content.parts or ())
+
+
+def _cut(contents: list[types.Content], chars: int) -> list[types.Content]:
+    return [
+        own.model_copy(update={"parts": [_cut_part(part, chars) for part in own.parts or ()]})
+        for own in contents
+    ]
+
+
+def _cut_part(part: types.Part, chars: int) -> types.Part:
+    """A provider checks that reasoning and signed parts come back unchanged."""
+    if part.text and not (part.thought or part.thought_signature):
+        return part.model_copy(update={"text": _ends(part.text, chars)})
+    if result := part.function_response:
+        text = json.dumps(result.response, ensure_ascii=False, default=str)
+        if len(text) > chars:
+            result = result.model_copy(update={"response": {"truncated": _ends(text, chars)}})
+            return part.model_copy(update={"function_response": result})
+    return part
+
+
+def _ends(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: chars // 2] + _GAP + text[-(chars // 2) :]
+
+
+def _cost(contents: list[types.Content]) -> int:
+    return message_tokens([content.model_dump(exclude_none=True) for content in contents])
+
+
+def _user(text: str) -> types.Content:
+    return types.Content(role="user", parts=[types.Part(text=text)])

@@ -1,0 +1,61 @@
+"""Stores each of an agent's messages once, whether or not a checkpointer holds them too."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
+
+from recalld._context import StoredSession, after_last, payload_of
+from recalld._models.sessions import Entry, Message
+from recalld._transport.calls import Steps
+from recalld._wire.provider_messages import message_text
+
+
+def store_new(
+    session: StoredSession, messages: Sequence[AnyMessage], *, for_model: bool = False
+) -> Steps[None]:
+    """Appends the messages that follow the last one that the session holds."""
+    spoken = [own for own in messages if not isinstance(own, SystemMessage)]
+    stored = yield from session.read(max_turns=2)
+    if not (start := _count_stored(spoken, stored)) and stored and _has_history(spoken):
+        # The thread went back to an earlier checkpoint, or its newest turns were redacted.
+        stored = yield from session.read()
+        start = _count_stored(spoken, stored) or _count_redacted(spoken, stored)
+    if for_model and stored and start == len(spoken) > 0 and not _is(stored[-1], spoken[-1]):
+        # An earlier turn is being answered again, and the model must get it as the newest.
+        start = max(after_last(spoken, lambda own: isinstance(own, HumanMessage)) - 1, 0)
+    yield from session.append([_to_message(own) for own in spoken[start:]])
+
+
+def _count_stored(messages: Sequence[AnyMessage], stored: list[Entry]) -> int:
+    ids = {payload_of(entry).get("id") for entry in stored} - {None}
+    if count := after_last(messages, lambda own: own.id in ids):
+        last_id = messages[count - 1].id
+        later = stored[after_last(stored, lambda own: payload_of(own).get("id") == last_id) :]
+        return count + _count_redacted(messages[count:], later)
+    # A caller who sends the whole chat at each run gets new ids each time.
+    answers = {entry.content for entry in stored if entry.role == "assistant"} - {""}
+    return after_last(messages, lambda own: isinstance(own, AIMessage) and own.text in answers)
+
+
+def _count_redacted(messages: Sequence[AnyMessage], stored: list[Entry]) -> int:
+    """Redaction removes a message's id, so only its place says that it must not be stored again."""
+    pairs = zip(messages, stored, strict=False)
+    return len(list(takewhile(lambda pair: pair[1].redacted and _is(pair[1], pair[0]), pairs)))
+
+
+def _has_history(messages: Sequence[AnyMessage]) -> bool:
+    return any(isinstance(own, AIMessage) for own in messages)
+
+
+def _is(entry: Entry, message: AnyMessage) -> bool:
+    if entry.redacted:
+        return (entry.role == "user") == isinstance(message, HumanMessage)
+    return payload_of(entry).get("id") == message.id
+
+
+def _to_message(message: AnyMessage) -> Message:
+    # An artifact is for the application and not for the model, and can be any object.
+    if isinstance(message, ToolMessage):
+        message = message.model_copy(update={"artifact": None})
+    return Message(payload_json=message_text(message))

@@ -1,0 +1,156 @@
+"""The capability, and how it stores each message once."""
+
+import asyncio
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Self, Unpack
+
+from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
+from pydantic_ai.messages import (
+    BaseToolReturnPart,
+    ModelMessage,
+    ModelResponse,
+    SystemPromptPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestContext
+
+from recalld._async_client import AsyncClient
+from recalld._chat_prompt import ChatPrompt
+from recalld._client import Client
+from recalld._context import ContextOptions, StoredSession, after_last, check_budget
+from recalld._integration import Bridge
+from recalld._models.sessions import Message
+from recalld._transport.calls import Steps
+from recalld._wire.provider_messages import message_text
+from recalld.pydantic_ai._messages import from_entries, from_prompt
+
+
+class RecalldCapability(AbstractCapability[Any]):
+    """Stores an agent's messages, and gives each model call a context within a budget.
+
+    Pass it as `Agent(capabilities=[...])`. The session is the run's `conversation_id`, and the
+    user is its `user_id`. A run needs no `message_history`.
+    """
+
+    def __init__(
+        self,
+        client: Client | AsyncClient,
+        *,
+        max_tokens: int,
+        user_id: str = "",
+        app_name: str = "",
+        **options: Unpack[ContextOptions],
+    ) -> None:
+        """Nothing is sent until the first run.
+
+        Args:
+            client: Either client. It stays yours to close.
+            max_tokens: The budget for the instructions and the messages of one model call.
+            user_id: For a run that names no user. Empty: the key's user, or else no user.
+            app_name: Empty: the client's.
+            options: Arguments of `assemble_context`, such as `store_id` and `time_zone`.
+        """
+        check_budget(max_tokens, options)
+        self._bridge = Bridge(client)
+        self._max_tokens = max_tokens
+        self._user_id = user_id
+        self._app_name = app_name
+        self._options = options
+        # These two belong to one run: its list of messages, and those of them that are stored.
+        self._messages: Sequence[ModelMessage] = ()
+        self._stored: list[ModelMessage] | None = None
+
+    async def get_messages(self, conversation_id: str, *, user_id: str = "") -> list[ModelMessage]:
+        """The whole stored conversation, as `message_history` takes it."""
+        steps = self._session(conversation_id, user_id).read()
+        return from_entries(await self._bridge.run_async(steps))
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """An agent's spec can't hold a client."""
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """A copy that keeps track of one run."""
+        return copy.copy(self)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Stores the messages that are new, and gives the model the budgeted ones."""
+        self._messages = ctx.messages
+        steps = self._budgeted(self._session(ctx.conversation_id, ctx.user_id), request_context)
+        return replace(request_context, messages=await self._bridge.run_async(steps))
+
+    async def wrap_run(
+        self, ctx: RunContext[Any], *, handler: WrapRunHandler
+    ) -> AgentRunResult[Any]:
+        """Stores the run's last messages, also if it fails or is cancelled."""
+        try:
+            result = await handler()
+            self._messages = result.all_messages()
+            return result
+        finally:
+            steps = self._store_new(self._session(ctx.conversation_id, ctx.user_id))
+            await asyncio.shield(self._bridge.run_async(steps))
+
+    def _session(self, conversation_id: str | None, user_id: str | None) -> StoredSession:
+        user_id = user_id or self._user_id
+        return StoredSession(self._bridge.tenant, conversation_id or "", user_id, self._app_name)
+
+    def _budgeted(
+        self, session: StoredSession, request: ModelRequestContext
+    ) -> Steps[list[ModelMessage]]:
+        yield from self._store_new(session)
+        parts = [part for message in request.messages for part in message.parts]
+        systems = [part for part in parts if isinstance(part, SystemPromptPart)]
+        given = request.model_request_parameters.instruction_parts or ()
+        instructions = "\n\n".join([*(p.content for p in systems), *(p.content for p in given)])
+        assembled = yield session.assemble(
+            "openai_chat", self._max_tokens, self._options, instructions=instructions
+        )
+        return from_prompt(ChatPrompt.of(assembled, instructions), request.messages, systems)
+
+    def _store_new(self, session: StoredSession) -> Steps[None]:
+        # A suspended response is replaced by its continuation.
+        messages = [own for own in self._messages if own.state != "suspended"]
+        if self._stored is None:
+            self._stored = messages[: (yield from _count_stored(session, messages))]
+        # Not by place, since a history processor may have removed earlier messages.
+        keys = set(map(_key, self._stored))
+        new = messages[after_last(messages, lambda own: _key(own) in keys) :]
+        yield from session.append([_to_message(message) for message in new])
+        self._stored += new
+
+
+def _count_stored(session: StoredSession, messages: list[ModelMessage]) -> Steps[int]:
+    """How much of a run's `message_history` the session holds. Times survive a redaction."""
+    for max_turns in (2, None) if len(messages) > 1 else (1,):
+        entries = yield from session.read(max_turns)
+        times = {entry.timestamp for entry in entries}
+        if known := [place for place, own in enumerate(messages, 1) if _time(own) in times]:
+            # A request that is sent again after its answer must be the session's newest message.
+            is_answered = (
+                known[-1] == len(messages) and _time(messages[-1]) != entries[-1].timestamp
+            )
+            return known[-1] - is_answered
+    return 0
+
+
+def _time(message: ModelMessage) -> datetime | None:
+    """A request's own time is set again when it is sent or merged. Its parts keep theirs."""
+    if isinstance(message, ModelResponse):
+        return message.timestamp
+    said = (part for part in message.parts if isinstance(part, UserPromptPart | BaseToolReturnPart))
+    return max((part.timestamp for part in said), default=message.timestamp)
+
+
+def _key(message: ModelMessage) -> tuple[str | None, str, object]:
+    return message.run_id, message.kind, _time(message)
+
+
+def _to_message(message: ModelMessage) -> Message:
+    return Message(payload_json=message_text(message), timestamp=_time(message))

@@ -1,0 +1,116 @@
+"""The LangGraph store with namespaces that belong to users."""
+
+import random
+from typing import TypedDict
+
+import pytest
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.store.base import PutOp
+
+import recalld
+from recalld.langgraph import RecalldStore
+
+PATTERNS = [("memories", "{user_id}")]
+
+
+@pytest.fixture
+def store(client):
+    return RecalldStore(client, user_namespaces=PATTERNS)
+
+
+def keys(items):
+    return [item.key for item in items]
+
+
+class State(TypedDict):
+    user: str
+    text: str
+
+
+def test_erasing_a_user_of_one_compiled_graph(client, store):
+    def save(state: State, runtime: Runtime):
+        runtime.store.put(("memories", state["user"]), state["user"], {"text": state["text"]})
+
+    graph = StateGraph(State).add_node(save).add_edge(START, "save").compile(store=store)
+    graph.invoke({"user": "u1", "text": "Has diabetes"})
+    graph.invoke({"user": "u2", "text": "Likes tea"})
+    store.put(("shared",), "hours", {"text": "Open at nine"})
+    hits = client.recall("diabetes", user_id="u2", all_stores=True, include_org_wide=True)
+    assert sorted(hit.memory.content for hit in hits) == ["text: Likes tea", "text: Open at nine"]
+    assert keys(store.search((), query="diabetes", limit=1)) == ["u1"]
+
+    assert client.erase(user_id="u1").memories == 1
+    assert store.get(("memories", "u1"), "u1") is None
+    assert keys(store.search(())) == ["hours", "u2"]
+    assert store.list_namespaces() == [("memories", "u2"), ("shared",)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_operations_match_a_store_of_one_scope(client, seed):
+    rng, labels = random.Random(seed), ["a", "b", "c"]
+    patterns = [("a", "{user_id}"), ("{user_id}", "*", "b")][:: 1 if seed else -1]
+    stores = RecalldStore(client, user_namespaces=patterns), RecalldStore(client, store_id="")
+
+    def path(least, choices=labels):
+        return tuple(rng.choices(choices, k=rng.randint(least, 3)))
+
+    for step in range(100):
+        page = {"limit": rng.choice([2, 50]), "offset": rng.choice([0, 0, 1])}
+        wanted = {"filter": rng.choice([None, {"n": {"$gt": step // 3}}])}
+        listed = {"prefix": path(0, [*labels, "*"]), "max_depth": rng.choice([None, 2])}
+        operations = [
+            ("put", (path(1), rng.choice("xy"), {"n": step}), {}),
+            ("delete", (path(1), "x"), {}),
+            ("get", (path(1), "x"), {}),
+            ("search", (path(0),), page | wanted),
+            ("list_namespaces", (), page | listed),
+        ]
+        [(method, arguments, options)] = rng.choices(operations, [5, 1, 1, 3, 2])
+        results = [getattr(own, method)(*arguments, **options) for own in stores]
+        ours, expected = (
+            [getattr(item, "value", item) for item in (own if isinstance(own, list) else [own])]
+            for own in results
+        )
+        assert ours == expected, (step, method)
+    assert [user.user_id for user in client.list_users()] == labels
+
+
+def test_a_read_renews_an_item_in_its_users_scope(client, store):
+    store.batch([PutOp(("memories", user), "k", {}, ttl=60) for user in ("u1", "u2")])
+    store_id = client.get_store(name="langgraph").id
+
+    def expiry(user):
+        return next(client.list_memories(user_id=user, store_id=store_id)).expires_at
+
+    before = expiry("u1"), expiry("u2")
+    store.search(("memories",))
+    assert expiry("u1") > before[0] and expiry("u2") > before[1]
+
+
+def test_keys(client, store, start_server):
+    for user in ("u1", "u2"):
+        store.put(("memories", user), user, {})
+    address = start_server("--auth", "keys").address
+
+    with recalld.Client(address, api_key=client.create_api_key("admin").secret) as admin:
+        for role in ("write", "admin"):
+            key = admin.create_api_key(role, user_id="u1").secret
+            bound = RecalldStore(admin.with_options(api_key=key), user_namespaces=PATTERNS)
+            bound.put(("memories", "u1"), "u1", {"by": role})
+            assert keys(bound.search(("memories",))) == ["u1"]
+            assert bound.list_namespaces() == [("memories", "u1")]
+            with pytest.raises(recalld.PermissionDeniedError):
+                bound.get(("memories", "u2"), "u2")
+
+        key = admin.create_api_key("write").secret
+        unbound = RecalldStore(admin.with_options(api_key=key), user_namespaces=PATTERNS)
+        assert keys(unbound.search(("memories", "u2"))) == ["u2"]
+        with pytest.raises(recalld.PermissionDeniedError, match="across users"):
+            unbound.search(("memories",))
+
+
+@pytest.mark.parametrize("patterns", [PATTERNS[0], [("memories",)], ["{user_id}"]])
+def test_a_pattern_must_name_one_user(client, patterns):
+    with pytest.raises(recalld.InvalidArgumentError, match="user_namespaces"):
+        RecalldStore(client, user_namespaces=patterns)

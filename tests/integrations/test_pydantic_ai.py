@@ -1,0 +1,126 @@
+"""The Pydantic AI capability, under `Agent.run`."""
+
+import json
+
+import pytest
+from pydantic_ai import Agent, BinaryContent, DeferredToolRequests, ModelRetry, Tool
+from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+
+from recalld.pydantic_ai import RecalldCapability
+from tests.integrations.scenarios import (
+    APP,
+    BUDGET,
+    INSTRUCTIONS,
+    OWNER,
+    Scenarios,
+    Seen,
+    as_text,
+    look_up,
+    speakers,
+    stored,
+)
+
+KINDS = {"user-prompt": "user", "text": "assistant", "tool-return": "result"}
+NAMES = {"conversation_id": "s1", "user_id": "u1"}
+
+
+def seen_in(messages, instructions):
+    system, seen = [instructions or ""], []
+    for part in (part for message in messages for part in message.parts):
+        if part.part_kind == "system-prompt":
+            system.append(part.content)
+        elif part.part_kind == "tool-call":
+            seen.append(Seen("call", part.args_as_json_str(), part.tool_call_id))
+        elif part.part_kind != "thinking":
+            content = part.content[0] if isinstance(part.content, list) else part.content
+            call_id = getattr(part, "tool_call_id", "")
+            seen.append(Seen(KINDS.get(part.part_kind, "user"), as_text(content), call_id))
+    return [Seen("system", "\n".join(system)), *seen]
+
+
+class TestPydanticAI(Scenarios):
+    def adapter(self, **options):
+        return RecalldCapability(self.async_client, app_name=APP, **options)
+
+    def respond(self, messages, info):
+        self.messages = messages
+        call_id, text = self.script.answer(seen_in(messages, info.instructions))
+        if not call_id:
+            return ModelResponse([TextPart(text)])
+        thought = ThinkingPart("Hm", signature="sig")
+        return ModelResponse([thought, ToolCallPart("look_up", {"topic": text}, call_id)])
+
+    async def stream(self, messages, info):
+        call_id, text = self.script.answer(seen_in(messages, info.instructions))
+        if call_id:
+            yield {0: DeltaToolCall("look_up", json.dumps({"topic": text}), tool_call_id=call_id)}
+        else:
+            yield text[:3]
+            yield text[3:]
+
+    def agent(self, **options):
+        model = FunctionModel(self.respond, stream_function=self.stream)
+        options = {"instructions": INSTRUCTIONS, "tools": [look_up]} | options
+        return Agent(model, capabilities=[self.adapter(max_tokens=BUDGET)], **options)
+
+    async def run(self, session_id, text, user_id, stream):
+        names = {"conversation_id": session_id, "user_id": user_id}
+        if not stream:
+            result = await self.agent().run(text, **names)
+            assert b"recalled_context" not in result.all_messages_json()
+            return
+        async with self.agent().run_stream(text, **names) as result:
+            await result.get_output()
+
+    async def history(self):
+        return await self.adapter(max_tokens=BUDGET).get_messages("s1", user_id="u1")
+
+    @pytest.mark.parametrize("topic", ["Oslo", "log"])
+    async def test_the_newest_turn_keeps_its_reasoning_and_files(self, topic):
+        file = BinaryContent(b"%PDF\xff", media_type="application/pdf")
+        self.script.start(f"look up {topic}")
+        result = await self.agent().run(["Read this", file], **NAMES)
+        assert self.messages[0].parts[-1].content[-1] == file
+        assert self.messages[1].parts[0].signature == "sig"
+        history = await self.history()
+        assert history[1:] == result.all_messages()[1:]
+        assert history[0].parts[0].content[1].data == file.data
+
+    async def test_a_history_that_is_passed_too_is_stored_once(self):
+        agent, history = self.agent(instructions=None, system_prompt=INSTRUCTIONS), []
+        for text in ("Hello", "Now look up Oslo", "Hello"):
+            self.script.start(text)
+            history = (await agent.run(text, message_history=history, **NAMES)).all_messages()
+        assert len(stored(self.client, "s1")) == len(history) == 8
+        await agent.run("Moved", message_history=history, conversation_id="s2", user_id="u1")
+        assert len(stored(self.client, "s2")) == 10 and "Facts about Oslo" in self.script.last
+
+    async def test_a_call_that_waits_for_approval_resumes_from_the_stored_history(self):
+        tools = [Tool(look_up, requires_approval=True)]
+        agent = self.agent(tools=tools, output_type=[str, DeferredToolRequests])
+        self.script.start("look up Oslo")
+        waiting = (await agent.run("Weather?", **NAMES)).output
+        approved = waiting.build_results(approve_all=True)
+        await agent.run(
+            message_history=await self.history(), deferred_tool_results=approved, **NAMES
+        )
+        assert speakers(self.client, "s1") == ["user", "assistant", "tool", "assistant"]
+
+    async def test_a_validators_complaint_reaches_the_model(self):
+        agent = self.agent()
+
+        @agent.output_validator
+        def check(answer: str) -> str:
+            if answer == "Answer 0":
+                raise ModelRetry("Too short")
+            return answer
+
+        assert (await agent.run("Hello", **NAMES)).output == "Answer 1"
+        assert self.script.last.count("Too short") == self.script.last.count("Hello") == 1
+
+    async def test_a_redacted_history_can_be_passed_back(self):
+        await self.say("s1", "My card is 4929, look up 4929")
+        self.client.redact_messages("s1", [e.id for e in stored(self.client, "s1")], **OWNER)
+        await self.agent().run("And now?", message_history=await self.history(), **NAMES)
+        assert len(stored(self.client, "s1")) == 6 and "4929" not in self.script.last
