@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 import recalld
@@ -15,3 +17,11 @@ def client(server, org):
 async def async_client(server, org):
     async with recalld.AsyncClient(server.address, org_id=org) as client:
         yield client
+
+
+@pytest.fixture
+def own_event_loop():
+    """A framework's `run_sync` uses the thread's loop, and leaves one that it makes open."""
+    with asyncio.Runner() as runner:
+        runner.get_loop()
+        yield

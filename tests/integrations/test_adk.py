@@ -16,6 +16,7 @@ from google.genai import types
 
 import recalld
 from recalld.adk import RecalldMemoryService, RecalldPlugin, RecalldSessionService
+from tests.integrations.manual import recite, run_example
 from tests.integrations.scenarios import (
     APP,
     BUDGET,
@@ -83,7 +84,7 @@ class TestAdk(Scenarios):
         return Runner(
             app=App(name=APP, root_agent=agent or self.agent(), plugins=plugins),
             session_service=sessions or RecalldSessionService(self.async_client),
-            memory_service=RecalldMemoryService(self.async_client),
+            memory_service=RecalldMemoryService(self.async_client, max_tokens=200),
             auto_create_session=True,
         )
 
@@ -143,6 +144,20 @@ class TestAdk(Scenarios):
         assert {part.kind for part in self.script.inputs[-1]} == {"system", "user"}
         assert "Which test failed?" in self.script.last and "test_1499" in self.script.last
 
+    @pytest.mark.parametrize("static_instruction", [None, INSTRUCTIONS])
+    async def test_what_adk_adds_outlasts_the_history(self, static_instruction):
+        self.client.remember("The ferret is named Zorblax", user_id="u1")
+        options = {"static_instruction": INSTRUCTIONS, "instruction": "Speak Dutch."}
+        agent = self.agent(tools=[look_up, preload_memory], **options if static_instruction else {})
+        for text in ("Hello", "Long " * 900, "What is my ferret named? look up log log"):
+            self.script.start(text)
+            await self.run("s1", text, runner=self.runner(agent))
+        assert not any("<PAST" in part.text for part in self.script.inputs[1])
+        for seen in self.script.inputs[-3:]:
+            text = "\n".join(part.text for part in seen)
+            assert text.count("<PAST_CONVERSATIONS>") == 1 and "Hello" not in text
+            assert text.count("Speak Dutch.") == bool(static_instruction)
+
     async def test_the_plugin_works_with_another_session_service(self):
         self.client.remember("The ferret is named Zorblax", user_id="u1")
         runner = self.runner(sessions=InMemorySessionService())
@@ -194,3 +209,9 @@ async def test_added_events_are_stored_once_and_never_join_a_live_session(client
     client.redact_messages("s1", [stored(client, "s1")[0].id], **OWNER)
     await service.add_session_to_memory(session)
     assert [entry.redacted for entry in stored(client, "s1")] == [True]
+
+
+def test_the_manuals_example(client, capsys):
+    model = Model(respond=lambda request: types.Part(text=recite(request.contents)))
+    run_example("adk.md", client, {'"gemini-2.5-flash"': "model"}, model=model)
+    assert capsys.readouterr().out == "Aisle.\n"

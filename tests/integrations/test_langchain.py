@@ -15,6 +15,7 @@ from langgraph.types import Command
 
 import recalld
 from recalld.langchain import RecalldMiddleware
+from tests.integrations.manual import recite, run_example
 from tests.integrations.scenarios import (
     APP,
     BUDGET,
@@ -148,3 +149,9 @@ class TestWithCheckpointer(LangChain):
         assert self.script.inputs[-1][-1].text == "Two"
         contents = [entry.content for entry in stored(self.client, "s1")]
         assert contents[6:] == ["Four", "Answer 3", "Two", "Answer 4"]
+
+
+def test_the_manuals_example(client, capsys):
+    model = Model(respond=lambda messages: AIMessage(recite(messages)))
+    run_example("langchain.md", client, {'"openai:gpt-5-mini"': "model"}, model=model)
+    assert capsys.readouterr().out == "Aisle.\n"

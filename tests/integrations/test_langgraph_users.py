@@ -10,6 +10,7 @@ from langgraph.store.base import PutOp
 
 import recalld
 from recalld.langgraph import RecalldStore
+from tests.integrations.manual import example, run_example
 
 PATTERNS = [("memories", "{user_id}")]
 
@@ -114,3 +115,17 @@ def test_keys(client, store, start_server):
 def test_a_pattern_must_name_one_user(client, patterns):
     with pytest.raises(recalld.InvalidArgumentError, match="user_namespaces"):
         RecalldStore(client, user_namespaces=patterns)
+
+
+def test_the_manuals_example(client, capsys):
+    run_example("langgraph.md", client)
+    assert capsys.readouterr().out == "Prefers aisle seats\n[]\n"
+
+
+def test_the_manuals_way_to_move_items(client, store):
+    for namespace in [("memories", "u1"), ("memories", "u2", "food"), ("shared",)]:
+        RecalldStore(client).put(namespace, namespace[-1], {"n": 1})
+    exec(example("langgraph-store.md"), {"client": client, "RecalldStore": RecalldStore})
+    assert store.get(("memories", "u2", "food"), "food").value == {"n": 1}
+    client.erase(user_id="u1")
+    assert sorted(keys(store.search(()))) == ["food", "shared"]

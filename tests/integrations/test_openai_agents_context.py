@@ -6,6 +6,7 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
 from recalld.openai_agents import RecalldSession
+from tests.integrations.manual import recite, run_example
 from tests.integrations.scenarios import (
     APP,
     BUDGET,
@@ -82,3 +83,11 @@ class TestOpenAIAgents(Scenarios):
         for seen in self.script.inputs[-2:]:
             assert not any("about secrets" in part.text for part in seen)
         assert "Facts about Oslo" in self.script.last and "Zorblax" in self.script.last
+
+
+def test_the_manuals_example(client, capsys, own_event_loop):
+    model = ScriptedModel(
+        [ModelStep.respond(lambda call: [assistant_message(recite(call.input))])] * 2
+    )
+    run_example("openai-agents.md", client, {"Agent(": "Agent(model=model, "}, model=model)
+    assert capsys.readouterr().out == "Aisle.\n"

@@ -8,6 +8,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCall
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from recalld.pydantic_ai import RecalldCapability
+from tests.integrations.manual import recite, run_example
 from tests.integrations.scenarios import (
     APP,
     BUDGET,
@@ -124,3 +125,9 @@ class TestPydanticAI(Scenarios):
         self.client.redact_messages("s1", [e.id for e in stored(self.client, "s1")], **OWNER)
         await self.agent().run("And now?", message_history=await self.history(), **NAMES)
         assert len(stored(self.client, "s1")) == 6 and "4929" not in self.script.last
+
+
+def test_the_manuals_example(client, capsys, own_event_loop):
+    model = FunctionModel(lambda messages, _: ModelResponse([TextPart(recite(messages))]))
+    run_example("pydantic-ai.md", client, {'"openai:gpt-5-mini"': "model"}, model=model)
+    assert capsys.readouterr().out == "Aisle.\n"

@@ -19,30 +19,28 @@ def fit(
     *,
     summary: str,
     recalled: str,
-    instructions: str,
+    reserved: int,
     max_tokens: int,
-) -> list[types.Content]:
-    """Leaves out the oldest turns, and then shortens the newest. `starts` are the turns' places."""
-    room = max_tokens - message_tokens([instructions])
-    if not (contents or recalled):
-        return contents
+) -> tuple[list[types.Content], list[types.Content]]:
+    """The earlier turns and the newest. It leaves out the oldest, and then shortens the newest.
+
+    `starts` are the places of the turns, and `reserved` is what the rest of the request costs.
+    """
+    room = max_tokens - reserved
     question = starts[-1] if starts else 0
     notes = message_tokens([summary, recalled])
-    costs = [_cost([content]) for content in contents]
+    costs = [cost([content]) for content in contents]
     first = newest_that_fit(costs, sorted({0, *starts}), room - notes)
     turn = contents[question:] if first == question else []
-    if turn and _cost(turn) > room - notes:
+    if turn and cost(turn) > room - notes:
         if not (cut := _shortened(turn, room - notes)):
             summary = recalled = ""
             if not (cut := _shortened(turn, room)):
                 needed = "the instructions, the newest question and the newest step"
                 raise invalid("max_tokens", f"is too small for {needed}", max_tokens)
         contents = contents[:question] + cut
-    return [
-        *([_user(summary)] if summary else []),
-        *contents[first:question],
-        *_with_recalled(contents[question:], recalled),
-    ]
+    earlier = [*([_user(summary)] if summary else []), *contents[first:question]]
+    return earlier, _with_recalled(contents[question:], recalled)
 
 
 def _with_recalled(turn: list[types.Content], recalled: str) -> list[types.Content]:
@@ -57,17 +55,15 @@ def _with_recalled(turn: list[types.Content], recalled: str) -> list[types.Conte
 def _shortened(turn: list[types.Content], room: int) -> list[types.Content] | None:
     """Keeps the question and the newest step. None if even those don't fit."""
     # A step starts at any content but the results of the calls before it.
-    steps = [place for place, own in enumerate(turn) if place and not _has_results(own)]
-    for start in steps:
-        if _cost(_cut(remaining := turn[:1] + turn[start:], _USEFUL_CHARS)) <= room:
-            break
-    remaining = remaining if steps else turn
+    steps = [place for place, own in enumerate(turn) if place and not has_results(own)]
+    costs = [cost(_cut([content], _USEFUL_CHARS)) for content in turn]
+    remaining = turn[:1] + turn[newest_that_fit(costs, steps, room - costs[0]) :]
     sizes = range(_LEAST_CHARS, room * 8)
-    too_long = bisect_left(sizes, True, key=lambda size: _cost(_cut(remaining, size)) > room)
+    too_long = bisect_left(sizes, True, key=lambda size: cost(_cut(remaining, size)) > room)
     return _cut(remaining, sizes[too_long - 1]) if too_long else None
 
 
-def _has_results(content: types.Content) -> bool:
+def has_results(content: types.Content) -> bool:
     return any(part.function_response for part in content.parts or ())
 
 
@@ -94,7 +90,7 @@ def _ends(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[: chars // 2] + _GAP + text[-(chars // 2) :]
 
 
-def _cost(contents: list[types.Content]) -> int:
+def cost(contents: list[types.Content]) -> int:
     return message_tokens([content.model_dump(exclude_none=True) for content in contents])
 
 

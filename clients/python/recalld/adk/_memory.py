@@ -93,7 +93,7 @@ class RecalldMemoryService(BaseMemoryService):
         call = stored.assemble(None, self._max_tokens, self._options, query=query)
         assembled = await self._bridge.run_async(call)
         # The question being answered is stored already, and would be its own best match.
-        said = [own for own in assembled.related if own.content.strip() != query.strip()]
+        said = [own for own in assembled.related if not _is_query(own, query)]
         found = [*map(_from_memory, assembled.memories), *map(_from_message, said)]
         return SearchMemoryResponse(memories=found)
 
@@ -138,6 +138,12 @@ def _add_events(stored: StoredSession, events: list[Event]) -> Steps[None]:
         yield sessions.push_turn(
             stored.tenant, messages=to_message(event), turn_id=event.id, **names
         )
+
+
+def _is_query(entry: Entry, query: str) -> bool:
+    if entry.truncated:
+        return all(passage.strip() in query for passage in entry.content.split("[…]"))
+    return entry.content.split() == query.split()
 
 
 def _to_memory(entry: MemoryEntry, metadata: Mapping[str, object]) -> NewMemory:

@@ -6,7 +6,8 @@ turns to keep, and gives the summaries, the recalled part and the excerpts of lo
 """
 
 import json
-from typing import Any, Unpack
+from itertools import takewhile
+from typing import Unpack
 
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.events import Event
@@ -20,12 +21,18 @@ from recalld._context import (
     ContextOptions,
     Json,
     StoredSession,
+    after_last,
     check_budget,
     pinned_part,
     recalled_part,
 )
+from recalld._estimates import message_tokens
 from recalld._integration import Bridge
-from recalld.adk._fitting import fit
+from recalld.adk._fitting import cost, fit, has_results
+
+_Contents = list[types.Content]
+# How ADK starts a content that quotes another agent.
+_OTHER_AGENT = "For context:"
 
 
 class RecalldPlugin(BasePlugin):
@@ -71,21 +78,44 @@ class RecalldPlugin(BasePlugin):
         parts: list[Json] = [part for own in prompt["contents"] for part in own["parts"]]
         texts = [part.get("text", "") for part in parts]
 
-        contents = llm_request.contents
         asked = {_said(own.content) for own in session.events if own.author == "user"}
+        leading, notes, trailing, contents = _take_additions(llm_request.contents, asked)
         starts = [place for place, own in enumerate(contents) if _starts_turn(own, asked)]
         turns = sum(own.role == "user" and not own.effective_role for own in assembled.history)
         # No turn at all means that another session service keeps the session.
         first = starts[-turns] if 0 < turns < len(starts) else 0
         has_summary = first > 0 and texts[0].startswith("<earlier_conversation>")
-        llm_request.contents = fit(
+        earlier, newest = fit(
             _with_excerpts(contents[first:], parts, session.events),
             [start - first for start in starts if start >= first],
             summary=texts[0] if has_summary else "",
             recalled=next(filter(None, map(recalled_part, reversed(texts))), ""),
-            instructions=instructions,
+            reserved=message_tokens([instructions]) + cost([*leading, *notes, *trailing]),
             max_tokens=self._max_tokens,
         )
+        llm_request.contents = [*leading, *earlier, *notes, *newest, *trailing]
+
+
+def _take_additions(
+    contents: _Contents, asked: set[str | None]
+) -> tuple[_Contents, _Contents, _Contents, _Contents]:
+    """What ADK added at the start, before the question and after the last result, and the rest.
+
+    It puts instructions and preloaded memories there, which must stay whatever else is left out.
+    """
+
+    def is_added(content: types.Content) -> bool:
+        said = _said(content)
+        return said is not None and said not in asked and not said.startswith(_OTHER_AGENT)
+
+    if not (question := after_last(contents, lambda own: _starts_turn(own, asked))):
+        return [], [], [], contents
+    start = len(list(takewhile(is_added, contents)))
+    notes = max(after_last(contents[: question - 1], lambda own: not is_added(own)), start)
+    end = after_last(contents, lambda own: not is_added(own))
+    end = end if has_results(contents[end - 1]) else len(contents)
+    rest = contents[start:notes] + contents[question - 1 : end]
+    return contents[:start], contents[notes : question - 1], contents[end:], rest
 
 
 def _text(content: types.Content | None) -> str:
@@ -94,7 +124,7 @@ def _text(content: types.Content | None) -> str:
 
 def _said(content: types.Content | None) -> str | None:
     """None for what can't be a user's message."""
-    if not (content and content.parts) or any(part.function_response for part in content.parts):
+    if not (content and content.parts) or has_results(content):
         return None
     return _text(content) if content.role != "model" else None
 
@@ -127,5 +157,5 @@ def _with_excerpts(
     ]
 
 
-def _key(result: types.FunctionResponse) -> Any:
+def _key(result: types.FunctionResponse) -> tuple[str | None, str]:
     return result.name, repr(result.response)
