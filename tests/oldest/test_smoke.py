@@ -74,7 +74,7 @@ def test_the_command_line_imports_and_lists(server, org, tmp_path):
         cli.run("import", sample, "--user", sample.name, "--override-user")
     notes = tmp_path / "notes.csv"
     notes.write_bytes(
-        "content,created_at\nLoves crème brûlée at the café,5 May 2024".encode("cp1252")
+        "content,created_at\nLoves crème brûlée at the café,5 May 2024".encode("utf-16")
     )
     cli.run("import", notes, "--user", "u2")
     assert "crème brûlée" in cli.text("memories", "list", "--user", "u2")
