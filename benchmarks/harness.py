@@ -28,6 +28,8 @@ def database(data_dir: Path | None = None) -> Iterator[str]:
 class Server:
     address: str
     pid: int
+    # Set with --http-listen.
+    http_url: str = ""
 
     def memory_mb(self, *, peak: bool = False) -> float:
         """Resident memory. Linux only."""
@@ -56,7 +58,8 @@ def server(
             assert process.stdout
             if "serving on" not in (line := process.stdout.readline()):
                 raise SystemExit("the server did not start")
-            yield Server(line.split()[-1], process.pid)
+            http_url = process.stdout.readline().split()[-1] if "--http-listen" in flags else ""
+            yield Server(line.split()[-1], process.pid, http_url)
         finally:
             process.terminate()
 

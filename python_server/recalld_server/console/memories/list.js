@@ -50,7 +50,11 @@ export async function memoryList(scope, params, signal) {
   async function recallPage(cursor) {
     const offset = Number(cursor);
     const request = {
-      ...{ scope, filter, query, offset, limit: PAGE_SIZE },
+      scope,
+      filter,
+      query,
+      offset,
+      limit: PAGE_SIZE,
       mode: params.mode && `RECALL_MODE_${params.mode.toUpperCase()}`,
       relevant_only: Boolean(query) && !params.mode,
       as_of: params.as_of && new Date(`${params.as_of}T23:59:59.999`).toISOString(),

@@ -25,6 +25,7 @@ export async function memoriesView(first, signal) {
    * @param {string} id The memory to select, or "" for none.
    */
   function onChange(id) {
+    if (!form.isConnected) return;
     go(urlWith({ id }), { replace: true });
     list.reload();
     details.reload();

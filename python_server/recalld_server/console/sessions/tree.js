@@ -12,6 +12,8 @@ import { speakerLabel } from "./message.js";
 // The roots are the active context, which is read by a budget, from the newest back.
 const FIRST_BUDGET = 16_000;
 const MAX_BUDGET = 2 ** 31 - 1;
+// The budget also pays for a heading above each entry, which costs less than this.
+const HEADING_TOKENS = 100;
 const MESSAGE_CHARS = 300;
 
 /** @typedef {{session: Api.Session, firstId: number, lastId: number, open: Set<string>}} Tree */
@@ -29,6 +31,9 @@ export async function summaryTree(session, stats, signal) {
     `${count(stats.message_count, "message")} are folded into ` +
     `${count(stats.active_entries, "entry", "entries")} of ${number(stats.active_tokens)}` +
     " tokens. A bar shows which part of the session a summary covers.";
+  const entryCount = Number(stats.active_entries);
+  const mostTokens = 2 * Number(stats.active_tokens) + HEADING_TOKENS * entryCount;
+  const ampleBudget = Math.min(mostTokens, MAX_BUDGET);
   const open = new Set(route().params.open?.split(","));
 
   /** @param {number} max_tokens */
@@ -39,15 +44,13 @@ export async function summaryTree(session, stats, signal) {
     const firstId = Number(first?.summary?.first_message_id ?? first?.id);
     const lastId = Number(last?.summary?.last_message_id ?? last?.id);
     const tree = { session, firstId, lastId, open };
-    // The context also leaves out a tool's result whose call was never stored.
-    const mayHaveOlder = max_tokens < Math.min(2 * Number(stats.active_tokens), MAX_BUDGET);
-    const showOlder = () => draw(Math.min(4 * max_tokens, MAX_BUDGET));
+    // Counting the roots is not enough: a tool's result whose call was never stored is no root.
+    const mayHaveOlder = roots.length < entryCount && max_tokens < ampleBudget;
+    const showOlder = () => draw(Math.min(2 * max_tokens, ampleBudget));
     fill(
       element,
       h("p", "muted", intro),
-      mayHaveOlder &&
-        roots.length < Number(stats.active_entries) &&
-        h("div", "more", button("Show older entries", showOlder)),
+      mayHaveOlder && h("div", "more", button("Show older entries", showOlder)),
       h(
         "ul",
         { class: "tree", "aria-label": "Summary tree", "data-list": true },
