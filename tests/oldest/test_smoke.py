@@ -72,6 +72,7 @@ def test_the_command_line_imports_and_lists(server, org, tmp_path):
     cli = Cli(server.address, org)
     for sample in sorted((ROOT / "tests/transfer/samples").iterdir()):
         cli.run("import", sample, "--user", sample.name, "--override-user")
+    assert "duration" in cli.run("remember", "x", "--ttl", "soon", status=2).stderr
     notes = tmp_path / "notes.csv"
     notes.write_bytes(
         "content,created_at\nLoves crème brûlée at the café,5 May 2024".encode("utf-16")
