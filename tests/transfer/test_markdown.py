@@ -105,7 +105,9 @@ def test_a_folder_of_notes_that_grows(cli, api, scope, write, tmp_path):
     write("Bob.md", "---", "edited: Monday", "---", "- Swims", "", "long " * 500 + "tail")
     assert cli("import", tmp_path, "--user", "u1")["imported"]["memories"] == 3
     write("Bob.md", "---", "edited: Friday", "---", "* Runs", "* Swims")
-    assert cli("import", tmp_path, "--user", "u1")["imported"]["memories"] == 1
+    write("settings.json", "// not JSON")
+    grown = cli("import", tmp_path, "--user", "u1", "--format", "markdown")
+    assert grown["imported"]["memories"] == 1
     (reply,) = api.Recall(scope=scope, query="tail", mode="RECALL_MODE_KEYWORD")
     (hit,) = reply.hits
     assert hit.memory.content.startswith("long long")

@@ -83,7 +83,7 @@ def has_own_layout(file: TextFile, chosen: str) -> bool:
     Almost any table or JSON could pass for memories, so those are read only on request.
     """
     syntax = _SYNTAX_OF_SUFFIX.get(PurePath(file.name).suffix.lower(), "")
-    if syntax != "json":
+    if syntax != "json" or chosen in ("csv", "markdown"):
         return bool(syntax) and syntax == (chosen or "markdown")
     if chosen in ("memories", "messages", "export"):
         return True

@@ -84,8 +84,10 @@ def _blocks(document: SyntaxTreeNode) -> Iterator[tuple[SyntaxTreeNode, str]]:
 
 def _is_text_above_rule(heading: SyntaxTreeNode) -> bool:
     """Markdown makes a heading of a line above ---, even where the rule only ends a section."""
+    if heading.markup != "-":
+        return False
     following = heading.next_sibling
-    return heading.markup == "-" and (not following or following.tag in ("h1", "h2"))
+    return not following or following.tag in ("h1", "h2")
 
 
 def _notes(node: SyntaxTreeNode, lines: list[str], reading: Reading) -> Iterator[tuple[int, str]]:
