@@ -92,9 +92,12 @@ def test_a_body_that_is_not_a_request_is_refused(web, name, body):
         replies_in(web.post(name, body))
 
 
-def test_a_request_has_a_bounded_number_of_objects(web):
-    with refused("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "250000 JSON objects"):
-        replies_in(web.post("BatchRemember", '{"memories": [' + "{}," * 250_000 + "{}]}"))
+@pytest.mark.parametrize(("field", "item"), [("parts", "{}"), ("metadata", "0")])
+def test_a_request_has_a_bounded_number_of_items(web, field, item):
+    items = f"[{','.join([item] * 500_001)}]"
+    value = f'{{"a": {items}}}' if field == "metadata" else items
+    with refused("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "500000 nested messages and list items"):
+        replies_in(web.post("Remember", f'{{"memory": {{"{field}": {value}}}}}'))
 
 
 def test_a_header_that_is_not_utf8_does_no_harm(web):

@@ -13,11 +13,10 @@ from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.message import Message
 
 from recalld_server.errors import CallError, check_limit, invalid, shown
+from recalld_server.requests.wire import MAX_ITEMS
 
 _REQUEST = "the request"
 _SHOWN_CHARS = 400
-# An empty object takes three bytes to send, and far more memory and time to convert.
-_MAX_OBJECTS = 250_000
 _LARGEST_EXACT_INTEGER = 2**53
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*={0,2}\s*")
 
@@ -25,7 +24,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*={0,2}\s*")
 def parse_request(data: bytes, request_type: type[Message]) -> Message:
     try:
         fields = json.loads(data.decode("utf-8-sig"), object_pairs_hook=partial(_object, count(1)))
-        _check_message(fields, request_type.DESCRIPTOR, "")
+        _check_message(fields, request_type.DESCRIPTOR, "", count(1))
         return ParseDict(fields, request_type())
     except RecursionError:
         raise invalid(_REQUEST, "is nested too deeply") from None
@@ -46,8 +45,13 @@ def is_map(field: Any) -> bool:
     return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 
-def _object(numbers: Iterator[int], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    check_limit(_REQUEST, next(numbers), _MAX_OBJECTS, "JSON objects")
+def _count_item(counter: Iterator[int]) -> None:
+    """An item takes two bytes to send, and far more memory and time to convert."""
+    check_limit(_REQUEST, next(counter), MAX_ITEMS, "nested messages and list items")
+
+
+def _object(counter: Iterator[int], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _count_item(counter)
     if len(fields := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise invalid(_REQUEST, f"has the key {shown(key)} twice")
@@ -64,7 +68,7 @@ def _unknown(name: str, message: Descriptor, path: str) -> CallError:
     return invalid(path or _REQUEST, f"has no field {shown(name)}; its fields are: {known}")
 
 
-def _check_message(given: Any, message: Any, path: str) -> None:
+def _check_message(given: Any, message: Any, path: str, counter: Iterator[int]) -> None:
     if not isinstance(given, dict):
         raise invalid(path or _REQUEST, "must be a JSON object")
     known = _fields(message)
@@ -77,17 +81,19 @@ def _check_message(given: Any, message: Any, path: str) -> None:
         if value is None or is_map(field):
             continue
         if not is_list(field):
-            given[name] = _checked_value(value, field, place)
+            given[name] = _checked_value(value, field, place, counter)
         elif not isinstance(value, list):
             raise invalid(place, "must be a list")
         else:
             for index, item in enumerate(value):
-                _checked_value(item, field, f"{place}[{index}]")
+                if field.type != field.TYPE_FLOAT:
+                    _count_item(counter)
+                _checked_value(item, field, f"{place}[{index}]", counter)
 
 
-def _checked_value(value: Any, field: Any, path: str) -> Any:
+def _checked_value(value: Any, field: Any, path: str, counter: Iterator[int]) -> Any:
     if field.message_type:
-        return _checked_message(value, field.message_type, path)
+        return _checked_message(value, field.message_type, path, counter)
     if field.enum_type:
         names = field.enum_type.values_by_name
         if type(value) is not int and not (isinstance(value, str) and value in names):
@@ -100,7 +106,7 @@ def _checked_value(value: Any, field: Any, path: str) -> Any:
     return value
 
 
-def _checked_message(value: Any, message: Descriptor, path: str) -> Any:
+def _checked_message(value: Any, message: Descriptor, path: str, counter: Iterator[int]) -> Any:
     match message.full_name:
         case "google.protobuf.FieldMask":
             if not isinstance(value, str):
@@ -108,18 +114,19 @@ def _checked_message(value: Any, message: Descriptor, path: str) -> Any:
             # The parser takes only lowerCamelCase here, unlike everywhere else.
             return re.sub(r"_([a-z])", lambda found: found[1].upper(), value)
         case "google.protobuf.Struct" | "google.protobuf.Value":
-            _check_numbers(value, path)
+            _check_struct(value, path, counter)
         case "google.protobuf.Timestamp" | "google.protobuf.Duration":
             pass
         case _:
-            _check_message(value, message, path)
+            _check_message(value, message, path, counter)
     return value
 
 
-def _check_numbers(value: Any, path: str) -> None:
+def _check_struct(value: Any, path: str, counter: Iterator[int]) -> None:
     """A `Struct` holds doubles, which would round a long id."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            _check_numbers(item, path)
+            _count_item(counter)
+            _check_struct(item, path, counter)
     elif isinstance(value, int) and abs(value) > _LARGEST_EXACT_INTEGER:
         raise invalid(path, "can't hold an integer beyond 2**53 exactly; send it as text", value)
