@@ -21,7 +21,7 @@ PAGE = "https://app.example"
 
 @pytest.fixture(scope="module")
 def strict(start_for_module):
-    limits = "--max-request-bytes", LIMIT, "--max-calls", 8, "--max-calls-mb", 1
+    limits = "--max-request-bytes", LIMIT, "--max-calls", 4, "--max-calls-mb", 1
     origins = (
         "--http-allow-origin",
         f"http://a.example,{PAGE}:443/",
@@ -112,29 +112,23 @@ def test_bodies_that_are_still_arriving_are_bounded(strict, web, key):
     eventually(lambda: large() == "OK")
 
 
-def test_calls_beyond_the_bound_are_refused_on_both_transports(strict, own_database):
-    keys = [make_key(own_database, f"org-{n}").secret for n in range(9)]
+def test_calls_beyond_the_bound_are_refused_on_both_transports(strict, own_database, web, key):
+    def remember(user):
+        return outcome(web.Remember, scope={"user_id": user}, memory={"content": "Held up"})
 
-    def remember(key):
-        with HttpApi(strict.http_url, key=key) as web:
-            return outcome(web.Remember, memory={"content": "Held up"})
-
-    for key in keys:
-        with Api(strict.address, key=key) as api:
-            api.GetOrCreateDefaultStore()
-    with ThreadPoolExecutor(8) as threads, held_writes(own_database):
-        calls = [threads.submit(remember, key) for key in keys[:8]]
-        until_waiting(own_database, 8)
-        with Api(strict.address, key=keys[8]) as api, refused("UNAVAILABLE", "OVERLOADED"):
+    web.GetOrCreateDefaultStore()
+    with ThreadPoolExecutor(4) as threads, held_writes(own_database):
+        calls = [threads.submit(remember, f"u{n}") for n in range(4)]
+        until_waiting(own_database, 4)
+        with Api(strict.address, key=key) as api, refused("UNAVAILABLE", "OVERLOADED"):
             api.GetServerInfo()
-        with HttpApi(strict.http_url, key=keys[8]) as web:
-            for name in ("GetServerInfo", "Recall"):
-                response = web.post(name, {})
-                assert (response.status_code, response.headers["retry-after"]) == (503, "1")
-                reason, advice = (detail["debug"] for detail in response.json()["details"])
-                assert reason["reason"] == "ERROR_REASON_OVERLOADED" and advice["retry_delay"]
-            assert web.http.get("/readyz").is_success
-    assert [call.result() for call in calls] == ["OK"] * 8
+        for name in ("GetServerInfo", "Recall"):
+            response = web.post(name, {})
+            assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+            reason, advice = (detail["debug"] for detail in response.json()["details"])
+            assert reason["reason"] == "ERROR_REASON_OVERLOADED" and advice["retry_delay"]
+        assert web.http.get("/readyz").is_success
+    assert [call.result() for call in calls] == ["OK"] * 4
 
 
 def test_a_deadline_or_a_closed_connection_stops_the_call(strict, own_database, web, key, scope):
