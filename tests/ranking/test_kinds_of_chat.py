@@ -93,6 +93,17 @@ def test_a_memory_that_answers_the_one_before_it_is_found(any_path, scope):
     assert "answer" not in stored("The boat is moored in a harbour: http://example.com/?id=1")
 
 
+def test_in_a_list_of_questions_with_their_answers_none_is_a_reply(any_path, scope):
+    listed = {
+        "boat": "Which harbour is the boat moored in? Falmouth.",
+        "keys": "Who has the keys? The caretaker.",
+        "bins": "When are the bins emptied? On Mondays.",
+    }
+    remember_all(any_path, scope, [*notes(60), {"content": "A toy boat on a shelf in the hall"}])
+    remember_all(any_path, scope, listed)
+    assert "keys" not in recalled(any_path, scope, "harbour boat moored", limit=2)
+
+
 def test_chinese_goes_by_keywords_if_the_model_cannot_read_it(
     start_server, empty_database, session
 ):

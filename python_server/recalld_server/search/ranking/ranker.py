@@ -167,10 +167,15 @@ def _exchanges(scan: Scan) -> tuple[Ints, Ints]:
     """
     if not any(view.segment.any_traits & ASKS for view in scan.views):
         return _NO_PLACES, _NO_PLACES
-    questions, replies = scan.successors((scan.column("traits") & ASKS != 0) & scan.qualifies)
+    asks = scan.column("traits") & ASKS != 0
+    questions, replies = scan.successors(asks & scan.qualifies)
     times = scan.column("time")
     soon = abs(times[replies] - times[questions]) <= _REPLY_WITHIN
-    return questions[soon], replies[soon]
+    questions, replies = questions[soon], replies[soon]
+    # Three in a row that ask are a list of questions with their answers, and no conversation.
+    both = asks[replies]
+    listed = both & (np.isin(replies, questions[both]) | np.isin(questions, replies[both]))
+    return questions[~listed], replies[~listed]
 
 
 def reply(
