@@ -98,10 +98,10 @@ class Scenarios:
     @both_ways
     async def test_a_fact_reaches_another_session(self, stream):
         self.client.remember("Has a severe peanut allergy", user_id="u1", pinned=True)
-        self.client.remember("Locker combination is 4711", user_id="u1")
+        self.client.remember("Locker combination is QUOKKA", user_id="u1")
         await self.say("s1", "My ferret is named Zorblax, look up ferrets", stream=stream)
         await self.say("s2", "Hello", stream=stream)
-        assert "Zorblax" not in self.script.last and "4711" not in self.script.last
+        assert "Zorblax" not in self.script.last and "QUOKKA" not in self.script.last
         assert self.script.inputs[-1][0].text.count("peanut") == 1
 
         await self.say("s2", "What is my ferret named? look up", stream=stream)
@@ -109,11 +109,11 @@ class Scenarios:
         await self.say("s2", "Locker combination? look up combination", stream=stream)
         for seen in self.script.inputs[-2:]:
             text = "\n".join(part.text for part in seen)
-            assert text.count("<recalled_context>") == text.count("4711") == 1
+            assert text.count("<recalled_context>") == text.count("QUOKKA") == 1
             assert text.count("Locker combination?") == text.count("Hello") == 1
-            assert text.index("Hello") < text.index("4711") < text.index("Locker combination?")
+            assert text.index("Hello") < text.index("QUOKKA") < text.index("Locker combination?")
         for entry in stored(self.client, "s2"):
-            assert not any(word in entry.payload_json for word in ("Zorblax", "4711", "peanut"))
+            assert not any(word in entry.payload_json for word in ("Zorblax", "QUOKKA", "peanut"))
 
         await self.say("s3", "What is my ferret named?", user_id="u2", stream=stream)
         assert "Zorblax" not in self.script.last and "peanut" not in self.script.last
@@ -159,11 +159,11 @@ class Scenarios:
         await self.say("s1", "Thanks", stream=True)
 
     async def test_a_redacted_message_stays_redacted(self):
-        await self.say("s1", "My card is 4929, look up 4929")
+        await self.say("s1", "My card is WOMBAT, look up WOMBAT")
         self.client.redact_messages("s1", [e.id for e in stored(self.client, "s1")], **OWNER)
         await self.say("s1", "What is my card?")
-        assert "4929" not in self.script.last
-        assert not any("4929" in entry.payload_json for entry in stored(self.client, "s1"))
+        assert "WOMBAT" not in self.script.last
+        assert not any("WOMBAT" in entry.payload_json for entry in stored(self.client, "s1"))
         assert len(stored(self.client, "s1")) == 6
 
     def test_bad_options_are_refused_at_once(self):

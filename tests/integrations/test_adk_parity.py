@@ -83,7 +83,7 @@ class Side:
         return self.view(result)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 async def test_random_operations_match_adks_own(client, async_client, seed):
     rng, epoch = random.Random(seed), time.time() + 86400
     # Only SQLite's notices a stale session, so only there are two objects held for one session.

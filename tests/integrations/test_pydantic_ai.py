@@ -121,10 +121,10 @@ class TestPydanticAI(Scenarios):
         assert self.script.last.count("Too short") == self.script.last.count("Hello") == 1
 
     async def test_a_redacted_history_can_be_passed_back(self):
-        await self.say("s1", "My card is 4929, look up 4929")
+        await self.say("s1", "My card is WOMBAT, look up WOMBAT")
         self.client.redact_messages("s1", [e.id for e in stored(self.client, "s1")], **OWNER)
         await self.agent().run("And now?", message_history=await self.history(), **NAMES)
-        assert len(stored(self.client, "s1")) == 6 and "4929" not in self.script.last
+        assert len(stored(self.client, "s1")) == 6 and "WOMBAT" not in self.script.last
 
 
 def test_the_manuals_example(client, capsys, own_event_loop):
