@@ -145,8 +145,8 @@ class _Calls:
         yield Call("Search", size, _streamed(self._context.Search, search))
         search = context.SearchRequest(session=session, query=query, mode=RECALL_MODE_MATCH)
         yield Call("Search, match", size, _streamed(self._context.Search, search))
-        # One budget cuts the text near its start, and the other takes much or all of it.
-        for label, tokens in (("", size // 50), (", large", size // 3)):
+        # Both budgets cut a text at both sizes, since cutting costs more than taking it whole.
+        for label, tokens in (("", size // 50), (", large", size // 6)):
             get = context.GetContextRequest(session=session, max_tokens=tokens)
             yield Call(f"GetContext{label}", size, partial(self._context.GetContext, get))
             for name, form in _FORMATS.items():

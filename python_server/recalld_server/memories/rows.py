@@ -154,6 +154,7 @@ def write_bytes(write: Write) -> int:
     """About what it adds to a statement. Metadata counts many times: it is written as JSON."""
     draft = write.draft
     size = len(draft.likeness) + len(draft.document.folded) + draft.document.terms.nbytes
+    size += 0 if draft.vectors is None else draft.vectors.nbytes
     return size + 4 * draft.memory.metadata.ByteSize()
 
 

@@ -19,7 +19,8 @@ _PIECE = re.compile(r"[A-Za-z]{1,8}|[0-9]{1,3}|[\u0370-\u052f]{1,2}|[!-/:-@\[-`{
 _CHARS_PER_TOKEN = 4
 # Long text is counted so many pieces at a time, because a match holds the GIL.
 _PIECES_IN_RUN = 2048
-_RUN = re.compile(rf"(?>\s*+(?:{_PIECE.pattern})){{{_PIECES_IN_RUN}}}")
+_SPACED_PIECE = re.compile(rf"\s*+(?:{_PIECE.pattern})")
+_RUN = re.compile(rf"(?>{_SPACED_PIECE.pattern}){{{_PIECES_IN_RUN}}}")
 
 
 def estimate_tokens(text: str) -> int:
@@ -27,7 +28,7 @@ def estimate_tokens(text: str) -> int:
     pieces = start = 0
     while len(text) - start > SLICE_CHARS and (run := _RUN.match(text, start)):
         pieces, start = pieces + _PIECES_IN_RUN, run.end()
-    pieces += _PIECE.subn("", text[start:])[1]
+    pieces += _SPACED_PIECE.subn("", text[start:].rstrip())[1]
     return max(pieces, -(-len(text) // _CHARS_PER_TOKEN))
 
 

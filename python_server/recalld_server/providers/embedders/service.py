@@ -1,6 +1,7 @@
 """Unit vectors for queries and documents, from the embedder that the database has on record."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -67,10 +68,11 @@ class Embeddings:
         split = await off_loop_if(sum(map(len, texts)) > _HEAVY_CHARS, self._split, texts)
         flat = [passage for passages in split for passage in passages]
         queue = self._bulk if len(flat) > _BULK_PASSAGES else self._documents
-        outcomes = iter(await _embed_to_fit(self._backlog if backlog else queue, flat, _halves))
+        # Each is let go once it is copied, so that a large batch's vectors are not held twice.
+        outcomes = deque(await _embed_to_fit(self._backlog if backlog else queue, flat, _halves))
         documents = []
         for passages in split:
-            own = _stacked([next(outcomes) for _ in passages])
+            own = _stacked([outcomes.popleft() for _ in passages])
             if not isinstance(own, TextError) and len(own) > 1:
                 own = np.concatenate([_unit(own.mean(axis=0, keepdims=True)), own])
             documents.append(own)
