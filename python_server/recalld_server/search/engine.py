@@ -33,6 +33,11 @@ _RELEVANCE_CANDIDATES = 100
 _SCALE_OF_WORDS = Scale(unrelated=0.0, related=0.5)
 _ATTEMPTS = 5
 _MAX_REMEMBERED_SELECTIONS = 20_000
+# The subselect decompresses a long text once, rather than for each word.
+_HAS_WORDS = """(
+    SELECT NOT EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(own.text, w) = 0)
+    FROM (SELECT replace(t.folded, 'ı', 'i') AS text OFFSET 0) own
+)"""
 
 
 @dataclass(slots=True)
@@ -200,10 +205,7 @@ class SearchEngine:
             SELECT t.scope_id, t.key, {corpus.listing_score}::float8, count(*) OVER ()
             FROM {corpus.table} t
             WHERE {search.selection.qualifies} AND t.scope_id = ANY(%(scopes)s::text[])
-            AND NOT EXISTS (
-                SELECT FROM unnest(%(words)s::text[]) w
-                WHERE strpos(t.folded, w) = 0 AND strpos(replace(t.folded, 'ı', 'i'), w) = 0
-            )
+            AND {_HAS_WORDS if words else "true"}
             ORDER BY {corpus.listing_order}, t.key DESC, t.scope_id LIMIT %(wanted)s
             """,
             search.params(words=list(words), wanted=query.wanted),

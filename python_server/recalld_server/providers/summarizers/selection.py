@@ -36,7 +36,7 @@ class Selection:
         self._bonuses = list(map(_bonus, quotes))
         self._costs = [count(quote.text) for quote in quotes]
         # What most lines of a log repeat is boilerplate. A term that is not listed is worth 1.
-        spread = Counter(term for terms, _ in self._weighed for term in terms)
+        spread = Counter(term for terms, _, _ in self._weighed for term in terms)
         self._worth = {term: 4 / lines for term, lines in spread.items() if lines > 4}
         self._message_worth = {quote.message: 1.0 for quote in quotes}
         self._days = {""}
@@ -103,24 +103,26 @@ class Selection:
         return True
 
     def _gain(self, index: int) -> float:
-        terms, factor = self._weighed[index]
-        gain = factor * sum(weight * self._worth.get(term, 1.0) for term, weight in terms.items())
+        terms, weights, factor = self._weighed[index]
+        weighed = zip(terms, weights, strict=True)
+        gain = factor * sum(weight * self._worth.get(term, 1.0) for term, weight in weighed)
         return gain * self._message_worth[self._quotes[index].message] + self._bonuses[index]
 
     def _ranked(self, index: int) -> tuple[float, int]:
         return -self._gain(index) / (self._costs[index] + _FRAGMENT_TOKENS), index
 
 
-def _weigh(quote: Quote, names: set[str]) -> tuple[dict[str, float], float]:
+def _weigh(quote: Quote, names: set[str]) -> tuple[tuple[str, ...], tuple[float, ...], float]:
+    """Terms, their weights, and a factor. A dict for each quote would take far more memory."""
     if quote.is_call:
-        return {}, 1.0
+        return (), (), 1.0
     terms, factor = weigh(quote.text, names, quote.role)
     if quote.role == "assistant" and cues.FILLER.match(quote.text):
         factor *= 0.2
     # An item says little without its list, and so does a line that introduces a list or code.
     if quote.text.endswith(":") or (quote.role == "assistant" and quote.in_list):
         factor *= 0.5
-    return terms, factor
+    return tuple(terms), tuple(terms.values()), factor
 
 
 def _bonus(quote: Quote) -> float:

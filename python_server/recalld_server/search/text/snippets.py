@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
@@ -14,11 +15,14 @@ from recalld_server.search.text.analysis import (
 )
 from recalld_server.search.text.languages import Languages
 from recalld_server.search.text.names import WHOLE_NAME, whole_names
+from recalld_server.text_slices import slices
 
 Span = tuple[int, int]
 SNIPPET_CHARS = 200
 _MARK = "**"
 _MAX_SPANS = 500
+# Each is tried at every character. A snippet has no room for more.
+_MAX_LITERALS = 64
 _LONGEST_WORD = 24
 
 
@@ -26,7 +30,8 @@ class Matcher:
     def __init__(self, query: str, *, substrings: bool = False) -> None:
         self._terms = matching_words(query)
         self._names = frozenset(whole_names(query.lower()))
-        literals = sorted(set(query.split()), key=len, reverse=True) if substrings else []
+        words = dict.fromkeys(word[:SNIPPET_CHARS] for word in query.split()) if substrings else {}
+        literals = sorted(words, key=len, reverse=True)[:_MAX_LITERALS]
         self._pattern = re.compile("|".join(map(re.escape, literals)), re.I) if literals else None
 
     def snippet(self, text: str) -> str:
@@ -48,8 +53,7 @@ class Matcher:
     def _spans(self, text: str) -> list[Span]:
         spans: list[Span] = []
         if self._pattern:
-            matches = self._pattern.finditer(text)
-            return [match.span() for match, _ in zip(matches, range(_MAX_SPANS), strict=False)]
+            return list(islice(_literal_spans(self._pattern, text), _MAX_SPANS))
         spoken = languages_of(text) if self._terms else ()
         for match in TOKEN.finditer(text) if self._terms else ():
             run, word = match.groups()
@@ -71,6 +75,13 @@ class Matcher:
     def _matches(self, word: str, spoken: Languages) -> bool:
         terms_of = _cached_terms if len(word) <= _LONGEST_WORD else _terms_of
         return not self._terms.isdisjoint(terms_of(word, spoken))
+
+
+def _literal_spans(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
+    start = 0
+    for part in slices(text):
+        yield from (match.span() for match in pattern.finditer(text, start, start + len(part)))
+        start += len(part)
 
 
 def _terms_of(word: str, spoken: Languages) -> tuple[str, ...]:
