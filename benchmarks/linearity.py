@@ -66,9 +66,9 @@ class Result:
 class Meter:
     def __init__(self, server: harness.Server, database: psycopg.Connection[tuple[int]]) -> None:
         self._server, self._database = server, database
-        self._check: Callable[[bytes], object] = grpc.insecure_channel(server.address).unary_unary(
-            _HEALTH_CHECK
-        )
+        self._check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = grpc.insecure_channel(
+            server.address
+        ).unary_unary(_HEALTH_CHECK)
 
     def cpu(self, call: Callable[[], object]) -> float:
         """The milliseconds that the server and its PostgreSQL backends spend."""

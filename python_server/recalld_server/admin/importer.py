@@ -19,7 +19,7 @@ from recalld_server.errors import CallError, invalid, shown
 from recalld_server.memories.rows import Write
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.redaction.redactor import Redactor
-from recalld_server.runtime.background import off_loop_if
+from recalld_server.runtime.background import Pauses, off_loop_if
 from recalld_server.sessions.drafts import MessageDraft, MessageReader
 from recalld_server.sessions.warnings import Warnings
 from recalld_server.settings import MIB, Settings
@@ -42,13 +42,14 @@ class Importer:
 
     async def import_all(self, requests: AsyncIterator[api.ImportRequest]) -> api.ImportResponse:
         checker = RecordChecker(self.settings, self.reader, self.embeddings.dimensions)
-        progress, place = _Progress(self), 0
+        progress, place, pauses = _Progress(self), 0, Pauses()
         async for request in requests:
             progress.org = progress.org or request.org_id
             if request.org_id != progress.org:
                 raise invalid("org_id", "must be the same in every batch", request.org_id)
             for record in request.records:
                 name, place = f"records[{place}]", place + 1
+                await pauses.pause_if_due()
                 heavy = record.ByteSize() > _HEAVY_BYTES
                 await progress.take(
                     name, record, await off_loop_if(heavy, checker.check, name, record)

@@ -8,7 +8,7 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.context.rendering import Meter, Shorten
 from recalld_server.db.pool import Database
 from recalld_server.db.values import array
-from recalld_server.runtime.background import off_loop_if
+from recalld_server.runtime.background import Pauses, off_loop_if
 from recalld_server.sessions.entries import IN_SCOPE, Stored, pages_between, pages_of
 from recalld_server.sessions.session import (
     HEAD_COLUMNS,
@@ -23,7 +23,7 @@ from recalld_server.speech.speakers import role_of
 _FIRST_PAGE_ROWS = 48
 # Up to so many more messages of a group are read rather than left out.
 _LONG_SPAN = 48
-_HEAVY_CHARS = 50_000
+_HEAVY_CHARS = 32_000
 # What the work on an entry costs beside its text, as characters.
 _ENTRY_CHARS = 100
 
@@ -117,7 +117,7 @@ async def message_groups(
     their group is the last, and has only its newest messages and the calls that those answer.
     """
     group: list[Stored] = []
-    reach, cost = last, 0
+    reach, cost, pauses = last, 0, Pauses()
     async for page in pages_between(
         db,
         session,
@@ -133,6 +133,7 @@ async def message_groups(
             if stored.key <= reach:
                 yield group[::-1]
                 group, cost = [], 0
+                await pauses.pause_if_due()
             elif (cost := cost + least_cost(stored)) > budget and stored.key - reach > _LONG_SPAN:
                 yield await _calls_before(db, session, group, payload_room) + group[::-1]
                 return

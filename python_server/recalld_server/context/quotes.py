@@ -31,7 +31,7 @@ from recalld_server.speech.recalled import escape_tags
 from recalld_server.speech.speakers import by_speaker, role_of, text_of
 
 _MAX_TOOL_EXCHANGES = 8
-_HEAVY_CHARS = 100_000
+_HEAVY_CHARS = 50_000
 # A quotation gets one part in this many of the room: that of the best hit or of a very long
 # text, that of a user's message, or any other. What is left over makes the best ones longer.
 _LARGE_PARTS, _USER_PARTS, _OTHER_PARTS = 5, 7, 16

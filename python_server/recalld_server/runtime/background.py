@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -24,6 +25,7 @@ _THREADS = 16
 _THREADS_OF_ONE_ORG = 2
 # The loop waits this long for each busy thread, after every system call that it makes.
 _SWITCH_SECONDS = 0.0005
+_SECONDS_BETWEEN_PAUSES, _PAUSE_SECONDS = 0.01, 0.001
 
 _threads = ThreadPoolExecutor(_THREADS, "heavy")
 _turns = WeakValueDictionary[str, asyncio.Semaphore]()
@@ -101,3 +103,15 @@ async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
 async def off_loop_if(heavy: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """A thread keeps heavy work from stalling other calls, but costs more than light work does."""
     return await off_loop(work, *args, **kwargs) if heavy else work(*args, **kwargs)
+
+
+class Pauses:
+    """For a loop of steps that are each too light for a thread, but that may add up."""
+
+    def __init__(self) -> None:
+        self._last = time.thread_time()
+
+    async def pause_if_due(self) -> None:
+        if time.thread_time() - self._last > _SECONDS_BETWEEN_PAUSES:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            self._last = time.thread_time()
