@@ -100,6 +100,40 @@ def test_a_corrected_date_moves_the_end_of_the_memory_before(api, scope):
     assert api.recall(scope, as_of=year(2013))[0].memory.content == mended["content"]
 
 
+@pytest.mark.parametrize("batch", [False, True])
+def test_replacing_a_successor_moves_the_end_of_the_memory_before(api, scope, batch):
+    move(api, scope)
+    earlier = {"id": "lisbon", "content": "Lives in lisbon", "occurred_at": year(2016)}
+    if batch:
+        api.BatchRemember(scope=scope, memories=[{"content": "Other"}, earlier])
+    else:
+        api.Remember(scope=scope, memory=earlier)
+    assert recalled(api, scope, as_of=year(2017)) == ["lisbon"]
+    # Moving back to Bergen says nothing about when Oslo ended.
+    again = {"id": "bergen", "content": "Lives in bergen", "occurred_at": year(2025)}
+    api.Remember(scope=scope, memory=again, supersedes="lisbon")
+    assert get(api, scope, "oslo").valid_until.ToDatetime(UTC) == year(2015)
+
+
+@pytest.mark.parametrize("has_valid_until", [True, False])
+def test_a_later_export_ends_what_was_superseded_since(api, scope, org, has_valid_until):
+    copy = scope | {"org_id": f"{org}-copy"}
+    remember(api, scope, id="oslo", content="Lives in oslo", occurred_at=year(2010))
+    earlier = export(api, org)
+    send(api, copy["org_id"], earlier)
+    assert recalled(api, copy, "lives") == ["oslo"]
+    bergen = {"id": "bergen", "content": "Lives in bergen", "occurred_at": year(2015)}
+    api.Remember(scope=scope, memory=bergen, supersedes="oslo")
+    later = export(api, org)
+    for record in later:
+        if record.HasField("memory") and not has_valid_until:
+            record.memory.ClearField("valid_until")
+    for records, imported in ((later, 2), (later, 0), (earlier, 0)):
+        assert send(api, copy["org_id"], records).imported.memories == imported
+        assert recalled(api, copy, "lives") == ["bergen"]
+        assert homes(api, copy) == ["", "oslo", "oslo", "bergen", "bergen"]
+
+
 def test_a_memory_that_an_older_server_superseded_has_its_date(api, scope, org, database_url):
     move(api, scope)
     sql(database_url, "UPDATE memories SET valid_until = NULL WHERE org_id = %s", [org])

@@ -19,7 +19,7 @@ from recalld_server.memories.images import save_images
 from recalld_server.memories.remembering import Stored, check_cap, find_stored, write_rows
 from recalld_server.memories.rows import Write, purge, stamped
 from recalld_server.memories.sources import source_locators
-from recalld_server.memories.validity import fill_valid_until
+from recalld_server.memories.validity import end_validity, fill_valid_until
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.redaction.imports import without_redacted
 from recalld_server.settings import Settings
@@ -133,6 +133,7 @@ class MemoryImport:
         allowed = await without_redacted(transaction, self.scope, [v.write for v in new])
         names = {write.stamp.id for write in allowed}
         new = [version for version in new if version.write.stamp.id in names]
+        ended = await self._carry_supersessions(transaction, stored)
         growth, keys = 0, {name: row.key for name, row in stored.items()}
         for write in (version.write for version in new):
             old = stored.get(write.stamp.id)
@@ -141,7 +142,7 @@ class MemoryImport:
         if writes := [version.write for version in new]:
             epoch = self.embeddings.epoch
             size = await write_rows(transaction, self.scope, writes, growth=growth, epoch=epoch)
-            if growth > 0:
+            if growth > ended:
                 await check_cap(transaction, self.scope, size, self.cap, now)
             keys |= {write.stamp.id: write.key or 0 for write in writes}
             if any(write.stamp.supersedes_id or write.stamp.superseded_by_id for write in writes):
@@ -162,9 +163,25 @@ class MemoryImport:
             (key, *image) for key, n in saved for image in revisions[key, n].draft.images.items()
         ]
         await save_images(transaction, self.scope.params, images)
-        done.imported.memories, done.imported.revisions = len(writes), len(saved)
+        done.imported.memories, done.imported.revisions = len(writes) + ended, len(saved)
         done.imported.images = len(images) + sum(len(write.draft.images) for write in writes)
         return done
+
+    async def _carry_supersessions(
+        self, transaction: Transaction, stored: dict[str, Stored]
+    ) -> int:
+        """A memory is superseded without a new revision. Returns how many it ended here."""
+        ended = 0
+        for name, version in self._memories.items():
+            stamp, old = version.write.stamp, stored.get(name)
+            until = stamp.valid_until if stamp.HasField("valid_until") else None
+            by = stamp.superseded_by_id or None
+            if old and old.active and old.revision == stamp.revision and (by or until is not None):
+                await end_validity(
+                    transaction, self.scope, old.key, was_active=True, until=until, by=by
+                )
+                ended += 1
+        return ended
 
 
 def add_counts(outcome: api.ImportResponse, name: str, imported: int, seen: int) -> None:

@@ -19,7 +19,7 @@ from recalld_server.memories.drafts import Draft
 from recalld_server.memories.duplicates import merge_duplicate, save_merged, set_pinned
 from recalld_server.memories.images import save_images
 from recalld_server.memories.rows import EXPIRY_MICROS, UNEXPIRED, Write
-from recalld_server.memories.validity import FORGOTTEN, end_validity, valid_from
+from recalld_server.memories.validity import FORGOTTEN, end_validity, follow_successors, valid_from
 from recalld_server.providers.embedders.service import embedder_mismatch
 
 _STORED = f"""
@@ -216,7 +216,7 @@ class Remembering:
         if stored is None:
             stored = await self._find([draft.id for draft in drafts if draft.id])
         identical = await self._find_identical(drafts, excluded_id)
-        outcomes, writes, growth = [], [], 0
+        outcomes, writes, successors, growth = [], [], [], 0
         # By id, the stamps of stored memories that duplicates changed, and those of this run.
         merged: dict[str, Memory] = {}
         written: set[str] = set()
@@ -238,6 +238,8 @@ class Remembering:
                     stamp.sources.extend(earlier.sources)
                 were_equal = identical.get(old.fingerprint.replace("-", ""), [])
                 were_equal[:] = [memory for memory in were_equal if memory.id != old.id]
+                if old.active and old.supersedes_id:
+                    successors.append(table.stamped(draft, stamp))
             equals.append(stamp)
             written.add(stamp.id)
             growth += not (old and old.active)
@@ -250,6 +252,7 @@ class Remembering:
             self._size = await write_rows(
                 self._transaction, self._scope, writes, growth=growth, epoch=self._epoch
             )
+        await follow_successors(self._transaction, self._scope, successors)
         return outcomes
 
 

@@ -23,7 +23,7 @@ from recalld_server.memories.rows import STATE_COLUMNS, UNEXPIRED, Write, fill_m
 from recalld_server.memories.sources import check_has_user
 from recalld_server.memories.stores import find_store
 from recalld_server.memories.update_mask import SETTABLE, apply_mask, read_mask
-from recalld_server.memories.validity import follow_successor
+from recalld_server.memories.validity import follow_successors
 from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.requests.checks import check_identifier, check_not_negative
 from recalld_server.runtime.background import off_loop_if
@@ -156,7 +156,7 @@ class MemoryUpdates:
         await write_rows(transaction, scope, writes, growth=0, epoch=self.embeddings.epoch)
         memory = stamped(draft, stamp)
         if memory.supersedes_id and memory.occurred_at != old.occurred_at:
-            await follow_successor(transaction, scope, memory)
+            await follow_successors(transaction, scope, [memory])
         if old.HasField("last_accessed_at"):
             memory.last_accessed_at.CopyFrom(old.last_accessed_at)
         return memory

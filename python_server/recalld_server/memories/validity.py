@@ -3,12 +3,14 @@
 The functions that write need the scope's lock.
 """
 
+from collections.abc import Sequence
+
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from recalld.v1.memory_pb2 import Memory
 from recalld_server.db.pool import Transaction
 from recalld_server.db.scopes import ScopeRef
-from recalld_server.db.values import json_time
+from recalld_server.db.values import json_time, to_json
 from recalld_server.requests.checks import check_timestamp
 from recalld_server.search.corpus import Condition
 
@@ -36,8 +38,9 @@ WHERE {_IN_SCOPE} AND t.key = %(key)s
 """
 # The next two change only inactive rows. No index holds those, so they need no new version.
 _FOLLOW = f"""
-UPDATE memories t SET valid_until = %(until)s::timestamptz
-WHERE {_IN_SCOPE} AND t.superseded_by_id = %(id)s AND NOT t.active
+UPDATE memories t SET valid_until = r.until
+FROM json_to_recordset(%(rows)s::json) r (id text, until timestamptz)
+WHERE {_IN_SCOPE} AND t.superseded_by_id = r.id AND NOT t.active
 """
 _FILL = f"""
 UPDATE memories t SET valid_until = successor.dated_at FROM memories successor
@@ -65,13 +68,17 @@ async def end_validity(
     key: int,
     *,
     was_active: bool,
-    until: Timestamp,
+    until: Timestamp | None,
     by: str | None = None,
 ) -> None:
-    """Deactivates a memory that was true until then. `by` is its successor's id, if it has one."""
+    """Deactivates a memory that was true until then. `by` is its successor's id, if it has one.
+
+    Without `until`, it was true until that successor occurred.
+    """
+    end = None if until is None else json_time(until)
     version = await scope.advance(transaction, 1, growth=-was_active) + 1
     await transaction.rows(
-        _END, {**scope.params, "key": key, "by": by, "until": json_time(until), "version": version}
+        _END, {**scope.params, "key": key, "by": by, "until": end, "version": version}
     )
 
 
@@ -80,10 +87,12 @@ async def forget(transaction: Transaction, scope: ScopeRef, key: int, *, was_act
     await transaction.rows(_FORGET, {**scope.params, "key": key, "version": version})
 
 
-async def follow_successor(transaction: Transaction, scope: ScopeRef, successor: Memory) -> None:
+async def follow_successors(
+    transaction: Transaction, scope: ScopeRef, successors: Sequence[Memory]
+) -> None:
     """After a memory's time is corrected, those that it superseded end at the new time."""
-    until = json_time(valid_from(successor))
-    await transaction.rows(_FOLLOW, {**scope.params, "id": successor.id, "until": until})
+    if rows := [{"id": each.id, "until": json_time(valid_from(each))} for each in successors]:
+        await transaction.rows(_FOLLOW, {**scope.params, "rows": to_json(rows)})
 
 
 async def fill_valid_until(transaction: Transaction, scope: ScopeRef) -> None:
