@@ -29,7 +29,14 @@ NAMED = {
     "2022-11-01..2023-02-28": "from November to February 2023",
     "2024-03-13": "yesterday|昨天|昨日|어제",
     "2024-03-12": "last Tuesday|the day before yesterday|一昨日",
-    "2024-03-11": "3 days ago|三天前|3일 전에",
+    "2024-03-11": """3 days ago|三天前|3일 전에|two days before yesterday
+        |the day before last Tuesday""",
+    "2024-03-06": "a week ago yesterday",
+    "2024-03-16": "the day after tomorrow|two days from today|后天",
+    "2024-03-17": "大后天",
+    "2024-03-25..2024-03-31": "下下周|再来週|다다음 주",
+    "2024-02-22": "twenty-one days ago|Twenty one days ago",
+    "2024-02-29..2024-03-14": "the last fourteen days",
     "2024-03-05": "上周二|先週の火曜日|지난주 화요일",
     "2024-03-04..2024-03-10": "last week|上周|先週|지난주|지난 주에|上周一起吃饭",
     "2024-03-09..2024-03-10": "last weekend|上周末|지난 주말",
@@ -41,7 +48,8 @@ NAMED = {
     "": """where is my key|may I march on|these 2 may differ|this may help|talk to June|port 2000
         |in 2048 bytes|ERR_2023|v1.2.30|in Spring Boot|during the fall of Rome|2023-02-30
         |February 30|13月|以前年轻|然后天气|the last week of school|三个月
-        |on the march|in April's car""",
+        |on the march|in April's car|1.5 years ago|half a year ago|1,000 days ago
+        |a hundred and twenty-one days ago|1.5年前|一百二十天前|열두 달 전""",
 }
 
 

@@ -22,18 +22,21 @@ _MONTH_NAMES = _numbered(
 _MONTHS = _MONTH_NAMES | {name[:3]: number for name, number in _MONTH_NAMES.items()} | {"sept": 9}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _WEEKDAYS = _numbered("monday tuesday wednesday thursday friday saturday sunday", 0)
-_COUNTS = _numbered("one two three four five six seven eight nine ten eleven twelve") | {
-    "a": 1,
-    "couple": 2,
-    "few": 3,
-    "several": 4,
+_ONES = _numbered("one two three four five six seven eight nine")
+_TEENS = _numbered(
+    "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen", 10
+)
+_TENS = {
+    word: 10 * number
+    for word, number in _numbered(
+        "twenty thirty forty fifty sixty seventy eighty ninety", 2
+    ).items()
 }
+_COUNTS = _ONES | _TEENS | _TENS | {"a": 1, "couple": 2, "few": 3, "several": 4}
 _ORDINALS = _numbered("first second third fourth", 0) | _numbered("1st 2nd 3rd 4th", 0)
 _THIRDS = {"early": 0, "beginning": 0, "start": 0, "mid": 1, "middle": 1, "late": 2, "end": 2}
 _OFFSETS = {"last": -1, "previous": -1, "this past": -1, "this": 0, "next": 1}
 _NEAR_DAYS = {
-    "day before yesterday": -2,
-    "day after tomorrow": 2,
     "yesterday": -1,
     "last night": -1,
     "today": 0,
@@ -63,7 +66,10 @@ _DAYS = rf"(?P<day>{_DAY})(?: ?(?P<joint>[-–]|to|through|and) ?(?:the )?(?P<un
 _DIGITS_OF_YEAR = r"(?P<year>(?:19|20)\d\d)"
 _YEAR = rf"(?:\.?(?:, ?| of | |-){_DIGITS_OF_YEAR}\b)?"
 _OFFSET = rf"(?P<offset>{'|'.join(_OFFSETS)})"
-_COUNT = rf"(?:a )?(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)?"
+_COMPOUND = rf"(?:{'|'.join(_TENS)})[ -](?:{'|'.join(_ONES)})"
+_COUNT = rf"(?:a )?(?P<count>\d{{1,3}}|{_COMPOUND}|{'|'.join(_COUNTS)})(?: of)?"
+# After one of these a count is only the end of an amount, as in "1.5 years" or "half a year".
+_AMOUNT_START = r"(?P<amount_start>\d+[.,/]|half (?:of )?|(?:hundred|thousand) (?:and )?)?"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 _PART = (
     rf"(?:(?P<third>{'|'.join(_THIRDS)})(?: of| in)?[ -]"
@@ -96,8 +102,8 @@ def _year(match: Match) -> int | None:
 
 
 def _count(match: Match) -> int:
-    word = _word(match, "count") or "1"
-    return _COUNTS.get(word) or int(word)
+    words = re.split("[ -]", _word(match, "count") or "1")
+    return sum(_COUNTS.get(word) or int(word) for word in words)
 
 
 def _lead_in(match: Match) -> str:
@@ -235,7 +241,23 @@ def _weekday(match: Match, today: date) -> Mention:
     return mentions.calendar_unit(today, "day", -((today.weekday() - weekday - 1) % 7 + 1))
 
 
-def _ago(match: Match, today: date) -> Mention:
+def _near_day(match: Match, today: date) -> Mention:
+    return mentions.calendar_unit(today, "day", _NEAR_DAYS[_word(match, "near")])
+
+
+def _from_day(match: Match, today: date) -> Mention | None:
+    """A day that is counted from another, as in "two days before yesterday"."""
+    if match["amount_start"] or _word(match, "count") in ("few", "several"):
+        return None
+    start = (_near_day if match["near"] else _weekday)(match, today).readings(0)[0][0]
+    days = _count(match) * (7 if _word(match, "unit") == "week" else 1)
+    first = start + (days if _word(match, "direction") in ("after", "from") else -days)
+    return fixed((first, first + 1))
+
+
+def _ago(match: Match, today: date) -> Mention | None:
+    if match["amount_start"]:
+        return None
     unit = _word(match, "unit")
     if _word(match, "count") in ("few", "several"):
         earliest, latest = (mentions.ago(today, unit, count).readings(0)[0] for count in (6, 2))
@@ -245,6 +267,7 @@ def _ago(match: Match, today: date) -> Mention:
 
 _NOT_IN_A_NUMBER = r"(?<![\w.$€£#/])"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})\b"
+_NEAR_DAY = rf"(?P<near>{'|'.join(_NEAR_DAYS)})\b"
 RULES = (
     rule(
         rf"{_NOT_IN_A_NUMBER}{_DIGITS_OF_YEAR}([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\.?\d)",
@@ -261,7 +284,12 @@ RULES = (
     rule(rf"\b(?:{_PART}(?:the )?)?(?:{_OFFSET} )?{_NAME}{_YEAR}", _month_or_season),
     rule(rf"\bq(?P<quarter>[1-4])\b{_YEAR}", _quarter),
     rule(rf"{_NOT_IN_A_NUMBER}{_PART}?{_DIGITS_OF_YEAR}\b(?![.,]\d)", _bare_year),
-    rule(rf"\b{_COUNT} {_UNIT} (?:ago|back)\b", _ago),
+    rule(
+        rf"\b{_AMOUNT_START}(?:{_COUNT} |(?=day (?:before|after) ))(?P<unit>day|week)s? "
+        rf"(?P<direction>before|after|from|ago) (?:{_NEAR_DAY}|{_OFFSET} {_WEEKDAY})",
+        _from_day,
+    ),
+    rule(rf"\b{_AMOUNT_START}{_COUNT} {_UNIT} (?:ago|back)\b", _ago),
     rule(
         rf"\b(?:(?:last|past|previous) {_COUNT}|(?<!this )past|(?<=the )last(?! day)) {_UNIT}\b"
         r"(?! of\b)",
@@ -271,10 +299,7 @@ RULES = (
         rf"\b{_PART}?{_OFFSET} (?P<unit>weekend|week|month|year)\b(?! of\b)",
         _relative_unit,
     ),
-    rule(
-        rf"\b(?:{'|'.join(_NEAR_DAYS)})\b",
-        lambda match, today: mentions.calendar_unit(today, "day", _NEAR_DAYS[match[0].lower()]),
-    ),
+    rule(rf"\b{_NEAR_DAY}", _near_day),
     # Next to a date, which an earlier rule has blanked out, a weekday only describes it.
     rule(rf"\b(?:{_OFFSET}|on) {_WEEKDAY}(?!,? (?:the |of |before |after )?\x00)", _weekday),
 )
