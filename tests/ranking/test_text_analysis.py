@@ -67,6 +67,9 @@ def test_a_name_matches_whole_before_it_matches_by_parts(any_path, scope, query,
         ("أحب القهوة", "قهوة"),
         ("أحب قهوة الصباح", "القَهْوَة"),
         ("الشاي والقهوة", "قهوة"),
+        ("أحب الشاي", "شاي"),
+        ("شاي أخضر", "بالشاي"),
+        ("أحب السيارات", "سيارة"),
         ("Я доволен новой книгой", "книга"),
         ("Δύο σπίτια", "σπίτι"),
         ("Ich habe zwei Katzen und einen Hund", "Katze"),
@@ -109,10 +112,10 @@ def test_a_named_language_stems_text_too_short_to_tell(start_server, api, scope)
     assert len(found(german, scope, "Katzen")) == 2
 
 
-@pytest.mark.parametrize("stored", ["DİYARBAKIR", "Diyarbakır"])
+@pytest.mark.parametrize("stored", ["DİYARBAKIR", "Diyarbakır", "DI\u0307YARBAKIR"])
 def test_match_mode_folds_both_turkish_is(api, scope, stored):
     store(api, scope, f"{stored} surları", "Ankara")
-    for query in ("diyarbakır", "DİYARBAKIR", "diyarbakir SURLARI"):
+    for query in ("diyarbakır", "DİYARBAKIR", "diyarbakir SURLARI", "DİYARBAKIR".lower()):
         assert found(api, scope, query, MATCH) == [f"{stored} surları"]
 
 

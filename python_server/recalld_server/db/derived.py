@@ -5,7 +5,7 @@ from recalld_server.db.pool import Transaction
 
 # Raise this with any change to what is derived from stored text. The server then derives every
 # entry and memory again in the background; see admin/rederive.py. Release 0.1 wrote version 0.
-DERIVED_VERSION = 3
+DERIVED_VERSION = 4
 
 
 def advance_derived(changes: str) -> str:

@@ -92,8 +92,8 @@ class QueryTerms:
 
 
 def fold_case(text: str) -> str:
-    """PostgreSQL's text can't hold NUL, and İ would fold to an i with a second dot."""
-    return normalize("NFC", text.replace("İ", "i").casefold()).replace("\0", "\ufffd")
+    """PostgreSQL's text can't hold NUL, and İ folds to an i with a second dot."""
+    return normalize("NFC", text.casefold().replace("i\u0307", "i")).replace("\0", "\ufffd")
 
 
 def fold_for_match(text: str) -> str:
@@ -176,8 +176,8 @@ def _terms(tokens: Iterable[Token]) -> list[str]:
 def _stems(word: str, spoken: Languages) -> tuple[str, ...]:
     """Stemmers need the word's accents, so those are removed afterwards."""
     bare = _bare(word)
-    if (own := languages.script_stem(_VOWEL_POINTS.sub("", word))) is not None:
-        return () if _bare(own) == bare else (_bare(own),)
+    if (own := languages.script_stems(_VOWEL_POINTS.sub("", word))) is not None:
+        return tuple(each for each in dict.fromkeys(map(_bare, own)) if each != bare)
     found = (_FOREIGN + _bare(languages.stem_in(language, word)) for language in spoken)
     return tuple(dict.fromkeys(found)) if bare.isascii() and len(bare) > 2 else ()
 

@@ -27,6 +27,8 @@ _SCRIPTS = {
 }
 STEMMED_SCRIPT = re.compile(f"[{''.join(_SCRIPTS.values())}]")
 _SCRIPT = re.compile("|".join(f"(?P<{name}>[{letters}])" for name, letters in _SCRIPTS.items()))
+# "The", alone or after a particle.
+_ARABIC_ARTICLE = re.compile("^(?:[وف]?(?:[بك]?ال|لل)(?=...)|ال(?=..))+")
 _LANGUAGES_OF = {
     word: [language for language, words in LATIN_STOP_WORDS.items() if word in words]
     for word in frozenset().union(*LATIN_STOP_WORDS.values())
@@ -79,13 +81,15 @@ def of_query(words: Iterable[str]) -> tuple[Languages, frozenset[str]]:
     return languages, frozenset(stop_words)
 
 
-def script_stem(word: str) -> str | None:
+def script_stems(word: str) -> list[str] | None:
     """None unless the word's script has a stemmer."""
     if not (script := _SCRIPT.match(word)):
         return None
-    if word.startswith("وال"):  # The stemmer removes "the", but not after "and".
-        word = word[1:]
-    return stem_in(str(script.lastgroup), word)
+    if script.lastgroup != "arabic":
+        return [stem_in(str(script.lastgroup), word)]
+    # The stemmer cuts other endings from a word with the article than from the same word without.
+    word = _ARABIC_ARTICLE.sub("", word)
+    return [stem_in("arabic", word), stem_in("arabic", f"ال{word}")]
 
 
 def stem_in(language: str, word: str) -> str:
