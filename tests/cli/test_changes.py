@@ -39,6 +39,8 @@ def test_richer_filters(cli, sdk):
     assert found("--any-tag=a", "--any-tag=c") == "AC"
     assert found('--where=["owner","plan"]=pro') == "A"
     assert found("--where=seen contains x=y") == "B"
+    for unknown in ("n<>5", "n=>5", "n!==5", "n not in [5]", "n NOT contains 5"):
+        assert "must compare by" in cli.run("recall", "--where", unknown, status=2).stderr
     assert found('--any-of={"tags":["b"]}', '--any-of={"end_time":"2000-01-01"}') == "B"
     assert "city" in cli.error("recall", '--any-of={"city":"Oslo"}')
     cli.run("recall", "--any-of=tags", status=2)

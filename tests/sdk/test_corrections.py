@@ -73,6 +73,7 @@ def test_richer_filters(client):
         {"metadata": {"$and": [{"a": 1}]}},
         {"metadata": {"a": {"$regex": "x"}}},
         {"metadata": {"a": {"gte": 1}}},
+        {"metadata": {"a": {">=": 1, "<": 3}}},
         {"where": [("a", "like", 1)]},
         {"where": [((), "==", 1)]},
         {"any_of": [{"city": "Oslo"}]},

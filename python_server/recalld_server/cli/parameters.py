@@ -16,6 +16,8 @@ KINDS = ("fact", "preference", "correction", "procedure", "context")
 TYPES = ("long_term", "short_term", "entity", "user", "feedback", "project", "reference")
 
 _STORE_ID = re.compile(r"mst_[0-9a-f]{32}")
+# These would be read as a known comparison, and a value that starts with their last character.
+_OTHER_COMPARISON = re.compile(r"<>|[=!]==|=[<>]\s*-?\d")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -64,6 +66,9 @@ def condition(text: str) -> tuple[str | list[str], str, Any]:
     if not found:
         raise ValueError(f"{text!a} is not a test such as trip>=3 or 'city in [\"Oslo\"]'")
     comparison = found[2].strip()
+    negated = comparison.isalpha() and found[1].lower().endswith(" not")
+    if negated or _OTHER_COMPARISON.match(text, found.start(2)):
+        raise ValueError(f"{text!a} must compare by one of = != < <= > >= in contains")
     path = _json_or_text(found[1])
     is_path = isinstance(path, list) and path and all(isinstance(key, str) for key in path)
     key = path if is_path else found[1]

@@ -21,7 +21,18 @@ _COMPARISONS = {
 }
 # Other products' operators, which as plain keys would match nothing.
 _LOGICAL = {"and", "or", "not"}
-_BARE_OPERATORS = {"eq", "ne", "gt", "gte", "lt", "lte", "in", "nin", "contains", "icontains"}
+_BARE_OPERATORS = {
+    *_COMPARISONS,
+    "eq",
+    "ne",
+    "gt",
+    "gte",
+    "lt",
+    "lte",
+    "nin",
+    "not_in",
+    "icontains",
+}
 _MAX_DEPTH = 8
 
 
