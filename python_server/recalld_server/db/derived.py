@@ -2,6 +2,7 @@
 
 from recalld_server.db.connection import Params
 from recalld_server.db.pool import Transaction
+from recalld_server.db.scope_locks import lock_scopes
 
 # Raise this with any change to what is derived from stored text. The server then derives every
 # entry and memory again in the background; see admin/rederive.py. Release 0.1 wrote version 0.
@@ -35,8 +36,5 @@ AND (t.derived_version < {DERIVED_VERSION} OR t.derived_revision <> t.revision)"
 
 async def lock_generation(transaction: Transaction, params: Params, generation: object) -> bool:
     """Locks the scope. False if it was erased, after which the same keys may be other rows'."""
-    rows = await transaction.rows(
-        "SELECT generation FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE",
-        params,
-    )
-    return bool(rows) and rows[0][0] == generation
+    await lock_scopes(transaction, [params])
+    return await transaction.rows(f"SELECT {SCOPE_GENERATION}", params) == [(generation,)]

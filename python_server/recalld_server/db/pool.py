@@ -4,23 +4,28 @@ import asyncio
 import logging
 import select
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import count
 from typing import Protocol
 
 import psycopg
 from pgvector.psycopg import register_vector_async
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
-from psycopg_pool import AsyncConnectionPool, PoolTimeout, TooManyRequests
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from recalld.v1 import errors_pb2 as reasons
 from recalld_server.db.connection import connection_options, open_connection, shut_down_socket
 from recalld_server.db.layout import find_overrides
 from recalld_server.db.pooler import is_direct, with_settings
 from recalld_server.db.statements import Connection, Params, Row
+from recalld_server.db.transaction import ScopeQueues, Transaction
 from recalld_server.errors import CallError
 from recalld_server.settings import Settings
+from recalld_server.shares import Shares, Slots, current_org
+
+__all__ = ["BULK_TIMEOUT", "CollisionError", "Database", "Executor", "Transaction"]
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +33,9 @@ log = logging.getLogger(__name__)
 BULK_TIMEOUT = 3600.0
 _PING_AFTER_IDLE = 1.0
 _PING_TIMEOUT = 2.0
-_CHECKS_BEFORE_RELEASING_SPARE = 60
+_CHECKS_BEFORE_RELEASING_SPARES = 60
+# One connection in this many is only for an org that holds none.
+_RESERVED_ONE_IN = 5
 _IDLE = psycopg.pq.TransactionStatus.IDLE
 # Each shape of filter is a new statement. A connection that has prepared this many is replaced.
 _MAX_PREPARED = 200
@@ -55,13 +62,6 @@ class Executor(Protocol):
     async def rows(self, sql: str, params: Params | None = None) -> list[Row]: ...
 
 
-class Transaction:
-    def __init__(self, connection: Connection) -> None:
-        self.rows = connection.rows
-        self.script = connection.script
-        self.after_commit: list[Callable[[], None]] = []
-
-
 class Database:
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
@@ -75,15 +75,20 @@ class Database:
             configure=self._configure,
             min_size=2,
             max_size=settings.pool_size,
-            max_waiting=settings.pool_queue,
-            timeout=settings.pool_timeout,
             # Giving up early keeps the pool's backoff short; the next call starts a new attempt.
             reconnect_timeout=1.5,
             open=False,
         )
-        # The last connection used is held outside the pool: taking it is cheaper, and its
+        self._pool_timeout = settings.pool_timeout
+        # A borrower first needs a slot, which is what takes orgs in turn.
+        self._slots = Slots(settings.pool_size, settings.pool_size // _RESERVED_ONE_IN)
+        self._waiting = Shares(settings.pool_queue)
+        self._turned_away = 0
+        self._orgs: dict[Connection, str] = {}
+        self._scope_queues = ScopeQueues()
+        # The last connections used are held outside the pool: taking one is cheaper, and its
         # backend's caches are warm.
-        self._spare: Connection | None = None
+        self._spares: list[Connection] = []
         self._borrowers = 0
         self._deadlines: dict[Connection, float] = {}
         self._returned_at: dict[int, float] = {}
@@ -115,12 +120,14 @@ class Database:
     async def close(self) -> None:
         if self._deadline_task:
             self._deadline_task.cancel()
-        await self._release_spare()
+        await self._release_spares()
         await self._pool.close(timeout=1)
 
     def pool_stats(self) -> dict[str, int]:
         stats = self._pool.get_stats()
-        stats["pool_available"] += self._spare is not None
+        stats["pool_available"] += len(self._spares)
+        stats["requests_waiting"] += self._waiting.total
+        stats["requests_errors"] = stats.get("requests_errors", 0) + self._turned_away
         return stats
 
     async def rows(self, sql: str, params: Params | None = None) -> list[Row]:
@@ -159,53 +166,80 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self, *, timeout: float = 0) -> AsyncIterator[Transaction]:
-        connection = await self._borrow(timeout or self._timeout)
-        transaction = Transaction(connection)
+        timeout = timeout or self._timeout
+        transaction = Transaction(
+            partial(self._begin, timeout), self._give_back, self._scope_queues, timeout
+        )
         try:
-            # If this server loses its network, the database frees its locks by itself.
-            await transaction.script(
-                f"BEGIN ISOLATION LEVEL READ COMMITTED; {connection.local_settings}"
-                f" SET LOCAL idle_in_transaction_session_timeout = {int(self._timeout * 1000)}"
-            )
+            await transaction.begin()
             yield transaction
-            await connection.commit()
+            await transaction.connection.commit()
         except psycopg.errors.DeadlockDetected as error:
             raise CollisionError from error
         except _UNREACHABLE as error:
             raise _unavailable(error) from error
         finally:
-            await self._give_back(connection)
+            await transaction.end()
         for callback in transaction.after_commit:
             callback()
 
-    async def _borrow(self, timeout: float) -> Connection:
-        while True:
-            connection, self._spare = self._spare, None
-            connection = connection or await self._from_pool()
-            alive = False
-            try:
-                alive = await self._is_alive(connection)
-            finally:
-                if not alive:
-                    await connection.close()
-                    await self._give_back(connection)
-            if alive:
-                self._deadlines[connection] = time.monotonic() + timeout
-                return connection
+    async def _begin(self, timeout: float) -> Connection:
+        connection = await self._borrow(timeout)
+        try:
+            # If this server loses its network, the database frees its locks by itself.
+            await connection.script(
+                "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                f" SET LOCAL idle_in_transaction_session_timeout = {int(self._timeout * 1000)}"
+            )
+        except BaseException:
+            await self._give_back(connection)
+            raise
+        return connection
 
-    async def _from_pool(self) -> Connection:
+    async def _borrow(self, timeout: float) -> Connection:
+        org, deadline = current_org.get(), time.monotonic() + self._pool_timeout
+        if not self._slots.take_if_free(org):
+            await self._wait_for_slot(org)
+        try:
+            while True:
+                connection = self._spares.pop() if self._spares else await self._from_pool(deadline)
+                alive = False
+                try:
+                    alive = await self._is_alive(connection)
+                finally:
+                    if not alive:
+                        await connection.close()
+                        await self._put_back(connection)
+                if alive:
+                    self._deadlines[connection] = time.monotonic() + timeout
+                    self._orgs[connection] = org
+                    return connection
+        except BaseException:
+            self._slots.release(org)
+            raise
+
+    async def _wait_for_slot(self, org: str) -> None:
+        if not self._waiting.fits(org, 1):
+            self._turned_away += 1
+            message = "too many calls are waiting for the database"
+            raise CallError(reasons.ERROR_REASON_OVERLOADED, message, retry_after=0.25)
+        self._waiting.add(org, 1)
+        try:
+            async with asyncio.timeout(self._pool_timeout):
+                await self._slots.wait(org)
+        except TimeoutError as error:
+            self._turned_away += 1
+            raise _unavailable(error) from error
+        finally:
+            self._waiting.add(org, -1)
+
+    async def _from_pool(self, deadline: float) -> Connection:
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()
         self._borrowers += 1
         try:
-            connection = await self._pool.getconn()
-        except TooManyRequests:
-            raise CallError(
-                reasons.ERROR_REASON_OVERLOADED,
-                "too many calls are waiting for the database",
-                retry_after=0.25,
-            ) from None
+            connection = await self._pool.getconn(max(deadline - time.monotonic(), 0.001))
         except PoolTimeout as error:
             raise _unavailable(error) from error
         finally:
@@ -233,12 +267,19 @@ class Database:
         except psycopg.Error:
             if connection not in self._deadlines:
                 # The test timed out. Testing the other idle connections would take as long each.
-                await self._release_spare()
+                await self._release_spares()
                 await self._pool.drain()
             return False
         return True
 
     async def _give_back(self, connection: Connection) -> None:
+        org = self._orgs.pop(connection)
+        try:
+            await self._put_back(connection)
+        finally:
+            self._slots.release(org)
+
+    async def _put_back(self, connection: Connection) -> None:
         libpq = connection.pgconn
         try:
             if libpq.transaction_status != _IDLE:
@@ -249,15 +290,15 @@ class Database:
             self._deadlines.pop(connection, None)
             if usable := libpq.transaction_status == _IDLE:
                 self._returned_at[connection.fileno()] = time.monotonic()
-            if usable and not (self._spare or self._borrowers or self._pool.closed):
-                self._spare = connection
+            if usable and not (self._borrowers or self._pool.closed):
+                self._spares.append(connection)
             else:
                 await self._to_pool(connection)
 
-    async def _release_spare(self) -> None:
-        spare, self._spare = self._spare, None
-        if spare:
-            await self._to_pool(spare)
+    async def _release_spares(self) -> None:
+        for _ in range(len(self._spares)):
+            if self._spares:
+                await self._to_pool(self._spares.pop(0))
 
     async def _to_pool(self, connection: Connection) -> None:
         # A call that was cancelled while this waits for the pool's lock would lose the connection.
@@ -273,8 +314,8 @@ class Database:
                     del self._deadlines[connection]
                     shut_down_socket(connection)
             # The pool replaces old connections, but only those that are returned to it.
-            if check % _CHECKS_BEFORE_RELEASING_SPARE == 0:
-                await self._release_spare()
+            if check % _CHECKS_BEFORE_RELEASING_SPARES == 0:
+                await self._release_spares()
 
 
 async def _roll_back(connection: Connection) -> None:

@@ -7,21 +7,20 @@ from functools import lru_cache
 
 from recalld_server.db.derived import DERIVED_VERSION, advance_derived
 from recalld_server.db.pool import Transaction
+from recalld_server.db.scope_locks import LOCK_IF_FREE, lock_scopes
 from recalld_server.db.values import array, digest
 
 STORE_PREFIX = "mst_"
 
-# True only if no write to the scope has committed since the statement began. A statement that
-# waited for the lock still reads its old snapshot, so its other guards hold only under this one.
-UNCHANGED = "version = (SELECT version FROM scopes WHERE org_id = %(org)s AND id = %(scope)s)"
+# True only if the scope can be locked at once, and no write to it has committed since the statement
+# began. The statement reads its old snapshot, so its other guards hold only under this one.
+UNCHANGED = f"""version = (SELECT version FROM scopes WHERE org_id = %(org)s AND id = %(scope)s)
+  AND EXISTS ({LOCK_IF_FREE})"""
 
 # Versions can be compared only within one generation. It includes PostgreSQL's start time, because
 # a restored database or a promoted standby may lack the latest versions and reuse their numbers.
 GENERATION = "s.generation || '@' || date_part('epoch', pg_postmaster_start_time())::text"
 
-_LOCK = """
-SELECT size FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE
-"""
 _CREATE = f"""
 INSERT INTO scopes (org_id, id, store_id, app_name, user_id, generation, derived_version)
 VALUES (%(org)s, %(scope)s, %(store)s, %(app)s, %(user)s, %(generation)s, {DERIVED_VERSION})
@@ -71,7 +70,7 @@ class ScopeRef:
 
     async def lock(self, transaction: Transaction) -> bool:
         """Blocks the scope's other writers. False if the scope doesn't exist."""
-        return bool(await transaction.rows(_LOCK, self.params))
+        return (await lock_scopes(transaction, [self.params]))[0]
 
     async def create_and_lock(self, transaction: Transaction) -> None:
         while not await self.lock(transaction):

@@ -10,6 +10,7 @@ from recalld.v1 import persistent_memory_pb2 as api
 from recalld.v1.common_pb2 import Session
 from recalld_server.db.pool import Database, Executor, Transaction
 from recalld_server.db.receipts import Receipt, write_once
+from recalld_server.db.scope_locks import lock_scopes
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import to_json
 from recalld_server.errors import check_limit, invalid, shown
@@ -158,8 +159,11 @@ class StateWrite:
     async def lock(self, transaction: Transaction, *others: ScopeRef) -> None:
         """Takes all of a transaction's locks, in the order in which Erase takes them."""
         scopes = {self.app_scope if name == "app" else self.session.scope for name in self.changes}
-        for scope in sorted({*scopes, *others}, key=lambda scope: scope.id):
-            await scope.create_and_lock(transaction)
+        ordered = sorted({*scopes, *others}, key=lambda scope: scope.id)
+        # Asked for together, they are waited for without a connection.
+        if not all(await lock_scopes(transaction, [scope.params for scope in ordered])):
+            for scope in ordered:
+                await scope.create_and_lock(transaction)
 
     async def apply(self, transaction: Transaction, head: SessionHead | None) -> None:
         """`head` is needed for a change of the session's state."""
