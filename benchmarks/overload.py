@@ -1,6 +1,6 @@
 """Offers a server ten times the load that it can serve, and reports how it copes.
 
-    python -m benchmarks.overload [--workload embedder|loop] [--seconds 10] [-- SERVER FLAGS]
+    python -m benchmarks.overload [--workload embedder|loop] [--seconds 120] [-- SERVER FLAGS]
 
 `embedder` recalls with a long query, so the model's thread is the bottleneck. `loop` recalls many
 rows with the hash embedder, so the event loop is. Both are costly on purpose: a Python client
@@ -9,6 +9,7 @@ can't offer ten times the capacity for a cheap call.
 
 import argparse
 import asyncio
+import gc
 import random
 import time
 from collections import defaultdict
@@ -25,6 +26,7 @@ from recalld.v1.memory_pb2 import Scope
 from recalld.v1.memory_store_pb2 import RecallRequest
 
 CLIENTS = 32
+CAPACITY_SECONDS = 10.0
 CONNECTIONS = 4
 DEADLINE = 30.0
 MEMORIES = 1000
@@ -97,13 +99,16 @@ class Load:
         await asyncio.gather(*(client() for _ in range(CLIENTS)))
         return phase
 
-    async def at_rate(self, rate: float, seconds: float) -> tuple[Phase, list[asyncio.Task[bool]]]:
+    async def at_rate(self, rate: float, seconds: float) -> tuple[Phase, set[asyncio.Task[bool]]]:
         """Calls on a schedule, whatever the server does. Returns before the last are answered."""
         phase = Phase()
-        calls: list[asyncio.Task[bool]] = []
+        calls: set[asyncio.Task[bool]] = set()
+        started = 0
         while (elapsed := time.perf_counter() - phase.started) < seconds:
-            due = int(elapsed * rate) - len(calls)
-            calls += [asyncio.create_task(self.call(phase)) for _ in range(due)]
+            while started < elapsed * rate:
+                calls.add(call := asyncio.create_task(self.call(phase)))
+                call.add_done_callback(calls.discard)
+                started += 1
             await asyncio.sleep(0.001)
         return phase, calls
 
@@ -130,7 +135,9 @@ def sentence(source: random.Random, words: int) -> str:
 async def measure(server: harness.Server, workload: Workload, seconds: float, times: float) -> None:
     load = Load(server.address, workload)
     await load.in_turn(0.5)
-    capacity = (await load.in_turn(seconds / 2)).report("capacity")
+    # This process's own pauses would count as the server's.
+    gc.freeze()
+    capacity = (await load.in_turn(min(seconds / 2, CAPACITY_SECONDS))).report("capacity")
 
     probes, memory = Phase(), [server.memory_mb()]
     watching = asyncio.create_task(load.watch(server, probes, memory))
@@ -141,14 +148,15 @@ async def measure(server: harness.Server, workload: Workload, seconds: float, ti
     watching.cancel()
     overload.report("overload")
     probes.report("liveness")
-    (await load.in_turn(seconds / 2)).report("afterwards")
+    (await load.in_turn(min(seconds / 2, CAPACITY_SECONDS))).report("afterwards")
 
-    offered, half = len(calls) / seconds, len(memory) // 2
+    offered = sum(map(len, overload.seconds.values())) / seconds
+    peaks = ", ".join(f"{max(part):.0f}" for part in np.array_split(memory, 4))
     print(f"offered {offered:.0f} calls/s, {offered / capacity:.1f} times the capacity")
     print(f"the last call was answered {recovery:.2f} s after the overload ended")
     print(
-        f"server memory: {memory[0]:.0f} MiB before, at most {max(memory[:half]):.0f} in the first"
-        f" half and {max(memory[half:]):.0f} in the second, {server.memory_mb():.0f} afterwards"
+        f"server memory: {memory[0]:.0f} MiB before, at most {peaks} in each quarter,"
+        f" {server.memory_mb():.0f} afterwards"
     )
     for channel in load.channels:
         await channel.close()
@@ -164,7 +172,7 @@ def fill(address: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Offer a server more than it can serve.")
     parser.add_argument("--workload", choices=WORKLOADS, help="default: each in turn")
-    parser.add_argument("--seconds", type=float, default=20, help="how long the overload lasts")
+    parser.add_argument("--seconds", type=float, default=120, help="how long the overload lasts")
     parser.add_argument("--times", type=float, default=10, help="the multiple of the capacity")
     parser.add_argument("flags", nargs="*", help="more flags for the server, after --")
     options = parser.parse_args()

@@ -65,8 +65,13 @@ class Settings:
     )
 
     # Overload
-    max_calls: int = setting(512, "Calls in flight in each process.", least=1)
-    max_calls_mb: int = setting(128, "MiB that the requests of those calls may add up to.", least=1)
+    max_calls: int = setting(
+        512, "Calls in flight for an org alone, in each process. Orgs share twice that.", least=1
+    )
+    max_calls_mb: int = setting(128, "The same for MiB of their requests and replies.", least=1)
+    stall_timeout: float = setting(
+        60.0, "Seconds that a client may take to send or to read one message. 0: no limit."
+    )
     org_rate: float = setting(0.0, "Calls a second for one org in each process. 0: no limit.")
     org_burst: int = setting(100, "Calls that an org may make at once above its rate.", least=1)
 
@@ -87,7 +92,7 @@ class Settings:
     data_dir: str = setting("", "Folder of the embedded PostgreSQL (~/.local/share/recalld).")
     postgres_bin: str = setting("", "Folder of PostgreSQL programs to use instead of a download.")
     pool_size: int = setting(10, "Database connections in each process.", least=2)
-    pool_queue: int = setting(200, "Calls that may wait for a connection.", least=1)
+    pool_queue: int = setting(200, "Calls of an org alone that may wait for a connection.", least=1)
     pool_timeout: float = setting(5.0, "Seconds that a call waits for a connection.", least=0.1)
     statement_timeout: float = setting(
         30.0, "Seconds after which a silent database counts as unreachable.", least=0.1

@@ -3,13 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterable
-from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
-
-# The org that the running task works for. Background work counts as one more org, the empty one.
-current_org: ContextVar[str] = ContextVar("current_org", default="")
 
 
 class Shares:

@@ -63,8 +63,8 @@ async def test_a_write_that_loses_a_deadlock_runs_again(url):
 async def test_one_silent_connection_condemns_the_idle_ones(url, caplog):
     proxy, proxied = proxy_to(url)
     with proxy:
-        async with opened(proxied, pool_size=5, pool_timeout=3) as db:
-            while db.pool_stats()["pool_available"] < 5:
+        async with opened(proxied, pool_size=4, pool_timeout=3) as db:
+            while db.pool_stats()["pool_available"] < 4:
                 await asyncio.gather(*(db.rows("SELECT pg_sleep(0.1)") for _ in range(5)))
             await asyncio.sleep(1.1)
             proxy.stall()

@@ -37,10 +37,11 @@ def test_calls_beyond_the_bound_are_refused_until_there_is_room(narrow, own_data
         calls = [start_remembering(api, scope | {"user_id": f"u{n}"}) for n in range(4)]
         until_waiting(own_database, 4)
         with refused("UNAVAILABLE", "OVERLOADED", "4 calls") as caught:
-            api.GetServerInfo()
+            api.ListStores(org_id=scope["org_id"])
         advised_pause(caught.value)
+        api.GetServerInfo()
     assert [outcome(call.result) for call in calls] == ["OK"] * 4
-    api.GetServerInfo()
+    api.ListStores(org_id=scope["org_id"])
 
 
 def test_large_requests_are_bounded_in_bytes(narrow, own_database, scope):

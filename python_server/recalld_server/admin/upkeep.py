@@ -12,30 +12,35 @@ _OLD_RECEIPT = "created_at < now() - interval '24 hours'"
 # An index that is further behind than this is loaded afresh.
 _OLD_TOMBSTONE = "created_at < now() - interval '1 hour'"
 
-_SCOPES_WITH_EXPIRED = """
-SELECT DISTINCT org_id, scope_id FROM memories WHERE expires_at <= to_timestamp(%(now)s) LIMIT 100
+# Every org's first scope comes before any org's second.
+_IN_TURN = """
+SELECT * FROM ({}) due ORDER BY row_number() OVER (PARTITION BY org_id ORDER BY random()) LIMIT 100
 """
+_SCOPES_WITH_EXPIRED = _IN_TURN.format(
+    "SELECT DISTINCT org_id, scope_id FROM memories WHERE expires_at <= to_timestamp(%(now)s)"
+)
 _EXPIRED = f"""
 SELECT key FROM memories WHERE org_id = %(org)s AND scope_id = %(scope)s
 AND expires_at <= to_timestamp(%(now)s) ORDER BY expires_at LIMIT {_BATCH}
 """
-_SCOPES_WITH_DUE_SESSIONS = """
-SELECT DISTINCT org_id, scope_id FROM sessions WHERE earliest_expiry <= now() LIMIT 100
-"""
+_SCOPES_WITH_DUE_SESSIONS = _IN_TURN.format(
+    "SELECT DISTINCT org_id, scope_id FROM sessions WHERE earliest_expiry <= now()"
+)
+# A scope that is being written is left for the next round, so that it holds up no other.
 _LOCK_SCOPE = """
-SELECT user_id FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE
+SELECT user_id FROM scopes WHERE org_id = %(org)s AND id = %(scope)s FOR NO KEY UPDATE SKIP LOCKED
 """
 _ORGS_WITH_OLD_RECEIPTS = f"""
 SELECT org_id, array_agg(id) FROM (
     SELECT org_id, id FROM receipts WHERE {_OLD_RECEIPT} ORDER BY created_at LIMIT {_BATCH}
 ) old GROUP BY org_id
 """
-_SCOPES_WITH_OLD_TOMBSTONES = f"""
+_SCOPES_WITH_OLD_TOMBSTONES = _IN_TURN.format(f"""
 SELECT b.org_id, b.scope_id, max(b.version) FROM tombstones b
 LEFT JOIN large_scopes l ON l.org_id = b.org_id AND l.scope_id = b.scope_id
 WHERE {_OLD_TOMBSTONE} AND (b.version <= l.version) IS NOT FALSE
-GROUP BY b.org_id, b.scope_id LIMIT 100
-"""
+GROUP BY b.org_id, b.scope_id
+""")
 _SWEEP_TOMBSTONES = """
 WITH swept AS (
     DELETE FROM tombstones
@@ -57,21 +62,22 @@ async def _sweep_expired(db: Database) -> bool:
     scopes = await db.rows(_SCOPES_WITH_EXPIRED, {"now": now})
     for scope in (ScopeRef(*row) for row in scopes):
         async with db.transaction() as transaction:
-            if await scope.lock(transaction):
+            if await transaction.rows(_LOCK_SCOPE, scope.params):
                 rows = await transaction.rows(_EXPIRED, {**scope.params, "now": now})
                 await purge(transaction, scope, [key for (key,) in rows])
-                more |= len(rows) == _BATCH
-    return more or len(scopes) > 1
+                more |= len(rows) == _BATCH or len(scopes) > 1
+    return more
 
 
 async def _sweep_sessions(db: Database) -> bool:
-    scopes = await db.rows(_SCOPES_WITH_DUE_SESSIONS)
-    for org, scope_id in scopes:
+    more = False
+    for org, scope_id in await db.rows(_SCOPES_WITH_DUE_SESSIONS):
         async with db.transaction(timeout=BULK_TIMEOUT) as transaction:
             params = {"org": org, "scope": scope_id}
             for row in await transaction.rows(_LOCK_SCOPE, params):
                 await delete_expired(transaction, ScopeRef(org, scope_id, *row))
-    return bool(scopes)
+                more = True
+    return more
 
 
 async def _sweep_receipts(db: Database) -> bool:
@@ -85,7 +91,11 @@ async def _sweep_receipts(db: Database) -> bool:
 
 
 async def _sweep_tombstones(db: Database) -> bool:
-    scopes = await db.rows(_SCOPES_WITH_OLD_TOMBSTONES)
-    for org, scope, version in scopes:
-        await db.rows(_SWEEP_TOMBSTONES, {"org": org, "scope": scope, "version": version})
-    return bool(scopes)
+    more = False
+    for org, scope, version in await db.rows(_SCOPES_WITH_OLD_TOMBSTONES):
+        params = {"org": org, "scope": scope, "version": version}
+        async with db.transaction() as transaction:
+            if await transaction.rows(_LOCK_SCOPE, params):
+                await transaction.rows(_SWEEP_TOMBSTONES, params)
+                more = True
+    return more

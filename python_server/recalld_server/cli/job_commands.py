@@ -31,14 +31,13 @@ _org_option = click.option("--org", default="", help="Only this org's jobs. Defa
 def _in_database(given: dict[str, Any], work: "Callable[[Executor], Awaitable[T]]") -> T:
     from recalld_server.db.connection import connect
     from recalld_server.db.migrate import pending_migrations
-    from recalld_server.db.pool import Transaction
     from recalld_server.runtime.startup import database_url
 
     async def run(url: str) -> T:
         async with connect(url) as connection:
-            if await pending_migrations(Transaction(connection)):
+            if await pending_migrations(connection):
                 raise StartupError("the database needs migrating: run `recalld migrate`")
-            return await work(Transaction(connection))
+            return await work(connection)
 
     with database_url(settings_and_logging(given), share=True) as url:
         return asyncio.run(run(url))

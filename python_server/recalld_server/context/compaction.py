@@ -59,9 +59,11 @@ class Compactor:
         self._meter = Meter(count)
         self._settings = settings
         self._written_at: dict[SessionRef, float] = {}
-        self._wanted: dict[SessionRef, None] = {}
+        # By org. The org whose session was started last is at the end.
+        self._wanted: dict[str, dict[SessionRef, None]] = {}
         self._running: set[SessionRef] = set()
         self._resting: set[SessionRef] = set()
+        self._unfinished: set[SessionRef] = set()
         self._wake = asyncio.Event()
 
     async def compact(self, request: api.CompactRequest) -> api.CompactResponse:
@@ -104,26 +106,34 @@ class Compactor:
         return session in self._running
 
     def _want(self, session: SessionRef) -> None:
-        self._wanted[session] = None
+        self._wanted.setdefault(session.scope.org, {})[session] = None
         self._wake.set()
 
     async def run(self) -> None:
         await repeat("background compaction", self._compact_next, 5.0, self._wake)
 
+    def _first_ready(self, *, but_org: str = "") -> SessionRef | None:
+        wanted = (s for org, sessions in self._wanted.items() if org != but_org for s in sessions)
+        return next((s for s in wanted if s not in self._running and s not in self._resting), None)
+
     async def _compact_next(self) -> bool:
-        session = next(
-            (s for s in self._wanted if s not in self._running and s not in self._resting), None
-        )
-        if session is None:
+        if (session := self._first_ready()) is None:
             return False
-        del self._wanted[session]
+        others = self._wanted.pop(org := session.scope.org)
+        del others[session]
+        if others:
+            self._wanted[org] = others
         self._running.add(session)
         try:
             head = await session.head(self._db)
-            if head and head.active_tokens > self._settings.auto_compact_tokens:
-                stats = await self._compact(session, self._policy(api.CompactionPolicy()))
-                if stats.allowance_spent:
+            unfinished = session in self._unfinished
+            self._unfinished.discard(session)
+            if head and (unfinished or head.active_tokens > self._settings.auto_compact_tokens):
+                policy = self._policy(api.CompactionPolicy())
+                if (await self._compact(session, policy, gives_way=True)).allowance_spent:
+                    self._unfinished.add(session)
                     self._want(session)
+                    self._wanted[org] = self._wanted.pop(org)
         except CallError as error:
             # Only this session waits: the fault may lie with its text.
             log.warning("background compaction is held up: %s", error)
@@ -153,11 +163,15 @@ class Compactor:
             self._summarizers.named(given.summarizer).name,
         )
 
-    async def _compact(self, session: SessionRef, policy: Policy) -> api.CompactionStats:
+    async def _compact(
+        self, session: SessionRef, policy: Policy, *, gives_way: bool = False
+    ) -> api.CompactionStats:
+        """If it `gives_way`, it stops after a fold when another org's session is waiting."""
         stats, started, passes = api.CompactionStats(), time.monotonic(), 0
         while (head := await session.head(self._db)) and head.active_entries > policy.threshold:
             late = time.monotonic() - started > self._settings.compact_max_seconds
-            if passes >= policy.max_passes or (late and passes):
+            others_wait = gives_way and self._first_ready(but_org=session.scope.org)
+            if passes >= policy.max_passes or (passes and (late or others_wait)):
                 stats.allowance_spent = True
                 break
             passes += 1

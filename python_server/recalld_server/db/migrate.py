@@ -11,7 +11,7 @@ import psycopg
 
 from recalld_server.db.connection import Connection
 from recalld_server.db.layout import SCHEMAS_WITH_MIGRATIONS
-from recalld_server.db.pool import Transaction
+from recalld_server.db.pool import Executor
 from recalld_server.errors import StartupError
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def _statements(migration: str) -> list[str]:
     return [statement for statement in re.split(r"(?m);$", code) if statement.strip()]
 
 
-async def change_schema(connection: Connection, change: Callable[[Transaction], Awaitable[T]]) -> T:
+async def change_schema(connection: Connection, change: Callable[[Connection], Awaitable[T]]) -> T:
     """Runs `change` in a transaction that excludes every other schema change.
 
     The lock ends with the transaction, so a killed server frees it. Waiting for a table is kept
@@ -72,22 +72,21 @@ async def change_schema(connection: Connection, change: Callable[[Transaction], 
     for _ in range(_LOCK_ATTEMPTS):
         try:
             async with connection.transaction():
-                transaction = Transaction(connection)
-                await transaction.script(
+                await connection.script(
                     f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {connection.local_settings}"
                     " SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0;"
                     " SET LOCAL idle_in_transaction_session_timeout = '20s';"
                     f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK});"
                     " SET LOCAL lock_timeout = '2s'"
                 )
-                return await change(transaction)
+                return await change(connection)
         except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
             log.info("tables are busy; trying the schema change again")
             await asyncio.sleep(1)
     raise StartupError("the tables stayed locked: end the long transaction that holds them")
 
 
-async def pending_migrations(transaction: Transaction) -> list[int]:
+async def pending_migrations(transaction: Executor) -> list[int]:
     known = migrations()
     applied: set[int] = set()
     if await transaction.rows(f"{SCHEMAS_WITH_MIGRATIONS} AND n.nspname = current_schema()"):
@@ -103,12 +102,12 @@ async def pending_migrations(transaction: Transaction) -> list[int]:
 async def migrate(connection: Connection) -> list[int]:
     """Applies what is pending, each migration in its own transaction. Returns their numbers."""
     applied = []
-    while await pending_migrations(Transaction(connection)):
+    while await pending_migrations(connection):
         applied += await change_schema(connection, _apply_next)
     return applied
 
 
-async def _apply_next(transaction: Transaction) -> list[int]:
+async def _apply_next(transaction: Connection) -> list[int]:
     pending = (await pending_migrations(transaction))[:1]
     for number in pending:
         await _prepare_database(transaction)
@@ -140,7 +139,7 @@ async def _apply_next(transaction: Transaction) -> list[int]:
     return pending
 
 
-async def pgvector_version(transaction: Transaction) -> tuple[int, ...]:
+async def pgvector_version(transaction: Executor) -> tuple[int, ...]:
     rows = await transaction.rows(
         "SELECT coalesce(installed_version, default_version)"
         " FROM pg_available_extensions WHERE name = 'vector'"
@@ -150,7 +149,7 @@ async def pgvector_version(transaction: Transaction) -> tuple[int, ...]:
     return tuple(map(int, numbers[0].split("."))) if numbers else ()
 
 
-async def _prepare_database(transaction: Transaction) -> None:
+async def _prepare_database(transaction: Connection) -> None:
     version = await pgvector_version(transaction)
     if version < _OLDEST_PGVECTOR:
         found = f"has pgvector {'.'.join(map(str, version))}" if version else "lacks pgvector"
@@ -178,11 +177,11 @@ async def distribute(connection: Connection) -> list[str]:
         raise StartupError(f"Citus distributed nothing: {error}") from error
 
 
-async def _has_citus(transaction: Transaction) -> bool:
+async def _has_citus(transaction: Connection) -> bool:
     return bool(await transaction.rows("SELECT 1 FROM pg_extension WHERE extname = 'citus'"))
 
 
-async def _distributed_tables(transaction: Transaction) -> set[str]:
+async def _distributed_tables(transaction: Connection) -> set[str]:
     if not await _has_citus(transaction):
         return set()
     rows = await transaction.rows(
@@ -191,7 +190,7 @@ async def _distributed_tables(transaction: Transaction) -> set[str]:
     return {name for (name,) in rows}
 
 
-async def _distribute(transaction: Transaction) -> list[str]:
+async def _distribute(transaction: Connection) -> list[str]:
     if not await _has_citus(transaction):
         raise StartupError("--citus needs `CREATE EXTENSION citus` in this database, on every node")
     done = await _distributed_tables(transaction)

@@ -22,8 +22,9 @@ from recalld_server.db.pooler import is_direct, with_settings
 from recalld_server.db.statements import Connection, Params, Row
 from recalld_server.db.transaction import ScopeQueues, Transaction
 from recalld_server.errors import CallError
+from recalld_server.runtime.background import current_org
 from recalld_server.settings import Settings
-from recalld_server.shares import Shares, Slots, current_org
+from recalld_server.shares import Shares, Slots
 
 __all__ = ["BULK_TIMEOUT", "CollisionError", "Database", "Executor", "Transaction"]
 
@@ -188,7 +189,7 @@ class Database:
         try:
             # If this server loses its network, the database frees its locks by itself.
             await connection.script(
-                "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                f"BEGIN ISOLATION LEVEL READ COMMITTED; {connection.local_settings}"
                 f" SET LOCAL idle_in_transaction_session_timeout = {int(self._timeout * 1000)}"
             )
         except BaseException:

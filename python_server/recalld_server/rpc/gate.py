@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
@@ -13,11 +13,11 @@ from google.rpc import code_pb2, status_pb2
 from recalld.v1.admin_pb2 import KeyRole
 from recalld_server.admin.keys import unauthenticated
 from recalld_server.app import App
-from recalld_server.errors import check_limit
+from recalld_server.errors import check_limit, invalid
 from recalld_server.observability.metrics import Metrics
 from recalld_server.requests.caller import ANYONE, Caller, bind_request, denied
-from recalld_server.rpc.admission import Admission
-from recalld_server.rpc.methods import Method
+from recalld_server.rpc.admission import Admission, Claim
+from recalld_server.rpc.methods import READ, Method
 from recalld_server.rpc.statuses import to_status
 from recalld_server.runtime.background import current_org
 
@@ -37,15 +37,22 @@ class Transport(Protocol):
 
 class Call:
     def __init__(self, method: Method, transport: Transport, body: Any) -> None:
-        """`body` is bytes, or an async iterator of bytes if the client streams."""
+        """`body` is bytes, or an async iterator of bytes, as it must be if the client streams."""
         self.method, self.transport, self.body = method, transport, body
         self.caller: Caller
+        self.claim: Claim
         self.request: Message | AsyncIterator[Message]
         # A call ends with one of these. Of a stream, `reply` is the last message, not yet sent.
         self.reply: bytes | None = None
         self.failure: status_pb2.Status | None = None
+        self.must_wait = False
 
 
+class _StalledError(Exception):
+    """The client has stopped reading or sending."""
+
+
+T = TypeVar("T")
 Step = Callable[[Call], Awaitable[None]]
 
 
@@ -61,7 +68,7 @@ class Gate:
 
             self.tracing = Tracing(app.settings.otlp_endpoint)
         # Outermost first. Measurement and errors lead, so that they see the others' refusals.
-        chain = (self._measure, self._map_errors, self._admit, self._check_key, self._bind_tenant)
+        chain = (self._measure, self._map_errors, self._count, self._check_key, self._bind_tenant)
         self.serve: Step = self._run_handler
         for step in reversed(chain):
             self.serve = partial(step, self.serve)
@@ -84,49 +91,77 @@ class Gate:
         except asyncio.CancelledError:
             call.failure = _cancelled(call)
             raise
+        except _StalledError as error:
+            call.failure = status_pb2.Status(code=code_pb2.DEADLINE_EXCEEDED, message=str(error))
         except Exception as error:
             # A failed write to a client that has left is not the server's fault.
             left = call.transport.client_left()
             call.failure = _cancelled(call) if left else to_status(error, call.method.name)
 
-    async def _admit(self, proceed: Step, call: Call) -> None:
-        admission, size = self.admission, len(call.body) if isinstance(call.body, bytes) else 0
+    async def _count(self, proceed: Step, call: Call) -> None:
+        admission = self.admission
+        call.claim = Claim(admission)
         admission.in_flight += 1
-        admission.bytes_in_flight += size
         try:
-            must_wait = admission.pacer.arrive(time.perf_counter(), admission.in_flight)
-            admission.check_load(size)
-            if must_wait:
-                await admission.pacer.wait()
+            call.must_wait = admission.pacer.arrive(time.perf_counter(), admission.in_flight)
             await proceed(call)
         finally:
             admission.in_flight -= 1
-            admission.bytes_in_flight -= size
+            call.claim.release()
 
     async def _check_key(self, proceed: Step, call: Call) -> None:
         call.caller = await self._authorize(call)
+        # A key names its org, so the call can be refused before its request is read.
+        if org := call.caller.org_id:
+            call.claim.admit(org)
         await proceed(call)
 
     async def _bind_tenant(self, proceed: Step, call: Call) -> None:
-        if isinstance(call.body, bytes):
-            call.request = await self._read_request(call, call.body)
+        first = await self._next_request(call, first=True)
+        if call.method.descriptor.client_streaming:
+            call.request = self._requests_from(call, first)
+        elif first is None:
+            raise invalid("the request", "is missing")
         else:
-            call.request = self._read_requests(call)
+            call.request = first
+        del first
+        current_org.set(call.claim.org)
+        if call.must_wait:
+            await self.admission.pacer.wait(call.claim.org)
         await proceed(call)
 
     async def _run_handler(self, call: Call) -> None:
         result, transport = call.method.handler(call.request, call.caller), call.transport
+        claim, pacer = call.claim, self.admission.pacer
         if not call.method.descriptor.server_streaming:
-            call.reply = await transport.encode(await result)
-            return
-        async with aclosing(result) as replies:
-            batch = await transport.encode(await anext(replies))
-            async for reply in replies:
-                await transport.send(batch)
-                batch = await transport.encode(reply)
-                # A stream ends when its key is revoked.
-                await self._authorize(call)
-        call.reply = batch
+            last = await transport.encode(await result)
+            # A write has been committed, so its reply is never refused.
+            if call.method.role == READ:
+                claim.hold(len(last))
+        else:
+            async with aclosing(result) as replies:
+                last = await transport.encode(await anext(replies))
+                # Twice, because the next batch is prepared before this one is sent.
+                claim.hold(2 * len(last))
+                async for reply in replies:
+                    batch, last = last, await transport.encode(reply)
+                    del reply
+                    claim.hold(2 * len(last))
+                    claim.unsent = len(batch)
+                    await self._unless_stalled(transport.send(batch), "read")
+                    claim.unsent = 0
+                    # A stream ends when its key is revoked.
+                    await self._authorize(call)
+                    await pacer.wait(claim.org, started=True)
+        call.reply, claim.unsent = last, len(last)
+
+    async def _unless_stalled(self, transfer: Awaitable[T], verb: str) -> T:
+        seconds = self._settings.stall_timeout
+        try:
+            async with asyncio.timeout(seconds or None):
+                return await transfer
+        except TimeoutError:
+            raise _StalledError(f"the client has {verb} no message for {seconds:g} s") from None
 
     async def identify(self, headers: Iterable[Any]) -> Caller:
         if self._keys is None:
@@ -148,21 +183,27 @@ class Gate:
             raise denied(f"{method.descriptor.name} needs an API key that is not bound to a user")
         return caller
 
-    async def _read_request(self, call: Call, data: bytes, *, first: bool = True) -> Message:
+    async def _next_request(self, call: Call, *, first: bool) -> Message | None:
+        data = call.body
+        if not isinstance(data, bytes):
+            if (data := await self._unless_stalled(anext(data, None), "sent")) is None:
+                return None
+            if call.method.descriptor.client_streaming:
+                await self._authorize(call)
         check_limit("the request", len(data), self._settings.max_request_bytes, "bytes")
         request = await call.transport.decode(data, call.method.request_type)
         org = bind_request(request, call.caller)
+        call.claim.admit(org)
+        call.claim.hold(len(data))
         if first:
-            current_org.set(org)
             self.admission.check_rate(org)
         return request
 
-    async def _read_requests(self, call: Call) -> AsyncIterator[Message]:
-        first = True
-        async for data in call.body:
-            await self._authorize(call)
-            yield await self._read_request(call, data, first=first)
-            first = False
+    async def _requests_from(self, call: Call, request: Message | None) -> AsyncIterator[Message]:
+        while request is not None:
+            yield request
+            await self.admission.pacer.wait(call.claim.org, started=True)
+            request = await self._next_request(call, first=False)
 
 
 def _cancelled(call: Call) -> status_pb2.Status:

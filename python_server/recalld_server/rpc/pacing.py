@@ -1,88 +1,95 @@
-"""Makes gRPC deliver the calls that it has queued, so that they can be counted and refused.
+"""Shares the event loop among orgs, and keeps it free enough to refuse calls quickly.
 
 grpcio delivers one call in every few turns of the event loop. When the loop is the bottleneck,
-calls wait inside gRPC while only a few are counted as in flight. So, at intervals, new calls are
-put in a queue here, and a few are started whenever arrivals pause. gRPC can then deliver all that
-it holds, and refusals are quick. This ends once the queue has stayed short with nothing refused.
+calls wait inside gRPC, in order of arrival, while only a few are counted as in flight. So, at
+intervals, new calls are put in a queue here, and a few are started whenever arrivals pause, with
+orgs in turn. gRPC can then deliver all that it holds. This ends once the queue stays empty.
 """
 
 import asyncio
-from collections import deque
 from time import perf_counter
 
-_SECONDS_BETWEEN_CHECKS = 0.25
+from recalld_server.shares import Turns
+
+_SECONDS_BETWEEN_CHECKS = 0.1
 # Calls that never wait for anything don't overlap, however many are queued.
 _SECONDS_BETWEEN_CHECKS_ALONE = 2.0
+# One org's queue of up to this many calls needs no pacing, which costs a little throughput.
 _SHORT_QUEUE = 64
 # More than one, because a busy machine can make a pause by holding up gRPC's threads.
-_PAUSES_WITH_A_SHORT_QUEUE = 3
+_CALM_PAUSES = 2
 _PAUSE_TURNS = 8
 _PAUSE_SECONDS = 0.001
-# How many start at a pause is adjusted, so that the next pause comes within this range of seconds.
-_FIRST_BATCH, _LARGEST_BATCH = 8, 128
-_SHORT_ROUND, _LONG_ROUND = 0.05, 0.1
+# How many start at a pause is adjusted, so that the loop's longest turn is within these seconds.
+_LARGEST_BATCH = 64
+_SHORT_TURN, _LONG_TURN = 0.01, 0.02
 # Some calls are served even if arrivals never pause.
 _MOST_ARRIVALS_BETWEEN_STARTS = 128
 
 
 class Pacer:
-    def __init__(self, max_calls: int) -> None:
-        self._max_calls = max_calls
-        self._refusing = False
-        self._queue: deque[asyncio.Future[None]] = deque()
-        self._pacing: asyncio.Task[None] | None = None
+    def __init__(self) -> None:
+        # Set when a call is refused.
+        self.refusing = False
+        self._queue = Turns()
+        self._task: asyncio.Task[None] | None = None
         self._checked_at = perf_counter()
         self._arrivals = 0
         self._arrived_at = 0.0
+        self._batch = 2
 
     def arrive(self, now: float, in_flight: int) -> bool:
         """Notes a call, whether or not it will be refused. True if it must `wait`."""
-        if self._pacing:
+        self._arrived_at = now
+        if self._task:
             self._arrivals += 1
-            self._refusing = in_flight > self._max_calls
-            self._arrived_at = now
             return True
         interval = _SECONDS_BETWEEN_CHECKS if in_flight > 1 else _SECONDS_BETWEEN_CHECKS_ALONE
         if now - self._checked_at > interval:
-            self._arrived_at = now
-            self._pacing = asyncio.create_task(self._pace())
+            self._task = asyncio.create_task(self._pace())
         return False
 
-    def wait(self) -> asyncio.Future[None]:
-        self._queue.append(turn := asyncio.get_running_loop().create_future())
-        return turn
+    async def wait(self, org: str, *, started: bool = False) -> None:
+        """A stream that has `started` holds memory, and so goes before its org's new calls."""
+        if self._task:
+            await self._queue.join(org, first=started)
 
     async def _pace(self) -> None:
         try:
-            short_for, batch = 0, _FIRST_BATCH
-            await self._next_pause()
-            while short_for < _PAUSES_WITH_A_SHORT_QUEUE:
-                started, was_full = perf_counter(), len(self._queue) > batch
-                self._start(batch)
-                await self._next_pause()
-                if (seconds := perf_counter() - started) > _LONG_ROUND:
-                    batch = max(batch // 2, 1)
-                elif seconds < _SHORT_ROUND and was_full:
-                    batch = min(batch * 2, _LARGEST_BATCH)
-                crowded = len(self._queue) > _SHORT_QUEUE or self._refusing
-                short_for, self._refusing = 0 if crowded else short_for + 1, False
+            calm_pauses, was_full = 0, False
+            while calm_pauses < _CALM_PAUSES or self._queue.orgs:
+                self.refusing = False
+                calm = calm_pauses >= _CALM_PAUSES
+                longest_turn = await self._next_pause(timed=not calm)
+                if longest_turn > _LONG_TURN:
+                    self._batch = max(self._batch // 2, 1)
+                elif longest_turn < _SHORT_TURN and was_full:
+                    self._batch = min(self._batch + 1, _LARGEST_BATCH)
+                waiting = len(self._queue)
+                was_full = waiting > self._batch
+                contended = was_full and len(self._queue.orgs) > 1
+                crowded = self.refusing or contended or waiting > _SHORT_QUEUE
+                calm_pauses = 0 if crowded else calm_pauses + 1
+                self._start(self._batch)
         finally:
-            self._pacing, self._checked_at = None, perf_counter()
+            self._task, self._checked_at = None, perf_counter()
             self._start(len(self._queue))
 
-    async def _next_pause(self) -> None:
+    async def _next_pause(self, *, timed: bool) -> float:
+        """Returns the seconds of the loop's longest turn. Untimed, it waits for one turn only."""
         self._arrivals = quiet_turns = 0
+        longest = 0.0
         while (seen := self._arrivals) < _MOST_ARRIVALS_BETWEEN_STARTS:
-            if quiet_turns < _PAUSE_TURNS:
-                await asyncio.sleep(0)
-            elif quiet_turns == _PAUSE_TURNS or perf_counter() - self._arrived_at < _PAUSE_SECONDS:
-                await asyncio.sleep(_PAUSE_SECONDS)
-            else:
-                return
+            before = perf_counter()
+            if quiet_turns > _PAUSE_TURNS and before - self._arrived_at >= _PAUSE_SECONDS:
+                break
+            await asyncio.sleep(0 if quiet_turns < _PAUSE_TURNS else _PAUSE_SECONDS)
+            longest = max(longest, perf_counter() - before)
             quiet_turns = quiet_turns + 1 if self._arrivals == seen else 0
+            if not timed:
+                break
+        return longest
 
     def _start(self, count: int) -> None:
-        while count and self._queue:
-            if not (turn := self._queue.popleft()).cancelled():
-                turn.set_result(None)
-                count -= 1
+        while count and self._queue.orgs:
+            count -= self._queue.serve(next(iter(self._queue.orgs)))

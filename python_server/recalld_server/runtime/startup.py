@@ -7,7 +7,7 @@ from dataclasses import replace
 from recalld_server.db.connection import Connection, connect
 from recalld_server.db.embedded import EmbeddedPostgres, running_url
 from recalld_server.db.migrate import migrate, pending_migrations
-from recalld_server.db.pool import Database, Transaction
+from recalld_server.db.pool import Database
 from recalld_server.db.pooler import is_direct, keeps_prepared_statements, with_planner_options
 from recalld_server.errors import StartupError
 from recalld_server.providers.embedders.base import Embedder
@@ -35,7 +35,7 @@ async def prepare_schema(url: str, settings: Settings) -> None:
     async with connect(url) as connection:
         if settings.auto_migrate:
             await migrate(connection)
-        elif await pending_migrations(Transaction(connection)):
+        elif await pending_migrations(connection):
             raise StartupError("the database needs migrating: run `recalld migrate`")
 
 
@@ -54,7 +54,7 @@ async def open_storage(
     await prepare_schema(url, settings)
     async with AsyncExitStack() as stack:
         async with connect(url) as connection:
-            record = await read_record(Transaction(connection))
+            record = await read_record(connection)
             if await is_direct(connection):
                 url = with_planner_options(url)
             elif settings.prepared_statements and not await keeps_prepared_statements(connection):

@@ -6,6 +6,7 @@ from typing import Any
 
 from recalld.v1 import persistent_memory_pb2 as api
 from recalld.v1.common_pb2 import Entry
+from recalld_server.db.derived import lock_generation
 from recalld_server.db.pages import within_page
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef, user_suffix
@@ -130,8 +131,7 @@ class Backlog:
             return left
         params = {**scope.params, "keys": array(row["key"] for row in rows)}
         async with self._db.transaction() as transaction:
-            # After an erasure, the same keys may belong to other messages.
-            if await transaction.rows(f"{_GENERATION} FOR NO KEY UPDATE", params) != [page[0][2:3]]:
+            if not await lock_generation(transaction, scope.params, page[0][2]):
                 return []
             written = {
                 "rows": to_json(rows),

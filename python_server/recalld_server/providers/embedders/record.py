@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from recalld_server.db.connection import Connection
 from recalld_server.db.migrate import change_schema
-from recalld_server.db.pool import Transaction
+from recalld_server.db.pool import Executor
 from recalld_server.errors import StartupError
 from recalld_server.providers.embedders.base import Embedder, EmbedderError, InputType
 
@@ -23,7 +23,7 @@ class EmbedderRecord:
         return (self.identity, self.dimensions) == (embedder.identity, embedder.dimensions)
 
 
-async def read_record(transaction: Transaction) -> EmbedderRecord | None:
+async def read_record(transaction: Executor) -> EmbedderRecord | None:
     rows = await transaction.rows("SELECT identity, dimensions, epoch, reindexing FROM embedder")
     return EmbedderRecord(*rows[0]) if rows else None
 
@@ -31,10 +31,10 @@ async def read_record(transaction: Transaction) -> EmbedderRecord | None:
 async def require_embedder(connection: Connection, embedder: Embedder) -> int:
     """Records the embedder in a new database, and refuses any other later. Returns its epoch."""
 
-    async def record_first(transaction: Transaction) -> EmbedderRecord:
+    async def record_first(transaction: Connection) -> EmbedderRecord:
         return await read_record(transaction) or await _record(transaction, embedder, epoch=1)
 
-    record = await read_record(Transaction(connection))
+    record = await read_record(connection)
     record = record or await change_schema(connection, record_first)
     if record.reindexing:
         raise StartupError(
@@ -57,7 +57,7 @@ async def begin_reindex(connection: Connection, embedder: Embedder) -> int:
     except EmbedderError as error:
         raise StartupError(f"the embedder failed, so nothing was changed: {error}") from error
 
-    async def switch(transaction: Transaction) -> int:
+    async def switch(transaction: Connection) -> int:
         record = await read_record(transaction)
         if record and record.is_of(embedder):
             return record.epoch
@@ -70,7 +70,7 @@ async def begin_reindex(connection: Connection, embedder: Embedder) -> int:
     return await change_schema(connection, switch)
 
 
-async def _record(transaction: Transaction, embedder: Embedder, epoch: int) -> EmbedderRecord:
+async def _record(transaction: Connection, embedder: Embedder, epoch: int) -> EmbedderRecord:
     record = EmbedderRecord(embedder.identity, embedder.dimensions, epoch, reindexing=epoch > 1)
     # Without its schema, the name could find the index of another recalld in this database.
     ((schema,),) = await transaction.rows("SELECT quote_ident(current_schema())")

@@ -107,7 +107,12 @@ async def _server_stream(
             transport.batches.task_done()
     finally:
         await cancel_all([serving])
-    yield _outcome(call, context)
+    release = call.claim.hold_unsent()
+    try:
+        yield _outcome(call, context)
+    finally:
+        if release:
+            release()
 
 
 def _endpoint(method: Method, calls: RunningCalls) -> Any:

@@ -12,6 +12,7 @@ from recalld_server.db.scopes import ScopeRef
 from recalld_server.db.values import array
 from recalld_server.providers.embedders.service import EPOCH_IS_CURRENT
 from recalld_server.search.corpus import Corpus
+from recalld_server.shares import orgs_in_turn
 
 log = logging.getLogger(__name__)
 _BATCH_ROWS = 500
@@ -81,7 +82,8 @@ class LargeRowCopier:
     async def copy_some(self) -> bool:
         """Copies some batches of each scope that is behind. True if there may be more."""
         more = False
-        for org, scope, is_store in await self._db.rows(_BEHIND, {"min_rows": self._min_rows}):
+        behind = await self._db.rows(_BEHIND, {"min_rows": self._min_rows})
+        for org, scope, is_store in orgs_in_turn((row[0], row) for row in behind):
             params = {"org": org, "scope": scope, "epoch": self._epoch}
             try:
                 await self._db.rows(_ENROL, params)
