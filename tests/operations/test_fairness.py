@@ -1,6 +1,8 @@
 """What one org does must not take calls, memory or connections from the others."""
 
 import json
+import socket
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +14,8 @@ import pytest
 from tests.operations.support import held_writes, metric, outcome, start_remembering
 from tests.support.api import Api, refused, request_type
 from tests.support.databases import sql
-from tests.support.servers import eventually, free_port
+from tests.support.http import answer, unfinished
+from tests.support.servers import HTTP, eventually, free_port
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
 # Without this, the client's library would read further and further ahead.
@@ -34,7 +37,7 @@ def small(start_for_module):
 
 @pytest.fixture(scope="module")
 def strict(start_for_module):
-    return with_metrics(start_for_module, "--stall-timeout", 2, "--max-calls-mb", 1)
+    return with_metrics(start_for_module, *HTTP, "--stall-timeout", 2, "--max-calls-mb", 1)
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +108,32 @@ def test_a_sender_that_stalls_is_ended(strict, org):
         ended.set()
     with refused("INVALID_ARGUMENT", "INVALID_FIELD", "is missing"):
         start("/recalld.v1.AdminService/Erase")(iter(()), timeout=60)
+
+
+@pytest.mark.parametrize("name", ["Erase", "Import"])
+def test_a_sender_that_stalls_over_http_is_ended(strict, name):
+    with unfinished(strict, name, "", b"{", 100) as connection:
+        status, body = answer(connection)
+    assert status == 504 and b"sent no message for 2 s" in body
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux drops the connection")
+def test_a_reply_that_is_not_read_over_http_counts_until_it_is_dropped(strict, org):
+    """The reply is more than the connection's buffers hold."""
+    image = {"data": b"\x89PNG\r\n\x1a\n".ljust(3_500_000), "media_type": "image/png"}
+    memory = {"id": "m1", "content": "Photos", "parts": [{"image": image}] * 2}
+    strict.api.Remember(scope={"org_id": org}, memory=memory)
+    request = {"scope": {"org_id": org}, "id": "m1", "include_images": True}
+
+    def while_unread():
+        with unfinished(strict, "GetMemory", "", json.dumps(request).encode()) as connection:
+            connection.recv(1, socket.MSG_PEEK)
+            beside = outcome(strict.api.GetMemory, **request)
+            eventually(lambda: outcome(strict.api.GetMemory, **request) != "UNAVAILABLE", 60)
+        return beside
+
+    # A slow machine may drop the connection before the second call arrives.
+    eventually(lambda: while_unread() == "UNAVAILABLE", timeout=90)
 
 
 @contextmanager

@@ -4,14 +4,13 @@ import gzip
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from http.client import HTTPResponse
+from contextlib import nullcontext
 
 import pytest
 
 from tests.operations.support import held_writes, make_key, metric, outcome, until_waiting
 from tests.support.api import Api, refused
-from tests.support.http import HttpApi, path_of, replies_in
+from tests.support.http import HttpApi, answer, path_of, replies_in, unfinished
 from tests.support.mcp_hosts import over_http
 from tests.support.servers import HTTP, eventually, free_port
 
@@ -41,25 +40,6 @@ def key(strict, own_database, org):
 def web(strict, key):
     with HttpApi(strict.http_url, key=key) as api:
         yield api
-
-
-@contextmanager
-def unfinished(server, name, key, body, length=None):
-    """A connection that has sent `body`, of a request of `length` bytes."""
-    host, port = server.http_url.removeprefix("http://").split(":")
-    head = (
-        f"POST {path_of(name)} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {key}\r\n"
-        f"Content-Type: application/json\r\nContent-Length: {length or len(body)}\r\n\r\n"
-    )
-    with socket.create_connection((host, port), timeout=60) as connection:
-        connection.sendall(head.encode() + body)
-        yield connection
-
-
-def answer(connection):
-    with HTTPResponse(connection) as response:
-        response.begin()
-        return response.status, response.read()
 
 
 def calls_ended(server, name, code):

@@ -2,7 +2,10 @@
 
 import base64
 import json
+import socket
 import ssl
+from contextlib import contextmanager
+from http.client import HTTPResponse
 
 import grpc
 import httpx
@@ -80,3 +83,22 @@ class HttpApi(Api):
         reply_type = GetMessageClass(method.output_type)
         replies = [ParseDict(line, reply_type()) for line in replies_in(response)]
         return replies if method.server_streaming else replies[0]
+
+
+@contextmanager
+def unfinished(server, name, key, body, length=None):
+    """A connection that has sent `body`, of a request of `length` bytes."""
+    host, port = server.http_url.removeprefix("http://").split(":")
+    head = (
+        f"POST {path_of(name)} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {key}\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {length or len(body)}\r\n\r\n"
+    )
+    with socket.create_connection((host, port), timeout=60) as connection:
+        connection.sendall(head.encode() + body)
+        yield connection
+
+
+def answer(connection):
+    with HTTPResponse(connection) as response:
+        response.begin()
+        return response.status, response.read()

@@ -18,6 +18,7 @@ from recalld_server.rpc.gate import Call
 from recalld_server.rpc.http_adapter.codecs import Json, Unparsed
 from recalld_server.rpc.http_adapter.errors import connect_error, error_headers
 from recalld_server.rpc.http_adapter.running import RunningCalls
+from recalld_server.rpc.http_adapter.unsent import hold_until_sent
 from recalld_server.rpc.methods import Method
 from recalld_server.runtime.background import cancel_all
 from recalld_server.settings import Settings
@@ -79,8 +80,13 @@ def _outcome(call: Call, context: Context) -> bytes:
     return call.reply
 
 
+async def _serve(calls: RunningCalls, call: Call) -> None:
+    await calls.serve(call)
+    hold_until_sent(call)
+
+
 async def _unary(method: Method, calls: RunningCalls, body: bytes, context: Context) -> bytes:
-    await calls.serve(call := Call(method, ConnectTransport(context), body))
+    await _serve(calls, call := Call(method, ConnectTransport(context), body))
     return _outcome(call, context)
 
 
@@ -99,7 +105,7 @@ async def _server_stream(
 ) -> AsyncIterator[bytes]:
     """The gate pushes batches and connectrpc pulls them, so the gate runs in a task of its own."""
     transport = ConnectTransport(context)
-    serving = asyncio.ensure_future(calls.serve(call := Call(method, transport, body)))
+    serving = asyncio.create_task(_serve(calls, call := Call(method, transport, body)))
     serving.add_done_callback(lambda _: transport.batches.put_nowait(None))
     try:
         while (batch := await transport.batches.get()) is not None:
@@ -107,12 +113,7 @@ async def _server_stream(
             transport.batches.task_done()
     finally:
         await cancel_all([serving])
-    release = call.claim.hold_unsent()
-    try:
-        yield _outcome(call, context)
-    finally:
-        if release:
-            release()
+    yield _outcome(call, context)
 
 
 def _endpoint(method: Method, calls: RunningCalls) -> Any:

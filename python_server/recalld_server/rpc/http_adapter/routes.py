@@ -25,6 +25,7 @@ from recalld_server.rpc.http_adapter.lazy_mcp import LazyMcpRoute
 from recalld_server.rpc.http_adapter.openapi import document
 from recalld_server.rpc.http_adapter.origins import OriginCheck, allowed_origins
 from recalld_server.rpc.http_adapter.running import RunningCalls
+from recalld_server.rpc.http_adapter.unsent import counting_unsent
 from recalld_server.rpc.http_adapter.uploads import Uploads
 from recalld_server.rpc.methods import Method
 from recalld_server.settings import Settings
@@ -59,7 +60,7 @@ class RpcRoute:
             return
         # The gate admits a client's stream before any of it is read.
         watched = nullcontext(receive) if rpc.client_streaming else self._uploads.watch(request)
-        with watched as receive:
+        with watched as receive, counting_unsent(send) as send:
             if streams and media_type in MEDIA_TYPES:
                 await serve_json_lines(
                     self._connect,

@@ -2,7 +2,9 @@
 
 import asyncio
 import math
+import socket
 import ssl
+import sys
 from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
@@ -78,6 +80,11 @@ class HttpServer:
 
     async def start(self) -> None:
         listener = bind(_FLAG, self._settings.http_listen, shared=self._settings.workers > 1)
+        if sys.platform == "linux":
+            # The kernel drops a client that reads nothing, which frees the reply that waits for it.
+            # It waits longer than the gate, so that a client that reads again learns the reason.
+            milliseconds = min(int(2000 * self._settings.stall_timeout), 2**31 - 1)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
         # From here on connections wait to be accepted, rather than be refused.
         listener.listen(self._server.config.backlog)
         self._server.config.load()

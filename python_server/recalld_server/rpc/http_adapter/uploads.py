@@ -1,8 +1,8 @@
 """Bounds the request bodies that are still arriving, which the gate has not seen yet."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from connectrpc.code import Code
 from connectrpc.errors import ConnectError
@@ -15,6 +15,7 @@ from recalld_server.rpc.gate import Gate
 from recalld_server.rpc.http_adapter.errors import connect_error
 from recalld_server.rpc.statuses import to_status
 from recalld_server.settings import KIB, MIB, Settings
+from recalld_server.shares import Shares
 
 _SMALL_BODY = 64 * KIB
 
@@ -22,48 +23,55 @@ _SMALL_BODY = 64 * KIB
 class Uploads:
     def __init__(self, settings: Settings, gate: Gate) -> None:
         self._settings, self._gate = settings, gate
-        self._bytes = 0
+        self._shares = Shares(settings.max_calls_mb * MIB)
 
     @contextmanager
     def watch(self, request: Request) -> Iterator[Receive]:
         """The request's `receive`, which raises a `ConnectError` if the body is refused."""
-        size, is_complete = 0, False
+        seconds = self._settings.stall_timeout
+        deadline = asyncio.get_running_loop().time() + seconds if seconds else None
+        org, size, held, is_complete = "", 0, 0, False
 
         async def receive() -> Message:
-            nonlocal size, is_complete
+            nonlocal org, size, held, is_complete
             if is_complete:
                 return await request.receive()
-            event = await self._next_event(request)
-            before, added = size, len(event.get("body", b""))
-            size += added
-            self._bytes += added
-            if is_complete := not event.get("more_body"):
-                self._bytes -= size
-            elif size > _SMALL_BODY:
-                await self._check_large(request, size, is_new=before <= _SMALL_BODY)
+            async with _refusals(request, seconds), asyncio.timeout_at(deadline):
+                event = await request.receive()
+                size += len(event.get("body", b""))
+                if is_complete := not event.get("more_body"):
+                    # From here on the gate counts it.
+                    self._shares.add(org, -held)
+                    held = 0
+                elif size > _SMALL_BODY:
+                    if not held:
+                        # Only a caller with a key may take up room.
+                        org = (await self._gate.identify(request.headers.items())).org_id
+                    self._shares.add(org, -held)
+                    held = 0
+                    self._take(org, size)
+                    held = size
             return event
 
         try:
             yield receive
         finally:
-            self._bytes -= 0 if is_complete else size
+            self._shares.add(org, -held)
 
-    async def _next_event(self, request: Request) -> Message:
-        try:
-            async with asyncio.timeout(seconds := 60.0):
-                return await request.receive()
-        except TimeoutError:
-            problem = f"no more of the request arrived for {seconds:g} seconds"
-            raise ConnectError(Code.DEADLINE_EXCEEDED, problem) from None
+    def _take(self, org: str, size: int) -> None:
+        if not self._shares.fits(org, size):
+            most = self._settings.max_calls_mb
+            problem = f"the org has used its share of the {most} MiB of requests that are arriving"
+            raise CallError(reasons.ERROR_REASON_OVERLOADED, problem, retry_after=0.1)
+        self._shares.add(org, size)
 
-    async def _check_large(self, request: Request, size: int, *, is_new: bool) -> None:
-        """Only a caller with a key may take up the room. A body that is alone always fits."""
-        most = self._settings.max_calls_mb
-        try:
-            if is_new:
-                await self._gate.identify(request.headers.items())
-            if self._bytes > max(most * MIB, size + _SMALL_BODY):
-                problem = f"the server is receiving {most} MiB of requests, and takes no more"
-                raise CallError(reasons.ERROR_REASON_OVERLOADED, problem, retry_after=0.1)
-        except CallError as error:
-            raise connect_error(to_status(error, request.url.path)) from None
+
+@asynccontextmanager
+async def _refusals(request: Request, seconds: float) -> AsyncIterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        problem = f"the client has sent no message for {seconds:g} s"
+        raise ConnectError(Code.DEADLINE_EXCEEDED, problem) from None
+    except CallError as error:
+        raise connect_error(to_status(error, request.url.path)) from None
