@@ -193,7 +193,7 @@ def import_(
                 tally = run_pass(target, texts, options, count, writes=False)
         except FileError as error:
             raise output.fail(f"{error}. Nothing was imported.") from None
-        warnings, blank = tally.warnings.lines(), dict(tally.blank)
+        warnings, blank = tally.warning_lines(), dict(tally.blank)
         # The SDK would log the same warnings again, without their places in the file.
         sdk_log = logging.getLogger("recalld")
         click.get_current_context().call_on_close(partial(sdk_log.setLevel, sdk_log.level))

@@ -19,6 +19,9 @@ from recalld_server.sessions.extraction_trigger import IMPORT_INVOCATION
 from recalld_server.sessions.payloads import read_payload
 from recalld_server.sessions.payloads.parts import Reasoning, Result
 
+# Leaves room in a session's id for a hash.
+_ID_CHARS = 200
+
 
 def _why_blank(entry: Entry) -> str:
     parts = read_payload(entry.payload_json).parts if entry.payload_json else ()
@@ -56,11 +59,21 @@ class ChatLoader:
             messages, digests = split, [message_digest(each.message) for each in split]
             hashes = list(running_hashes(messages, digests))
         sizes = [self._measure(each) for each in messages]
+        ids = [str(uuid.UUID(bytes=digest[:16], version=5)) for digest in hashes]
+        missing = list(self._missing(messages, sizes, digests, ids, stored))
+        found = len(messages) - sum(end - start for start, end in missing)
+        # The session has messages that the conversation lacks, and the other way round.
+        if missing and stored.count_messages() > found and not self._options.session_id:
+            if not conversation.id_is_unique:
+                session_id = f"{session_id[:_ID_CHARS]}_{hashes[-1].hex()[:16]}"
+                stored = self._stored(user_id, session_id)
+                missing = list(self._missing(messages, sizes, digests, ids, stored))
+            elif not any(each.opens_turn for each in messages[: missing[0][0]]):
+                self._tally.unrelated.append((conversation.place, session_id))
         if self._writes and not stored.turns:
             self._set_title(conversation.title, user_id, session_id)
         new = 0
-        ids = [str(uuid.UUID(bytes=digest[:16], version=5)) for digest in hashes]
-        for start, end in self._missing(messages, sizes, digests, ids, stored):
+        for start, end in missing:
             turn = [each.message for each in messages[start:end]]
             stored.add(ids[start], turn, digests[start:end])
             if self._writes:

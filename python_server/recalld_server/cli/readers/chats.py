@@ -16,6 +16,8 @@ from recalld_server.requests.json_text import without_surrogates
 from recalld_server.sessions.payloads import read_payload
 
 SESSION_KEYS = ("session_id", "conversation_id", "thread_id")
+# The keys that `names_of` and `title_of` read from a conversation.
+NAMING_KEYS = (*SESSION_KEYS, "id", "user_id", "user", "title")
 _TIME_KEYS = ("timestamp", "created_at", "create_time", "time", "date")
 _MEMORY_ONLY_KEYS = ("importance", "tags", "memory_type")
 _RESPELLED = {folded(key) for key in ("role", *_TIME_KEYS)}
@@ -45,6 +47,8 @@ class Conversation:
     session_id: str
     messages: list[ChatMessage] = field(default_factory=list)
     title: str = ""
+    # False where the id may be only a row's number, which other conversations have too.
+    id_is_unique: bool = True
 
 
 def message_digest(message: Message | Entry) -> bytes:
@@ -111,7 +115,7 @@ def title_of(value: dict[str, Any]) -> str:
 
 def check_no_chat(value: dict[str, Any], memories_format: str) -> None:
     """Refuses a model's reply in an unknown layout, whose text could pass for a memory."""
-    key = find_key(value, "sender", "from", "speaker")
+    key = find_key(value, "sender", "from", "speaker", "author")
     is_reply = key and folded(str(value[key])) in ("assistant", "ai", "gpt", "bot", "model")
     if is_reply and not find_key(value, "memory", "fact", "note", *_MEMORY_ONLY_KEYS):
         raise ValueError(
@@ -157,7 +161,7 @@ def read_conversation(item: Item, key: str, reading: Reading) -> Conversation:
     dates = reading.dates
     with at(item.place):
         conversation = Conversation(item.place, *names_of(item.value), title=title_of(item.value))
-        reading.count_unread(item.value, key, find_key(item.value, "system") or "")
+        reading.count_unread(item.value, key, "system", *NAMING_KEYS)
         if not isinstance(item.value[key], list):
             raise ValueError(f"{key} must be a list of messages")
         # Anthropic's requests keep the system prompt beside the messages.

@@ -164,7 +164,7 @@ class _Reader:
         left_out = self._reading.left_out
         left_out["graph relations, which mem0 derives"] += _length(page.get("relations"))
         left_out["further pages, which the file only links to"] += bool(page.get("next"))
-        self._reading.count_unread(page, "relations", *keys)
+        self._reading.count_unread(page, "relations", "next", "previous", *keys)
 
     def _unknown(self, value: dict[str, Any]) -> str:
         keys, chosen = to_text(list(value))[:200], self._options.format

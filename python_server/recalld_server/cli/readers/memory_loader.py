@@ -19,6 +19,8 @@ from recalld_server.requests.checks import check_identifier
 
 # A batch is embedded within one call's deadline, by a model that may be slow.
 _BATCH_MEMORIES = 100
+_DERIVE_IDS = "--column id= to derive the ids from the memories"
+_SAME_AGENT = "import only the newer file, or each agent for another --user"
 
 
 @dataclass
@@ -96,9 +98,9 @@ class MemoryLoader:
         space, memory_id = self._namespace(row.user_id), row.memory.id
         if earlier := space.read.get(memory_id):
             if earlier[0] != row.digest:
+                advice = f"correct it, or add {_DERIVE_IDS}" if row.has_columns else _SAME_AGENT
                 raise ValueError(
-                    f"id {memory_id!r} is given to another memory at {earlier[1]}: correct it, or"
-                    " add --column id= to derive the ids from the memories"
+                    f"id {memory_id!r} is given to another memory at {earlier[1]}: {advice}"
                 )
             return False
         space.read[memory_id] = (row.digest, row.place)
@@ -110,7 +112,7 @@ class MemoryLoader:
         if stored and self._options.on_conflict != "replace":
             raise ValueError(
                 f"memory {memory_id!r} is stored already, with other data: add --on-conflict keep"
-                " or --on-conflict replace, or --column id= to derive the ids from the memories"
+                " or --on-conflict replace" + (f", or {_DERIVE_IDS}" if row.has_columns else "")
             )
         space.digests.add(row.digest)
         if memory_id not in space.active:

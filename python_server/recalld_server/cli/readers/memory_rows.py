@@ -35,6 +35,8 @@ class MemoryRow:
     # Whether the file gave the id.
     has_id: bool
     active: bool
+    # False for a note or a Letta block, to which --column doesn't apply.
+    has_columns: bool = True
 
 
 def memory_digest(memory: NewMemory | Memory) -> str:

@@ -19,9 +19,12 @@ def note_row(place: Place, memory: NewMemory, reading: Reading, identity: Any = 
     memory = replace(memory, content=content, parts=[rest] if rest else (), path=path)
     user_id = reading.options.user_id
     if memory.id:
-        return MemoryRow(place, user_id, memory, memory_digest(memory), True, True)
+        return MemoryRow(
+            place, user_id, memory, memory_digest(memory), True, True, has_columns=False
+        )
     digest = fingerprint(identity).hex()[:32]
-    return MemoryRow(place, user_id, replace(memory, id=f"mem_{digest}"), digest, False, True)
+    memory = replace(memory, id=f"mem_{digest}")
+    return MemoryRow(place, user_id, memory, digest, False, True, has_columns=False)
 
 
 def _split(text: str, limit: int) -> tuple[str, str]:

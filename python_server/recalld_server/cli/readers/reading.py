@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from recalld_server.cli.readers.dates import Dates
+from recalld_server.cli.readers.names import folded
 from recalld_server.cli.readers.options import Options
 from recalld_server.settings import Settings
 
@@ -15,6 +16,7 @@ BLANK_MESSAGES = "messages that are blank"
 BLANK_NOTES = "notes that are blank"
 MEDIA = "images and attached files, as only text is imported"
 REASONING = "blocks of reasoning, which nobody said"
+SUMMARIES = "summaries of messages that are imported whole"
 TOOL_DEFINITIONS = "definitions of tools, which are no part of a chat"
 
 
@@ -31,8 +33,10 @@ class Reading:
         return self.dates.read(key, holder[key]) if holder.get(key) else None
 
     def count_unread(self, holder: dict[str, Any], *read: str) -> None:
-        """Counts the lists under the other keys, since any list may be someone's data."""
+        """Counts the texts, objects and items of lists under the other keys."""
+        known = set(map(folded, read))
         for key, value in holder.items():
-            if key not in read and isinstance(value, list) and value:
+            if folded(key) not in known and isinstance(value, str | dict | list) and value:
                 label = f"items under {key[:40]!r}, a key that this format doesn't import"
-                self.left_out[TOOL_DEFINITIONS if key == "tools" else label] += len(value)
+                count = len(value) if isinstance(value, list) else 1
+                self.left_out[TOOL_DEFINITIONS if key == "tools" else label] += count

@@ -23,17 +23,18 @@ def files_in(
 ) -> list[TextFile]:
     """The file itself, or those in it that are recognised. The others are counted."""
     if path.is_dir():
-        members = list(_walk(path, name, options.encoding))
+        members = list(_walk(path, name, options.encoding, left_out))
     elif archive := _open_archive(path, name, stack):
-        members = list(_walk(zipfile.Path(archive), name, options.encoding))
+        members = list(_walk(zipfile.Path(archive), name, options.encoding, left_out))
     else:
         return [TextFile(path, name, options.encoding)]
     # Beside an account's conversations are the files that were uploaded to its chats.
-    account = any(_CONVERSATIONS.fullmatch(PurePath(each.name).name) for each in members)
+    paths = [PurePath(each.name) for each in members]
+    accounts = {each.parent for each in paths if _CONVERSATIONS.fullmatch(each.name)}
     files = []
-    for member in members:
-        suffix = PurePath(member.name).suffix.lower()
-        if account and not options.format and suffix not in (".json", ".jsonl", ".af"):
+    for member, where in zip(members, paths, strict=True):
+        suffix, in_account = where.suffix.lower(), not accounts.isdisjoint(where.parents)
+        if in_account and not options.format and suffix not in (".json", ".jsonl", ".af"):
             left_out["files beside an export's conversations, such as uploads"] += 1
         elif has_own_layout(member, options.format):
             files.append(member)
@@ -55,7 +56,9 @@ def _open_archive(path: Path, name: str, stack: ExitStack) -> zipfile.ZipFile | 
     return archive if _DOCUMENT_PARTS.isdisjoint(archive.namelist()) else None
 
 
-def _walk(folder: Path | zipfile.Path, name: str, encoding: str) -> Iterator[TextFile]:
+def _walk(
+    folder: Path | zipfile.Path, name: str, encoding: str, left_out: Counter[str]
+) -> Iterator[TextFile]:
     """Hidden files, such as those of git and macOS, are not the user's notes."""
     children: list[Path | zipfile.Path] = list(folder.iterdir())
     for child in sorted(children, key=lambda each: each.name):
@@ -64,5 +67,7 @@ def _walk(folder: Path | zipfile.Path, name: str, encoding: str) -> Iterator[Tex
         child_name = f"{name.rstrip('/')}/{child.name}"
         if child.is_file():
             yield TextFile(child, child_name, encoding, is_member=True)
-        elif child.is_dir() and not (isinstance(child, Path) and child.is_symlink()):
-            yield from _walk(child, child_name, encoding)
+        elif isinstance(child, Path) and child.is_symlink():
+            left_out["links to folders or to nothing, which are not followed"] += 1
+        elif child.is_dir():
+            yield from _walk(child, child_name, encoding, left_out)

@@ -36,6 +36,9 @@ class StoredChat:
         # How many messages there are of each time, role and digest.
         self._dated = Counter[tuple[str, str, bytes]]()
 
+    def count_messages(self) -> int:
+        return self._dated.total()
+
     def add_stored(self, turn_id: str, messages: Sequence[Entry]) -> None:
         digests = [_REDACTED if each.redacted else message_digest(each) for each in messages]
         self.add(turn_id, messages, digests)

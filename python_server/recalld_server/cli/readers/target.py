@@ -31,6 +31,17 @@ class Tally:
     session_ids: dict[str, None] = field(default_factory=dict)
     # Gathered by the pass that checks, which reads each message as the server does.
     warnings: Warnings = field(default_factory=Warnings)
+    # Where each conversation is that goes into a session which starts with other messages.
+    unrelated: list[tuple[Place, str]] = field(default_factory=list)
+
+    def warning_lines(self) -> list[str]:
+        mixed = [
+            f"{place}: session {session_id!r} starts with other messages, and these go after them."
+            f" Conversations like this: {len(self.unrelated):,}. To keep different chats apart,"
+            " give them other ids or another --app"
+            for place, session_id in self.unrelated[:1]
+        ]
+        return mixed + self.warnings.lines()
 
     def warn(self, place: Place, draft: MessageDraft) -> None:
         self.warnings.add(draft.warning and f"{place}: {draft.warning}")

@@ -90,8 +90,11 @@ class Transcript:
         call = {"id": self._unanswered[-1], "type": "function", "function": function}
         self._add({"role": "assistant", "content": None, "tool_calls": [call]})
 
-    def result(self, call_id: str, text: str) -> None:
+    def result(self, call_id: str, text: str, *, is_error: bool = False) -> None:
         """Without an id, it answers the first of the latest calls that has no result."""
+        # An OpenAI Chat message has no flag for a failure.
+        if is_error and not text.lower().startswith("error"):
+            text = f"Error: {text}" if text else "Error"
         call_id = call_id or next(iter(self._unanswered), "")
         if call_id in self._unanswered:
             self._unanswered.remove(call_id)
@@ -106,7 +109,8 @@ class Transcript:
         if kind.endswith("tool_use"):
             self.call(text_at(block, "id"), text_at(block, "name"), block.get("input"))
         elif kind.endswith("tool_result"):
-            self.result(text_at(block, "tool_use_id"), self._result_text(block))
+            failed = block.get("is_error") is True
+            self.result(text_at(block, "tool_use_id"), self._result_text(block), is_error=failed)
         elif kind.endswith(("thinking", "reasoning")):
             self._left_out[REASONING] += 1
         elif kind in _MEDIA_MARKERS:

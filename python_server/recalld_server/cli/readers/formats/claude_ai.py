@@ -10,7 +10,13 @@ from recalld_server.cli.readers.json_items import Item
 from recalld_server.cli.readers.memory_rows import MemoryRow
 from recalld_server.cli.readers.names import object_at, objects_at, text_at
 from recalld_server.cli.readers.problems import at
-from recalld_server.cli.readers.reading import ABANDONED, BLANK_MESSAGES, REASONING, Reading
+from recalld_server.cli.readers.reading import (
+    ABANDONED,
+    BLANK_MESSAGES,
+    REASONING,
+    SUMMARIES,
+    Reading,
+)
 from recalld_server.cli.readers.transcript import Transcript, blocks_of, without_elements
 
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant", "system": "system"}
@@ -37,6 +43,7 @@ def _read_conversation(item: Item, reading: Reading) -> Conversation:
     messages = item.objects("chat_messages")
     branch = _branch(messages, text_at(chat, "current_leaf_message_uuid"), reading)
     reading.left_out[ABANDONED] += len(messages) - len(branch)
+    reading.left_out[SUMMARIES] += bool(chat.get("summary"))
     for each in branch:
         with at(each.place):
             time = reading.time(each.value, "created_at") or time

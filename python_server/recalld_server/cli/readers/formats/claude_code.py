@@ -11,7 +11,7 @@ from recalld_server.cli.readers.chats import Conversation
 from recalld_server.cli.readers.json_items import Item, to_text
 from recalld_server.cli.readers.names import object_at, text_at
 from recalld_server.cli.readers.problems import Place, at
-from recalld_server.cli.readers.reading import ABANDONED, BLANK_MESSAGES, Reading
+from recalld_server.cli.readers.reading import ABANDONED, BLANK_MESSAGES, SUMMARIES, Reading
 from recalld_server.cli.readers.transcript import Transcript, blocks_of, without_elements
 
 _ROLES = ("user", "assistant")
@@ -122,7 +122,7 @@ def _conversation(conversation: Conversation, lines: list[_Line], reading: Readi
         elif line.uuid and line.uuid in seen:
             reading.left_out["lines that repeat an earlier line"] += 1
         elif line.is_summary and not transcript.is_empty:
-            reading.left_out["summaries of messages that are imported whole"] += 1
+            reading.left_out[SUMMARIES] += 1
         else:
             continues = bool(message_id) and line.message_id == message_id
             message_id, time = line.message_id, line.time or time

@@ -181,9 +181,10 @@ class _MessageReader:
             if (call_id := text_at(each, "tool_call_id")) in self._sent:
                 self._left_out[_NOTICES] += 1
                 continue
+            failed = each.get("status") == "error"
             if (packed := _unpacked(output)).keys() == {"status", "message", "time"}:
-                output = packed["message"]
-            self._transcript.result(call_id, text_or_json(output))
+                output, failed = packed["message"], failed or packed["status"] == "Failed"
+            self._transcript.result(call_id, text_or_json(output), is_error=failed)
 
 
 def _unpacked(value: Any) -> dict[str, Any]:

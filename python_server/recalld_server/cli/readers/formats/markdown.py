@@ -14,6 +14,7 @@ from recalld_server.cli.readers.memory_rows import MemoryRow
 from recalld_server.cli.readers.notes import note_row
 from recalld_server.cli.readers.problems import FileError, Place, at
 from recalld_server.cli.readers.reading import BLANK_NOTES, Reading
+from recalld_server.requests.checks import MAX_IDENTIFIER_CHARS
 
 # The parser drops whatever is nested more deeply.
 _MAX_NESTING = 100
@@ -40,9 +41,9 @@ def read_notes(
     reading.left_out["definitions of links, which are no notes"] += len(links.get("references", ()))
     # By level. The front matter's title counts as the first heading.
     headings = dict(enumerate(common.path, 1))
-    lines, has_notes = body.split("\n"), True
+    lines, has_notes, is_empty = body.split("\n"), True, True
     for node, lead_in in _blocks(SyntaxTreeNode(tokens)):
-        if node.type == "heading" and not _is_text_above_rule(node):
+        if node.type == "heading" and not _is_note(node):
             level = int(node.tag[1])
             if not has_notes and level <= max(headings):
                 reading.left_out["headings with nothing under them"] += 1
@@ -54,20 +55,17 @@ def read_notes(
             if not note.strip():
                 reading.left_out[BLANK_NOTES] += 1
                 continue
-            has_notes, gap = True, "\n" if node.type in _CODE else " "
+            has_notes, is_empty = True, False
+            gap = "\n" if node.type in _CODE else " "
             content = f"{lead_in}{gap}{note}" if lead_in else note
             dates = (leading_date(title, reading) for title in reversed(path))
             day = next(filter(None, dates), common.occurred_at)
             memory = replace(common, content=content, path=path, occurred_at=day)
-            # Without a title, only the file's name tells whom or what a note is about.
-            identity = [
-                content.split(),
-                path,
-                day and day.isoformat(),
-                "" if 1 in headings else stem,
-            ]
+            # Often only the file's name tells whom or what a note is about.
+            identity = [content.split(), path, day and day.isoformat(), stem]
             yield note_row(place_of(line + 1), memory, reading, identity)
     reading.left_out["headings with nothing under them"] += not has_notes
+    reading.left_out["front matter of files that hold no notes"] += is_empty and body != text
 
 
 def _blocks(document: SyntaxTreeNode) -> Iterator[tuple[SyntaxTreeNode, str]]:
@@ -82,12 +80,15 @@ def _blocks(document: SyntaxTreeNode) -> Iterator[tuple[SyntaxTreeNode, str]]:
             lead_in = ""
 
 
-def _is_text_above_rule(heading: SyntaxTreeNode) -> bool:
-    """Markdown makes a heading of a line above ---, even where the rule only ends a section."""
+def _is_note(heading: SyntaxTreeNode) -> bool:
+    # A path would cut it short.
+    if len(_plain_text(heading)) > MAX_IDENTIFIER_CHARS:
+        return True
+    # Markdown makes a heading of a paragraph above ---, even where the rule only ends a section.
     if heading.markup != "-":
         return False
-    following = heading.next_sibling
-    return not following or following.tag in ("h1", "h2")
+    following, has_lines = heading.next_sibling, "\n" in heading.children[0].content
+    return has_lines or not following or following.tag in ("h1", "h2")
 
 
 def _notes(node: SyntaxTreeNode, lines: list[str], reading: Reading) -> Iterator[tuple[int, str]]:

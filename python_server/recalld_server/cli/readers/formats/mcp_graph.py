@@ -56,7 +56,7 @@ def _read_entity(item: Item, reading: Reading) -> Iterator[MemoryRow]:
         for each in (given if isinstance(given, list) else [given])
     ]
     reading.left_out[BLANK_NOTES] += observations.count("")
-    reading.count_unread(item.value, "observations")
+    reading.count_unread(item.value, "type", "name", "entityType", "observations")
     # An observation seldom names its subject.
     subject = f"{name} ({kind})" if kind else name
     for observation in [each for each in observations if each] or [""]:
@@ -67,6 +67,7 @@ def _read_entity(item: Item, reading: Reading) -> Iterator[MemoryRow]:
 
 def _read_relation(item: Item, reading: Reading) -> MemoryRow:
     relation = {key: _required(item.value, key) for key in ("from", "relationType", "to")}
+    reading.count_unread(item.value, "type", *relation)
     source, verb, target = relation.values()
     content = f"{source} {verb.replace('_', ' ')} {target}"
     memory = NewMemory(content, memory_type="entity", path=[source], metadata=relation)

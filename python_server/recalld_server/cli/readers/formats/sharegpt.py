@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from recalld_server.cli.readers.chats import Conversation, names_of, title_of
+from recalld_server.cli.readers.chats import NAMING_KEYS, Conversation, names_of, title_of
 from recalld_server.cli.readers.json_items import DECODER, Item
 from recalld_server.cli.readers.names import objects_at, text_at
 from recalld_server.cli.readers.problems import at
-from recalld_server.cli.readers.reading import TOOL_DEFINITIONS, Reading
+from recalld_server.cli.readers.reading import Reading
 from recalld_server.cli.readers.transcript import Transcript, text_or_json
 
 _KEYS = ("conversations", "conversation", "items", "messages")
@@ -36,7 +36,9 @@ def matches(value: dict[str, Any]) -> bool:
 
 def read(item: Item, reading: Reading) -> Iterator[Conversation]:
     chat, key = item.value, _key(item.value)
-    conversation = Conversation(item.place, *names_of(chat), title=title_of(chat))
+    conversation = Conversation(
+        item.place, *names_of(chat), title=title_of(chat), id_is_unique=False
+    )
     transcript = Transcript(conversation, reading)
     transcript.say("system", text_at(chat, "system"))
     messages = item.objects(key)
@@ -46,22 +48,22 @@ def read(item: Item, reading: Reading) -> Iterator[Conversation]:
         replies = objects_at({"chosen": reply if isinstance(reply, list) else [reply]}, "chosen")
         messages += (Item(each, item.place, "") for each in replies)
     reading.left_out["replies that the file marks as rejected"] += bool(chat.get("rejected"))
-    if isinstance(tools := chat.get("tools"), str) and tools.strip():
-        listed = _parsed(tools)
-        reading.left_out[TOOL_DEFINITIONS] += len(listed) if isinstance(listed, list) else 1
-    reading.count_unread(chat, key, "chosen", "rejected")
+    if isinstance(tools := chat.get("tools"), str) and isinstance(listed := _parsed(tools), list):
+        chat = chat | {"tools": listed}
+    reading.count_unread(chat, key, "system", "chosen", "rejected", *NAMING_KEYS)
     for each in messages:
         with at(each.place):
             transcript.start(each.place, reading.time(each.value, "timestamp"))
-            _add_message(each.value, transcript)
+            _add_message(each.value, transcript, reading)
     yield transcript.finish()
 
 
-def _add_message(message: dict[str, Any], transcript: Transcript) -> None:
+def _add_message(message: dict[str, Any], transcript: Transcript, reading: Reading) -> None:
     if not (role := _ROLES.get((speaker := text_at(message, "from")).strip().lower())):
         raise ValueError(f"from must be one of {', '.join(_ROLES)}, got {speaker[:60]!r}")
     if not (key := next((key for key in ("value", "text", "content") if key in message), "")):
         raise ValueError(f"the message has no value, only {', '.join(message)[:200]}")
+    reading.count_unread(message, "from", key, "timestamp")
     value = message[key]
     if role == "call":
         _add_calls(value, transcript)
