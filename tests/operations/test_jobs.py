@@ -41,13 +41,13 @@ def queue(database_url, org, monkeypatch):
     monkeypatch.setattr(jobs, "_GATHER_SECONDS", 0.01)
 
     @asynccontextmanager
-    async def running(run, batch=1):
+    async def running(run, batch=1, replicas=2):
         async with connect(database_url) as connection:
             await migrate(connection)
         db = Database(database_url, Settings(prepared_statements=False))
         await db.open()
         made = Queue(db, org, run, batch)
-        tasks = [asyncio.create_task(worker.run()) for worker in made.workers]
+        tasks = [asyncio.create_task(worker.run()) for worker in made.workers[:replicas]]
         try:
             async with asyncio.timeout(30):
                 yield made
@@ -138,3 +138,25 @@ def test_only_the_failing_job_of_a_batch_is_set_aside(queue, error):
 
     asyncio.run(main())
     assert sorted(done) == [0, 1, 2, 3, 4, 6, 7]
+
+
+def test_quiet_orgs_jobs_pass_a_busy_orgs_queue(queue, org):
+    started = []
+
+    async def run(job):
+        started.append(job.scope.org)
+        return False
+
+    async def main():
+        async with queue(run, replicas=1) as made:
+            crowd = [ScopeRef.of_app(org, "desk", f"u{number}") for number in range(60)]
+            quiet = [ScopeRef.of_app(f"{org}-{name}", "desk", "u1") for name in "abcde"]
+            async with made.db.transaction() as transaction:
+                for scope in crowd + quiet:
+                    await scope.create_and_lock(transaction)
+                    await schedule(transaction, made.kind.name, scope)
+            await made.until(0)
+
+    asyncio.run(main())
+    # Each new listing gives the crowd another turn.
+    assert len(started) == 65 and set(started[20:]) == {org}

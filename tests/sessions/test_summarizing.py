@@ -1,6 +1,7 @@
 """Compaction by outside summarizers, and the server's own SummarizerService."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -213,3 +214,21 @@ def test_sessions_that_cannot_be_summarized_hold_up_no_other(
         ingest(api, session | {"session_id": f"bad{number}"}, [user("poison"), *chat(30)])
     ingest(api, session, chat(30))
     eventually(lambda: api.GetStats(session=session).summary_count)
+
+
+def test_background_compaction_gives_way_to_another_org(start_server, session):
+    with FakeOpenAI() as provider:
+        provider.hold_containing = "Parcel"
+        flags = ["--summarizer", "openai", "--summarizer-model", "m", "--summarizer-url"]
+        api = start_server(*flags, provider.url, "--auto-compact", "--auto-compact-tokens", 10).api
+        for name in ("s1", "s2", "s3"):
+            crowd = session | {"org_id": f"{session['org_id']}-crowd", "session_id": name}
+            ingest(api, crowd, chat(400))
+        eventually(lambda: len(provider.requests) == 2)
+        ingest(api, session, [user("An aardvark"), *chat(30)])
+        # A session joins the queue after a pause in its writes, which no call shows.
+        time.sleep(1)
+        provider.delay = 0.1
+        provider.release()
+        eventually(lambda: api.GetStats(session=session).summary_count)
+        assert any("aardvark" in str(request.body) for request in provider.requests[:8])
