@@ -4,7 +4,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from recalld_server.admin.rederive import _BEHIND
+from recalld_server.db.connection import connect
 from recalld_server.db.derived import DERIVED_VERSION
+from recalld_server.db.migrate import migrate
 from tests.sessions.talk import assert_lossless, assistant, ids, push, user
 from tests.support.api import refused
 from tests.support.databases import sql, temporary_database
@@ -145,3 +148,14 @@ def test_what_an_older_server_writes_later_is_derived_again(upgraded, scope, ses
     settle(upgraded)
     assert len(api.recall(scope, "tea", mode="RECALL_MODE_KEYWORD")) == 1
     assert api.Search(session=session, query="tea", mode="RECALL_MODE_KEYWORD")[0].total == 300
+
+
+async def test_a_round_that_cannot_take_every_scope_takes_some_of_each_org(empty_database):
+    async with connect(empty_database) as connection:
+        await migrate(connection)
+        await connection.script("""
+INSERT INTO scopes (org_id, id, app_name, user_id, generation, version)
+SELECT CASE WHEN n > 3 THEN 'crowd' ELSE n::text END, n, 'desk', n, gen_random_uuid(), 1
+FROM generate_series(1, 500) n""")
+        chosen = await connection.rows(_BEHIND, {"limit": 10})
+    assert {org: len(scopes) for org, scopes in chosen} == {"1": 1, "2": 1, "3": 1, "crowd": 7}

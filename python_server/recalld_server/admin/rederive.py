@@ -28,12 +28,13 @@ _KIND = "rederiving"
 # Choosing the next job reads all that wait, so the rest are scheduled in later rounds.
 _MAX_WAITING = 1000
 
+# Every org's first scope comes before any org's second.
 _BEHIND = f"""
 SELECT org_id, array_agg(id) FROM (
     SELECT s.org_id, s.id FROM scopes s
     LEFT JOIN jobs j ON j.org_id = s.org_id AND j.scope_id = s.id AND j.kind = '{_KIND}'
     WHERE j.key IS NULL AND s.derived_version <= {DERIVED_VERSION} AND {DERIVED_THROUGH} < s.version
-    ORDER BY random() LIMIT %(limit)s
+    ORDER BY row_number() OVER (PARTITION BY s.org_id ORDER BY random()), random() LIMIT %(limit)s
 ) behind GROUP BY org_id
 """
 _SCHEDULE = f"""
