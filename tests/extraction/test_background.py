@@ -1,6 +1,7 @@
 """When sessions are read without a request."""
 
 import grpc
+import psycopg
 import pytest
 
 from tests.extraction.talk import current, say
@@ -72,6 +73,30 @@ def test_an_outage_is_waited_out_and_a_bad_message_holds_up_no_other(
     assert (stats.failed_messages, stats.waiting_messages) == (1, 0)
     assert stats.last_error == "the extractor failed: the call ended with INTERNAL"
     assert "private words" not in server.log
+
+
+def test_a_user_whose_data_is_held_keeps_no_place_from_another_org(
+    start_server, empty_database, extractor, scope, session
+):
+    def script(request, context):
+        if "waiting" in request.messages[0].content:
+            # As a long redaction or import holds it.
+            holder.execute("SELECT FROM scopes WHERE org_id = 'busy' FOR NO KEY UPDATE")
+        return by_rules(request)
+
+    extractor.script = script
+    flags = (*extractor.flags, "--extractor-quiet-seconds", 0, "--extractor-concurrency", 1)
+    api = start_server(*flags, "--statement-timeout", 2, database_url=empty_database).api
+    put_off = """SELECT 1 FROM jobs WHERE kind = 'extraction' AND org_id = 'busy'
+        AND leased_until IS NULL AND due_at > now() + '5 s' AND failures = 0"""
+    with psycopg.connect(empty_database, prepare_threshold=None) as holder:
+        say(api, session | {"org_id": "busy"}, "I like waiting")
+        eventually(lambda: sql(empty_database, put_off), timeout=25)
+        say(api, session, "I like tea")
+        eventually(lambda: current(api, scope))
+        extractor.script = by_rules
+    sql(empty_database, "UPDATE jobs SET due_at = now()")
+    eventually(lambda: current(api, scope | {"org_id": "busy"}) == ["The user likes waiting"])
 
 
 @pytest.mark.parametrize(("name", "needed"), [("openai", "model"), ("grpc", "address")])

@@ -22,11 +22,9 @@ log = logging.getLogger(__name__)
 
 _ATTEMPTS_IF_OUTDATED = 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60.0
-_OUTAGES = (
-    reasons.ERROR_REASON_EMBEDDER_UNAVAILABLE,
-    reasons.ERROR_REASON_DATABASE_UNAVAILABLE,
-    reasons.ERROR_REASON_OVERLOADED,
-)
+# Long, because each try may pay for an answer that can't be saved.
+_OVERLOAD_PAUSE_SECONDS = 30.0
+_OUTAGES = (reasons.ERROR_REASON_EMBEDDER_UNAVAILABLE, reasons.ERROR_REASON_DATABASE_UNAVAILABLE)
 _SESSION = """
 SELECT scope.app_name, scope.user_id, s.id FROM sessions s
 JOIN scopes scope ON scope.org_id = s.org_id AND scope.id = s.scope_id
@@ -63,6 +61,11 @@ class BackgroundExtraction:
             async with self._steps.lock_for(session.scope):
                 more = await self._step(job, session)
         except (ExtractorError, CallError) as error:
+            if isinstance(error, CallError) and error.reason == reasons.ERROR_REASON_OVERLOADED:
+                # Only this org or user is overloaded, so the job gives up its place.
+                log.warning("an extraction is put off: %s", describe(error))
+                await job.postpone(self._db, _OVERLOAD_PAUSE_SECONDS)
+                return False
             if not _is_outage(error):
                 raise JobError(describe(error)) from None
             # The job keeps its place in the worker, so other sessions' jobs wait too.
