@@ -165,6 +165,22 @@ class TestAdk(Scenarios):
             await self.run("s1", text, runner=runner)
         assert "Zorblax" in self.script.last and "First" not in self.script.last
 
+    async def test_an_older_copy_in_memory_does_not_shorten_another_services_history(self):
+        runner = self.runner(sessions=InMemorySessionService())
+        for text in ("One", "Two", "Three"):
+            await self.run("s1", text, runner=runner)
+            session = await runner.session_service.get_session(session_id="s1", **OWNER)
+            await runner.memory_service.add_session_to_memory(session)
+        assert [part.text for part in self.script.inputs[-1][1::2]] == ["One", "Two", "Three"]
+
+    @pytest.mark.parametrize("sessions", [None, InMemorySessionService])
+    async def test_a_turn_with_long_results_stays_in_the_history(self, sessions):
+        runner = self.runner(sessions=sessions and sessions())
+        for text in ("Which test failed? look up log log log", "Thanks"):
+            self.script.start(text)
+            await self.run("s1", text, runner=runner)
+        assert "Which test failed?" in self.script.last and "Answer 3" in self.script.last
+
     @pytest.mark.parametrize("sessions", [None, InMemorySessionService])
     async def test_adks_memory_tool_gets_a_fact_from_another_session(self, sessions):
         agent = self.agent(tools=[look_up, preload_memory])

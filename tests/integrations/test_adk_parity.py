@@ -138,6 +138,20 @@ async def test_of_writers_who_read_the_same_session_one_succeeds(async_client):
     assert [event.actions.state_delta for event in session.events] == [session.state]
 
 
+async def test_of_callers_who_create_the_same_session_one_succeeds(async_client):
+    service = RecalldSessionService(async_client)
+    for remove in (
+        lambda: service.delete_session(**NAMES),
+        lambda: async_client.erase(user_id="u1"),
+        lambda: service.delete_session(**NAMES),
+    ):
+        calls = (service.create_session(**NAMES, state={f"k{n}": n}) for n in range(4))
+        results = await asyncio.gather(*calls, return_exceptions=True)
+        assert sum(isinstance(result, AlreadyExistsError) for result in results) == 3
+        assert len((await service.get_session(**NAMES)).state) == 1
+        await remove()
+
+
 async def test_state_becomes_json_and_a_refused_event_changes_nothing(client):
     service = RecalldSessionService(client)
     session = await service.create_session(**NAMES, state={"user:born": date(2000, 1, 2)})

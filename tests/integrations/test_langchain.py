@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -114,6 +114,16 @@ class TestWithoutCheckpointer(LangChain):
         )
         assert self.script.last.count("Be brief.") == 1
 
+    async def test_a_resent_answer_is_known_by_its_words_and_its_question(self):
+        blocks = [{"type": "text", "text": "O"}, {"type": "text", "text": "K"}]
+        model = Model(respond=lambda _: AIMessage(blocks))
+        agent = create_agent(model, middleware=[self.adapter(max_tokens=BUDGET)])
+        for texts in (["One"], ["One", "OK", "Two"], ["Three", "OK", "Four"]):
+            chat = [("ai" if text == "OK" else "user", text) for text in texts]
+            await agent.ainvoke({"messages": chat}, thread())
+        asked = [entry.content for entry in stored(self.client, "s1") if entry.role == "user"]
+        assert asked == ["One", "Two", "Three", "Four"]
+
     async def test_the_run_names_the_session_and_the_user(self):
         @dataclass
         class Context:
@@ -137,6 +147,17 @@ class TestWithCheckpointer(LangChain):
         assert "__interrupt__" in await agent.ainvoke({"messages": "Weather?"}, thread())
         await agent.ainvoke(Command(resume={"decisions": [{"type": "approve"}]}), thread())
         assert speakers(self.client, "s1") == ["user", "assistant", "tool", "assistant"]
+
+    async def test_langchains_own_summary_is_no_message_of_the_user(self):
+        model = Model(respond=lambda _: AIMessage("GIST"))
+        agent = self.agent(
+            SummarizationMiddleware(model, trigger=("messages", 3), keep=("messages", 1))
+        )
+        for text in ("Hello", "Now look up Oslo"):
+            self.script.start(text)
+            state = await agent.ainvoke({"messages": text}, thread())
+        assert "GIST" in state["messages"][0].text and "GIST" not in self.script.last
+        assert speakers(self.client, "s1") == ["user", "assistant"] * 2 + ["tool", "assistant"]
 
     async def test_an_earlier_checkpoint_is_answered_again(self):
         for text in ("One", "Two", "Three", "Four"):

@@ -64,6 +64,28 @@ class TestOpenAIAgents(Scenarios):
             assert self.script.last.count("My ferret's name?") == limit + 1
         assert len(asked[0]["content"]) == 1
 
+    async def test_a_streamed_input_may_repeat_the_last_answer(self):
+        await self.say("s1", "Hello")
+        said = [("user", "Elsewhere"), ("assistant", "Answer 0"), ("user", "And now?")]
+        await self.run("s1", [{"role": role, "content": text} for role, text in said], "u1", True)
+        texts = [part.text for part in self.script.inputs[-1][1:]]
+        assert texts == ["Hello", "Answer 0", "Elsewhere", "Answer 0", "And now?"]
+
+    async def test_an_agent_that_is_a_tool_gets_only_its_own_input_within_the_budget(self):
+        await self.say("s1", "Hello")
+        model = ScriptedModel([ModelStep.respond(self.respond)] * 2)
+        inner = Agent(name="inner", instructions=INSTRUCTIONS, model=model, tools=[TOOL])
+        steps = [
+            [function_call("ask", {"input": "Read the log"}, call_id="a")],
+            [assistant_message("Done")],
+        ]
+        tool = inner.as_tool("ask", "Asks.", failure_error_function=None)
+        outer = Agent(name="outer", model=ScriptedModel(steps), tools=[tool])
+        self.script.start("look up log")
+        await self.run("s1", "Which test failed?", "u1", False, outer)
+        assert [part.text for part in self.script.inputs[1][1:]] == ["Read the log"]
+        assert "test_1499" in self.script.last
+
     @pytest.mark.parametrize("in_earlier_run", [False, True])
     async def test_what_a_handoff_removed_stays_removed(self, in_earlier_run):
         self.client.remember("The ferret is named Zorblax", user_id="u1")

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from pydantic_ai import Agent, BinaryContent, DeferredToolRequests, ModelRetry, Tool
-from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
+from pydantic_ai import Agent, BinaryContent, DeferredToolRequests, ImageUrl, ModelRetry, Tool
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from recalld.pydantic_ai import RecalldCapability
@@ -96,6 +96,33 @@ class TestPydanticAI(Scenarios):
         assert len(stored(self.client, "s1")) == len(history) == 8
         await agent.run("Moved", message_history=history, conversation_id="s2", user_id="u1")
         assert len(stored(self.client, "s2")) == 10 and "Facts about Oslo" in self.script.last
+
+    async def test_a_history_that_is_rebuilt_for_each_run_is_stored_once(self):
+        said = []
+        for text in ("Hello", "Now look up Oslo", "Hello"):
+            history = [
+                message
+                for question, answer in said
+                for message in (
+                    ModelRequest.user_text_prompt(question),
+                    ModelResponse([TextPart(answer)]),
+                )
+            ]
+            self.script.start(text)
+            result = await self.agent().run(text, message_history=history, **NAMES)
+            said.append((text, result.output))
+        assert len(stored(self.client, "s1")) == 8
+
+    async def test_an_earlier_image_url_keeps_its_type(self):
+        image = ImageUrl("https://example.com/photos/1", media_type="image/png")
+        agent = Agent(
+            FunctionModel(self.respond),
+            instructions=INSTRUCTIONS,
+            capabilities=[self.adapter(max_tokens=5000)],
+        )
+        for prompt in (["See this", image], "And now?"):
+            await agent.run(prompt, **NAMES)
+        assert self.messages[0].parts[0].content[1].media_type == "image/png"
 
     async def test_a_call_that_waits_for_approval_resumes_from_the_stored_history(self):
         tools = [Tool(look_up, requires_approval=True)]

@@ -33,6 +33,11 @@ def newest_that_fit(costs: Sequence[int], starts: Sequence[int], room: int) -> i
     return start
 
 
+def ends_of(text: str, chars: int) -> str:
+    """The text, or its start and end if it has more than that many characters."""
+    return text if len(text) <= chars else f"{text[: chars // 2]} […] {text[-(chars // 2) :]}"
+
+
 def _tokens(value: Any, key: str = "") -> int:
     if value is None:
         return 0

@@ -5,12 +5,11 @@ from bisect import bisect_left
 
 from google.genai import types
 
-from recalld._estimates import message_tokens, newest_that_fit
+from recalld._estimates import ends_of, message_tokens, newest_that_fit
 from recalld._wire.values import invalid
 
 # Whole steps are left out before a text is cut below the first size. The second is the least.
 _USEFUL_CHARS, _LEAST_CHARS = 400, 80
-_GAP = " […] "
 
 
 def fit(
@@ -39,7 +38,12 @@ def fit(
                 needed = "the instructions, the newest question and the newest step"
                 raise invalid("max_tokens", f"is too small for {needed}", max_tokens)
         contents = contents[:question] + cut
-    earlier = [*([_user(summary)] if summary else []), *contents[first:question]]
+    earlier = contents[first:question]
+    # One long step must not cost the model the whole of the turn before the question.
+    if first == question and len(starts) > 1:
+        left = room - notes - cost(contents[question:])
+        earlier = _shortened(contents[starts[-2] : question], left) or []
+    earlier = [*([_user(summary)] if summary else []), *earlier]
     return earlier, _with_recalled(contents[question:], recalled)
 
 
@@ -63,6 +67,10 @@ def _shortened(turn: list[types.Content], room: int) -> list[types.Content] | No
     return _cut(remaining, sizes[too_long - 1]) if too_long else None
 
 
+def with_short_result(part: types.Part) -> types.Part:
+    return _cut_part(part, _LEAST_CHARS)
+
+
 def has_results(content: types.Content) -> bool:
     return any(part.function_response for part in content.parts or ())
 
@@ -77,17 +85,13 @@ def _cut(contents: list[types.Content], chars: int) -> list[types.Content]:
 def _cut_part(part: types.Part, chars: int) -> types.Part:
     """A provider checks that reasoning and signed parts come back unchanged."""
     if part.text and not (part.thought or part.thought_signature):
-        return part.model_copy(update={"text": _ends(part.text, chars)})
+        return part.model_copy(update={"text": ends_of(part.text, chars)})
     if result := part.function_response:
         text = json.dumps(result.response, ensure_ascii=False, default=str)
         if len(text) > chars:
-            result = result.model_copy(update={"response": {"truncated": _ends(text, chars)}})
+            result = result.model_copy(update={"response": {"truncated": ends_of(text, chars)}})
             return part.model_copy(update={"function_response": result})
     return part
-
-
-def _ends(text: str, chars: int) -> str:
-    return text if len(text) <= chars else text[: chars // 2] + _GAP + text[-(chars // 2) :]
 
 
 def cost(contents: list[types.Content]) -> int:

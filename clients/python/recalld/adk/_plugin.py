@@ -6,6 +6,7 @@ turns to keep, and gives the summaries, the recalled part and the excerpts of lo
 """
 
 import json
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Unpack
 
@@ -28,7 +29,9 @@ from recalld._context import (
 )
 from recalld._estimates import message_tokens
 from recalld._integration import Bridge
-from recalld.adk._fitting import cost, fit, has_results
+from recalld._models.sessions import Entry
+from recalld.adk._events import time_of
+from recalld.adk._fitting import cost, fit, has_results, with_short_result
 
 _Contents = list[types.Content]
 # How ADK starts a content that quotes another agent.
@@ -81,12 +84,12 @@ class RecalldPlugin(BasePlugin):
         asked = {_said(own.content) for own in session.events if own.author == "user"}
         leading, notes, trailing, contents = _take_additions(llm_request.contents, asked)
         starts = [place for place, own in enumerate(contents) if _starts_turn(own, asked)]
-        turns = sum(own.role == "user" and not own.effective_role for own in assembled.history)
-        # No turn at all means that another session service keeps the session.
+        turns = _count_turns(assembled.history, session.events)
         first = starts[-turns] if 0 < turns < len(starts) else 0
         has_summary = first > 0 and texts[0].startswith("<earlier_conversation>")
+        question = starts[-1] if turns and starts else first
         earlier, newest = fit(
-            _with_excerpts(contents[first:], parts, session.events),
+            _with_excerpts(contents[first:], parts, session.events, question - first),
             [start - first for start in starts if start >= first],
             summary=texts[0] if has_summary else "",
             recalled=next(filter(None, map(recalled_part, reversed(texts))), ""),
@@ -94,6 +97,15 @@ class RecalldPlugin(BasePlugin):
             max_tokens=self._max_tokens,
         )
         llm_request.contents = [*leading, *earlier, *notes, *newest, *trailing]
+
+
+def _count_turns(history: Sequence[Entry], events: list[Event]) -> int:
+    """0 if another session service keeps the session: recalld has at most an older copy then."""
+    asked = [
+        time_of(own) for own in events if own.author == "user" and _said(own.content) is not None
+    ]
+    times = [own.timestamp for own in history if own.role == "user" and not own.effective_role]
+    return len(times) if asked and asked[-1] in times else 0
 
 
 def _take_additions(
@@ -135,10 +147,14 @@ def _starts_turn(content: types.Content, asked: set[str | None]) -> bool:
 
 
 def _with_excerpts(
-    contents: list[types.Content], shown: list[Json], events: list[Event]
+    contents: list[types.Content], shown: list[Json], events: list[Event], earlier: int
 ) -> list[types.Content]:
-    """Puts each result as the prompt shows it. Contents lack ADK's ids, so events link the two."""
+    """Puts each result as the prompt shows it. Contents lack ADK's ids, so events link the two.
+
+    In the first `earlier` contents, a result that the prompt has left out is cut short.
+    """
     by_id = {own.get("id"): own for part in shown if (own := part.get("functionResponse"))}
+    whole = [own.get("response") for part in shown if (own := part.get("functionResponse"))]
     excerpts = {
         _key(result): by_id[result.id].get("response")
         for event in events
@@ -146,14 +162,18 @@ def _with_excerpts(
         if result.id and result.id in by_id
     }
 
-    def shortened(part: types.Part) -> types.Part:
-        if not (result := part.function_response) or not (excerpt := excerpts.get(_key(result))):
+    def shortened(part: types.Part, place: int) -> types.Part:
+        if not (result := part.function_response):
             return part
+        if not (excerpt := excerpts.get(_key(result))):
+            is_left_out = place < earlier and result.response not in whole
+            return with_short_result(part) if is_left_out else part
         result = result.model_copy(update={"response": excerpt})
         return part.model_copy(update={"function_response": result})
 
     return [
-        own.model_copy(update={"parts": list(map(shortened, own.parts or ()))}) for own in contents
+        own.model_copy(update={"parts": [shortened(part, place) for part in own.parts or ()]})
+        for place, own in enumerate(contents)
     ]
 
 

@@ -21,9 +21,11 @@ from recalld._integration import Bridge
 from recalld._operations import admin, sessions, state
 from recalld._transport.calls import Steps
 from recalld.adk._events import REVISION_KEY, from_entries, to_message
-from recalld.errors import InvalidArgumentError
+from recalld.errors import AbortedError, InvalidArgumentError
 
 _MOST_TURNS = 2**31 - 1
+_SHARED_CREATION_IDS = 10
+_ID_IS_TAKEN = ("ERROR_REASON_REQUEST_ID_REUSED", "ERROR_REASON_REQUEST_ERASED")
 
 
 class RecalldSessionService(BaseSessionService):
@@ -141,9 +143,21 @@ def _read(stored: StoredSession) -> Steps[tuple[Session | None, str]]:
 
 
 def _create(stored: StoredSession, initial: Json) -> Steps[Session]:
-    if (yield sessions.get_stats(stored.tenant, **stored.names)).info:
-        raise AlreadyExistsError(f"Session with id {stored.session_id} already exists.")
-    yield state.update_state(stored.tenant, **stored.names, **_changes(initial, time.time()))
+    # Callers who create one session send the same request ids, and the server accepts each once.
+    # If one is taken and there is no session, that session was deleted, and the next id is tried.
+    shared = (_request_id(stored, number) for number in range(_SHARED_CREATION_IDS))
+    for request_id in (*shared, ""):
+        if (yield sessions.get_stats(stored.tenant, **stored.names)).info:
+            raise AlreadyExistsError(f"Session with id {stored.session_id} already exists.")
+        changes = _changes(initial, time.time())
+        try:
+            yield state.update_state(
+                stored.tenant, request_id=request_id, **stored.names, **changes
+            )
+            break
+        except (InvalidArgumentError, AbortedError) as error:
+            if error.reason not in _ID_IS_TAKEN:
+                raise
     if not (session := (yield from _read(stored))[0]):
         raise SessionNotFoundError(f"Session {stored.session_id} was deleted as it was made.")
     return session
@@ -172,7 +186,7 @@ def _append(stored: StoredSession, read_at: float, events: list[Event]) -> Steps
         raise StaleSessionError(stale)
     delta = {key: own for event in events for key, own in event.actions.state_delta.items()}
     # Writers who saw one revision send one request id, and the server accepts only the first.
-    request_id = hashlib.sha256(json.dumps([stored.names, revision]).encode()).hexdigest()
+    request_id = _request_id(stored, revision)
     try:
         yield sessions.ingest(
             stored.tenant,
@@ -186,6 +200,10 @@ def _append(stored: StoredSession, read_at: float, events: list[Event]) -> Steps
         if error.reason == "ERROR_REASON_REQUEST_ID_REUSED":
             raise StaleSessionError(stale) from None
         raise
+
+
+def _request_id(stored: StoredSession, step: str | int) -> str:
+    return hashlib.sha256(json.dumps([stored.names, step]).encode()).hexdigest()
 
 
 def _changes(delta: Mapping[str, Any], updated_at: float) -> Json:

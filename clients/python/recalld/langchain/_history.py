@@ -7,15 +7,22 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 
 from recalld._context import StoredSession, after_last, payload_of
 from recalld._models.sessions import Entry, Message
+from recalld._resent import Said, count_resent
 from recalld._transport.calls import Steps
 from recalld._wire.provider_messages import message_text
+
+
+def is_spoken(message: AnyMessage) -> bool:
+    """`SummarizationMiddleware` words its summary as a message of the user."""
+    is_summary = message.additional_kwargs.get("lc_source") == "summarization"
+    return not (is_summary or isinstance(message, SystemMessage))
 
 
 def store_new(
     session: StoredSession, messages: Sequence[AnyMessage], *, for_model: bool = False
 ) -> Steps[None]:
     """Appends the messages that follow the last one that the session holds."""
-    spoken = [own for own in messages if not isinstance(own, SystemMessage)]
+    spoken = list(filter(is_spoken, messages))
     stored = yield from session.read(max_turns=2)
     if not (start := _count_stored(spoken, stored)) and stored and _has_history(spoken):
         # The thread went back to an earlier checkpoint, or its newest turns were redacted.
@@ -34,8 +41,16 @@ def _count_stored(messages: Sequence[AnyMessage], stored: list[Entry]) -> int:
         later = stored[after_last(stored, lambda own: payload_of(own).get("id") == last_id) :]
         return count + _count_redacted(messages[count:], later)
     # A caller who sends the whole chat at each run gets new ids each time.
-    answers = {entry.content for entry in stored if entry.role == "assistant"} - {""}
-    return after_last(messages, lambda own: isinstance(own, AIMessage) and own.text in answers)
+    given = [
+        Said(isinstance(own, HumanMessage), "" if isinstance(own, ToolMessage) else own.text)
+        for own in messages
+    ]
+    held = [
+        Said(entry.role == "user", None if entry.redacted else entry.content)
+        for entry in stored
+        if entry.role in ("user", "assistant")
+    ]
+    return count_resent(given, held)
 
 
 def _count_redacted(messages: Sequence[AnyMessage], stored: list[Entry]) -> int:

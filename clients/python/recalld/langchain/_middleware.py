@@ -22,7 +22,7 @@ from recalld._context import (
 from recalld._integration import Bridge
 from recalld._transport.calls import Steps
 from recalld._wire.values import invalid
-from recalld.langchain._history import store_new
+from recalld.langchain._history import is_spoken, store_new
 
 
 class RecalldMiddleware(AgentMiddleware[AgentState[Any], Any]):
@@ -103,7 +103,8 @@ class RecalldMiddleware(AgentMiddleware[AgentState[Any], Any]):
             "openai_chat", self._max_tokens, self._options, instructions=instructions
         )
         prompt = ChatPrompt.of(assembled, instructions)
-        messages = [*map(_from_chat, prompt.earlier), *_newest_turn(prompt, request.messages)]
+        spoken = list(filter(is_spoken, request.messages))
+        messages = [*map(_from_chat, prompt.earlier), *_newest_turn(prompt, spoken)]
         return request.override(system_message=_system(systems, prompt.pinned), messages=messages)
 
 
@@ -131,7 +132,7 @@ def _newest_turn(prompt: ChatPrompt, given: Sequence[AnyMessage]) -> list[AnyMes
         return [question, *steps]
     if not prompt.question_is_cut:
         question = _with_recalled(given[place - 1], prompt.recalled)
-    originals = [own for own in given[place:] if not isinstance(own, SystemMessage)]
+    originals = given[place:]
     calling = [own for own in originals if isinstance(own, AIMessage) and own.tool_calls]
     if prompt.has_whole_steps(sum(len(own.tool_calls) for own in calling)):
         return [question, *originals]

@@ -2,9 +2,12 @@
 
 The server builds it from the stored session. The runner's input can differ from that in two ways:
 it ends with items that are not stored yet, as in a streamed run, or a handoff has rewritten it.
+An agent that runs as a tool inherits the filter, and its input counts as rewritten.
 """
 
+import logging
 import re
+from bisect import bisect_left
 from itertools import dropwhile
 from typing import Any, cast
 
@@ -20,11 +23,14 @@ from recalld._context import (
     recalled_part,
     text_of,
 )
-from recalld._estimates import message_tokens, newest_that_fit, text_tokens
+from recalld._estimates import ends_of, message_tokens, newest_that_fit, text_tokens
 from recalld._models.sessions import AssembledContext, Entry
 from recalld._transport.calls import Steps
 from recalld._wire.values import invalid
 
+_log = logging.getLogger("recalld")
+
+_LEAST_CHARS = 80
 # Beside a rewritten input, what is recalled gets at most one part in this many of the budget.
 _RECALLED_PARTS = 2
 # The server's own results and call ids, which no runner's input has.
@@ -33,11 +39,16 @@ _RENAMED = re.compile(r"call_\d+_\d+")
 
 
 def budgeted_input(
-    session: StoredSession, given: ModelInputData, max_tokens: int, options: ContextOptions
+    session: StoredSession,
+    given: ModelInputData,
+    limit: int | None,
+    max_tokens: int,
+    options: ContextOptions,
 ) -> Steps[ModelInputData]:
+    """`limit` is how many items the runner reads from the session."""
     items, instructions = cast(list[Json], given.input), given.instructions or ""
     entries = yield from session.read(max_turns=1)
-    if (unstored := _unstored(items, entries)) is None:
+    if (unstored := _unstored(items, entries, limit)) is None:
         return (yield from _from_rewritten(session, items, instructions, max_tokens, options))
     room, query = max_tokens - message_tokens(unstored), _question_text(unstored)
     if room < 1:
@@ -59,15 +70,27 @@ def budgeted_input(
     return ModelInputData(cast(Any, history), prompt.get("instructions"))
 
 
-def _unstored(items: list[Json], newest_turn: list[Entry]) -> list[Json] | None:
+def _unstored(items: list[Json], newest_turn: list[Entry], limit: int | None) -> list[Json] | None:
     """The items after the stored turn. None if some of that turn was removed from the input."""
     stored = (payload_of(own) or {"role": own.role, "content": own.content} for own in newest_turn)
     keys, given = [key for key in map(_key, stored) if key], set(map(_key, items))
     present = [key for key in keys if key in given]
-    rest = items[after_last(items, lambda item: [_key(item)] == present[-1:]) :]
+    rest = items[_end_of(present, items) :]
     # Before a new question, a session's limit or a failed run can have left part of the turn out.
-    is_new_run = any(map(_is_question, rest)) and (present or all(map(_is_from_caller, rest)))
+    is_unread = limit is not None and 0 <= limit < len(newest_turn)
+    is_new_run = any(map(_is_question, rest)) and (
+        present or (is_unread and all(map(_is_from_caller, rest)))
+    )
     return rest if is_new_run or present == keys else None
+
+
+def _end_of(keys: list[tuple[str, str]], items: list[Json]) -> int:
+    """The place after those keys. A new item can repeat the last, so all must match if they can."""
+    keyed = [(place, key) for place, item in enumerate(items, 1) if (key := _key(item))]
+    for end in range(len(keyed), len(keys) - 1, -1) if keys else ():
+        if [key for _, key in keyed[end - len(keys) : end]] == keys:
+            return keyed[end - 1][0]
+    return after_last(items, lambda item: [_key(item)] == keys[-1:])
 
 
 def _has_removed_results(history: list[Json], items: list[Json]) -> bool:
@@ -101,8 +124,37 @@ def _from_rewritten(
     recalled = _take_recalled(prompt["input"])
     starts = sorted({0, *(place for place, item in enumerate(items) if _is_question(item))})
     costs = [message_tokens([item]) for item in items]
-    start = newest_that_fit(costs, starts, max_tokens - message_tokens([system, recalled]))
-    return ModelInputData(cast(Any, _with_recalled(items[start:], recalled)), system or None)
+    room = max_tokens - message_tokens([system, recalled])
+    newest = _shortened(items[newest_that_fit(costs, starts, room) :], room)
+    return ModelInputData(cast(Any, _with_recalled(newest, recalled)), system or None)
+
+
+def _shortened(items: list[Json], room: int) -> list[Json]:
+    """Cuts the longest texts until the items fit."""
+    if message_tokens(items) <= room:
+        return items
+    sizes = range(_LEAST_CHARS, room * 8)
+    too_long = bisect_left(sizes, True, key=lambda size: message_tokens(_cut(items, size)) > room)
+    if not too_long:
+        _log.warning("the model's input exceeds max_tokens: its newest turn can't be cut to fit")
+        return items
+    return _cut(items, sizes[too_long - 1])
+
+
+def _cut(items: list[Json], chars: int) -> list[Json]:
+    """Messages and functions' results. A provider checks that other items come back unchanged."""
+
+    def cut(value: Any) -> Any:
+        if isinstance(value, list):
+            return [own | {"text": cut(own["text"])} if "text" in own else own for own in value]
+        return ends_of(value, chars) if isinstance(value, str) else value
+
+    shortened = []
+    for item in items:
+        field = "output" if item.get("type") == "function_call_output" else "content"
+        is_text = field in item and (field == "output" or "role" in item)
+        shortened.append(item | {field: cut(item[field])} if is_text else item)
+    return shortened
 
 
 def _key(item: Json) -> tuple[str, str] | None:

@@ -71,7 +71,8 @@ class RecalldSession(SessionABC):
         check_budget(max_tokens, options)
 
         async def budgeted(data: CallModelData[Any]) -> ModelInputData:
-            steps = budgeted_input(self._stored, data.model_data, max_tokens, options)
+            limit = resolve_session_limit(None, self.session_settings)
+            steps = budgeted_input(self._stored, data.model_data, limit, max_tokens, options)
             return await self._bridge.run_async(steps)
 
         return budgeted

@@ -24,9 +24,16 @@ from recalld._client import Client
 from recalld._context import ContextOptions, StoredSession, after_last, check_budget
 from recalld._integration import Bridge
 from recalld._models.sessions import Message
+from recalld._resent import count_resent
 from recalld._transport.calls import Steps
 from recalld._wire.provider_messages import message_text
-from recalld.pydantic_ai._messages import from_entries, from_prompt
+from recalld.pydantic_ai._messages import (
+    from_entries,
+    from_prompt,
+    has_image_urls,
+    restore_image_urls,
+    said_in,
+)
 
 
 class RecalldCapability(AbstractCapability[Any]):
@@ -112,7 +119,11 @@ class RecalldCapability(AbstractCapability[Any]):
         assembled = yield session.assemble(
             "openai_chat", self._max_tokens, self._options, instructions=instructions
         )
-        return from_prompt(ChatPrompt.of(assembled, instructions), request.messages, systems)
+        messages = from_prompt(ChatPrompt.of(assembled, instructions), request.messages, systems)
+        if has_image_urls(messages):
+            turns = len({entry.turn_id for entry in assembled.history})
+            restore_image_urls(messages, (yield from session.read(turns)))
+        return messages
 
     def _store_new(self, session: StoredSession) -> Steps[None]:
         # A suspended response is replaced by its continuation.
@@ -137,6 +148,11 @@ def _count_stored(session: StoredSession, messages: list[ModelMessage]) -> Steps
                 known[-1] == len(messages) and _time(messages[-1]) != entries[-1].timestamp
             )
             return known[-1] - is_answered
+        # A chat page sends its history without times. The last message is the new request.
+        if len(messages) > 1 and (
+            count := count_resent(said_in(messages[:-1]), said_in(from_entries(entries)))
+        ):
+            return count
     return 0
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from pydantic_ai.messages import (
+    BaseToolReturnPart,
     BinaryContent,
     ImageUrl,
     ModelMessage,
@@ -21,6 +23,7 @@ from pydantic_ai.messages import (
 from recalld._chat_prompt import ChatPrompt, calls_of
 from recalld._context import Json, after_last, payload_of, text_of
 from recalld._models.sessions import Entry
+from recalld._resent import Said
 
 
 def from_prompt(
@@ -34,6 +37,44 @@ def from_prompt(
         else:
             messages.append(message)
     return messages if messages[0].parts else messages[1:]
+
+
+def has_image_urls(messages: list[ModelMessage]) -> bool:
+    return any(map(_image_urls, _contents(messages)))
+
+
+def restore_image_urls(messages: list[ModelMessage], entries: Sequence[Entry]) -> None:
+    """A prompt has only an image's URL, and some models refuse one whose type is unknown."""
+    stored = _contents(from_entries(entries))
+    originals = {image.url: image for own in stored for image in _image_urls(own)}
+    for content in filter(_image_urls, _contents(messages)):
+        content[:] = [
+            originals.get(own.url, own) if isinstance(own, ImageUrl) else own for own in content
+        ]
+
+
+def _contents(messages: list[ModelMessage]) -> list[list[Any]]:
+    parts = (part for message in messages for part in message.parts)
+    contents = (p.content for p in parts if isinstance(p, UserPromptPart | BaseToolReturnPart))
+    return [own if isinstance(own, list) else [own] for own in contents]
+
+
+def _image_urls(content: list[Any]) -> list[ImageUrl]:
+    return [own for own in content if isinstance(own, ImageUrl)]
+
+
+def said_in(messages: Sequence[ModelMessage]) -> list[Said]:
+    """Calls and results are told apart by their ids."""
+    said = []
+    for message in messages:
+        if asked := [own.content for own in message.parts if isinstance(own, UserPromptPart)]:
+            items = [item for own in asked for item in ([own] if isinstance(own, str) else own)]
+            said.append(Said(True, "".join(own for own in items if isinstance(own, str))))
+        else:
+            ids = "".join(getattr(own, "tool_call_id", "") for own in message.parts)
+            text = message.text if isinstance(message, ModelResponse) else ""
+            said.append(Said(False, text or (ids and message.kind + ids)))
+    return said
 
 
 def from_entries(entries: Sequence[Entry]) -> list[ModelMessage]:
