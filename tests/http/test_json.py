@@ -65,9 +65,10 @@ def test_a_request_id_holds_across_transports(web, api, scope):
         ('"importance": 2.5', "importance"),
         ('"embedding": [true]', "memory.embedding[0] must not be true or false"),
         ('"pinned": "false"', "pinned"),
-        ('"occurred_at": "2026-01-01"', "occurred_at"),
+        ('"occurred_at": "2026-01-01"', "memory.occurred_at must be a time with a zone"),
+        ('"occurred_at": "2026-01-01T10:00:00+25:99"', "memory.occurred_at must be a time"),
         ('"occurred_at": 5', "occurred_at"),
-        ('"ttl": 60', "ttl"),
+        ('"ttl": 60', 'memory.ttl must be seconds as text, such as "3600s"'),
         ('"metadata": {"id": [9007199254740993]}', "beyond 2**53"),
         ('"metadata": {"n": NaN}', "metadata"),
         ('"metadata": {"\\ud800": 1}', "the request is not valid"),
@@ -111,3 +112,11 @@ def test_what_is_not_served_says_so(web):
     assert (unknown.status_code, unknown.json()["code"]) == (404, "unimplemented")
     wrong_verb = web.http.get(path_of("GetServerInfo"))
     assert (wrong_verb.status_code, wrong_verb.headers["allow"]) == (405, "POST")
+    assert web.http.post(path_of("GetServerInfo") + "/", json={}).status_code == 404
+
+
+def test_a_field_in_the_url_is_refused(web, org):
+    request = {"scope": {"org_id": org}, "memory": {"content": "Private"}}
+    response = web.http.post(path_of("Remember") + "?user_id=u1", json=request)
+    assert response.status_code == 400 and "user_id=u1" in response.json()["message"]
+    assert web.CountActive(scope=request["scope"]).count == 0

@@ -124,6 +124,16 @@ def test_a_memory_is_read_and_updated(host, client):
     assert (whole["text"] + rest["text"], rest["next_offset"]) == (parts[0], None)
 
 
+def test_a_year_is_not_read_as_seconds_nor_true_as_a_number(host):
+    for moment in ("2024", 2024, "20240501"):
+        assert "a whole date" in host.error("remember", content="Moved", occurred_at=moment)
+    assert "a whole date" in host.error("search_history", query="", end_time="2030")
+    assert "a number" in host.error("remember", content="Moved", importance=True)
+    assert host.recall() == []
+    host.call("remember", content="Moved", occurred_at="2024-05-01")
+    assert host.call("recall")["memories"][0]["occurred_at"] == "2024-05-01T00:00:00Z"
+
+
 def test_remember_names_similar_memories_which_can_then_be_superseded(host):
     old = host.call("remember", content="The user lives in Ghent")
     host.call("remember", content="Allergic to peanuts")

@@ -20,6 +20,11 @@ _SHOWN_CHARS = 400
 _LARGEST_EXACT_INTEGER = 2**53
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*={0,2}\s*")
 
+_INSTANT = re.compile(
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)", re.ASCII
+)
+_DURATION = re.compile(r"-?\d+(\.\d+)?s", re.ASCII)
+
 
 def parse_request(data: bytes, request_type: type[Message]) -> Message:
     try:
@@ -115,8 +120,12 @@ def _checked_message(value: Any, message: Descriptor, path: str, counter: Iterat
             return re.sub(r"_([a-z])", lambda found: found[1].upper(), value)
         case "google.protobuf.Struct" | "google.protobuf.Value":
             _check_struct(value, path, counter)
-        case "google.protobuf.Timestamp" | "google.protobuf.Duration":
-            pass
+        case "google.protobuf.Timestamp":
+            if not (isinstance(value, str) and _INSTANT.fullmatch(value)):
+                raise invalid(path, 'must be a time with a zone, such as "2025-06-01T12:00:00Z"')
+        case "google.protobuf.Duration":
+            if not (isinstance(value, str) and _DURATION.fullmatch(value)):
+                raise invalid(path, 'must be seconds as text, such as "3600s"')
         case _:
             _check_message(value, message, path, counter)
     return value

@@ -52,6 +52,11 @@ class RpcRoute:
         request = Request(scope := {**scope, "headers": headers}, receive)
         if (rpc := self._rpcs.get(scope["path"])) is None:
             raise HTTPException(404)
+        # Ignoring `?user_id=u1` would send the call to the org-wide scope.
+        if query := request.url.query:
+            problem = f"an RPC takes its fields in the body, but the URL has {shown(query)}"
+            await refusal("invalid_argument", problem)(scope, receive, send)
+            return
         streams = rpc.client_streaming or rpc.server_streaming
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type not in (accepted := _STREAM_TYPES if streams else _UNARY_TYPES):
@@ -116,6 +121,7 @@ def application(
     routes = [
         Route("/recalld.v1.{service}/{rpc}", rpcs, methods=["POST"]),
         Route("/mcp", mcp),
+        Route("/mcp/", mcp),
         Route("/openapi.json", openapi),
         Route("/healthz", alive),
         Route("/readyz", ready),
@@ -130,9 +136,12 @@ def application(
         allow_private_network=True,
         expose_headers=["Retry-After", "WWW-Authenticate"],
     )
-    return Starlette(
+    app = Starlette(
         routes=routes,
         lifespan=lambda _: mcp.running(),
         middleware=[Middleware(OriginCheck, settings), cors],
         exception_handlers={HTTPException: _not_served},
     )
+    # Behind a proxy that ends TLS, a redirect would tell the client to send its call over http://.
+    app.router.redirect_slashes = False
+    return app
