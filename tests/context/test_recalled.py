@@ -286,3 +286,23 @@ def test_a_search_can_leave_out_what_has_no_bearing(either, scope, session):
     assert found("hello") == ([], ["Hello"])
     assert len(found("Explain quantum chromodynamics", min_relevance=-1)[0]) == len(LIFE)
     assert either.recall(scope, "boiler", relevant_only=True, offset=1) == []
+
+
+def test_a_search_has_a_lower_bar_than_a_context(model, scope, session):
+    facts = ["Is allergic to peanuts", "Prefers short answers without emoji", *LIFE]
+    model.BatchRemember(scope=scope, memories=[{"content": text} for text in facts])
+    ingest(model, session | {"session_id": "earlier"}, [user(text) for text in facts])
+    model.Flush(session=session | {"session_id": "earlier"})
+
+    def memories(query):
+        return [hit.memory.content for hit in model.recall(scope, query, relevant_only=True)]
+
+    def messages(query):
+        hits = model.search(session | {"session_id": ""}, query, relevant_only=True)
+        return [hit.entry.content for hit in hits]
+
+    assert facts[0] in memories("dietary restrictions")
+    assert facts[1] in messages("How should I format my replies?")
+    assert "peanuts" not in assemble(model, session, "dietary restrictions").text
+    for query in ("derivative of sin(x)", "How do black holes form?"):
+        assert memories(query) == messages(query) == []

@@ -242,8 +242,8 @@ type SearchRequest struct {
 	IncludeLargePayloads bool `protobuf:"varint,11,opt,name=include_large_payloads,json=includeLargePayloads,proto3" json:"include_large_payloads,omitempty"`
 	// Keep the first order, even if the server has a reranker.
 	SkipRerank bool `protobuf:"varint,12,opt,name=skip_rerank,json=skipRerank,proto3" json:"skip_rerank,omitempty"`
-	// Leaves out the hits that have no bearing on the query, by the cut that
-	// `AssembleContext` makes. A hit that holds every query term stays. It has no
+	// Leaves out the hits that have no bearing on the query, by a lower bar than
+	// `AssembleContext` has. A hit that holds every query term stays. It has no
 	// effect in keyword or match mode, or with `min_relevance`.
 	RelevantOnly  bool `protobuf:"varint,13,opt,name=relevant_only,json=relevantOnly,proto3" json:"relevant_only,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -1603,8 +1603,8 @@ type RecallRequest struct {
 	// those that had occurred (or been created) by then and whose `valid_until` is
 	// later. Each is in its current revision. Forgotten and expired ones stay out.
 	AsOf *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
-	// Leaves out the hits that have no bearing on the query, by the cut that
-	// `AssembleContext` makes. A hit that holds every query term stays. It has no
+	// Leaves out the hits that have no bearing on the query, by a lower bar than
+	// `AssembleContext` has. A hit that holds every query term stays. It has no
 	// effect in keyword or match mode, or with `min_relevance`.
 	RelevantOnly  bool `protobuf:"varint,17,opt,name=relevant_only,json=relevantOnly,proto3" json:"relevant_only,omitempty"`
 	unknownFields protoimpl.UnknownFields

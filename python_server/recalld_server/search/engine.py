@@ -30,7 +30,7 @@ from recalld_server.search.text.analysis import fold_for_match
 
 _RELEVANCE_CANDIDATES = 100
 # For an embedder that only compares words. A semantic search has no terms to judge by instead.
-_SCALE_OF_WORDS = Scale(unrelated=0.0, related=0.5)
+_SCALE_OF_WORDS = Scale(unrelated=0.0, related=0.5, knows_meaning=False)
 _ATTEMPTS = 5
 _MAX_REMEMBERED_SELECTIONS = 20_000
 # The subselect decompresses a long text once, rather than for each word.

@@ -20,6 +20,8 @@ from recalld_server.search.text.common_words import is_common, is_small_talk
 _MEMORY_BAR, _MESSAGE_BAR = 0.36, 0.45
 _BAR_PER_TENFOLD = 0.11
 _HIGHEST_BAR = 0.76
+# A search was asked for, so a miss costs more and a stray hit less than in a context.
+_SEARCH_BAR_LOWER_BY = 0.15
 # What a word that is not an everyday one adds to closeness, if the text and the query share it.
 _TELLING_WORD = 0.12
 # Once a hit is well over the bar, others may be this far under it.
@@ -70,11 +72,16 @@ class Relevance:
         ]
 
     def of_search(self, hits: Sequence[Ranked], total: int, *, messages: bool) -> list[Ranked]:
-        """A search is deliberate, so it finds its exact words even if they are small talk."""
+        """What a context would take, what is a little less close, and the query's exact words."""
         if messages:
             found = [hit for hit, _ in self.of_messages(hits, total)]
         else:
             found = self.of_memories(hits, total)
+        # Where the model doesn't understand the query, a cosine near the bar is only noise.
+        if self._scale and self._scale.knows_meaning and self._scale.knows_language:
+            bar = _bar(_MESSAGE_BAR if messages else _MEMORY_BAR, total) - _SEARCH_BAR_LOWER_BY
+            margins = self._margins(hits, bar)
+            found += [hit for hit, margin in zip(hits, margins, strict=True) if margin >= 0]
         keys = {(hit.scope, hit.key) for hit in found}
         return [hit for hit in hits if (hit.scope, hit.key) in keys or hit.term_share > _ALL_TERMS]
 

@@ -772,8 +772,8 @@ class RecallRequest(google.protobuf.message.Message):
     skip_rerank: builtins.bool
     """Keep the first order, even if the server has a reranker."""
     relevant_only: builtins.bool
-    """Leaves out the hits that have no bearing on the query, by the cut that
-    `AssembleContext` makes. A hit that holds every query term stays. It has no
+    """Leaves out the hits that have no bearing on the query, by a lower bar than
+    `AssembleContext` has. A hit that holds every query term stays. It has no
     effect in keyword or match mode, or with `min_relevance`.
     """
     @property

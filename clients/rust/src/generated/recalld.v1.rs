@@ -1921,8 +1921,8 @@ pub struct SearchRequest {
     /// Keep the first order, even if the server has a reranker.
     #[prost(bool, tag = "12")]
     pub skip_rerank: bool,
-    /// Leaves out the hits that have no bearing on the query, by the cut that
-    /// `AssembleContext` makes. A hit that holds every query term stays. It has no
+    /// Leaves out the hits that have no bearing on the query, by a lower bar than
+    /// `AssembleContext` has. A hit that holds every query term stays. It has no
     /// effect in keyword or match mode, or with `min_relevance`.
     #[prost(bool, tag = "13")]
     pub relevant_only: bool,
@@ -3042,8 +3042,8 @@ pub struct RecallRequest {
     /// later. Each is in its current revision. Forgotten and expired ones stay out.
     #[prost(message, optional, tag = "16")]
     pub as_of: ::core::option::Option<::prost_types::Timestamp>,
-    /// Leaves out the hits that have no bearing on the query, by the cut that
-    /// `AssembleContext` makes. A hit that holds every query term stays. It has no
+    /// Leaves out the hits that have no bearing on the query, by a lower bar than
+    /// `AssembleContext` has. A hit that holds every query term stays. It has no
     /// effect in keyword or match mode, or with `min_relevance`.
     #[prost(bool, tag = "17")]
     pub relevant_only: bool,

@@ -21,6 +21,7 @@ class Scale:
     unrelated: float
     related: float
     knows_language: bool = True
+    knows_meaning: bool = True
 
     def closeness(self, cosine: float) -> float:
         return (cosine - self.unrelated) / (self.related - self.unrelated)

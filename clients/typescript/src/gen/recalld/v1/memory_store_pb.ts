@@ -973,8 +973,8 @@ export type RecallRequest = Message<"recalld.v1.RecallRequest"> & {
   asOf?: Timestamp | undefined;
 
   /**
-   * Leaves out the hits that have no bearing on the query, by the cut that
-   * `AssembleContext` makes. A hit that holds every query term stays. It has no
+   * Leaves out the hits that have no bearing on the query, by a lower bar than
+   * `AssembleContext` has. A hit that holds every query term stays. It has no
    * effect in keyword or match mode, or with `min_relevance`.
    *
    * @generated from field: bool relevant_only = 17;
