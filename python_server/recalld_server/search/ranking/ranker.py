@@ -11,6 +11,7 @@ from recalld_server.search.index.postings import Ints
 from recalld_server.search.index.segment import Table
 from recalld_server.search.query import HYBRID, KEYWORD, Query
 from recalld_server.search.ranking import weights
+from recalld_server.search.ranking.exchanges import exchanges
 from recalld_server.search.ranking.shortlist import (
     SKETCH_ERROR,
     Population,
@@ -22,16 +23,13 @@ from recalld_server.search.ranking.shortlist import (
 )
 from recalld_server.search.ranking.times import in_periods, named_periods, period_scores
 from recalld_server.search.text.periods import may_name_period
-from recalld_server.search.text.traits import ASKS
 
 # A few rows say little about how cosines spread, so a usual spread counts as some rows more.
 _USUAL_DEVIATION = 0.1
 _USUAL_DEVIATION_ROWS = 4
 # Among rows that are all alike, any other would otherwise stand out without bound.
 _LEAST_DEVIATION = 0.025
-_REPLY_WITHIN = 3600
 _RECENCY_HALF_LIFE = 30 * 86_400
-_NO_PLACES: Ints = np.empty(0, np.int64)
 
 
 class Ranked(NamedTuple):
@@ -140,9 +138,9 @@ class Ranker:
             9 * weights.IMPORTANCE_PER_POINT + weights.RECENCY + SKETCH_ERROR * fusion.per_cosine
         )
         query, scores, periods = scan.query, fusion.scanned(scan), []
-        questions, replies = _exchanges(scan)
+        questions, replies = exchanges(scan)
         if len(replies):
-            scores[replies] += weights.MEMORY_REPLY * scores[questions].clip(0)
+            scores[replies] += weights.MEMORY_REPLY * np.maximum(scores[questions], 0)
         if may_name_period(query.text):
             firsts, lasts = zip(*(view.segment.time_range for view in scan.views), strict=True)
             if periods := named_periods(query, min(firsts), max(lasts)):
@@ -160,33 +158,18 @@ class Ranker:
         return shortlist, parts
 
 
-def _exchanges(scan: Scan) -> tuple[Ints, Ints]:
-    """The places of memories that are questions, and of the memories written right after them.
-
-    A store of facts has none. One that holds a chat's turns has many.
-    """
-    if not any(view.segment.any_traits & ASKS for view in scan.views):
-        return _NO_PLACES, _NO_PLACES
-    asks = scan.column("traits") & ASKS != 0
-    questions, replies = scan.successors(asks & scan.qualifies)
-    times = scan.column("time")
-    soon = abs(times[replies] - times[questions]) <= _REPLY_WITHIN
-    questions, replies = questions[soon], replies[soon]
-    # Three in a row that ask are a list of questions with their answers, and no conversation.
-    both = asks[replies]
-    listed = both & (np.isin(replies, questions[both]) | np.isin(questions, replies[both]))
-    return questions[~listed], replies[~listed]
-
-
 def reply(
     scan: Scan, fusion: Fusion, shortlist: Shortlist, questions: Ints, replies: Ints
 ) -> Scores:
     """An answer rarely repeats the words of its question."""
-    _, listed, pairs = np.intersect1d(shortlist.places, replies, True, return_indices=True)
-    order = questions[pairs].argsort()
-    asked = fusion.parts(scan.shortlist(questions[pairs][order]))
     scores = np.zeros(len(shortlist.places))
-    scores[listed[order]] = weights.MEMORY_REPLY * (asked["meaning"] + asked["keywords"]).clip(0)
+    pairs = np.minimum(replies.searchsorted(shortlist.places), len(replies) - 1)
+    if len(listed := (replies[pairs] == shortlist.places).nonzero()[0]):
+        places = questions[pairs[listed]]
+        order = places.argsort()
+        asked = fusion.parts(scan.shortlist(places[order]))
+        own = asked["meaning"] + asked["keywords"]
+        scores[listed[order]] = weights.MEMORY_REPLY * np.maximum(own, 0)
     return scores
 
 

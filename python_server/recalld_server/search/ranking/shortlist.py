@@ -91,7 +91,7 @@ class Scan:
             self.qualifies = self.qualifies & ~np.isin(keys, query.unwanted)
         self._lengths: Floats = _joined([view.segment.lengths for view in views])
         self._size = int(np.count_nonzero(self.qualifies))
-        self._all_qualify = self._size == len(self.qualifies)
+        self.all_qualify = self._size == len(self.qualifies)
         which, rows, counts = self._postings()
 
         self.cosines: Floats | None = None
@@ -235,16 +235,16 @@ class Scan:
         found = [view.segment.postings.find(terms) for view in self.views]
         rows = _joined([f[1] + s if s else f[1] for f, s in zip(found, self.starts, strict=False)])
         which, counts = _joined([f[0] for f in found]), _joined([f[2] for f in found])
-        if not self._all_qualify:
+        if not self.all_qualify:
             keep = self.qualifies[rows]
             which, rows, counts = which[keep], rows[keep], counts[keep]
         return which, rows, counts.astype(np.float32)
 
     def _measure(self, which: Ints) -> Population:
-        if self._all_qualify and len(self.views) == 1:
+        if self.all_qualify and len(self.views) == 1:
             total_length = self.views[0].segment.total_length
         else:
-            lengths = self._lengths if self._all_qualify else self._lengths[self.qualifies]
+            lengths = self._lengths if self.all_qualify else self._lengths[self.qualifies]
             total_length = float(lengths.sum())
         population = Population(
             self._size,
@@ -253,7 +253,7 @@ class Scan:
         )
         if self.cosines is not None:
             cosines = self.cosines
-            if not (self._all_qualify and self.all_embedded):
+            if not (self.all_qualify and self.all_embedded):
                 cosines = cosines[self.qualifies & self.embedded]
             if len(cosines):
                 population.cosine_mean = float(cosines.sum()) / len(cosines)
