@@ -93,7 +93,7 @@ def test_a_memory_that_answers_the_one_before_it_is_found(any_path, scope):
     assert "answer" not in stored("The boat is moored in a harbour: http://example.com/?id=1")
 
 
-def test_each_reply_keeps_its_own_question_when_questions_are_rewritten(any_path, scope):
+def test_each_reply_keeps_its_own_question_when_either_is_rewritten(any_path, scope):
     turns = {
         "boat": "Which harbour is the boat moored in?",
         "harbour": "Falmouth, since spring.",
@@ -102,11 +102,18 @@ def test_each_reply_keeps_its_own_question_when_questions_are_rewritten(any_path
     }
     remember_all(any_path, scope, notes(60))
     remember_all(any_path, scope, turns)
+
+    def replies(query):
+        hits = any_path.recall(scope, query, explain=True)
+        return [hit.memory.id for hit in hits if parts_of(hit)["reply"] > 2]
+
+    # The third search reads from the cache, if there is one.
     for _ in range(3):
-        assert recalled(any_path, scope, "harbour boat moored", limit=2) == ["boat", "harbour"]
+        assert replies("harbour boat moored") == ["harbour"]
     remember_all(any_path, scope, {"boat": "Which harbour is the yacht moored in?"})
-    assert recalled(any_path, scope, "harbour yacht moored", limit=2) == ["boat", "harbour"]
-    assert recalled(any_path, scope, "bins emptied", limit=2) == ["bins", "day"]
+    assert replies("harbour yacht moored") == ["harbour"]
+    remember_all(any_path, scope, {"day": "On Tuesdays."})
+    assert replies("bins emptied") == ["day"]
 
 
 def test_in_a_list_of_questions_with_their_answers_none_is_a_reply(any_path, scope):
