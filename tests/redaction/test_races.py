@@ -14,16 +14,16 @@ from tests.support.servers import eventually
 
 
 class HoldingProvider(FakeOpenAI):
-    """While `holding`, it answers a request that has the secret only after `release` is set."""
+    """While `holding`, it answers a request that has the secret only after `let_go` is set."""
 
     def __init__(self):
         super().__init__(chat_reply=lambda body: SECRET if WORD in str(body) else "Parcels.")
-        self.holding, self.held, self.release = True, threading.Event(), threading.Event()
+        self.holding, self.held, self.let_go = True, threading.Event(), threading.Event()
 
     def answer(self, request):
         if self.holding and WORD in str(request.body):
             self.held.set()
-            self.release.wait(60)
+            self.let_go.wait(60)
         return super().answer(request)
 
 
@@ -31,7 +31,7 @@ class HoldingProvider(FakeOpenAI):
 def provider():
     with HoldingProvider() as running:
         yield running
-        running.release.set()
+        running.let_go.set()
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_summary_that_was_begun_is_not_stored(
         stats = pool.submit(compact, compacting, session, **POLICY)
         assert provider.held.wait(30)
         api.RedactMessages(session=session, ids=[secret])
-        provider.release.set()
+        provider.let_go.set()
         assert stats.result().summaries_created
     assert traces(database_url, org) == set()
     assert_lossless(api, session)
@@ -60,7 +60,7 @@ def test_a_vector_that_was_begun_is_not_stored(provider, embedding, session, org
     ingest(embedding, session, [user(SECRET), user("Where is my parcel?")])
     assert provider.held.wait(30)
     embedding.RedactMessages(session=session, ids=[1])
-    provider.release.set()
+    provider.let_go.set()
     eventually(lambda: not embedding.GetStats(session=session).pending_embeddings)
     assert with_vectors(empty_database, org) == {2}
 
@@ -87,7 +87,7 @@ def test_a_message_that_is_being_derived_again_stays_redacted(
     assert provider.held.wait(30)
     embedding.RedactMessages(session=session, ids=[1])
     redacted = embedding.messages(session)
-    provider.release.set()
+    provider.let_go.set()
     wait()
     assert not traces(empty_database, org) and not with_vectors(empty_database, org)
     derive_again()
