@@ -17,7 +17,7 @@ from recalld_server.errors import CallError
 from recalld_server.providers.summarizers.registry import Summarizers
 from recalld_server.providers.tokens import TokenCounter, longest_prefix
 from recalld_server.requests.checks import check_range
-from recalld_server.runtime.background import off_loop_if, repeat
+from recalld_server.runtime.background import current_org, off_loop_if, repeat
 from recalld_server.sessions.drafts import entry_columns
 from recalld_server.sessions.entries import NO_LARGE_PAYLOAD, pages_of, read_texts
 from recalld_server.sessions.session import MAX_ENTRY_ID, SessionHead, SessionRef
@@ -124,6 +124,7 @@ class Compactor:
         if others:
             self._wanted[org] = others
         self._running.add(session)
+        current_org.set(org)
         try:
             head = await session.head(self._db)
             unfinished = session in self._unfinished
