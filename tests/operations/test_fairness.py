@@ -75,6 +75,21 @@ def test_stalled_readers_fill_only_their_orgs_share(small, large_session, org):
     eventually(lambda: outcome(small.api.messages, large_session) == "OK")
 
 
+def test_a_stream_that_starts_small_cannot_outgrow_its_orgs_share(small, large_session):
+    growing = large_session | {"session_id": "growing"}
+    payload = json.dumps({"role": "user", "content": "Hello", "padding": "x" * 900_000})
+    messages = [{"role": "user", "content": "Hello " * 10}] * 256 + [{"payload_json": payload}] * 2
+    small.api.Ingest(session=growing, messages=messages)
+    request = request_type("Hydrate")(session=large_session)
+    with Api(small.address, options=SMALL_WINDOW) as stalling:
+        streams = [stalling.start("Hydrate", request, timeout=200) for _ in range(3)]
+        for stream in streams:
+            next(stream)
+        with refused("UNAVAILABLE", "OVERLOADED", "8 MiB"):
+            small.api.messages(growing)
+    eventually(lambda: outcome(small.api.messages, growing) == "OK")
+
+
 def test_a_reader_that_stalls_is_ended_but_counts_until_it_leaves(strict, large_session):
     with Api(strict.address, options=SMALL_WINDOW) as stalling:
         stream = stalling.start("Hydrate", request_type("Hydrate")(session=large_session))

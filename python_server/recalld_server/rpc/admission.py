@@ -57,13 +57,14 @@ class Admission:
 class Claim:
     """One call's part of its org's shares."""
 
-    __slots__ = ("_admission", "_bytes", "org", "unsent")
+    __slots__ = ("_admission", "_bytes", "_checked", "org", "unsent")
 
     def __init__(self, admission: Admission) -> None:
         self._admission = admission
         # Empty until the call is admitted.
         self.org = ""
-        self._bytes = 0
+        # The bytes that the call holds, and how many of them were checked against the share.
+        self._bytes = self._checked = 0
         # The size of the message that the transport has been given last, until it has sent it.
         self.unsent = 0
 
@@ -74,12 +75,17 @@ class Claim:
             self.org = org
 
     def hold(self, size: int) -> None:
-        """Counts the call's largest message. Only its first large one can be refused."""
-        if size > max(self._bytes, SMALL_MESSAGE):
-            if not self._bytes:
+        """Counts the call's largest message. A stream of even batches is checked only once."""
+        if size <= max(self._bytes, SMALL_MESSAGE):
+            return
+        self._admission.bytes.add(self.org, -self._bytes)
+        try:
+            if size > 2 * self._checked:
                 self._admission.check_bytes(self.org, size)
-            self._admission.bytes.add(self.org, size - self._bytes)
+                self._checked = size
             self._bytes = size
+        finally:
+            self._admission.bytes.add(self.org, self._bytes)
 
     def release(self) -> None:
         if self.org:
