@@ -37,6 +37,7 @@ class Admission:
 
     def check_bytes(self, org: str, size: int) -> None:
         if not self.bytes.fits(org, size):
+            self.pacer.refusing = True
             raise _overloaded(f"{self._settings.max_calls_mb} MiB of requests and replies")
 
     def check_rate(self, org: str) -> None:

@@ -18,11 +18,15 @@ _SECONDS_BETWEEN_CHECKS_ALONE = 2.0
 _SHORT_QUEUE = 64
 # More than one, because a busy machine can make a pause by holding up gRPC's threads.
 _CALM_PAUSES = 2
-_PAUSE_TURNS = 8
+# A pause is some turns without an arrival, a sleep in which gRPC's threads can run, and as many
+# turns again. A call needs several turns to arrive, and one long turn can use up the whole sleep.
+_PAUSE_TURNS = 6
 _PAUSE_SECONDS = 0.001
 # How many start at a pause is adjusted, so that the loop's longest turn is within these seconds.
-_LARGEST_BATCH = 64
-_SHORT_TURN, _LONG_TURN = 0.01, 0.02
+_FIRST_BATCH, _LARGEST_BATCH = 2, 64
+_SHORT_TURN, _LONG_TURN = 0.005, 0.01
+# Between two pauses, this many calls of orgs that have no queue may pass the others' queues.
+_PASSES = 8
 # Some calls are served even if arrivals never pause.
 _MOST_ARRIVALS_BETWEEN_STARTS = 128
 
@@ -35,12 +39,10 @@ class Pacer:
         self._task: asyncio.Task[None] | None = None
         self._checked_at = perf_counter()
         self._arrivals = 0
-        self._arrived_at = 0.0
-        self._batch = 2
+        self._passes_left = 0
 
     def arrive(self, now: float, in_flight: int) -> bool:
         """Notes a call, whether or not it will be refused. True if it must `wait`."""
-        self._arrived_at = now
         if self._task:
             self._arrivals += 1
             return True
@@ -51,26 +53,30 @@ class Pacer:
 
     async def wait(self, org: str, *, started: bool = False) -> None:
         """A stream that has `started` holds memory, and so goes before its org's new calls."""
-        if self._task:
+        if not self._task:
+            return
+        if self._passes_left and self._queue.orgs and org not in self._queue.orgs:
+            self._passes_left -= 1
+        else:
             await self._queue.join(org, first=started)
 
     async def _pace(self) -> None:
         try:
-            calm_pauses, was_full = 0, False
+            calm_pauses, was_full, batch = 0, False, _FIRST_BATCH
             while calm_pauses < _CALM_PAUSES or self._queue.orgs:
-                self.refusing = False
+                self.refusing, self._passes_left = False, _PASSES
                 calm = calm_pauses >= _CALM_PAUSES
                 longest_turn = await self._next_pause(timed=not calm)
                 if longest_turn > _LONG_TURN:
-                    self._batch = max(self._batch // 2, 1)
+                    batch = max(batch // 2, 1)
                 elif longest_turn < _SHORT_TURN and was_full:
-                    self._batch = min(self._batch + 1, _LARGEST_BATCH)
+                    batch = min(batch + 1, _LARGEST_BATCH)
                 waiting = len(self._queue)
-                was_full = waiting > self._batch
+                was_full = waiting > batch
                 contended = was_full and len(self._queue.orgs) > 1
                 crowded = self.refusing or contended or waiting > _SHORT_QUEUE
                 calm_pauses = 0 if crowded else calm_pauses + 1
-                self._start(self._batch)
+                self._start(batch)
         finally:
             self._task, self._checked_at = None, perf_counter()
             self._start(len(self._queue))
@@ -81,12 +87,10 @@ class Pacer:
         longest = 0.0
         while (seen := self._arrivals) < _MOST_ARRIVALS_BETWEEN_STARTS:
             before = perf_counter()
-            if quiet_turns > _PAUSE_TURNS and before - self._arrived_at >= _PAUSE_SECONDS:
-                break
-            await asyncio.sleep(0 if quiet_turns < _PAUSE_TURNS else _PAUSE_SECONDS)
+            await asyncio.sleep(_PAUSE_SECONDS if quiet_turns == _PAUSE_TURNS else 0)
             longest = max(longest, perf_counter() - before)
             quiet_turns = quiet_turns + 1 if self._arrivals == seen else 0
-            if not timed:
+            if not timed or quiet_turns > 2 * _PAUSE_TURNS:
                 break
         return longest
 
