@@ -55,7 +55,8 @@ async def test_a_waiter_that_is_cancelled_as_it_is_served_loses_no_slot():
     assert slots.take_if_free("c")
 
 
-async def test_paced_calls_start_with_orgs_in_turn():
+async def start_paced(orgs):
+    """The orgs of calls that arrive together at a busy loop, in the order in which they start."""
     pacer, started = Pacer(), []
 
     async def call(org):
@@ -64,8 +65,15 @@ async def test_paced_calls_start_with_orgs_in_turn():
 
     pacer.arrive(float("inf"), 2)
     assert pacer.arrive(0, 2)
-    await asyncio.gather(*map(call, ["noisy"] * 50 + ["quiet"]))
-    assert started.index("quiet") == 1
+    await asyncio.gather(*map(call, orgs))
+    return started
+
+
+async def test_a_few_calls_pass_another_orgs_paced_queue_and_then_orgs_take_turns():
+    started = await start_paced(["noisy"] * 50 + ["quiet"] * 50)
+    passed = started.index("noisy")
+    assert 0 < passed < 10
+    assert started[passed : passed + 4] == ["noisy", "quiet", "noisy", "quiet"]
 
 
 def test_every_orgs_first_item_comes_before_any_second():
