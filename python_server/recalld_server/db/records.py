@@ -16,6 +16,8 @@ from recalld_server.db.values import to_json
 
 # A statement takes rows until their bulky columns have this size.
 _STATEMENT_BYTES = 1024 * 1024
+# Rows are prepared on the event loop, which 1,000 of them would hold for 30 ms.
+_STATEMENT_ROWS = 250
 # In the JSON, each of these columns has the start and the length of its value in a parameter.
 _BYTES = "substring(%(row_bytes)b::bytea FROM r.{0}[1] FOR r.{0}[2])"
 _BULKY = {
@@ -83,6 +85,7 @@ def statement_slices(items: Sequence[Any], size_of: Callable[[Any], int]) -> Ite
     """Runs of the items that each make a statement of bounded size."""
     start = size = 0
     for end, item in enumerate(items, 1):
-        if end == len(items) or (size := size + size_of(item)) >= _STATEMENT_BYTES:
+        is_last = end in (len(items), start + _STATEMENT_ROWS)
+        if is_last or (size := size + size_of(item)) >= _STATEMENT_BYTES:
             yield slice(start, end)
             start, size = end, 0
