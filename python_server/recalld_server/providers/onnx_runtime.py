@@ -13,7 +13,7 @@ import numpy.typing as npt
 _MAX_THREADS = 8
 _ONLY_FATAL_LOGS = 4
 # The event loop has priority, or an overloaded server would be slow even to refuse.
-_NICENESS, _BACKGROUND_NICENESS = 5, 15
+_NICENESS, _BACKGROUND_NICENESS = 13, 18
 _TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _CACHE_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
