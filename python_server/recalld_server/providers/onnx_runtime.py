@@ -1,14 +1,14 @@
 """Running an ONNX text model on the CPU, on threads that give way to the event loop."""
 
-import contextlib
 import os
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+
+from recalld_server.runtime.background import low_priority_threads
 
 _MAX_THREADS = 8
 _ONLY_FATAL_LOGS = 4
@@ -80,10 +80,4 @@ def threads_per_process(workers: int) -> int:
 
 def model_threads(name: str, count: int, *, background: bool = False) -> ThreadPoolExecutor:
     niceness = _BACKGROUND_NICENESS if background else _NICENESS
-    return ThreadPoolExecutor(count, name, _lower_priority, (niceness,))
-
-
-def _lower_priority(niceness: int) -> None:
-    if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
+    return low_priority_threads(name, count, niceness)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 import threading
 import time
@@ -21,13 +22,25 @@ T = TypeVar("T")
 _PAUSE_AFTER_FAILURE = 1.0
 _CANCEL_AGAIN_AFTER = 1.0
 _THREADS = 16
+# Only a little lower than the loop's priority, because the loop waits for a thread with the GIL.
+_NICENESS = 5
 # More would only take turns with the GIL. With two, short work can pass long work.
 _THREADS_OF_ONE_ORG = 2
 # The loop waits this long for each busy thread, after every system call that it makes.
 _SWITCH_SECONDS = 0.0005
 _SECONDS_BETWEEN_PAUSES, _PAUSE_SECONDS = 0.01, 0.001
 
-_threads = ThreadPoolExecutor(_THREADS, "heavy")
+
+def low_priority_threads(name: str, count: int, niceness: int) -> ThreadPoolExecutor:
+    def lower_priority() -> None:
+        if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
+
+    return ThreadPoolExecutor(count, name, lower_priority)
+
+
+_threads = low_priority_threads("heavy", _THREADS, _NICENESS)
 _turns = WeakValueDictionary[str, asyncio.Semaphore]()
 
 # The org whose call or job the running task works for. It decides whose turn that work takes.

@@ -11,14 +11,13 @@ from collections.abc import Container, Sequence
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SummaryKind
-from recalld_server.providers.summarizers.base import HEAVY_CHARS
 from recalld_server.providers.summarizers.prose import without_emphasis
 from recalld_server.providers.summarizers.quotes import DAY_LINE, SPEAKER, Quote, read_quotes
 from recalld_server.providers.summarizers.replies import find_pairs
 from recalld_server.providers.summarizers.selection import Selection
 from recalld_server.providers.summarizers.sentences import is_closed, split_sentences
 from recalld_server.providers.tokens import TokenCounter, longest_prefix
-from recalld_server.runtime.background import off_loop_if
+from recalld_server.runtime.background import off_loop
 from recalld_server.speech.speakers import text_of
 
 
@@ -38,10 +37,8 @@ class DeterministicSummarizer:
         spare_tokens: int = 0,
     ) -> str:
         """`spare_tokens` more are used only if replies and their questions take over half."""
-        return await off_loop_if(
-            sum(len(entry.content) + 1 for entry in entries) > HEAVY_CHARS,
-            lambda: self._summarize(entries, kind, max_tokens, max_tokens + spare_tokens),
-        )
+        # Even a short summary takes milliseconds, and compaction writes one after another.
+        return await off_loop(self._summarize, entries, kind, max_tokens, max_tokens + spare_tokens)
 
     async def close(self) -> None:
         """There is nothing to release."""
