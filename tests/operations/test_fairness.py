@@ -102,6 +102,16 @@ def test_a_reader_that_stalls_is_ended_but_counts_until_it_leaves(strict, large_
     eventually(lambda: outcome(strict.api.messages, large_session) == "OK")
 
 
+def test_readers_that_leave_are_not_logged_as_errors(small, large_session):
+    request, logged = request_type("Hydrate")(session=large_session), len(small.log)
+    for _ in range(100):
+        with Api(small.address) as leaving:
+            streams = [leaving.start("Hydrate", request) for _ in range(3)]
+            outcome(next, streams[0])
+    eventually(lambda: outcome(small.api.messages, large_session) == "OK")
+    assert "Hydrate failed" not in small.log[logged:]
+
+
 def test_a_sender_that_stalls_is_ended(strict, org):
     ended = threading.Event()
 

@@ -19,19 +19,27 @@ class GrpcTransport(Binary):
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self.client_left, self.seconds_left = context.done, context.time_remaining
-        self._has_sent = False
+        self.seconds_left = context.time_remaining
+        self._has_sent = self._write_failed = False
+
+    def client_left(self) -> bool:
+        # A write can fail before grpcio has marked the call as done.
+        return self._write_failed or self._context.done()
 
     def headers(self) -> Iterable[Any]:
         return self._context.invocation_metadata() or ()
 
     async def send(self, data: bytes) -> None:
-        if not self._has_sent:
-            # If the headers went with a write that then timed out, grpcio would send them again
-            # with the status, and fail.
-            self._has_sent = True
-            await self._context.send_initial_metadata(())
-        await self._context.write(data)
+        try:
+            if not self._has_sent:
+                # If the headers went with a write that then timed out, grpcio would send them
+                # again with the status, and fail.
+                self._has_sent = True
+                await self._context.send_initial_metadata(())
+            await self._context.write(data)
+        except grpc.aio.InternalError:
+            self._write_failed = True
+            raise
 
 
 class _Requests:
