@@ -20,7 +20,7 @@ from recalld_server.providers.embedders.batches import BatchSender, Outcome
 from recalld_server.providers.embedders.passages import split_passages
 from recalld_server.providers.embedders.queue import BatchQueue
 from recalld_server.providers.tokens import estimate_tokens
-from recalld_server.runtime.background import off_loop_if
+from recalld_server.runtime.background import Pauses, off_loop_if
 from recalld_server.settings import Settings
 
 EPOCH = "(SELECT epoch FROM embedder)"
@@ -70,8 +70,9 @@ class Embeddings:
         queue = self._bulk if len(flat) > _BULK_PASSAGES else self._documents
         # Each is let go once it is copied, so that a large batch's vectors are not held twice.
         outcomes = deque(await _embed_to_fit(self._backlog if backlog else queue, flat, _halves))
-        documents = []
+        documents, pauses = [], Pauses()
         for passages in split:
+            await pauses.pause_if_due()
             own = _stacked([outcomes.popleft() for _ in passages])
             if not isinstance(own, TextError) and len(own) > 1:
                 own = np.concatenate([_unit(own.mean(axis=0, keepdims=True)), own])
