@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from recalld_server.providers.tokens import estimate_tokens
 
 # Of longer text, evenly spaced passages are embedded. Keywords still cover all of it.
@@ -26,8 +24,11 @@ def split_passages(text: str, window: int) -> list[str]:
         passages.append(text[start:end])
         start = end
     passages = [passage for passage in passages if passage.strip()] or [" "]
-    chosen = np.linspace(0, len(passages) - 1, min(len(passages), MAX_PASSAGES)).round()
-    return [passages[int(place)] for place in chosen]
+    if len(passages) <= MAX_PASSAGES:
+        return passages
+    # Not with numpy: a thread that often lets go of the GIL for a moment keeps it from the loop.
+    step = (len(passages) - 1) / (MAX_PASSAGES - 1)
+    return [passages[round(place * step)] for place in range(MAX_PASSAGES)]
 
 
 def _passage_end(text: str, start: int, width: int) -> int:
