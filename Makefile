@@ -6,7 +6,7 @@ PROTO_COMMENTS := python_server/recalld_server/rpc/http_adapter/protos.binpb
 
 CLIENTS := go typescript java rust
 
-.PHONY: install run test test-console build-clients test-clients test-released test-oldest test-mesh soak bench lint lint-clients generate generate-python generate-clients check-generated release-api update-pins
+.PHONY: install run test test-console build-clients test-clients test-released test-oldest test-mesh soak bench bench-load lint lint-clients generate generate-python generate-clients check-generated release-api update-pins
 
 install: .venv/.installed
 
@@ -59,6 +59,13 @@ ifdef LOCOMO
 	$(BIN)/python -m benchmarks.speed --quality $(LOCOMO)
 	$(BIN)/python -m benchmarks.summaries $(LOCOMO)
 endif
+
+# Linux only.
+bench-load: install
+	$(BIN)/python -m benchmarks.overload
+	$(BIN)/python -m benchmarks.backlog
+	$(BIN)/python -m benchmarks.neighbours
+	$(BIN)/python -m benchmarks.linearity
 
 lint: .venv/.dev $(BUF)
 	$(BIN)/ruff check .
