@@ -215,8 +215,11 @@ class IndexCache:
         most = self._sizes.get((index.org, index.scope), 0) + self._large_bytes
 
         def may_go_on() -> bool:
+            if not is_large and index.nbytes > most:
+                # It is counted once it is unlocked, when it can be evicted at the same time.
+                return False
             self._account(index)
-            return is_large or (index.nbytes <= most and self._bytes <= self._max_bytes)
+            return is_large or self._bytes <= self._max_bytes
 
         return may_go_on
 
