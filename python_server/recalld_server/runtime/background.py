@@ -103,6 +103,8 @@ async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
     """Runs heavy Python work in a thread, of which each org has only a few at a time.
 
     A thread still needs the GIL, so the work must be made of short calls into C: see text_slices.
+    They should keep the GIL, as `regex` does with `concurrent=False`. Each brief release starts the
+    loop's wait for the GIL again, and the thread usually has it back before the loop wakes.
     """
     turns = _turns.setdefault(current_org.get(), asyncio.Semaphore(_THREADS_OF_ONE_ORG))
     await turns.acquire()

@@ -63,7 +63,7 @@ class HashEmbedder:
 
 
 def _features(text: str) -> Iterator[str]:
-    for run in _RUN.finditer(text):
+    for run in _RUN.finditer(text, concurrent=False):
         if unspaced := run[1]:
             yield from (unspaced[at : at + 2] for at in range(max(len(unspaced) - 1, 1)))
         else:

@@ -26,7 +26,7 @@ def split_passages(text: str, window: int) -> list[str]:
     passages = [passage for passage in passages if passage.strip()] or [" "]
     if len(passages) <= MAX_PASSAGES:
         return passages
-    # Not with numpy: a thread that often lets go of the GIL for a moment keeps it from the loop.
+    # Not with numpy: it lets go of the GIL for a moment, which starves the loop (see `off_loop`).
     step = (len(passages) - 1) / (MAX_PASSAGES - 1)
     return [passages[round(place * step)] for place in range(MAX_PASSAGES)]
 

@@ -48,7 +48,7 @@ def weigh(
     terms: dict[str, float] = {}
     is_question = sentence.endswith(("?", "？", "؟"))
     about_self = about_listener = False
-    for position, (run, word) in enumerate(TOKEN.findall(sentence)):
+    for position, (run, word) in enumerate(TOKEN.findall(sentence, concurrent=False)):
         lower = word.lower()
         if run:
             terms.update(_pairs(run))

@@ -110,7 +110,7 @@ def _bare(text: str) -> str:
 
 
 def _tokens(bare: str) -> list[Token]:
-    return _ASCII_TOKEN.findall(bare) if bare.isascii() else TOKEN.findall(bare)
+    return _ASCII_TOKEN.findall(bare) if bare.isascii() else TOKEN.findall(bare, concurrent=False)
 
 
 class _Cache(dict[str, T]):
@@ -185,7 +185,8 @@ def _stems(word: str, spoken: Languages) -> tuple[str, ...]:
 def _stemmable_words(text: str, spoken: Languages) -> list[str]:
     if not spoken and (text.isascii() or not languages.STEMMED_SCRIPT.search(text)):
         return []
-    return [word for word in _LETTERS.findall(fold_case(text)) if len(word) <= _LONGEST_WORD]
+    words = _LETTERS.findall(fold_case(text), concurrent=False)
+    return [word for word in words if len(word) <= _LONGEST_WORD]
 
 
 def languages_of(text: str) -> Languages:

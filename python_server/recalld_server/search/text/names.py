@@ -48,13 +48,13 @@ def inner_names(name: str) -> list[str]:
 
 def camel_parts(text: str) -> list[str]:
     """The parts of each word that changes case in its middle, but for single characters."""
-    if text[1:].islower() or not _INNER_CAPITAL.search(text):
+    if text[1:].islower() or not _INNER_CAPITAL.search(text, concurrent=False):
         return []
     return [
         part
-        for word in _CASED_WORD.findall(text)
+        for word in _CASED_WORD.findall(text, concurrent=False)
         if not word[1:].islower() and not word.isupper() and len(word) <= _LONGEST_NAME
-        if len(parts := _HUMP.split(word)) > 1
+        if len(parts := _HUMP.split(word, concurrent=False)) > 1
         for part in parts
         if len(part) > 1
     ]

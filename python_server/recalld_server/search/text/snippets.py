@@ -55,7 +55,7 @@ class Matcher:
         if self._pattern:
             return list(islice(_literal_spans(self._pattern, text), _MAX_SPANS))
         spoken = languages_of(text) if self._terms else ()
-        for match in TOKEN.finditer(text) if self._terms else ():
+        for match in TOKEN.finditer(text, concurrent=False) if self._terms else ():
             run, word = match.groups()
             if word and self._matches(word, spoken):
                 spans.append(match.span())
