@@ -15,7 +15,7 @@ from pathlib import Path
 import recalld
 from benchmarks import datasets, harness, texts
 from benchmarks.made_up_secrets import made_up_secrets
-from recalld_server.text.secrets.masking import masked, secret_spans
+from recalld_server.text.secrets.masking import find_spans, masked, secret_spans
 
 _ROOT = Path(__file__).parent.parent
 _SEEDS, _ROUNDS = 200, 10
@@ -50,7 +50,7 @@ def masked_lines(sample: Sequence[str]) -> tuple[int, int]:
 def _cpu_seconds(sample: Sequence[str]) -> float:
     started = time.process_time()
     for text in sample:
-        masked(text)
+        find_spans(text)
     return time.process_time() - started
 
 

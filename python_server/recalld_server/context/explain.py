@@ -62,7 +62,7 @@ def describe_memory(_: int, row: Row) -> Described:
 def describe_message(withheld: Withheld, into_session: str, key: int, row: Row) -> Described:
     fill_entry(entry := Entry(), row[0], key, row[1], row[2])
     entry.content = text_of(entry)
-    is_quotable = withheld.quotable(entry, into_session, masked)
+    is_quotable = withheld.quotable(entry, into_session)
     text = masked(entry.content or entry.tool_output) if is_quotable else None
     return message_source(entry), key, text
 

@@ -1,6 +1,6 @@
 """Older messages as the dated quotations of a context."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import partial
@@ -39,6 +39,8 @@ _LARGE_PARTS, _USER_PARTS, _OTHER_PARTS = 5, 7, 16
 _LEAST_EXCERPT_TOKENS = 80
 # An excerpt of a very long text is given a token for every so many of its words.
 _WORDS_PER_EXCERPT_TOKEN = 16
+# A text is not cut again for a size that differs by less than this share.
+_ALIKE_SIZES = 0.125
 _LEAD_TOKENS = 10
 _TOKENS_PER_WORD = 1.2
 # More is fetched than fits, so that a short message can fill the gap that a long one leaves.
@@ -51,6 +53,15 @@ _Fetched = tuple[Ranked, dict[int, Entry]]
 
 
 @dataclass(slots=True)
+class Quoted:
+    """By key, what a call has read and cut. It recalls again if its window turns out to be full."""
+
+    rows: dict[int, Row] = field(default_factory=dict)
+    # With the tokens that each was given.
+    candidates: dict[int, tuple[int, Candidate[Entry]]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
 class Quotes:
     """Fetches hits only as far as they could fit, so the work follows the budget."""
 
@@ -59,13 +70,11 @@ class Quotes:
     # The one that the context is for.
     session: SessionRef
     withheld: Withheld
-    mask: Callable[[str], str]
     meter: Meter
     zone: tzinfo
     excerpter: Excerpter
     room: int
-    # By key, the rows that the call has read.
-    rows: dict[int, Row]
+    earlier: Quoted
     # Whether every quotation is as short as an excerpt may be.
     brief: bool = False
     # Whether the session's own messages are masked too.
@@ -125,12 +134,13 @@ class Quotes:
     async def _fetch(
         self, selection: Selection, ranking: Ranking, hits: list[Ranked]
     ) -> list[_Fetched]:
-        unread = [hit for hit in hits if hit.key not in self.rows]
+        rows = self.earlier.rows
+        unread = [hit for hit in hits if hit.key not in rows]
         async for batch in self.engine.fetch(selection, ranking, unread):
-            self.rows.update((hit.key, row) for hit, row in batch.hits)
+            rows.update((hit.key, row) for hit, row in batch.hits)
         found = []
-        for hit in (hit for hit in hits if hit.key in self.rows):
-            body, session_id, turn_id, anchor, makes_calls = self.rows[hit.key]
+        for hit in (hit for hit in hits if hit.key in rows):
+            body, session_id, turn_id, anchor, makes_calls = rows[hit.key]
             fill_entry(entry := Entry(), body, hit.key, session_id, turn_id)
             # A reply is tied only to the reasoning before it, which is never quoted.
             is_alone = anchor is None or (anchor == NO_CALL and role_of(entry) != "tool")
@@ -164,7 +174,7 @@ class Quotes:
         kept = [
             (hit, parts)
             for hit, parts in found
-            if all(self.withheld.quotable(entry, into, self.mask) for entry in parts.values())
+            if all(self.withheld.quotable(entry, into) for entry in parts.values())
         ]
         for entry in (entry for _, parts in kept for entry in parts.values()):
             if MASK in (text := entry.content + entry.tool_output):
@@ -174,10 +184,12 @@ class Quotes:
     def _all(
         self, found: list[_Fetched], best: int | None, strong: set[int]
     ) -> list[Candidate[Entry]]:
-        return [
-            self._quote(parts, self._size(hit, best), hit.key in strong)
-            for hit, parts in self._quotable(found)
-        ]
+        made, quotable = self.earlier.candidates, self._quotable(found)
+        for hit, parts in quotable:
+            size = self._size(hit, best)
+            if hit.key not in made or abs(made[hit.key][0] - size) > size * _ALIKE_SIZES:
+                made[hit.key] = size, self._quote(parts, size, hit.key in strong)
+        return [made[hit.key][1] for hit, _ in quotable]
 
     def _quote(self, parts: dict[int, Entry], tokens: int, may_grow: bool) -> Candidate[Entry]:
         shown, lines, cost = {}, {}, 0

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
-from recalld_server.background import HEAVY_BYTES, run_by_size, size_of, started
+from recalld_server.background import run_by_size, size_of, started
 from recalld_server.context.active import Item
 from recalld_server.context.examples import Reading
 from recalld_server.context.explain import (
@@ -27,7 +27,7 @@ from recalld_server.context.look_up import LookUp
 from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
 from recalld_server.context.profile import ProfileSection, is_shown, to_api
 from recalld_server.context.question import Kind, Question, as_given, read_question, with_earlier
-from recalld_server.context.quotes import Quotes, in_order, quote_lines
+from recalld_server.context.quotes import Quoted, Quotes, in_order, quote_lines
 from recalld_server.context.search import select_entries
 from recalld_server.context.sections import (
     Candidate,
@@ -35,7 +35,6 @@ from recalld_server.context.sections import (
     Shown,
 )
 from recalld_server.context.visible import other_branches
-from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
 from recalld_server.memories.accesses import AccessLog
@@ -124,10 +123,9 @@ class Retrieval:
         # By share, the outcome of a row that was not weighed.
         self._unweighed = dict.fromkeys(("memories", "related"), api.OUTCOME_NOT_SEARCHED)
         # A prompt that turns out to be full recalls a second time, and repeats none of this work.
-        self._masked = cache(masked)
         self._read: dict[str, Awaitable[Question]] = {}
         self._ranked: dict[object, tuple[int, Hits | None]] = {}
-        self._rows: dict[int, Row] = {}
+        self.quoted = Quoted()
         self._excerpter = cache(Excerpter)
         self._known: Known | None = None
         self._may_have_pins = bool(shares["memories"])
@@ -145,9 +143,6 @@ class Retrieval:
     @property
     def pinned_omitted(self) -> int:
         return len(self.pinned.waiting) + self._pinned_unread
-
-    def mask(self, text: str) -> str:
-        return masked(text) if len(text) > HEAVY_BYTES else self._masked(text)
 
     async def known(self) -> Known:
         scope = scope_of(self.request.session)
@@ -475,12 +470,11 @@ class Retrieval:
             self._services.engine,
             SessionRef.of(self.request.session),
             (await self.known()).withheld,
-            self.mask,
             self._meter,
             self.zone,
             self._excerpter(question.words),
             room,
-            self._rows,
+            self.quoted,
             brief=bool(few) or question.reading == Reading.LAST_SESSION,
             mask_secrets=self.request.mask_secrets,
         )

@@ -1,6 +1,6 @@
 """What must not be shown of a user's messages in an app, and what only as outdated."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from recalld.v1.common_pb2 import Entry
@@ -10,6 +10,7 @@ from recalld_server.memories.marks import marked_messages
 from recalld_server.memories.sources import source_locator
 from recalld_server.profile.hidden import read_hidden, without_hidden
 from recalld_server.sessions.identity import Identities
+from recalld_server.text.secrets.masking import masked
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,15 +42,12 @@ class Withheld:
     def hides(self, text: str) -> bool:
         return without_hidden(text, self.hidden) != text
 
-    def quotable(self, entry: Entry, into_session: str, mask: Callable[[str], str]) -> bool:
-        """False if the message may not be quoted. Otherwise it is marked, masked and cut.
-
-        `mask` is `masked`, behind the call's own cache.
-        """
+    def quotable(self, entry: Entry, into_session: str) -> bool:
+        """False if the message may not be quoted. Otherwise it is marked, masked and cut."""
         forgotten, entry.outdated = self.marks_on(entry.session_id, entry.id)
         if forgotten or entry.session_id == into_session:
             return not forgotten
-        whole = entry.content, entry.tool_output = mask(entry.content), mask(entry.tool_output)
+        whole = entry.content, entry.tool_output = masked(entry.content), masked(entry.tool_output)
         left = tuple(without_hidden(text, self.hidden) for text in whole)
         if left == whole:
             return True

@@ -17,6 +17,7 @@ from recalld_server.providers.token_pieces import (
     split_pieces,
     traits,
 )
+from recalld_server.text.memos import by_hash
 
 TokenCounter = Callable[[str], int]
 
@@ -24,7 +25,7 @@ CHARS_PER_TOKEN = 4
 # Weights are whole thousandths of a token, so that sums are exact.
 _WEIGHTS: dict[str, dict[str, int]] = json.loads(WEIGHTS_FILE.read_text())["weights"]
 _RARITIES = read_rarities()
-_CACHED_PIECES = _CACHED_WORDS = _CACHED_TEXTS = 2**15
+_CACHED_PIECES = _CACHED_WORDS = 2**15
 _LONGEST_CACHED_WORD = 24
 # No piece reaches across the start of a run of spaces, so the costs of words add up exactly.
 _WORD_BREAK = re.compile(" (?<=[^ ] )")
@@ -66,18 +67,11 @@ def _words(text: str) -> list[str]:
 
 
 def _estimator(*tokenizers: _WordCosts) -> TokenCounter:
-    # A session's prompts count the same texts again. They are known by hash, so that none is held.
-    known: dict[tuple[int, int], int] = {}
-
+    @by_hash
     def estimate(text: str) -> int:
-        # Python hashes a text's bytes, which are the same for "ok" and for one wide character.
-        if (tokens := known.get(name := (hash(text), len(text)))) is None:
-            first, *words = _words(text)
-            totals = [own.of_pieces(first) + sum(map(own.__getitem__, words)) for own in tokenizers]
-            if len(known) >= _CACHED_TEXTS:
-                known.clear()
-            tokens = known[name] = -(-max(totals) // 1000)
-        return tokens
+        first, *words = _words(text)
+        totals = [own.of_pieces(first) + sum(map(own.__getitem__, words)) for own in tokenizers]
+        return -(-max(totals) // 1000)
 
     return estimate
 

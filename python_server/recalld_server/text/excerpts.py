@@ -1,9 +1,10 @@
 """Shortens a text to its start, its end and the passages that match a query."""
 
+import heapq
 import math
 import re
 from collections.abc import Callable
-from itertools import islice
+from itertools import islice, starmap
 from os.path import commonprefix
 
 from recalld_server.text.analysis import TOKEN, stem
@@ -144,14 +145,19 @@ def _word_end(text: str, earliest: int, latest: int) -> int:
 
 
 def _best_first(held: dict[Span, set[str]], weights: dict[str, float]) -> list[Span]:
-    def worth(span: Span) -> float:
-        return math.fsum(map(weights.__getitem__, held[span]))
+    """Worth only falls, so only the head of the queue is weighed again."""
 
-    least = max(map(worth, held), default=0) * _LEAST_SHARE_OF_BEST
-    ordered = []
-    while held and worth(best := max(held, key=worth)) >= least:
-        ordered.append(best)
-        for word in held.pop(best):
+    def ranked(place: int, span: Span) -> tuple[float, int, Span]:
+        return -math.fsum(map(weights.__getitem__, held[span])), place, span
+
+    queue, ordered = sorted(starmap(ranked, enumerate(held))), []
+    least = -queue[0][0] * _LEAST_SHARE_OF_BEST if queue else 0
+    while queue and -queue[0][0] >= least:
+        if (now := ranked(*queue[0][1:])) != queue[0]:
+            heapq.heapreplace(queue, now)
+            continue
+        ordered.append(heapq.heappop(queue)[2])
+        for word in held[ordered[-1]]:
             weights[word] *= _REPEAT_WORTH
     return ordered
 

@@ -19,6 +19,7 @@ from recalld_server.db.scopes import GENERATION
 from recalld_server.db.values import array
 from recalld_server.sessions.session import LIVE_SESSION, SessionRef
 from recalld_server.settings import MIB
+from recalld_server.text.memos import Memo
 
 _MOST_BYTES, _SECONDS = 64 * MIB, 600
 # A text is held as an entry, as parts and as Markdown, with the objects around those.
@@ -39,11 +40,12 @@ class Cached:
     settings: dict[int, str]
     entries: dict[int, ReadEntry] = field(default_factory=dict)
     written: dict[Line, Written] = field(default_factory=dict)
+    summarized: Memo = field(default_factory=Memo)
 
     def size(self) -> int:
         held = [own.size for own in self.entries.values()]
         held += [own.item.ByteSize() for own in self.written.values()]
-        return _COPIES * sum(held) + _BYTES_OF_ITEM * (len(held) + 1)
+        return _COPIES * sum(held) + _BYTES_OF_ITEM * (len(held) + 1) + self.summarized.nbytes
 
 
 class WindowCache:

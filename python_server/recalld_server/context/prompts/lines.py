@@ -1,7 +1,7 @@
 """Writes the lines that a window recalls, from their rows as they are now."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -35,7 +35,6 @@ from recalld_server.sessions.entries import fill_entry
 from recalld_server.sessions.rendering import SEPARATOR
 from recalld_server.sessions.session import LIVE_SESSION, SESSION_KEYS, SessionRef
 from recalld_server.text.excerpts import excerpt_at, spans_of
-from recalld_server.text.secrets.masking import masked
 
 # The kinds of line.
 PINNED, ENDED, SUCCESSOR, MEMORY, QUOTE = "pinned", "ended", "successor", "memory", "quote"
@@ -131,7 +130,6 @@ class Lines:
     withheld: Withheld
     zone: tzinfo
     memory_filter: Condition
-    mask: Callable[[str], str] = masked
     # A line that is not here can no longer be shown.
     written: dict[Line, Written] = field(default_factory=dict)
     # What an earlier call wrote.
@@ -164,6 +162,11 @@ class Lines:
             if own := self._added[asked]:
                 found[line] = self.written[own.line] = own
         return [found[line] for line in excerpts if line in found]
+
+    def note_row(self, line: Line, row: Row) -> None:
+        """Takes a row that this call has read."""
+        if row and len(row[0]) <= HEAVY_BYTES:
+            self._small_rows[line.version] = row
 
     async def successor(self, written: Written) -> tuple[int, Memory] | None:
         """The key and the memory that holds now in place of a changed one."""
@@ -210,8 +213,7 @@ class Lines:
                 }
                 for row in (rows := await self._query(sql, params)):
                     line = wanted[row[-2] - 1]
-                    if len(row[0]) <= HEAVY_BYTES:
-                        self._small_rows[line.version] = row[:-2]
+                    self.note_row(line, row[:-2])
                     yield line, row[:-2]
                 wanted = wanted[rows[-1][-2] :] if is_cut(rows) else []
 
@@ -247,7 +249,7 @@ class Lines:
     def _quote(self, line: Line, row: Row, excerpts: Sequence[str]) -> Written | None:
         fill_entry(entry := Entry(), row[0], line.key, row[1], row[2])
         entry.content = text_of(entry)
-        if not self.withheld.quotable(entry, self.session.id, self.mask):
+        if not self.withheld.quotable(entry, self.session.id):
             return None
         whole = entry.content, entry.tool_output
         if excerpts:

@@ -152,6 +152,7 @@ class Notes:
             for key, entry in candidate.parts.items():
                 line = Line(QUOTE, window.lines.scope.id, key, 0, outdated=entry.outdated)
                 recalled.append((line, entry.content, entry.tool_output))
+                window.lines.note_row(line, retrieval.quoted.rows.get(key, ())[:3])
         found = await window.lines.add(recalled)
         lines = [own.line for own in found if own.is_whole or _adds_to(own.line, shown)]
         lines = [*news, *await self._lines_of(window, retrieval.profile.added), *lines]

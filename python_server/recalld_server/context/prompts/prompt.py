@@ -45,16 +45,16 @@ async def assemble_prompt(
     memory_filter = shown_in(request.session.app_name, memory_filter)
     retrieval = Retrieval(services, request, reach, memory_filter, shares, reader.pricer.meter)
     saved = await Saved.load(db, session)
-    transcript = Transcript(db, session, saved.head, budget) if saved else None
+    settings = _settings(request, reach, shares, services.settings.tokenizer)
+    cached = cache.take(session, saved.messages_version if saved else None, settings)
+    transcript = Transcript(db, session, saved.head, budget, cached.summarized) if saved else None
     notes = Notes(request, retrieval, saved.head.base if saved else 0)
     draft = Draft(
         request, shares, budget, reader, notes, transcript, bool(saved and saved.is_unsure)
     )
     withheld = (await retrieval.known()).withheld
-    lines = Lines(db, session, reach, withheld, retrieval.zone, memory_filter, retrieval.mask)
+    lines = Lines(db, session, reach, withheld, retrieval.zone, memory_filter)
     instructions = request.instructions if request.instructions.strip() else ""
-    settings = _settings(request, reach, shares, services.settings.tokenizer)
-    cached = cache.take(session, saved.messages_version if saved else None, settings)
     reader.read, lines.earlier = cached.entries, cached.written
     last, old = saved and saved.plan, None
 

@@ -43,7 +43,9 @@ _LEAST_SUMMARY_TOKENS = 140
 
 async def rebuild(draft: Draft, window: Window, old: Window | None) -> None:
     """Fills an empty window. `old` is the last one, if what it recalled may be shown again."""
-    stored = await draft.transcript.newest() if draft.transcript else []
+    is_full = window.plan.rebuilt == api.REBUILD_REASON_FULL
+    most_kept = int(draft.budget * _WHOLE_SHARE) if is_full else draft.budget
+    stored = await draft.transcript.newest(most_kept) if draft.transcript else []
     steps = await draft.steps(stored)
     draft.add_query(steps)
     if not draft.shares["history"] and (question := newest_question(steps)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from recalld.v1.common_pb2 import Entry
@@ -26,6 +26,7 @@ from recalld_server.sessions.entries import (
 from recalld_server.sessions.session import NO_CALL, SessionHead, SessionRef
 from recalld_server.settings import MIB
 from recalld_server.summaries.summarizers.deterministic import summarize_within
+from recalld_server.text.memos import Memo
 
 # Any other role is a person's.
 _OTHER_ROLES = ("assistant", "model", "ai", "system", "developer", "tool")
@@ -48,6 +49,8 @@ class Transcript:
     session: SessionRef
     head: SessionHead
     budget: int
+    # Each summary of a window reads nearly the same entries as the one before.
+    memo: Memo = field(default_factory=Memo)
 
     async def named(self, ids: Iterable[int]) -> list[Stored]:
         keys = sorted(self.head.base + own for own in ids)
@@ -63,18 +66,17 @@ class Transcript:
                 return None
         return found
 
-    async def newest(self) -> list[Stored]:
+    async def newest(self, room: int) -> list[Stored]:
         """All that could fit, with the question of its first turn and the session's opening."""
         first, last = self.head.base + 1, self.head.base + self.head.last_id
         found: dict[int, Stored] = {}
-        left = self.budget
         read = message_groups(
             self.db, self.session, first, last, ANY_PAYLOAD, self._least_cost, self.budget
         )
         async with aclosing(read) as groups:
             async for group in groups:
                 found |= {stored.key: stored for stored in group}
-                if (left := left - sum(map(self._least_cost, group))) < 0:
+                if (room := room - sum(map(self._least_cost, group))) < 0:
                     break
         if found and len(found) < self.head.message_count:
             bounds = {"after": max(min(found) - _QUESTION_REACH, first - 1), "before": min(found)}
@@ -92,7 +94,10 @@ class Transcript:
         covered = summaries[-1].summary.last_message_id if summaries else 0
         messages = await self._newest_texts(covered + 1, before - 1)
         entries = summaries + [entry for entry in messages if entry.id not in shown]
-        text = await run_by_size(size_of(entries), summarize_within, entries, room, count, zone)
+        text = await run_by_size(
+            size_of(entries), summarize_within, entries, room, count, zone, self.memo
+        )
+        self.memo.end_round()
         if not text:
             return "", []
         first, last = entries[0], entries[-1]

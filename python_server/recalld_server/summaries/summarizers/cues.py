@@ -4,18 +4,16 @@ Only English is known well enough to tell that a sentence is none of the first t
 """
 
 import re
-from collections.abc import Callable
-from functools import wraps
 
 from recalld_server.summaries.summarizers.salience import SMALL_TALK
 from recalld_server.summaries.summarizers.sentences import split_sentences
 from recalld_server.text.english import STOP_WORDS
+from recalld_server.text.memos import by_hash
 
 # By `size`: a message such as "Yes, please.", a short answer, and a brief one.
 BARE, SHORT, BRIEF = 20, 64, 160
 # A search keeps the GIL, so a longer sentence is not read, and counts as unknown.
 _LONGEST = 2000
-_REMEMBERED_TEXTS = 2**14
 
 
 def _any_of(spaced: str, unspaced: str) -> str:
@@ -91,21 +89,6 @@ _WORD = re.compile(r"[^\W\d_]+")
 _ENGLISH = (STOP_WORDS | SMALL_TALK) - {"a", "am", "an", "as", "do", "in", "me", "no", "so", "was"}
 
 
-def _remembered(judge: Callable[[str], bool]) -> Callable[[str], bool]:
-    """Each summary of a window reads nearly the same quotes. Only their hashes are kept."""
-    verdicts: dict[int, bool] = {}
-
-    @wraps(judge)
-    def remembered(text: str) -> bool:
-        if (verdict := verdicts.get(hash(text))) is None:
-            if len(verdicts) >= _REMEMBERED_TEXTS:
-                verdicts.clear()
-            verdict = verdicts[hash(text)] = judge(text)
-        return verdict
-
-    return remembered
-
-
 def size(text: str) -> int:
     """In characters, where one of a script without spaces counts as three."""
     if text.isascii():
@@ -117,28 +100,28 @@ def asks(text: str) -> bool:
     return bool(_QUESTION.search(text[-8:]))
 
 
-@_remembered
+@by_hash
 def decides(text: str) -> bool:
     return bool(_DECIDES.search(text))
 
 
-@_remembered
+@by_hash
 def may_offer(text: str) -> bool:
     return not is_english(text) or bool(_OFFERS.search(text))
 
 
-@_remembered
+@by_hash
 def is_english(sentence: str) -> bool:
     words = _WORD.findall(sentence.lower() if len(sentence) <= _LONGEST else "")
     return "".join(words).isascii() and not _ENGLISH.isdisjoint(words)
 
 
-@_remembered
+@by_hash
 def refuses(message: str) -> bool:
     return any(map(_REFUSES.match, split_sentences(message)))
 
 
-@_remembered
+@by_hash
 def takes_back(message: str) -> bool:
     """Whether it may refuse or restrict what was said before it."""
     if size(message) <= BARE and not is_english(message):
@@ -149,7 +132,7 @@ def takes_back(message: str) -> bool:
     )
 
 
-@_remembered
+@by_hash
 def leans(message: str) -> bool:
     """Whether it may be more than plain statements, and so depend on what it answers."""
     if size(message) <= BARE:

@@ -9,6 +9,7 @@ user: No, wait. Don't.
 
 from collections.abc import Sequence
 from datetime import tzinfo
+from operator import call
 
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.summarizer_pb2 import SUMMARY_KIND_CONDENSED, SummaryKind
@@ -23,6 +24,7 @@ from recalld_server.summaries.summarizers.quotes import Quote, read_quotes
 from recalld_server.summaries.summarizers.replies import LOST, Replies
 from recalld_server.summaries.summarizers.selection import Selection
 from recalld_server.summaries.summarizers.sentences import is_closed
+from recalld_server.text.memos import Apply
 
 _LEAST_REFUSAL_TOKENS = 200
 
@@ -66,7 +68,11 @@ class DeterministicSummarizer:
 
 
 def summarize_within(
-    entries: Sequence[Entry], max_tokens: int, count: TokenCounter, zone: tzinfo
+    entries: Sequence[Entry],
+    max_tokens: int,
+    count: TokenCounter,
+    zone: tzinfo,
+    apply: Apply = call,
 ) -> str:
     """Quotes stored summaries and messages, oldest first, in `max_tokens`. "" if nothing fits.
 
@@ -78,8 +84,9 @@ def summarize_within(
         [masked_words(as_spoken(entry)) for entry in entries],
         zone=zone,
         keeps_whole=lambda text: count(text) * shares <= max_tokens,
+        apply=apply,
     )
-    return _write(quotes, max_tokens, max_tokens, count)
+    return _write(quotes, max_tokens, max_tokens, count, apply=apply)
 
 
 def shortened(summary: Entry, max_tokens: int, count: TokenCounter) -> str:
@@ -97,11 +104,12 @@ def _write(
     count: TokenCounter,
     *,
     is_stored: bool = False,
+    apply: Apply = call,
 ) -> str:
     if not quotes:
         return ""
     replies = Replies(quotes)
-    selection = Selection(quotes, replies, count)
+    selection = Selection(quotes, replies, count, apply)
     people = [at for at, quote in enumerate(quotes) if quote.is_person]
     # It may answer or take back the end of the summary before, so a later fold must see its place.
     opening = [at for at in people[:1] if is_stored and quotes[at].leans]
@@ -129,9 +137,9 @@ def _write(
     selection.spent = count(written())
     selection.take_statements(room if selection.chosen else limit)
     # It may also cost more. No group needs a later one.
-    while selection.chosen and count(written()) > limit:
+    while selection.chosen and count(text := written()) > limit:
         selection.chosen.pop()
-    return written() if selection.chosen else ""
+    return text if selection.chosen else ""
 
 
 def without_quotes_from(summary: str, texts: Sequence[str]) -> str:

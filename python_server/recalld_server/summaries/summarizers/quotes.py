@@ -6,6 +6,7 @@ A person's message is one piece, unless it is plain English that takes nothing b
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, tzinfo
+from operator import call
 from typing import NamedTuple
 
 from recalld.v1.common_pb2 import Entry
@@ -29,6 +30,7 @@ from recalld_server.summaries.summarizers.prose import (
 )
 from recalld_server.summaries.summarizers.sentences import split_sentences
 from recalld_server.summaries.summarizers.zones import summary_in_zone
+from recalld_server.text.memos import Apply
 
 _READ_CHARS = 400_000
 _MAX_NAMED_CALLS = 4
@@ -78,21 +80,23 @@ def read_quotes(
     are_summaries: bool = False,
     zone: tzinfo = UTC,
     keeps_whole: Callable[[str], bool] = lambda _: False,
+    apply: Apply = call,
 ) -> list[Quote]:
     """`keeps_whole` is asked about the text of each summary that a model wrote."""
     quotes: list[Quote] = []
     last, was_summary = None, False
     for entry, content in excerpts(entries, _READ_CHARS):
-        blank = Quote(days_of(entry, zone), speaker_of(entry), "", role_of(entry), len(quotes))
+        blank = Quote(days_of(entry, zone), speaker_of(entry), "", role_of(entry))
         prose = blank._replace(speaker="summary", role="summary")
         if not (is_summary := bool(entry.depth or are_summaries)):
-            found = list(_of_message(blank, content))
+            found = apply(_listed, _of_message, blank, content)
         elif entry.summary.summarizer in ("", BUILT_IN):
-            found = list(_of_summary(prose, summary_in_zone(entry, zone)))
+            found = apply(_listed, _of_summary, prose, summary_in_zone(entry, zone))
         elif keeps_whole(entry.content):
             found = [prose._replace(text=entry.content, is_kept=True)]
         else:
-            found = list(_of_prose(prose, entry.content))
+            found = apply(_listed, _of_prose, prose, entry.content)
+        found = [Quote(*own[:4], own.message + len(quotes), *own[5:]) for own in found]
         if spoken := [at for at, quote in enumerate(found) if quote.side]:
             first, before, last = found[spoken[0]], last, found[spoken[-1]]
             if before and was_summary:
@@ -100,6 +104,10 @@ def read_quotes(
             was_summary = is_summary
         quotes += found
     return quotes
+
+
+def _listed(read: Callable[[Quote, str], Iterator[Quote]], blank: Quote, text: str) -> list[Quote]:
+    return list(read(blank, text))
 
 
 def _seam(last: Quote, first: Quote) -> list[Quote]:

@@ -12,6 +12,7 @@ from recalld_server.summaries.summarizers.base import LEFT_OUT
 from recalld_server.summaries.summarizers.quotes import Quote
 from recalld_server.summaries.summarizers.replies import LOST, Replies
 from recalld_server.summaries.summarizers.salience import weigh
+from recalld_server.text.memos import Apply
 
 # A term that the summary has already is worth this share of its weight.
 _REPEAT_WORTH = 0.15
@@ -32,13 +33,18 @@ _NEXT_CALL_WORTH = 0.85
 
 
 class Selection:
-    def __init__(self, quotes: Sequence[Quote], replies: Replies, count: TokenCounter) -> None:
+    def __init__(
+        self, quotes: Sequence[Quote], replies: Replies, count: TokenCounter, apply: Apply
+    ) -> None:
         # Groups of indexes that stay or go together, the most important first.
         self.chosen: list[list[int]] = []
         self.spent = 0
         self._quotes, self._count = quotes, count
-        names = {name for quote in quotes for name in quote.speaker.lower().split()}
-        self._weighed = [_weigh(quote, names) for quote in quotes]
+        names = frozenset(" ".join({quote.speaker for quote in quotes}).lower().split())
+        self._weighed = [
+            ((), (), 1.0) if own.is_call else apply(_weigh, own.text, own.role, own.in_list, names)
+            for own in quotes
+        ]
         self._bonuses = list(map(_bonus, quotes))
         self._costs = [count(quote.text) for quote in quotes]
         # What most lines of a log repeat is boilerplate.
@@ -139,15 +145,15 @@ class Selection:
         return -sum(map(self._gain, group)) / cost, index
 
 
-def _weigh(quote: Quote, names: set[str]) -> tuple[tuple[str, ...], tuple[float, ...], float]:
+def _weigh(
+    text: str, role: str, in_list: bool, names: frozenset[str]
+) -> tuple[tuple[str, ...], tuple[float, ...], float]:
     """Terms, their weights, and a factor. A dict for each quote would take far more memory."""
-    if quote.is_call:
-        return (), (), 1.0
-    terms, factor = weigh(quote.text, names, quote.role)
-    if quote.role == "assistant" and cues.FILLER.match(quote.text):
+    terms, factor = weigh(text, names, role)
+    if role == "assistant" and cues.FILLER.match(text):
         factor *= 0.2
     # An item says little without its list, and so does a line that introduces a list or code.
-    if quote.text.endswith(":") or (quote.role == "assistant" and quote.in_list):
+    if text.endswith(":") or (role == "assistant" and in_list):
         factor *= 0.5
     return tuple(terms), tuple(terms.values()), factor
 

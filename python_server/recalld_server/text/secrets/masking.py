@@ -1,5 +1,6 @@
 """Replaces the secrets in a text. Mask a text before it is cut: a piece of one can't be found."""
 
+from recalld_server.text.memos import by_hash
 from recalld_server.text.secrets.escapes import spans_under_escapes
 from recalld_server.text.secrets.named import named_secrets
 from recalld_server.text.secrets.shapes import Span, shaped_secrets
@@ -21,8 +22,10 @@ def is_masking() -> bool:
 
 def secret_spans(text: str) -> list[Span]:
     """In order and apart. It takes linear time."""
-    if not (_is_on and text):
-        return []
+    return list(_spans_unless_known(text)) if _is_on and text else []
+
+
+def find_spans(text: str) -> list[Span]:
     spans: list[Span] = []
     for start, end in sorted(_find(text) + spans_under_escapes(text, _find)):
         if spans and start <= spans[-1][1]:
@@ -30,6 +33,10 @@ def secret_spans(text: str) -> list[Span]:
         else:
             spans.append((start, end))
     return spans
+
+
+# Most texts have no secret, and are masked several times.
+_spans_unless_known = by_hash(find_spans, keeps=lambda spans: not spans)
 
 
 def _find(text: str) -> list[Span]:
