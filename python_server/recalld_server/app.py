@@ -89,9 +89,7 @@ class App:
         self.memory_reads = MemoryReads(db, settings)
         self.recall = Recall(db, embeddings, engine, self.accesses, settings)
 
-        self.session_writes = SessionWrites(
-            db, reader, embeddings.embedder_number, self._after_append, settings
-        )
+        self.session_writes = SessionWrites(db, reader, embeddings, self._after_append, settings)
         self.forker = Forker(db, embeddings.embedder_number, self._after_append, settings)
         self.profiles = Profiles(db, embeddings, settings)
         self.backlog = Backlog(db, embeddings, self._after_embedding)

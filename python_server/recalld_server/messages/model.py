@@ -3,10 +3,9 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 Json = dict[str, Any]
-P = ParamSpec("P")
 T = TypeVar("T")
 
 # The name of a hosted call that asks the user to approve another call, and of its result.
@@ -122,18 +121,14 @@ class Message:
         return Message(self.role, parts, self.name, self.paused, self.native)
 
 
-def once_per_message(
-    work: Callable[Concatenate[Message, P], T],
-) -> Callable[Concatenate[Message, P], T]:
+def once_per_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
     """Keeps a pure function's result with the message, which every prompt of a window shows."""
 
     @wraps(work)
-    def cached(message: Message, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (work, args) if args else work
-        result: T | None = message.results.get(key)
+    def cached(message: Message) -> T:
+        result: T | None = message.results.get(work)
         if result is None:
-            assert not kwargs
-            result = message.results[key] = work(message, *args, **kwargs)
+            result = message.results[work] = work(message)
         return result
 
     return cached

@@ -26,6 +26,7 @@ from recalld_server.messages.model import (
 from recalld_server.messages.reading import Reading
 
 _STORED_KEY = "recalld_parts"
+_STORED_START = f'{{"{_STORED_KEY}":['
 
 
 def to_api(parts: Iterable[Part]) -> list[api.MessagePart]:
@@ -101,7 +102,7 @@ def stored_payload(role: str, parts: Sequence[api.MessagePart]) -> str:
 
 
 def holds_parts(payload_json: str) -> bool:
-    return payload_json.startswith(f'{{"{_STORED_KEY}":[')
+    return payload_json.startswith(_STORED_START)
 
 
 def read_stored(payload: Json, reading: Reading) -> str | None:

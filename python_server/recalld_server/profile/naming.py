@@ -4,7 +4,7 @@ from recalld.v1.memory_pb2 import Memory
 
 _FINAL_PUNCTUATION = " .!?…,;:。！？"
 # Longer texts are compared as they are, since folding them would cost more than quoting them.
-_MAX_FOLDED_CHARS = 8000
+_MAX_FOLDED_CHARS = 2000
 
 # An entry's key, or ("memory", store id, memory id).
 ShownKey = int | tuple[str, str, str]
@@ -17,5 +17,5 @@ def memory_key(memory: Memory) -> ShownKey:
 def fold(text: str) -> str:
     """The same for texts that differ only in case, spacing or final punctuation."""
     if len(text) > _MAX_FOLDED_CHARS:
-        return text
+        return text.strip()
     return " ".join(text.casefold().split()).rstrip(_FINAL_PUNCTUATION) or text

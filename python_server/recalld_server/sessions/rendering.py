@@ -1,12 +1,12 @@
 """Entries as Markdown, and what they cost in it."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
 import regex
 from google.protobuf.timestamp_pb2 import Timestamp
+from pydantic_core import to_json
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.messages.speakers import by_speaker, name_of, role_of, text_of
@@ -17,7 +17,6 @@ SEPARATOR = "\n\n"
 CUT_MARK = "… [truncated]"
 # No tokenizer puts this many characters of real text into a token.
 _MOST_CHARS_PER_TOKEN = 16
-_JSON = json.JSONEncoder(ensure_ascii=False)
 
 # Takes a text, the tokens that it may cost, and whether it is a tool's. It may give nothing.
 Shorten = Callable[[str, int, bool], str]
@@ -105,8 +104,8 @@ class Meter:
 
     def bytes_of(self, text: str) -> int:
         """What the text's size in a reply costs."""
-        written = _JSON.encode(text)[1:-1] if self.as_json else text
-        return int(len(written.encode()) * self.tokens_per_byte + 0.999)
+        size = len(to_json(text)) - len('""') if self.as_json else len(text.encode())
+        return int(size * self.tokens_per_byte + 0.999)
 
     def frame(self, entry: Entry) -> int:
         # In the order of the text: a tokenizer counts line breaks by what follows them.

@@ -12,6 +12,7 @@ from recalld_server.db.pool import BULK_TIMEOUT, Database, Transaction
 from recalld_server.db.receipts import Receipt, Reply, with_final_ids, write_once
 from recalld_server.errors import CallError, invalid, shown
 from recalld_server.events.actions import Action
+from recalld_server.providers.embedders.service import Embeddings
 from recalld_server.requests.caller import Caller
 from recalld_server.requests.checks import check_identifier
 from recalld_server.sessions import lifecycle, replies
@@ -21,7 +22,7 @@ from recalld_server.sessions.append import (
     NewTurn,
     new_turn_id,
 )
-from recalld_server.sessions.drafts import MessageDraft, MessageReader
+from recalld_server.sessions.drafts import MessageDraft, MessageReader, text_to_embed
 from recalld_server.sessions.entries import EMBEDDING_JOBS, IN_SCOPE, Stored, pages_between
 from recalld_server.sessions.extraction_trigger import trigger_for
 from recalld_server.sessions.profile_upkeep import delete_sentences
@@ -54,9 +55,13 @@ WHERE {EVEN_IF_EXPIRED}
 class SessionWrites:
     db: Database
     reader: MessageReader
-    embedder_number: int
+    embeddings: Embeddings
     after_append: Callable[[SessionRef, Appended], None]
     settings: Settings
+
+    @property
+    def embedder_number(self) -> int:
+        return self.embeddings.embedder_number
 
     async def push_turn(self, request: api.PushTurnRequest, caller: Caller) -> api.PushTurnResponse:
         session, given = SessionRef.of(request.session), request.turn
@@ -100,6 +105,8 @@ class SessionWrites:
         if not drafts:
             scopes = state.scopes() if state else []
             return await write_once(self.db, receipt, api.IngestResponse, without_messages, *scopes)
+        if (last := drafts[-1]).opens_turn and last.vectors is None and not last.entry.name:
+            self.embeddings.expect_query(text_to_embed(last.entry))
         turns = {
             place: NewTurn(new_turn_id(), request.invocation_id)
             for place, draft in enumerate(drafts)

@@ -66,7 +66,8 @@ async def extend(draft: Draft, window: Window, last: Plan) -> int:
         except WindowFullError:
             return api.REBUILD_REASON_FULL
     draft.notes.add_date(window)
-    return await draft.off_loop(_unless_full, draft, window, new)
+    has_grown = is_asked or plan.notes[-1:] != last.notes[-1:]
+    return await draft.off_loop(_unless_full, draft, window, new) if has_grown else 0
 
 
 def _unless_full(draft: Draft, window: Window, new: Sequence[Piece]) -> int:

@@ -224,9 +224,12 @@ def _missing_results(message: Message) -> list[Message]:
     return [Message("tool", (Result(own.id, own.name, _NO_RESULT),)) for own in calls_of(message)]
 
 
-@once_per_message
 def _answering(output: Message, call_id: str, name: str) -> Message:
-    return Message("tool", (replace(result_of(output), call_id=call_id, name=name),))
+    """It is kept with the output, so that what is known of it stays known."""
+    if (answer := output.results.get((call_id, name))) is None:
+        result = replace(result_of(output), call_id=call_id, name=name)
+        answer = output.results[call_id, name] = Message("tool", (result,))
+    return answer
 
 
 def _is_output(part: Part) -> bool:

@@ -36,10 +36,18 @@ _QUESTION_REACH = 10_000
 _MOST_BYTES = 96 * MIB
 _SUMMARIZED_MESSAGES, _SUMMARIZED_BYTES = 400, 2 * MIB
 
-_QUESTION_BEFORE = f"""
-SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(after)s AND t.key < %(before)s
-AND t.role NOT IN {_OTHER_ROLES} AND coalesce(t.anchor, {NO_CALL}) = {NO_CALL}
-ORDER BY t.key DESC LIMIT 1
+# Of the messages before a key: the last question, and the first few up to the first question.
+_QUESTION_AND_OPENING = f"""
+(
+    SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(after)s AND t.key < %(before)s
+    AND t.role NOT IN {_OTHER_ROLES} AND coalesce(t.anchor, {NO_CALL}) = {NO_CALL}
+    ORDER BY t.key DESC LIMIT 1
+) UNION SELECT key FROM (
+    SELECT key, min(key) FILTER (WHERE role NOT IN {_OTHER_ROLES}) OVER () AS question FROM (
+        SELECT t.key, t.role FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s
+        AND t.key < %(before)s ORDER BY t.key LIMIT {_OPENING_MESSAGES}
+    ) opening
+) marked WHERE key <= coalesce(question, key)
 """
 
 
@@ -79,10 +87,10 @@ class Transcript:
                 if (room := room - sum(map(self._least_cost, group))) < 0:
                     break
         if found and len(found) < self.head.message_count:
-            bounds = {"after": max(min(found) - _QUESTION_REACH, first - 1), "before": min(found)}
-            rows = await self.db.rows(_QUESTION_BEFORE, self.session.params | bounds)
-            earlier = await self._opening(first, min(found) - 1)
-            earlier += await self.named(key - self.head.base for (key,) in rows)
+            base, before = self.head.base, min(found)
+            bounds = {"base": base, "after": max(before - _QUESTION_REACH, base), "before": before}
+            rows = await self.db.rows(_QUESTION_AND_OPENING, self.session.params | bounds)
+            earlier = await self.named(key - base for (key,) in rows)
             found |= {stored.key: stored for stored in earlier}
         return [found[key] for key in sorted(found)]
 
@@ -112,16 +120,6 @@ class Transcript:
         # A caller's own count may be higher than any text's.
         tokens = min(entry.token_count, len(entry.content) // 4, most)
         return FRAME_TOKENS + max(tokens, entry.ByteSize() * self.budget // _MOST_BYTES)
-
-    async def _opening(self, first: int, last: int) -> list[Stored]:
-        pages = pages_between(self.db, self.session, first, last, first_page_rows=_OPENING_MESSAGES)
-        found: list[Stored] = []
-        async for page in pages:
-            for stored in page:
-                found.append(stored)
-                if role_of(stored.entry) not in _OTHER_ROLES or len(found) == _OPENING_MESSAGES:
-                    return found
-        return found
 
     async def _summaries_before(self, before: int) -> list[Entry]:
         """Oldest first. One that reaches further is opened, as far as summaries go."""

@@ -48,6 +48,10 @@ class BatchQueue:
         self._texts_in_flight: Counter[str] = Counter()
         self._batches: set[asyncio.Task[None]] = set()
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._batches)
+
     async def embed(self, texts: Sequence[str]) -> list[Outcome]:
         """Raises EmbedderError if the embedder is down."""
         if not texts:

@@ -12,7 +12,7 @@ import numpy as np
 from cachetools import TTLCache
 
 from recalld.v1 import errors_pb2 as reasons
-from recalld_server.background import current_org, run_by_size
+from recalld_server.background import current_org, run_by_size, started
 from recalld_server.db.values import digest
 from recalld_server.errors import CallError
 from recalld_server.providers.embedders.base import (
@@ -36,6 +36,7 @@ _BULK_PASSAGES = 16
 # If the embedder fails on a text this short, its length is not the cause.
 _SHORT_CHARS = 100
 _RECENT_QUERIES, _RECENT_SECONDS = 1024, 120
+_LONGEST_EXPECTED = 1000
 
 
 @dataclass
@@ -57,9 +58,26 @@ class Embeddings:
         self._recent: TTLCache[str, asyncio.Future[Vectors | None]] = TTLCache(
             _RECENT_QUERIES, _RECENT_SECONDS
         )
+        # The work that `expect_query` began last, by its name, until a query takes it.
+        self._expected: dict[str, asyncio.Future[Vectors]] = {}
+
+    def expect_query(self, text: str) -> None:
+        """Lets an idle local model start on a question while it is stored. Storage needs the same
+        vector, so no work is lost if no query follows.
+        """
+        is_free = self.embedder.name == "local" and self.embedder.is_symmetric
+        is_idle = not self._queries.is_busy and all(own.done() for own in self._expected.values())
+        if not (is_free and is_idle and 0 < len(text) <= _LONGEST_EXPECTED):
+            return
+        if split_passages(text := masked(text), self._window) == [text]:
+            self._expected = {_name_of(text): started(self._shared_query(text))}
 
     async def query(self, text: str) -> Vectors:
         text = await run_by_size(len(text), masked, text)
+        expected = self._expected.pop(_name_of(text), None)
+        return await (expected or self._shared_query(text))
+
+    async def _shared_query(self, text: str) -> Vectors:
         shared = self._recent[_name_of(text)] = asyncio.Future()
         try:
             vector: Vectors = (await self._masked_queries([text]))[0]

@@ -24,7 +24,7 @@ _COLD_LOADS_AT_ONCE = 4
 _LARGE_LOAD_BYTES = 32 * MIB
 _LARGE_LOAD_SHARE = 8
 # An agent writes a little between its searches. A bulk load is not worth following.
-_WRITES_FOLLOWED_AFTER_A_SEARCH = 4
+_WRITES_FOLLOWED_AFTER_A_SEARCH = 12
 _MAX_CHANGES_FOLLOWED = 128
 _MAX_OUTGROWN = 10_000
 # A load that turns out not to fit has evicted everything, so it waits for the scope to shrink.
