@@ -3,7 +3,9 @@
 import random
 from collections import Counter
 
-from tests.faults.writers import COMMON_WORD, Remembered, own_word
+from tests.faults.writers import COMMON_WORD, SECRET, Remembered, own_word
+from tests.profile.users import ALLERGY, HOME
+from tests.redaction.support import traces
 from tests.support.databases import sql
 from tests.support.fake_openai import ERROR_TEXT
 
@@ -51,6 +53,8 @@ def audit(ledger, clients, database_url):
     for rule, statement in _RULES.items():
         if rows := sql(database_url, statement, {"org": ledger.org}):
             problems.append(f"{rule}: {rows[:3]}")
+    for org in {session["org_id"] for session, _ in ledger.confided}:
+        problems += [f"redacted text: in {table}" for table in traces(database_url, org, SECRET)]
     return problems
 
 
@@ -71,6 +75,7 @@ class _Audit:
         self._random = random.Random(0)
         self._texts = Counter()
         self._acknowledged = set()
+        self._stored = Counter()
 
     def run(self):
         for user in self._ledger.memories:
@@ -83,12 +88,32 @@ class _Audit:
             texts = [text for turn in stored_turns(self._client, session) for _, text in turn]
             if [text for text in texts if COMMON_WORD in text] != [remaining]:
                 yield f"redaction: {session} holds {texts}"
+        for session, remaining in self._ledger.confided:
+            yield from self._confided(session, remaining)
+        usage = self._client.insist("GetUsage", {"org_id": self._ledger.org}).stored
+        if any(getattr(usage, name) != count for name, count in self._stored.items()):
+            yield f"usage: {self._stored} is {usage}"
         yield from (f"doubled: {text}" for text, count in self._texts.items() if count > 1)
         for texts in self._ledger.abandoned:
             if len({text in self._texts for text in texts}) > 1:
                 yield f"partial: the unacknowledged write of {texts}"
         written = self._acknowledged.union(*self._ledger.abandoned)
         yield from (f"unexpected: {text}" for text in self._texts.keys() - written)
+
+    def _confided(self, session, remaining):
+        scope = {name: session[name] for name in ("org_id", "user_id")}
+        texts = [text for turn in stored_turns(self._client, session) for _, text in turn]
+        texts += [m.content for m in self._pages("ListMemories", "memories", {"scope": scope})]
+        if texts != [HOME, ALLERGY, remaining, remaining]:
+            yield f"redaction: {session} holds {texts}"
+        # It runs only the jobs that are queued, so the line of a job that was lost stays missing.
+        self._client.insist("Flush", {"session": session})
+        lines = {line.text for line in self._pages("GetProfile", "lines", {"session": session})}
+        if lines - {remaining} != {HOME}:
+            yield f"profile: {session} has {lines}"
+        actions = Counter(event.action for event in self._stream("WatchEvents", "events", scope))
+        if actions["profile.hidden"] != 1 or not actions["text.redacted"]:
+            yield f"events: {session} has {actions}"
 
     def _memories(self, user):
         scope = {"scope": self._ledger.scope(user)}
@@ -102,6 +127,7 @@ class _Audit:
             elif stored[memory_id] != expected:
                 yield f"changed: {expected} is {stored[memory_id]}"
         active = [memory.content for memory in listed if memory.active]
+        self._stored["memories"] += len(active)
         if (count := self._client.insist("CountActive", scope).count) != len(active):
             yield f"CountActive gives {count} for {len(active)} memories"
         yield from self._search("Recall", "memory", scope, active)
@@ -121,6 +147,7 @@ class _Audit:
             yield from self._turns(self._ledger.sessions.get((user, name), []), turns)
             yield from self._context(session, messages)
         self._texts.update(texts)
+        self._stored.update(sessions=len(listed), messages=len(texts))
         only_messages = {"filter": {"kind": "ENTRY_KIND_MESSAGE"}}
         yield from self._search("Search", "entry", everywhere | only_messages, texts)
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults.checks import audit
 from tests.faults.rig import Client
-from tests.faults.writers import Ledger, write_some
+from tests.faults.writers import SECRET, Ledger, write_some
 from tests.support.databases import sql, temporary_database
 from tests.support.servers import Server
 
@@ -66,6 +66,10 @@ def store_a_redacted_text_again(api, ledger):
     api.Ingest(session=ledger.redacted[0][0], messages=[{"role": "user", "content": "old ledger"}])
 
 
+def keep_a_secret_in_a_title(api, ledger):
+    api.UpdateSession(session=ledger.confided[0][0], title=SECRET)
+
+
 @pytest.mark.parametrize(
     ("damage", "finding"),
     [
@@ -78,6 +82,7 @@ def store_a_redacted_text_again(api, ledger):
         (store_what_nobody_sent, "unexpected"),
         (put_back_older_state, "state"),
         (store_a_redacted_text_again, "redaction"),
+        (keep_a_secret_in_a_title, "redacted text"),
         ("UPDATE scopes SET size = size + 1", "a scope's size"),
         ("UPDATE sessions SET active_tokens = active_tokens + 1", "a session's counters"),
         ("UPDATE sessions SET compacted_id = compacted_id + 1", "the context of"),

@@ -40,7 +40,7 @@ def test_every_acknowledged_write_survives_exactly_once(request):
     writes = {"Remember", "BatchRemember", "Forget", "PushTurn", "Ingest", "Compact"}
     assert ledger.acknowledged.keys() >= writes
     if FAULTS:
-        assert ledger.redacted and all(ledger.state.values())
+        assert ledger.redacted and ledger.confided and all(ledger.state.values())
         counts = {
             "faults": Counter(kinds),
             "acknowledged writes": ledger.acknowledged,

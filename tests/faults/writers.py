@@ -2,10 +2,16 @@
 
 import itertools
 import random
+import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+
+from recalld_server.profile.hidden import sentence_id
+from tests.profile.users import ALLERGY, HOME
+from tests.redaction.support import WORD as SECRET
+from tests.support.prompts import FORMATS
 
 # Every text holds this word, and a word that no other text holds.
 COMMON_WORD = "ledger"
@@ -42,6 +48,10 @@ class Ledger:
     state: dict = field(default_factory=lambda: {user: {} for user in USERS})
     # Sessions and their forks, in an org of their own, with the one text that each must hold.
     redacted: list = field(default_factory=list)
+    # Sessions, each of a user of its own in one more org, with the text that RedactText must leave.
+    confided: list = field(default_factory=list)
+    # By a text's own word, the user who wrote it.
+    authors: dict = field(default_factory=dict)
     # The texts of each write whose client gave up. All of them may be there, or none.
     abandoned: list = field(default_factory=list)
     # The ids of the memories that were purged.
@@ -81,12 +91,14 @@ class Writer:
             self.update: 1,
             self.set_state: 1,
             self.fork_and_redact: 0.3,
+            self.confide_and_take_back: 0.3,
             self.batch_remember: 2,
             self.forget: 2,
             self.push_turn: 4,
             self.ingest: 4,
             self.compact: 1,
             self.read: 2,
+            self.prompt: 2,
         }
         self._random.choices(list(weights), list(weights.values()))[0]()
 
@@ -136,6 +148,21 @@ class Writer:
         for each in (session, session | {"session_id": fork}):
             self._ledger.redacted.append((each, messages[1]["content"]))
 
+    def confide_and_take_back(self):
+        """The removals race with the jobs that embed the messages and find the profile's lines."""
+        scope = {"org_id": f"{self._ledger.org}-confided", "user_id": self._word()}
+        session, text = scope | {"session_id": "s"}, f"I work at {SECRET} as a nurse."
+        messages = [{"role": "user", "content": own} for own in (HOME, ALLERGY, text)]
+        self._write("Ingest", {"session": session, "messages": messages})
+        self._write("Remember", {"scope": scope, "memory": {"content": text}})
+        self._call("AssembleContext", self._prompt_request(session))
+        assert text in str(self._call("GetWindow", {"session": session}))
+        hide = {"session": session, "ids": [sentence_id(ALLERGY)]}
+        assert self._write("HideProfileLines", hide).hidden == 1
+        self._write("RedactText", scope | {"text": SECRET})
+        assert SECRET not in str(self._call("GetWindow", {"session": session}))
+        self._ledger.confided.append((session, text.replace(SECRET, "***")))
+
     def batch_remember(self):
         memories = [self._new_memory() for _ in range(self._random.randint(2, 6))]
         fields = {"scope": self._scope, "memories": memories}
@@ -183,6 +210,24 @@ class Writer:
             found = [hit.memory.id for batch in batches for hit in batch.hits]
             assert found == [memory_id] * memory.active, (memory, found)
 
+    def prompt(self):
+        """The user's other writer appends to the session and moves its window meanwhile."""
+        session = self._session()
+        if not (turns := self._ledger.sessions.get((self._user, session["session_id"]))):
+            return
+        newest = max(turn.ids[-1] for turn in turns)
+        reply = self._call("AssembleContext", self._prompt_request(session))
+        last = reply.history[-1]
+        assert last.id >= newest and last.content in reply.prompt_json, (newest, reply)
+        for shown in (reply.prompt_json, str(self._call("GetWindow", {"session": session}))):
+            words = re.findall(rf"(k\d+x) {COMMON_WORD}", shown)
+            assert {self._ledger.authors[word] for word in words} == {self._user}, shown
+
+    def _prompt_request(self, session):
+        """Mostly in one format, so that a window is extended as well as rebuilt."""
+        shape = self._random.choice([*FORMATS, *["chat"] * 20])
+        return {"session": session, "max_tokens": 1000, "format": FORMATS[shape]}
+
     def _append(self, name, fields, messages, may_give_up=True):
         session = self._session()
         reply = self._write(name, {"session": session, **fields}, may_give_up and messages)
@@ -203,7 +248,9 @@ class Writer:
             return None
         reply = self._call(name, fields) if reply is None else reply
         if chance() < 0.1:
-            assert self._call(name, fields) == reply, f"a repeated {name} gave another result"
+            # RedactText commits as it goes, so racing copies each report a part of the places.
+            is_same = self._call(name, fields) == reply
+            assert is_same or name == "RedactText", f"a repeated {name} gave another result"
         self._ledger.acknowledged[name] += 1
         return reply
 
@@ -229,7 +276,8 @@ class Writer:
         return f"k{next(self._ledger.numbers)}x"
 
     def _text(self):
-        return " ".join([self._word(), COMMON_WORD, *self._random.sample(_WORDS.split(), 4)])
+        self._ledger.authors[word := self._word()] = self._user
+        return " ".join([word, COMMON_WORD, *self._random.sample(_WORDS.split(), 4)])
 
 
 def write_some(ledger, client, seed, steps):
@@ -240,6 +288,8 @@ def write_some(ledger, client, seed, steps):
         writer.update()
         writer.set_state()
         writer.fork_and_redact()
+        writer.confide_and_take_back()
+        writer.prompt()
         for _ in range(steps):
             writer.step()
         writer.compact()

@@ -10,8 +10,10 @@ from recalld.v1.export_pb2 import Record, RecordCounts
 from recalld_server.admin.export import count_record
 from recalld_server.events.pages import make_cursor
 from recalld_server.memories.update_mask import SETTABLE
+from recalld_server.profile.hidden import sentence_id
 from tests.fuzz import values, wire
 from tests.fuzz.generator import Generator, forged_cursor
+from tests.profile.users import ALLERGY, HOME, JOB
 from tests.support.api import METHODS, detail, request_type
 
 _HANG_SECONDS = 120
@@ -169,6 +171,7 @@ class Fuzzer:
             for role in ("user", "assistant") * 6
         ]
         messages[4:4] = [{"payload_json": payload} for payload in values.PAYLOADS[:3]]
+        messages += [{"role": "user", "content": text} for text in (HOME, JOB, ALLERGY)]
         api.Ingest(session=session, messages=messages)
         policy = {"threshold": 1, "fresh_tail": 3, "leaf_chunk": 3, "condensed_chunk": 2}
         api.Compact(session=session, policy=policy)
@@ -182,5 +185,5 @@ class Fuzzer:
         batches = api.Export(org_id=org, whole_org=True)
         self._export = [r.SerializeToString() for batch in batches for r in batch.records]
         self._generator.known = {"org_id": [org] * 6, "store_id": [default, other]}
-        self._generator.known["RedactTextRequest.text"] = ["content", "assistant", "no such text"]
-        self._generator.known["HideProfileLinesRequest.ids"] = ["0" * 32, "f" * 32]
+        self._generator.known["RedactTextRequest.text"] = ["content", "assistant", "absent", JOB]
+        self._generator.known["HideProfileLinesRequest.ids"] = ["0" * 32, sentence_id(HOME)]

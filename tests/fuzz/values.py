@@ -45,6 +45,8 @@ _ORDINARY = {
     "max_memories": [0, 3, 500],
     "request_id": [f"r{number}" for number in range(300)],
     "cursor": [""],
+    "extra_stores": ["notes", "default", "absent"],
+    **dict.fromkeys(["first_day", "last_day"], ("2024-05-08", "9999-12-31")),
     "Memory.id": [f"m{number}" for number in range(8)],
     "Turn.id": [f"t{number}" for number in range(60)],
     "ExpandRequest.id": range(1, 30),
