@@ -10,7 +10,7 @@ PIN := $(BIN)/uv pip compile --quiet --universal --upgrade --no-annotate --no-em
 
 CLIENTS := go typescript java rust
 
-.PHONY: install run test test-console test-agents build-clients test-clients test-released test-oldest test-mesh soak bench bench-load lint lint-clients generate generate-python generate-clients check-generated release-api update-pins
+.PHONY: install run test test-console test-agents build-clients test-clients test-released test-oldest test-mesh soak soak-faults soak-requests bench bench-load lint lint-clients generate generate-python generate-clients check-generated release-api update-pins
 
 install: .venv/.installed
 
@@ -55,9 +55,16 @@ test-mesh: .venv/.dev
 	$(BIN)/pytest tests/mesh
 
 soak: .venv/.dev
-	RECALLD_SOAK_FAULTS=1000 RECALLD_FUZZ_REQUESTS=500000 $(BIN)/pytest -s --timeout 0 tests/faults tests/fuzz
+	$(MAKE) -j 2 soak-faults soak-requests
+
+# The worker's name gives it ports of its own, so the other half can't take a killed server's.
+soak-faults: .venv/.dev
+	PYTEST_XDIST_WORKER=gw10 RECALLD_SOAK_FAULTS=1000 $(BIN)/pytest -s --timeout 0 tests/faults
 	RECALLD_PROMPT_SEEDS=20 $(BIN)/pytest tests/context/test_random_histories.py
 	RECALLD_REMOVAL_SEEDS=50 $(BIN)/pytest tests/redaction/test_random_removals.py
+
+soak-requests: .venv/.dev
+	RECALLD_FUZZ_REQUESTS=500000 $(BIN)/pytest -s --timeout 0 tests/fuzz
 
 # LOCOMO=PATH, BEAM=PATH, MEMDAILY=PATH and PREFEVAL=PATH add the benchmarks of quality.
 # RELEASED_CHECKOUT=PATH compares turns, prompts and storing with that checkout.
