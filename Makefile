@@ -68,12 +68,14 @@ soak-requests: .venv/.dev
 
 # LOCOMO=PATH, BEAM=PATH, MEMDAILY=PATH and PREFEVAL=PATH add the benchmarks of quality.
 # RELEASED_CHECKOUT=PATH compares turns, prompts and storing with that checkout.
+# CHARTS=docs draws the charts there.
 bench: install
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(CHARTS:%=--chart %/benchmarks.svg) $(ARGS)
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.long_session
+	$(BIN)/python -m benchmarks.transfer --rows 100000
 	$(BIN)/python -m benchmarks.events
 	$(BIN)/python -m benchmarks.hooks
-	$(BIN)/python -m benchmarks.context $(LOCOMO) $(BEAM:%=--beam %)
 	$(BIN)/python -m benchmarks.prompts $(LOCOMO) $(RELEASED_CHECKOUT:%=--released %)
 	$(BIN)/python -m benchmarks.classifier
 	$(BIN)/python -m benchmarks.lives
@@ -81,11 +83,13 @@ bench: install
 ifdef PREFEVAL
 	$(BIN)/python -m benchmarks.preferences $(PREFEVAL)
 endif
-ifneq ($(LOCOMO)$(BEAM)$(MEMDAILY),)
-	$(BIN)/python -m benchmarks.quality $(LOCOMO) $(BEAM:%=--beam %) $(MEMDAILY:%=--memdaily %)
-endif
+# These two share a database, so that BEAM is embedded once.
+	set -e; data=$$(mktemp -d); trap 'rm -rf "$$data"' EXIT; \
+	for name in context $(if $(LOCOMO)$(BEAM)$(MEMDAILY),quality); do \
+	  $(BIN)/python -m benchmarks.$$name $(LOCOMO) $(BEAM:%=--beam %) $(MEMDAILY:%=--memdaily %) --data-dir "$$data/db"; \
+	done
 ifneq ($(BEAM)$(RELEASED_CHECKOUT),)
-	$(BIN)/python -m benchmarks.turn $(BEAM:%=--beam %) $(RELEASED_CHECKOUT:%=--released %)
+	$(BIN)/python -m benchmarks.turn $(BEAM:%=--beam %) $(RELEASED_CHECKOUT:%=--released %) $(if $(BEAM),$(CHARTS:%=--chart %/turn.svg))
 endif
 ifdef RELEASED_CHECKOUT
 	$(BIN)/python -m benchmarks.storing $(RELEASED_CHECKOUT)
