@@ -13,6 +13,10 @@ from tests.support.prompts import assemble, messages_of, text_of
 DAY = 86400
 ALLERGY = "I'm allergic to peanuts."
 ME = ["My name is Noor.", "My partner is called Sam.", "I live in Leeds."]
+PLACES = (
+    *("Wales", "Norway", "Peru", "Nepal", "Japan", "Chile", "Iceland", "Spain", "Italy", "Kenya"),
+    *("Canada", "Crete", "Madeira", "Corsica", "Utah", "Alaska", "Bavaria", "Tyrol", "Skye"),
+)
 TASTES = [
     f"{start} {thing}."
     for start in ("I really love", "I can't stand", "My weekends are all about")
@@ -73,6 +77,21 @@ def test_a_turn_adds_the_lines_that_are_closest_to_it(api, session, say):
     say(wanted, ALLERGY, *ME, "I work as a nurse.", "I have asthma.", *TASTES)
     assert wanted not in lines(api.AssembleContext(session=session, max_tokens=700))
     assert wanted in lines(ask(api, session, "Book my trip to Vienna", max_tokens=700)[1])
+
+
+def test_close_lines_leave_markdown_room_for_whole_messages(api, session, say):
+    walks = [
+        f"We walked to {place} on Sunday. The path was muddy for {miles} miles."
+        for miles, place in enumerate(("Malham", "Ilkley", "Haworth", "Otley", "Settle"), 2)
+    ]
+    hikes = [f"I love hiking in {place}." for place in PLACES]
+    say(ALLERGY, *walks, *hikes)
+    ingest(api, session, [user(f"Item {n} of the list is done.") for n in range(60)])
+    query = "Can you suggest a walk or a hike with a muddy path?"
+    reply = api.AssembleContext(session=session, max_tokens=800, query=query)
+    assert all(reply.text.count(said) == 1 for said in (ALLERGY, *walks))
+    plain = api.AssembleContext(session=session, max_tokens=800)
+    assert set(lines(reply)) - set(lines(plain)) and reply.token_count <= 800
 
 
 def test_an_old_fact_never_stands_without_the_later_one(api, session, scope, say):

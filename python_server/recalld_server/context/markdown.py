@@ -10,7 +10,7 @@ from recalld_server.context.active import active_groups
 from recalld_server.context.history import History, shown_by
 from recalld_server.context.reads import MAX_REPLY_BYTES
 from recalld_server.context.retrieval import Retrieval, Services
-from recalld_server.context.sections import Section, room_left, share_out
+from recalld_server.context.sections import Section, room_left, share_once, share_out
 from recalld_server.db.pool import Database
 from recalld_server.errors import CallError, invalid
 from recalld_server.memories.apps import shown_in
@@ -82,26 +82,41 @@ async def assemble_markdown(
             question = await retrieval.with_earlier(question, earlier)
         profile = retrieval.profile
         await retrieval.find_profile(room, shown)
-        await retrieval.find_lines(question, room - profile.cost(profile.fixed), shown)
-        room -= profile.cost(profile.chosen)
+        room -= profile.cost(profile.fixed)
+        await retrieval.find_lines(question, room, shown)
+        # A line is one sentence, and a hit may show its whole message. So the lines are sure of
+        # half of what they cost, and take it once the other parts have their shares.
+        lines, profile.added = profile.added, []
+        room -= profile.cost(lines) // 2
         await retrieval.find_memories(question, room, shown)
         # The question of a long turn may have been compacted. It comes before any hit.
         await retrieval.find_related(question, room, shown, newest, history.opening)
-        budget -= today_cost if pinned.chosen or profile.chosen or retrieval.has_candidates else 0
+        if pinned.chosen or profile.chosen or lines or retrieval.has_candidates:
+            budget -= today_cost
         sections: dict[str, Section] = {
             "history": history,
             "memories": memories,
             "related": related,
         }
+
+        def left() -> int:
+            return room_left(sections, budget) - profile.cost(profile.chosen)
+
+        def settle_profile() -> None:
+            profile.drop_repeats(said := shown_by(history.items))
+            retrieval.add_successors(left(), said)
+
+        if lines:
+            await share_once(sections, shares, room)
+            settle_profile()
+            retrieval.add_lines(lines, left(), shown_by(history.items))
         await share_out(sections, shares, budget - profile.cost(profile.chosen))
-        profile.drop_repeats(shown := shown_by(history.items))
-        retrieval.add_successors(room_left(sections, budget) - profile.cost(profile.chosen), shown)
-        budget -= profile.cost(profile.chosen)
+        settle_profile()
         if shares["history"]:
-            await history.open_summaries(room_left(sections, budget))
-            await history.end_with_excerpt(room_left(sections, budget), Excerpter(request.query))
+            await history.open_summaries(left())
+            await history.end_with_excerpt(left(), Excerpter(request.query))
     for section in (memories, related):
-        await run_by_size(budget * CHARS_PER_TOKEN, section.widen, room_left(sections, budget))
+        await run_by_size(budget * CHARS_PER_TOKEN, section.widen, left())
     retrieval.note_accesses()
 
     def finish() -> api.AssembleContextResponse:

@@ -82,6 +82,13 @@ class ProfileSection:
         found = self.chooser.fill(facts, room, self._cost, partial(is_shown, shown - self.noted))
         return [fact for fact in found if not is_shown(shown, fact)]
 
+    def add(self, facts: Sequence[Fact], room: int, shown: Shown) -> None:
+        """The first of them that fit, and are not shown."""
+        # They may need headings that the chosen lines don't.
+        room -= self._frame(WISHES, FACTS) - self._headings_cost(self.chosen)
+        is_repeat = partial(is_shown, shown | self.shown)
+        self.added += self.chooser.fill(facts, room, self._cost, is_repeat)
+
     def successors(self, keys: Shown, shown: Shown) -> list[Fact]:
         """The later lines on the subjects of these messages and memories, and of shown lines."""
         facts = self.chooser.named(keys)
@@ -109,8 +116,7 @@ class ProfileSection:
         return sorted(self.chooser.newest_first(facts), key=lambda fact: not is_wish(fact))
 
     def cost(self, facts: Sequence[Fact]) -> int:
-        headings = {WISHES if is_wish(fact) else FACTS for fact in facts}
-        return self._frame(*headings) + sum(map(self._cost, facts)) if facts else 0
+        return self._headings_cost(facts) + sum(map(self._cost, facts))
 
     def text(self) -> str:
         groups = groupby(self.chosen, key=lambda fact: WISHES if is_wish(fact) else FACTS)
@@ -126,6 +132,9 @@ class ProfileSection:
             as_part = int(128 * self.meter.tokens_per_part_byte)
             self._costs[fact] = self.meter.text(f"{self._line(fact)}\n") + as_part
         return self._costs[fact]
+
+    def _headings_cost(self, facts: Sequence[Fact]) -> int:
+        return self._frame(*{WISHES if is_wish(fact) else FACTS for fact in facts}) if facts else 0
 
     def _frame(self, *headings: str) -> int:
         return self.meter.text(mark_as_profile(SEPARATOR.join(headings)) + SEPARATOR) + 4

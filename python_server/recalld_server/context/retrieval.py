@@ -118,6 +118,8 @@ class Retrieval:
         )
         # What the context shows beside the three sections.
         self.window: Shown = set()
+        # Hits that don't make way, since one may be the successor of a line.
+        self._staying: Shown = set()
         self._weighed_memories: list[Weighed] = []
         self._weighed_messages: list[Weighed] = []
         self._pinned_unread = 0
@@ -189,6 +191,18 @@ class Retrieval:
         room = min(most, int(room * _LINES_SHARE[question.kind]))
         profile.added = profile.closest(queries, room, shown) if queries else []
 
+    def add_lines(self, lines: Sequence[Fact], room: int, shown: Shown) -> None:
+        """Those that fit, and that the chosen hits don't say already."""
+        profile, quoted = self.profile, self._quoted_whole()
+        texts = (own.shows for own in self.related.chosen if own.keys <= quoted)
+        profile.add(
+            lines, room, shown.union(self.pinned.shown, self.memories.shown, quoted, *texts)
+        )
+        for own in (self.memories, self.related):
+            own.drop_repeats(profile.older_wordings(own.chosen + own.waiting, profile.shown))
+            own.leave_to_profile(profile.shown)
+        self._staying = self.memories.shown | self.related.shown
+
     def add_successors(self, room: int, shown: Shown, usual: int = sys.maxsize) -> None:
         """Nothing stale stands alone. `room` is what is left, and the last hits make way.
 
@@ -200,12 +214,7 @@ class Retrieval:
             profile.added,
         )
         while True:
-            quoted: Shown = {
-                key
-                for own in self.related.chosen
-                for key, entry in own.parts.items()
-                if not entry.truncated
-            }
+            quoted = self._quoted_whole()
             profile.added = [fact for fact in added if not is_shown(quoted, fact)]
             recalled = self.memories.shown | self.pinned.shown
             keys = recalled | self.related.shown | profile.held
@@ -216,7 +225,10 @@ class Retrieval:
                 for own in sections:
                     own.leave_to_profile(profile.shown)
                 return
-            if not (section := next((own for own in sections if own.chosen), None)):
+            spare = (
+                s for s in sections if s.chosen and self._staying.isdisjoint(s.chosen[-1].keys)
+            )
+            if not (section := next(spare, None)):
                 profile.added = added
                 return
             section.chosen.pop()
@@ -350,6 +362,10 @@ class Retrieval:
             for key, part in candidate.parts.items():
                 scope = ScopeRef.of_store(org, part.memory.store_id, part.memory.user_id)
                 self._services.accesses.note(org, scope.id, key, now)
+
+    def _quoted_whole(self) -> Shown:
+        parts = (part for own in self.related.chosen for part in own.parts.items())
+        return {key for key, entry in parts if not entry.truncated}
 
     def _note_search(self, share: str, room: int) -> None:
         is_full = room <= 0 and self.shares[share]

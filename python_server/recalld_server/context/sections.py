@@ -148,6 +148,13 @@ def room_left(sections: dict[str, Section], budget: int) -> int:
     return budget - sum(section.cost for section in sections.values())
 
 
+async def share_once(sections: dict[str, Section], shares: dict[str, float], room: int) -> None:
+    """Each section takes its own share at most."""
+    total = sum(shares[name] for name in sections)
+    for name in filter(shares.get, sections):
+        await sections[name].grow(int(room * shares[name] / total))
+
+
 async def share_out(sections: dict[str, Section], shares: dict[str, float], budget: int) -> None:
     """Divides the room by the shares, then what is left among those that want more, and so on."""
 
