@@ -8,6 +8,9 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.background import run_by_size
 from recalld_server.context.active import active_groups
 from recalld_server.context.history import History, shown_by
+from recalld_server.context.memory_lines import newest_first
+from recalld_server.context.profile import to_api
+from recalld_server.context.quotes import in_order, quote_lines
 from recalld_server.context.reads import MAX_REPLY_BYTES
 from recalld_server.context.retrieval import Retrieval, Services
 from recalld_server.context.sections import Section, room_left, share_once, share_out
@@ -120,17 +123,18 @@ async def assemble_markdown(
     retrieval.note_accesses()
 
     def finish() -> api.AssembleContextResponse:
-        reply = retrieval.reply()
+        reply = _recalled_parts(retrieval)
         for entry in (item.entry for item in history.items):
             if entry.depth:
                 _drop_repeated_sentences(entry, reply, meter)
             reply.history.append(entry)
-        reply.text = to_markdown(request.instructions, retrieval, reply)
+        texts = _recalled_texts(retrieval)
+        reply.text = _to_markdown(request.instructions, retrieval.today, texts, reply)
         reply.token_count = meter.total(reply.text, [*reply.related, *reply.history])
         if request.explain:
             retrieval.window = shown_by(history.items)
             reply.considered.extend(retrieval.considered())
-            reply.tokens_by_part.update(_tokens_by_part(request, retrieval, reply, meter))
+            reply.tokens_by_part.update(_tokens_by_part(request, texts, reply, meter))
         return reply
 
     reply = await run_by_size(budget * CHARS_PER_TOKEN, finish)
@@ -155,7 +159,7 @@ async def _spoken_before(db: Database, session: SessionRef, end: int) -> list[En
 
 def _tokens_by_part(
     request: api.AssembleContextRequest,
-    retrieval: Retrieval,
+    texts: dict[str, str],
     reply: api.AssembleContextResponse,
     meter: Meter,
 ) -> dict[str, int]:
@@ -164,12 +168,12 @@ def _tokens_by_part(
     messages = [entry for entry in reply.history if not entry.depth]
     parts = {
         "instructions": meter.count(request.instructions),
-        "pinned": meter.count(retrieval.pinned_text()),
-        "profile": meter.count(retrieval.profile.text()),
+        "pinned": meter.count(texts["pinned"]),
+        "profile": meter.count(texts["profile"]),
         "summary": meter.total(render(summaries), summaries),
         "history": meter.total(render(messages), messages),
-        "memories": meter.count(retrieval.memories_text()),
-        "related": meter.total(retrieval.related_text(), reply.related),
+        "memories": meter.count(texts["memories"]),
+        "related": meter.total(texts["related"], reply.related),
     }
     parts["other"] = reply.token_count - sum(parts.values())
     if parts["other"] < 0:
@@ -178,10 +182,36 @@ def _tokens_by_part(
     return {name: tokens for name, tokens in parts.items() if tokens}
 
 
-def to_markdown(instructions: str, retrieval: Retrieval, reply: api.AssembleContextResponse) -> str:
-    texts = retrieval.pinned_text(), retrieval.profile.text(), retrieval.recalled_text()
-    recalled = list(filter(None, texts))
-    blocks = [instructions, *([retrieval.today, *recalled] if recalled else [])]
+def _recalled_parts(retrieval: Retrieval) -> api.AssembleContextResponse:
+    memories = [*newest_first(retrieval.pinned.chosen), *retrieval.memories.relevant]
+    return api.AssembleContextResponse(
+        memories=[part for candidate in memories for part in candidate.parts.values()],
+        related=[e for own in in_order(retrieval.related.relevant) for e in own.parts.values()],
+        profile=map(to_api, retrieval.profile.chosen),
+        degraded=retrieval.degraded,
+        pinned_omitted=retrieval.pinned_omitted,
+    )
+
+
+def _recalled_texts(retrieval: Retrieval) -> dict[str, str]:
+    """By part, in the order of the text."""
+    pinned, memories, related = retrieval.pinned, retrieval.memories, retrieval.related
+    return {
+        "pinned": _block(pinned.title, [own.text for own in newest_first(pinned.chosen)]),
+        "profile": retrieval.profile.text(),
+        "memories": _block(memories.title, [own.text for own in newest_first(memories.chosen)]),
+        "related": _block(related.title, quote_lines(in_order(related.chosen))),
+    }
+
+
+def _block(title: str, lines: list[str]) -> str:
+    return "\n".join([title, *lines]) if lines else ""
+
+
+def _to_markdown(
+    instructions: str, today: str, texts: dict[str, str], reply: api.AssembleContextResponse
+) -> str:
+    blocks = [instructions, today if any(texts.values()) else "", *texts.values()]
     blocks += [History.title, render(reply.history)] if reply.history else []
     return SEPARATOR.join(filter(None, blocks))
 

@@ -24,16 +24,12 @@ from recalld_server.context.explain import (
 )
 from recalld_server.context.hits import MAX_MESSAGES, Hits, Searcher, id_of
 from recalld_server.context.look_up import LookUp
-from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
-from recalld_server.context.profile import ProfileSection, is_shown, to_api
+from recalld_server.context.memory_lines import MemoryLines, by_subject
+from recalld_server.context.profile import ProfileSection, is_shown
 from recalld_server.context.question import Kind, Question, as_given, read_question, with_earlier
-from recalld_server.context.quotes import Quotes, in_order, quote_lines
+from recalld_server.context.quotes import Quotes
 from recalld_server.context.search import select_entries
-from recalld_server.context.sections import (
-    Candidate,
-    RankedSection,
-    Shown,
-)
+from recalld_server.context.sections import Candidate, RankedSection, Shown
 from recalld_server.context.visible import other_branches
 from recalld_server.db.connection import Row
 from recalld_server.db.pool import Database
@@ -54,7 +50,7 @@ from recalld_server.search.corpus import Condition, Selection
 from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.query import MATCH, Query
 from recalld_server.search.ranking.ranker import Ranked
-from recalld_server.sessions.rendering import SEPARATOR, Meter
+from recalld_server.sessions.rendering import Meter
 from recalld_server.sessions.session import SessionRef, scope_of
 from recalld_server.settings import Settings
 from recalld_server.text.analysis import analyze_query
@@ -331,29 +327,6 @@ class Retrieval:
             await look_up.add_messages(reply, self._select_messages())
             settle_outcomes(reply, reply.looked_up)
 
-    def pinned_text(self) -> str:
-        return _block(self.pinned.title, [c.text for c in newest_first(self.pinned.chosen)])
-
-    def memories_text(self) -> str:
-        return _block(self.memories.title, [c.text for c in newest_first(self.memories.chosen)])
-
-    def related_text(self) -> str:
-        return _block(self.related.title, quote_lines(in_order(self.related.chosen)))
-
-    def recalled_text(self) -> str:
-        return SEPARATOR.join(filter(None, (self.memories_text(), self.related_text())))
-
-    def reply(self) -> api.AssembleContextResponse:
-        """With all but the history and the texts."""
-        memories = [*newest_first(self.pinned.chosen), *self.memories.relevant]
-        return api.AssembleContextResponse(
-            memories=[part for candidate in memories for part in candidate.parts.values()],
-            related=[e for own in in_order(self.related.relevant) for e in own.parts.values()],
-            profile=map(to_api, self.profile.chosen),
-            degraded=self.degraded,
-            pinned_omitted=self.pinned_omitted,
-        )
-
     def note_accesses(self) -> None:
         if self.request.preview:
             return
@@ -504,7 +477,3 @@ class Retrieval:
 
 def _usual_limit(room: int) -> int:
     return min(room // 16 + 60, MAX_MESSAGES)
-
-
-def _block(title: str, lines: list[str]) -> str:
-    return "\n".join([title, *lines]) if lines else ""
