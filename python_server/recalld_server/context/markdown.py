@@ -8,9 +8,12 @@ from recalld.v1.common_pb2 import Entry
 from recalld_server.background import run_by_size
 from recalld_server.context.active import active_groups
 from recalld_server.context.history import History, shown_by
+from recalld_server.context.memory_lines import newest_first
+from recalld_server.context.profile import to_api
+from recalld_server.context.quotes import in_order, quote_lines
 from recalld_server.context.reads import MAX_REPLY_BYTES
 from recalld_server.context.retrieval import Retrieval, Services
-from recalld_server.context.sections import Section, room_left, share_out
+from recalld_server.context.sections import Section, room_left, share_once, share_out
 from recalld_server.db.pool import Database
 from recalld_server.errors import CallError, invalid
 from recalld_server.memories.apps import shown_in
@@ -82,40 +85,56 @@ async def assemble_markdown(
             question = await retrieval.with_earlier(question, earlier)
         profile = retrieval.profile
         await retrieval.find_profile(room, shown)
-        await retrieval.find_lines(question, room - profile.cost(profile.fixed), shown)
-        room -= profile.cost(profile.chosen)
+        room -= profile.cost(profile.fixed)
+        await retrieval.find_lines(question, room, shown)
+        # A line is one sentence, and a hit may show its whole message. So the lines are sure of
+        # half of what they cost, and take it once the other parts have their shares.
+        lines, profile.added = profile.added, []
+        room -= profile.cost(lines) // 2
         await retrieval.find_memories(question, room, shown)
         # The question of a long turn may have been compacted. It comes before any hit.
         await retrieval.find_related(question, room, shown, newest, history.opening)
-        budget -= today_cost if pinned.chosen or profile.chosen or retrieval.has_candidates else 0
+        if pinned.chosen or profile.chosen or lines or retrieval.has_candidates:
+            budget -= today_cost
         sections: dict[str, Section] = {
             "history": history,
             "memories": memories,
             "related": related,
         }
+
+        def left() -> int:
+            return room_left(sections, budget) - profile.cost(profile.chosen)
+
+        def settle_profile() -> None:
+            profile.drop_repeats(said := shown_by(history.items))
+            retrieval.add_successors(left(), said)
+
+        if lines:
+            await share_once(sections, shares, room)
+            settle_profile()
+            retrieval.add_lines(lines, left(), shown_by(history.items))
         await share_out(sections, shares, budget - profile.cost(profile.chosen))
-        profile.drop_repeats(shown := shown_by(history.items))
-        retrieval.add_successors(room_left(sections, budget) - profile.cost(profile.chosen), shown)
-        budget -= profile.cost(profile.chosen)
+        settle_profile()
         if shares["history"]:
-            await history.open_summaries(room_left(sections, budget))
-            await history.end_with_excerpt(room_left(sections, budget), Excerpter(request.query))
+            await history.open_summaries(left())
+            await history.end_with_excerpt(left(), Excerpter(request.query))
     for section in (memories, related):
-        await run_by_size(budget * CHARS_PER_TOKEN, section.widen, room_left(sections, budget))
+        await run_by_size(budget * CHARS_PER_TOKEN, section.widen, left())
     retrieval.note_accesses()
 
     def finish() -> api.AssembleContextResponse:
-        reply = retrieval.reply()
+        reply = _recalled_parts(retrieval)
         for entry in (item.entry for item in history.items):
             if entry.depth:
                 _drop_repeated_sentences(entry, reply, meter)
             reply.history.append(entry)
-        reply.text = to_markdown(request.instructions, retrieval, reply)
+        texts = _recalled_texts(retrieval)
+        reply.text = _to_markdown(request.instructions, retrieval.today, texts, reply)
         reply.token_count = meter.total(reply.text, [*reply.related, *reply.history])
         if request.explain:
             retrieval.window = shown_by(history.items)
             reply.considered.extend(retrieval.considered())
-            reply.tokens_by_part.update(_tokens_by_part(request, retrieval, reply, meter))
+            reply.tokens_by_part.update(_tokens_by_part(request, texts, reply, meter))
         return reply
 
     reply = await run_by_size(budget * CHARS_PER_TOKEN, finish)
@@ -140,7 +159,7 @@ async def _spoken_before(db: Database, session: SessionRef, end: int) -> list[En
 
 def _tokens_by_part(
     request: api.AssembleContextRequest,
-    retrieval: Retrieval,
+    texts: dict[str, str],
     reply: api.AssembleContextResponse,
     meter: Meter,
 ) -> dict[str, int]:
@@ -149,12 +168,12 @@ def _tokens_by_part(
     messages = [entry for entry in reply.history if not entry.depth]
     parts = {
         "instructions": meter.count(request.instructions),
-        "pinned": meter.count(retrieval.pinned_text()),
-        "profile": meter.count(retrieval.profile.text()),
+        "pinned": meter.count(texts["pinned"]),
+        "profile": meter.count(texts["profile"]),
         "summary": meter.total(render(summaries), summaries),
         "history": meter.total(render(messages), messages),
-        "memories": meter.count(retrieval.memories_text()),
-        "related": meter.total(retrieval.related_text(), reply.related),
+        "memories": meter.count(texts["memories"]),
+        "related": meter.total(texts["related"], reply.related),
     }
     parts["other"] = reply.token_count - sum(parts.values())
     if parts["other"] < 0:
@@ -163,10 +182,36 @@ def _tokens_by_part(
     return {name: tokens for name, tokens in parts.items() if tokens}
 
 
-def to_markdown(instructions: str, retrieval: Retrieval, reply: api.AssembleContextResponse) -> str:
-    texts = retrieval.pinned_text(), retrieval.profile.text(), retrieval.recalled_text()
-    recalled = list(filter(None, texts))
-    blocks = [instructions, *([retrieval.today, *recalled] if recalled else [])]
+def _recalled_parts(retrieval: Retrieval) -> api.AssembleContextResponse:
+    memories = [*newest_first(retrieval.pinned.chosen), *retrieval.memories.relevant]
+    return api.AssembleContextResponse(
+        memories=[part for candidate in memories for part in candidate.parts.values()],
+        related=[e for own in in_order(retrieval.related.relevant) for e in own.parts.values()],
+        profile=map(to_api, retrieval.profile.chosen),
+        degraded=retrieval.degraded,
+        pinned_omitted=retrieval.pinned_omitted,
+    )
+
+
+def _recalled_texts(retrieval: Retrieval) -> dict[str, str]:
+    """By part, in the order of the text."""
+    pinned, memories, related = retrieval.pinned, retrieval.memories, retrieval.related
+    return {
+        "pinned": _block(pinned.title, [own.text for own in newest_first(pinned.chosen)]),
+        "profile": retrieval.profile.text(),
+        "memories": _block(memories.title, [own.text for own in newest_first(memories.chosen)]),
+        "related": _block(related.title, quote_lines(in_order(related.chosen))),
+    }
+
+
+def _block(title: str, lines: list[str]) -> str:
+    return "\n".join([title, *lines]) if lines else ""
+
+
+def _to_markdown(
+    instructions: str, today: str, texts: dict[str, str], reply: api.AssembleContextResponse
+) -> str:
+    blocks = [instructions, today if any(texts.values()) else "", *texts.values()]
     blocks += [History.title, render(reply.history)] if reply.history else []
     return SEPARATOR.join(filter(None, blocks))
 

@@ -24,16 +24,12 @@ from recalld_server.context.explain import (
 )
 from recalld_server.context.hits import MAX_MESSAGES, Hits, Searcher, id_of
 from recalld_server.context.look_up import LookUp
-from recalld_server.context.memory_lines import MemoryLines, by_subject, newest_first
-from recalld_server.context.profile import ProfileSection, is_shown, to_api
+from recalld_server.context.memory_lines import MemoryLines, by_subject
+from recalld_server.context.profile import ProfileSection, is_shown
 from recalld_server.context.question import Kind, Question, as_given, read_question, with_earlier
-from recalld_server.context.quotes import Quoted, Quotes, in_order, quote_lines
+from recalld_server.context.quotes import Quoted, Quotes
 from recalld_server.context.search import select_entries
-from recalld_server.context.sections import (
-    Candidate,
-    RankedSection,
-    Shown,
-)
+from recalld_server.context.sections import Candidate, RankedSection, Shown
 from recalld_server.context.visible import other_branches
 from recalld_server.db.pool import Database
 from recalld_server.db.scopes import ScopeRef
@@ -53,7 +49,7 @@ from recalld_server.search.corpus import Condition, Selection
 from recalld_server.search.engine import Ranking, SearchEngine
 from recalld_server.search.query import MATCH, Query
 from recalld_server.search.ranking.ranker import Ranked
-from recalld_server.sessions.rendering import SEPARATOR, Meter
+from recalld_server.sessions.rendering import Meter
 from recalld_server.sessions.session import SessionRef, scope_of
 from recalld_server.settings import Settings
 from recalld_server.text.analysis import analyze_query
@@ -117,6 +113,8 @@ class Retrieval:
         )
         # What the context shows beside the three sections.
         self.window: Shown = set()
+        # Hits that don't make way, since one may be the successor of a line.
+        self._staying: Shown = set()
         self._weighed_memories: list[Weighed] = []
         self._weighed_messages: list[Weighed] = []
         self._pinned_unread = 0
@@ -184,6 +182,18 @@ class Retrieval:
         room = min(most, int(room * _LINES_SHARE[question.kind]))
         profile.added = profile.closest(queries, room, shown) if queries else []
 
+    def add_lines(self, lines: Sequence[Fact], room: int, shown: Shown) -> None:
+        """Those that fit, and that the chosen hits don't say already."""
+        profile, quoted = self.profile, self._quoted_whole()
+        texts = (own.shows for own in self.related.chosen if own.keys <= quoted)
+        profile.add(
+            lines, room, shown.union(self.pinned.shown, self.memories.shown, quoted, *texts)
+        )
+        for own in (self.memories, self.related):
+            own.drop_repeats(profile.older_wordings(own.chosen + own.waiting, profile.shown))
+            own.leave_to_profile(profile.shown)
+        self._staying = self.memories.shown | self.related.shown
+
     def add_successors(self, room: int, shown: Shown, usual: int = sys.maxsize) -> None:
         """Nothing stale stands alone. `room` is what is left, and the last hits make way.
 
@@ -195,12 +205,7 @@ class Retrieval:
             profile.added,
         )
         while True:
-            quoted: Shown = {
-                key
-                for own in self.related.chosen
-                for key, entry in own.parts.items()
-                if not entry.truncated
-            }
+            quoted = self._quoted_whole()
             profile.added = [fact for fact in added if not is_shown(quoted, fact)]
             recalled = self.memories.shown | self.pinned.shown
             keys = recalled | self.related.shown | profile.held
@@ -211,7 +216,10 @@ class Retrieval:
                 for own in sections:
                     own.leave_to_profile(profile.shown)
                 return
-            if not (section := next((own for own in sections if own.chosen), None)):
+            spare = (
+                s for s in sections if s.chosen and self._staying.isdisjoint(s.chosen[-1].keys)
+            )
+            if not (section := next(spare, None)):
                 profile.added = added
                 return
             section.chosen.pop()
@@ -314,29 +322,6 @@ class Retrieval:
             await look_up.add_messages(reply, self._select_messages())
             settle_outcomes(reply, reply.looked_up)
 
-    def pinned_text(self) -> str:
-        return _block(self.pinned.title, [c.text for c in newest_first(self.pinned.chosen)])
-
-    def memories_text(self) -> str:
-        return _block(self.memories.title, [c.text for c in newest_first(self.memories.chosen)])
-
-    def related_text(self) -> str:
-        return _block(self.related.title, quote_lines(in_order(self.related.chosen)))
-
-    def recalled_text(self) -> str:
-        return SEPARATOR.join(filter(None, (self.memories_text(), self.related_text())))
-
-    def reply(self) -> api.AssembleContextResponse:
-        """With all but the history and the texts."""
-        memories = [*newest_first(self.pinned.chosen), *self.memories.relevant]
-        return api.AssembleContextResponse(
-            memories=[part for candidate in memories for part in candidate.parts.values()],
-            related=[e for own in in_order(self.related.relevant) for e in own.parts.values()],
-            profile=map(to_api, self.profile.chosen),
-            degraded=self.degraded,
-            pinned_omitted=self.pinned_omitted,
-        )
-
     def note_accesses(self) -> None:
         if self.request.preview:
             return
@@ -345,6 +330,10 @@ class Retrieval:
             for key, part in candidate.parts.items():
                 scope = ScopeRef.of_store(org, part.memory.store_id, part.memory.user_id)
                 self._services.accesses.note(org, scope.id, key, now)
+
+    def _quoted_whole(self) -> Shown:
+        parts = (part for own in self.related.chosen for part in own.parts.items())
+        return {key for key, entry in parts if not entry.truncated}
 
     def _note_search(self, share: str, room: int) -> None:
         is_full = room <= 0 and self.shares[share]
@@ -482,7 +471,3 @@ class Retrieval:
 
 def _usual_limit(room: int) -> int:
     return min(room // 16 + 60, MAX_MESSAGES)
-
-
-def _block(title: str, lines: list[str]) -> str:
-    return "\n".join([title, *lines]) if lines else ""
