@@ -126,7 +126,7 @@ class Retrieval:
         self.quoted = Quoted()
         self._excerpter = cache(Excerpter)
         self._known: Known | None = None
-        self._may_have_pins = bool(shares["memories"])
+        self._may_have_pins = self._may_have_memories = bool(shares["memories"])
         today = self._now.date()
         self.today = f"Today is {_WEEKDAYS[today.weekday()]}, {today} ({self.zone})."
 
@@ -155,6 +155,9 @@ class Retrieval:
         query = Query("", MATCH, None, analyze_query("", hints=False), limit + 8, self._now)
         ranking = await self._services.engine.rank(selection, query)
         self._may_have_pins = ranking.total > 0
+        # Many users have only messages. An explanation says that their memories were searched.
+        has_rows = any(head.size for head in ranking.search.heads)
+        self._may_have_memories = has_rows or self.request.explain
         found = await self._memory_lines(selection, ranking, ranking.hits, "", room, pinned=True)
         self._pinned_unread = max(ranking.total - len(found), 0)
         self.pinned.offer(found, set())
@@ -263,7 +266,7 @@ class Retrieval:
         found: list[Candidate[api.ContextMemory]] = []
         self._weighed_memories = []
         self._note_search("memories", room)
-        wanted, selection = room > 0 and self.shares["memories"], self._memory_selection
+        wanted, selection = room > 0 and self._may_have_memories, self._memory_selection
         if wanted and (hits := await self._searcher.memories(selection, question, few)):
             found = await self._remembered(hits, question, room, few)
             self._unweighed["memories"] = api.OUTCOME_OUTRANKED
@@ -350,7 +353,7 @@ class Retrieval:
             return
         self._has_profile = True
         session = SessionRef.of(request.session)
-        if self.shares["memories"]:
+        if self._may_have_memories:
             facts += await services.profiles.memories.of(
                 self._select_memories(pinned=False, org_wide=False)
             )
