@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+import tracemalloc
 import unicodedata
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from benchmarks.texts import KINDS, text_of_kind
 from recalld_server.background import HEAVY_BYTES, current_org, off_loop, run_by_size
 from recalld_server.providers import token_pieces, tokens
+from recalld_server.sessions.rendering import escape, escape_quoted
 from recalld_server.text import analysis
 from recalld_server.text.normal_forms import normalize
 from recalld_server.text.snippets import Matcher
@@ -32,6 +34,23 @@ def test_the_last_word_of_the_longest_text_is_found(filler):
 def test_a_substring_is_marked_at_the_end_of_a_long_text_in_any_case():
     snippet, _ = Matcher("İsparta(", substrings=True).snippet("plain " * 20_000 + "ısparTA(")
     assert snippet.endswith("**ısparTA(**")
+
+
+def test_each_repeat_of_a_substring_in_the_snippet_is_marked():
+    snippet, _ = Matcher("ab", substrings=True).snippet("x" * 999 + "ab-" * 9999)
+    assert snippet.endswith("**ab**-" * 50 + "…")
+
+
+def test_many_short_lines_are_all_escaped_in_little_memory():
+    text = "# a\r\n- 2024-01-02 b\u2028" * 3000
+    assert escape_quoted(text) == "\\# a\r\n\\- 2024-01-02 b\u2028" * 3000
+    text = "a\n" * 200_000
+    tracemalloc.start()
+    try:
+        assert escape(text) == text
+        assert tracemalloc.get_traced_memory()[1] < 5 * len(text)
+    finally:
+        tracemalloc.stop()
 
 
 def test_ligatures_are_expanded_only_up_to_a_limit():

@@ -1,6 +1,7 @@
 """Entries as Markdown, and what they cost in it."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -22,6 +23,10 @@ _JSON = json.JSONEncoder(ensure_ascii=False)
 # Takes a text, the tokens that it may cost, and whether it is a tool's. It may give nothing.
 Shorten = Callable[[str, int, bool], str]
 
+# As `str.splitlines` has them.
+_LINE_END = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+# A list of short lines takes 30 times the memory of their text, so only so much is split at once.
+_SLICE_CHARS = 16 * 1024
 _INVISIBLE = r"[\0-\x08\x0e-\x1b\x7f\p{Default_Ignorable_Code_Point}\u2800]"
 _INLINE_SPACE = rf"[^\S\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|\x1f|{_INVISIBLE}"
 # A hash mark that opens a line, also inside a quote or a list; or an underline of = or -.
@@ -37,18 +42,39 @@ _DATED_ITEM = regex.compile(
 
 def escape(text: str) -> str:
     """Text in which no line can pass for a heading."""
-    lines = [
-        _escaped(line, _HEADING) if "#" in line or line.rstrip().endswith(("=", "-")) else line
-        for line in text.splitlines(keepends=True)
-    ]
-    return _without_html_headings("".join(lines))
+    return _without_html_headings(_in_slices(text, _escape_headings))
 
 
 def escape_quoted(text: str) -> str:
     """Nor for the next in a list of dated messages."""
-    first, *rest = escape(text).splitlines(keepends=True) or [""]
-    rest = [_escaped(line, _DATED_ITEM) if line.count("-") > 1 else line for line in rest]
-    return "".join([first, *rest])
+    second = _next_line(text := escape(text), 0)
+    return text[:second] + _in_slices(text[second:], _escape_dated_items)
+
+
+def _escape_headings(text: str) -> str:
+    lines = [
+        _escaped(line, _HEADING) if "#" in line or line.rstrip().endswith(("=", "-")) else line
+        for line in text.splitlines(keepends=True)
+    ]
+    return "".join(lines)
+
+
+def _escape_dated_items(text: str) -> str:
+    lines = text.splitlines(keepends=True)
+    return "".join([_escaped(line, _DATED_ITEM) if line.count("-") > 1 else line for line in lines])
+
+
+def _in_slices(text: str, change_lines: Callable[[str], str]) -> str:
+    done, start = [], 0
+    while len(text) - start > _SLICE_CHARS:
+        end = _next_line(text, start + _SLICE_CHARS)
+        done.append(change_lines(text[start:end]))
+        start = end
+    return "".join([*done, change_lines(text[start:])])
+
+
+def _next_line(text: str, start: int) -> int:
+    return found.end() if (found := _LINE_END.search(text, start)) else len(text)
 
 
 def _escaped(line: str, lead: regex.Pattern[str]) -> str:

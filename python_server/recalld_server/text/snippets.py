@@ -35,10 +35,11 @@ class Matcher:
         literals = sorted(words, key=len, reverse=True)[:_MAX_LITERALS]
         either = regex.sub(_ANY_I, _ANY_I, "|".join(map(regex.escape, literals)))
         self._pattern = regex.compile(either, regex.I) if literals else None
+        self._is_one_literal = len(literals) == 1
 
     def snippet(self, text: str) -> tuple[str, list[str]]:
         """A short passage on one line with its matches marked, and the different matches."""
-        spans = self._spans(text)
+        spans = self._spans(text, SNIPPET_CHARS)
         start, end = _best_window(text, spans, SNIPPET_CHARS)
         pieces, position = [], start
         for first, last in _joined([(a, min(b, end)) for a, b in spans if start <= a < end]):
@@ -50,14 +51,18 @@ class Matcher:
 
     def excerpt(self, text: str, chars: int) -> str:
         """A longer passage, verbatim."""
-        start, end = _best_window(text, self._spans(text), chars)
+        start, end = _best_window(text, self._spans(text, chars), chars)
         return _with_ellipses(text[start:end], start > 0, end < len(text))
 
-    def _spans(self, text: str) -> list[Span]:
+    def _spans(self, text: str, chars: int) -> list[Span]:
         spans: list[Span] = []
         if self._pattern:
             # The search for one match may be long, so it lets go of the GIL.
-            found = self._pattern.finditer(text, concurrent=True)
+            if not (first := self._pattern.search(text, concurrent=True)):
+                return []
+            # No passage has more of a single word than the first that has it.
+            end = first.end() + chars if self._is_one_literal else len(text)
+            found = self._pattern.finditer(text, first.start(), end, concurrent=True)
             return [match.span() for match in islice(found, _MAX_SPANS)]
         spoken = languages_of(text) if self._terms else ()
         for match in TOKEN.finditer(text, concurrent=False) if self._terms else ():
