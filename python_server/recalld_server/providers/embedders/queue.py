@@ -20,6 +20,7 @@ class _Call:
     result: asyncio.Future[list[Outcome]]
     payer: Payer = field(default_factory=current_payer)
     taken: int = 0
+    # Moved into the result, so that the caller can let go of them while a batch holds this call.
     outcomes: dict[int, Outcome] = field(default_factory=dict)
 
     def take(self) -> Text:
@@ -29,7 +30,7 @@ class _Call:
     def _deliver(self, place: int, outcome: Outcome) -> None:
         self.outcomes[place] = outcome
         if len(self.outcomes) == len(self.texts) and not self.result.done():
-            self.result.set_result([self.outcomes[each] for each in range(len(self.texts))])
+            self.result.set_result([self.outcomes.pop(each) for each in range(len(self.texts))])
 
 
 class BatchQueue:

@@ -4,7 +4,6 @@ Every text is masked here, before it is split or sent.
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -92,11 +91,13 @@ class Embeddings:
         known = await self._from_queries(split) if backlog and self.embedder.is_symmetric else {}
         flat = [own for at, passages in enumerate(split) if at not in known for own in passages]
         queue = self._bulk if len(flat) > _BULK_PASSAGES else self._documents
+        outcomes = await _embed_to_fit(self._backlog if backlog else queue, flat, _halves)
         # Each is let go once it is copied, so that a large batch's vectors are not held twice.
-        outcomes = deque(await _embed_to_fit(self._backlog if backlog else queue, flat, _halves))
+        # That takes this very list, which the queue's future still holds.
+        outcomes.reverse()
         documents = []
         for at, passages in enumerate(split):
-            own = known[at] if at in known else _stacked([outcomes.popleft() for _ in passages])
+            own = known[at] if at in known else _stacked([outcomes.pop() for _ in passages])
             if not isinstance(own, TextError) and len(own) > 1:
                 own = np.concatenate([_unit(own.mean(axis=0, keepdims=True)), own])
             documents.append(own)
