@@ -24,7 +24,10 @@ CHARS_PER_TOKEN = 4
 # Weights are whole thousandths of a token, so that sums are exact.
 _WEIGHTS: dict[str, dict[str, int]] = json.loads(WEIGHTS_FILE.read_text())["weights"]
 _RARITIES = read_rarities()
-_CACHED_PIECES = _CACHED_WORDS = _CACHED_TEXTS = 2**15
+_CACHED_WORDS = _CACHED_TEXTS = 2**15
+# A text is counted several times, and one with more different pieces than this finds none of them
+# again. 1 MiB of letters has 44,000.
+_CACHED_PIECES = 2**16
 _LONGEST_CACHED_WORD = 24
 # No piece reaches across the start of a run of spaces, so the costs of words add up exactly.
 _WORD_BREAK = re.compile(" (?<=[^ ] )")
