@@ -12,6 +12,7 @@ from recalld_server.rpc import admission, run_queue
 from recalld_server.settings import Settings
 
 COST, CAPACITY = 0.01, 100
+DELIVERY = 0.00025
 
 
 class Simulation(selectors.DefaultSelector):
@@ -66,6 +67,23 @@ class Simulation(selectors.DefaultSelector):
             )
         return await asyncio.gather(*calls)
 
+    async def delivered(self, orgs, rate):
+        """As gRPC does it, one in every few passes. Each org's longest time from sent to served."""
+        slowest, calls = Counter(), []
+
+        async def call(org, sent):
+            await self.call(org, 60, 0)
+            slowest[org] = max(slowest[org], self.now - sent)
+
+        for number, org in enumerate(orgs):
+            await asyncio.sleep(max(number / rate - self.now, 0))
+            for _ in range(3):
+                self.now, self.cpu = self.now + DELIVERY / 3, self.cpu + DELIVERY / 3
+                await asyncio.sleep(0)
+            calls.append(asyncio.create_task(call(org, number / rate)))
+        await asyncio.gather(*calls)
+        return slowest
+
 
 @pytest.fixture
 def simulation(monkeypatch):
@@ -107,6 +125,14 @@ def test_a_quiet_org_passes_another_orgs_queue(simulation):
     )
     assert outcomes(noisy)["refused"]
     assert max(seconds for _, seconds in quiet) < 0.15 and set(outcomes(quiet)) == {"served"}
+
+
+@pytest.mark.parametrize("place", [50, 250, 500])
+def test_a_quiet_org_waits_only_while_the_burst_before_its_call_is_delivered(simulation, place):
+    orgs = ["noisy"] * 500
+    orgs.insert(place, "quiet")
+    (slowest,) = simulation.run(simulation.delivered(orgs, rate=5000))
+    assert slowest["quiet"] < 0.16
 
 
 def test_calls_that_wait_for_something_else_keep_no_slot(simulation):

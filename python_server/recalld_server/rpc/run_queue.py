@@ -16,6 +16,10 @@ _TICK, _PERIOD = 0.002, 0.01
 _BUSY_SECONDS = 0.05
 # They resume when the process has used this much without finishing a call, even in a flood.
 _SUSPENDED_SECONDS = 0.1
+# Taking a call into the queue may use this much more, so that a burst is taken in at one go.
+_ARRIVAL_SECONDS = 0.0005
+# If one org has so many calls waiting, and no other has any, only its starts are suspended.
+_BURST_CALLS = 16
 # More than the passes of the loop that a call takes to arrive.
 _QUIET_TICKS = 6
 
@@ -40,7 +44,7 @@ class RunQueue(Slots):
         # When calls last left the queue, since it was last empty.
         self._starts: deque[float] = deque(maxlen=8 * _RUNNING_CALLS)
         self._suspended = False
-        # On the CPU clocks of the loop and of the process.
+        # On the CPU clock of the loop, and on that of `_cpu_beside_arrivals`.
         self._suspend_at = self._resume_at = 0.0
         self._overlapped_at = 0.0
         self._watcher: asyncio.Task[None] | None = None
@@ -72,12 +76,20 @@ class RunQueue(Slots):
 
     def leave(self, call: object) -> None:
         if slot := self._running.pop(call, None):
-            if self._suspended:
-                self._resume_at = process_time() + _SUSPENDED_SECONDS
+            if self._is_suspended_for(slot[0]):
+                self._resume_at = self._cpu_beside_arrivals() + _SUSPENDED_SECONDS
             self.release(slot[0])
 
     def _may_take(self, org: str) -> bool:
-        return not self._suspended and super()._may_take(org)
+        return not self._is_suspended_for(org) and super()._may_take(org)
+
+    def _is_suspended_for(self, org: str) -> bool:
+        return self._suspended and (
+            org in self._waiting or len(self._waiting) > 1 or len(self) < _BURST_CALLS
+        )
+
+    def _cpu_beside_arrivals(self) -> float:
+        return process_time() - len(self) * _ARRIVAL_SECONDS
 
     def _resume(self) -> None:
         self._suspended, self._suspend_at = False, thread_time() + _BUSY_SECONDS
@@ -95,12 +107,15 @@ class RunQueue(Slots):
             quiet_ticks = quiet_ticks + 1 if self.arrivals == arrivals else 0
             free_ticks = free_ticks + free if self._suspended else 0
             # One free tick with arrivals proves little: gRPC's threads may have been held up.
-            caught_up = free and (quiet_ticks or not self._suspended)
-            overdue = self._suspended and process_time() > self._resume_at
+            # So does one with calls under way, whose statements may be what held them up.
+            settled = (quiet_ticks and not self._running) if self._suspended else not self._waiting
+            caught_up = free and settled
+            overdue = self._suspended and self._cpu_beside_arrivals() > self._resume_at
             if caught_up or overdue or max(quiet_ticks, free_ticks) >= _QUIET_TICKS:
                 self._resume()
             elif not self._suspended and loop_cpu > self._suspend_at:
-                self._suspended, self._resume_at = True, process_time() + _SUSPENDED_SECONDS
+                self._suspended = True
+                self._resume_at = self._cpu_beside_arrivals() + _SUSPENDED_SECONDS
             if idle and now - period_start >= _PERIOD:
                 spare = free and loop_cpu - period_cpu < 0.7 * (now - period_start)
                 for call, (_, since) in list(self._running.items()):
