@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from recalld_server.messages.model import Json, Native
@@ -70,8 +71,14 @@ def rest_of(block: Json, *read: str) -> Json:
 
 def native(provider: str, data: Json, signature: str = "") -> Native | None:
     """None if the data could not be sent."""
+    if not (data or signature):
+        return _bare_native(provider)
     sendable = parse_object(json_text(data)) if data else {}
     return None if sendable is None else Native(provider, sendable, signature)
+
+
+# Most parts have no more than this, so they share one. Nothing changes a part's data in place.
+_bare_native = cache(Native)
 
 
 def parse_object(text: str) -> Json | None:
