@@ -109,6 +109,8 @@ class Message:
     # The provider stopped in the middle of its turn, and goes on if it gets the message back.
     paused: bool = False
     native: Native | None = None
+    # Set by the first `Pricer` that sees it. In `results`, it would take 160 bytes more.
+    price: int = field(default=0, init=False, repr=False, compare=False)
     # See `once_per_message`.
     results: dict[Hashable, Any] = field(
         default_factory=dict, init=False, repr=False, compare=False
@@ -123,12 +125,14 @@ class Message:
 
 def once_per_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
     """Keeps a pure function's result with the message, which every prompt of a window shows."""
+    # A dict with only strings for keys is smaller.
+    name = f"{work.__module__}.{work.__qualname__}"
 
     @wraps(work)
     def cached(message: Message) -> T:
-        result: T | None = message.results.get(work)
+        result: T | None = message.results.get(name)
         if result is None:
-            result = message.results[work] = work(message)
+            result = message.results[name] = work(message)
         return result
 
     return cached

@@ -24,6 +24,8 @@ from recalld_server.text.memos import Memo
 _MOST_BYTES, _SECONDS = 64 * MIB, 600
 # A text is held as an entry, as parts and as Markdown, with the objects around those.
 _COPIES, _BYTES_OF_ITEM = 3, 5000
+# For each message that an entry gives after its first. It may hold thousands of results.
+_BYTES_OF_MESSAGE = 1500
 
 _VERSIONS = f"""
 SELECT replace(s.locator::text, '-', ''), (
@@ -45,7 +47,9 @@ class Cached:
     def size(self) -> int:
         held = [own.size for own in self.entries.values()]
         held += [own.item.ByteSize() for own in self.written.values()]
-        return _COPIES * sum(held) + _BYTES_OF_ITEM * (len(held) + 1) + self.summarized.nbytes
+        further = sum(max(len(own.messages) - 1, 0) for own in self.entries.values())
+        objects = _BYTES_OF_ITEM * (len(held) + 1) + _BYTES_OF_MESSAGE * further
+        return _COPIES * sum(held) + objects + self.summarized.nbytes
 
 
 class WindowCache:

@@ -95,7 +95,9 @@ class Piece:
 
     @property
     def media(self) -> list[Slot]:
-        return [slot for slot in self.uncuttable if any(media_in([slot.part]))]
+        # Slots are kept once they are made, and most pieces never need them.
+        slots = self.uncuttable if any(media_in(self.whole.parts)) else []
+        return [slot for slot in slots if any(media_in([slot.part]))]
 
     @property
     def uncuttable(self) -> list[Slot]:

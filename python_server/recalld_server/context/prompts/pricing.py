@@ -67,10 +67,10 @@ class Pricer:
 
     def message(self, message: Message) -> int:
         """A message that outlives its call is used again only with the same format and budget."""
-        if Pricer not in message.results:
+        if not message.price:
             parts = sum(map(self.part, message.parts))
-            message.results[Pricer] = FRAME_TOKENS + self._data(message.name) + parts
-        return int(message.results[Pricer])
+            object.__setattr__(message, "price", FRAME_TOKENS + self._data(message.name) + parts)
+        return message.price
 
     def part(self, part: Part) -> int:
         if isinstance(part, Media):

@@ -239,7 +239,8 @@ class _Rebuild:
         """The keys of the steps that follow one which is left out, or which was not read."""
         if not self.draft.shares["history"] or not self.draft.transcript:
             return []
-        kept, base = set(shown), self.draft.transcript.head.base
+        # A set of as many steps takes twice the memory.
+        kept, base = dict.fromkeys(shown), self.draft.transcript.head.base
         slots = {own.entry.id: own.slot for own in self.stored}
         read = {base, *slots.values()}
 

@@ -130,7 +130,8 @@ class StepReader:
         steps: list[Step] = []
         waiting, is_open = _OpenCalls(), False
         for piece in pieces:
-            role, calls = piece.whole.role, calls_of(piece.whole)
+            role = piece.whole.role
+            calls = [] if role == "tool" else calls_of(piece.whole)
             if role == "tool":
                 is_open = False
                 if waiting.answer(piece, steps[-1] if steps else None):
@@ -140,11 +141,12 @@ class StepReader:
                 role = "tool"
             # Text after calls is the model's next step, so their results go before it.
             only_calls = calls and not any(isinstance(part, Text) for part in piece.whole.parts)
-            if not (is_open and role == "assistant" and (only_calls or not steps[-1].results)):
-                steps.append(Step(role, []))
+            if is_open and role == "assistant" and (only_calls or not steps[-1].results):
+                steps[-1].said.append(piece)
+            else:
+                steps.append(Step(role, [piece]))
             step, is_open = steps[-1], role == "assistant"
-            step.said.append(piece)
-            for call, missing in zip(calls, _missing_results(piece.whole), strict=True):
+            for call, missing in zip(calls, calls and _missing_results(piece.whole), strict=True):
                 filler = Piece(step.key, missing, self.pricer, kind=api.PROMPT_MESSAGE_KIND_FILLER)
                 waiting.add(call, step)
                 step.results.append(filler)
