@@ -105,4 +105,4 @@ def test_a_tool_step(api, scope, session, check, steps, python_calls):
         ingest(api, session, [result("chat", earlier[-1], OUTPUT)])
         assert not assemble().rebuilt
 
-    check(step, prepare=call, statements=8, python_calls=python_calls)
+    check(step, prepare=call, statements=7, python_calls=python_calls)
