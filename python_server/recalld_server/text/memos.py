@@ -19,8 +19,9 @@ def by_hash(
     @wraps(work)
     def remembered(text: str) -> T:
         # Python hashes a text's bytes, which are the same for "ok" and for one wide character.
-        result = results.get(name := (hash(text), len(text)))
-        if result is None and keeps(result := work(text)):
+        if (known := results.get(name := (hash(text), len(text)))) is not None:
+            return known
+        if keeps(result := work(text)):
             if len(results) >= _MOST_TEXTS:
                 results.clear()
             results[name] = result

@@ -146,7 +146,8 @@ class StepReader:
             else:
                 steps.append(Step(role, [piece]))
             step, is_open = steps[-1], role == "assistant"
-            for call, missing in zip(calls, calls and _missing_results(piece.whole), strict=True):
+            unanswered = _missing_results(piece.whole) if calls else []
+            for call, missing in zip(calls, unanswered, strict=True):
                 filler = Piece(step.key, missing, self.pricer, kind=api.PROMPT_MESSAGE_KIND_FILLER)
                 waiting.add(call, step)
                 step.results.append(filler)
