@@ -152,3 +152,14 @@ def test_the_readmes_loop_runs_through_the_providers_own_sdk(server, org, shape)
             last = context.prompt
             reasons.append(context.rebuilt)
     assert set(reasons) == {"new", "full", None}
+
+
+@both_kinds_of_roles
+def test_a_system_message_from_mid_session_outlasts_many_rebuilds(api, session, shape):
+    loop = Loop(api, session, shape)
+    loop.turn("Where should I go?", "Try Ghent.")
+    ingest(api, session, [{"role": "system", "content": "Answer in French."}])
+    for number in range(30):
+        loop.turn(f"And on day {number}?", WORDS * 6)
+        assert "Answer in French." in loop.text
+    assert loop.reasons.count("FULL") > 1

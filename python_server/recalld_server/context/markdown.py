@@ -87,8 +87,8 @@ async def assemble_markdown(
         await retrieval.find_profile(room, shown)
         room -= profile.cost(profile.fixed)
         await retrieval.find_lines(question, room, shown)
-        # A line is one sentence, and a hit may show its whole message. So the lines are sure of
-        # half of what they cost, and take it once the other parts have their shares.
+        # A line is one sentence, and a hit may show its whole message. So half of the lines'
+        # cost is kept out of the shares, and they take what the shares and the successors leave.
         lines, profile.added = profile.added, []
         room -= profile.cost(lines) // 2
         await retrieval.find_memories(question, room, shown)

@@ -220,7 +220,10 @@ class Retrieval:
                     own.leave_to_profile(profile.shown)
                 return
             spare = (
-                s for s in sections if s.chosen and self._staying.isdisjoint(s.chosen[-1].keys)
+                own
+                for own in sections
+                if own.chosen
+                and self._staying.isdisjoint(own.chosen[-1].keys | own.chosen[-1].shows)
             )
             if not (section := next(spare, None)):
                 profile.added = added

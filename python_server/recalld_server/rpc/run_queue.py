@@ -16,7 +16,7 @@ _TICK, _PERIOD = 0.002, 0.01
 _BUSY_SECONDS = 0.05
 # They resume when the process has used this much without finishing a call, even in a flood.
 _SUSPENDED_SECONDS = 0.1
-# Taking a call into the queue may use this much more, so that a burst is taken in at one go.
+# Taking a call into the queue may use this much more, so that one org's burst is taken in whole.
 _ARRIVAL_SECONDS = 0.0005
 # If one org has so many calls waiting, and no other has any, only its starts are suspended.
 _BURST_CALLS = 16
@@ -89,7 +89,8 @@ class RunQueue(Slots):
         )
 
     def _cpu_beside_arrivals(self) -> float:
-        return process_time() - len(self) * _ARRIVAL_SECONDS
+        is_one_org = len(self._waiting) == 1
+        return process_time() - len(self) * _ARRIVAL_SECONDS * is_one_org
 
     def _resume(self) -> None:
         self._suspended, self._suspend_at = False, thread_time() + _BUSY_SECONDS

@@ -8,6 +8,8 @@ T = TypeVar("T")
 _MOST_TEXTS = 2**15
 # Estimates for a result that holds pieces of its text.
 _BYTES_OF_RESULT, _BYTES_PER_CHAR = 500, 8
+# A larger round is not kept, since it would push other sessions out of a cache.
+_MOST_BYTES = 2 * 1024 * 1024
 
 
 def by_hash(
@@ -53,3 +55,5 @@ class Memo:
         self._last, self._results = self._results, {}
         chars = sum(len(own) for call in self._last for own in call if isinstance(own, str))
         self.nbytes = _BYTES_OF_RESULT * len(self._last) + _BYTES_PER_CHAR * chars
+        if self.nbytes > _MOST_BYTES:
+            self._last, self.nbytes = {}, 0

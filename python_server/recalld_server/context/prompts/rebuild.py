@@ -45,7 +45,8 @@ async def rebuild(draft: Draft, window: Window, old: Window | None) -> None:
     """Fills an empty window. `old` is the last one, if what it recalled may be shown again."""
     is_full = window.plan.rebuilt == api.REBUILD_REASON_FULL
     most_kept = int(draft.budget * _WHOLE_SHARE) if is_full else draft.budget
-    stored = await draft.transcript.newest(most_kept) if draft.transcript else []
+    shown = set(map(entry_id_of, old.plan.pieces if old else ()))
+    stored = await draft.transcript.newest(most_kept, shown) if draft.transcript else []
     steps = await draft.steps(stored)
     draft.add_query(steps)
     if not draft.shares["history"] and (question := newest_question(steps)):

@@ -11,6 +11,7 @@ from recalld_server.context.active import existing_pages, message_groups, read_h
 from recalld_server.context.prompts.pieces import USEFUL_TOKENS
 from recalld_server.context.prompts.pricing import FRAME_TOKENS
 from recalld_server.db.pool import Database
+from recalld_server.db.values import array
 from recalld_server.messages.speakers import role_of
 from recalld_server.providers.tokens import TokenCounter
 from recalld_server.sessions.entries import (
@@ -36,12 +37,16 @@ _QUESTION_REACH = 10_000
 _MOST_BYTES = 96 * MIB
 _SUMMARIZED_MESSAGES, _SUMMARIZED_BYTES = 400, 2 * MIB
 
-# Of the messages before a key: the last question, and the first few up to the first question.
-_QUESTION_AND_OPENING = f"""
+# Of the messages before a key: the last question, the last system message that was shown, and the
+# first few up to the first question.
+_ESSENTIAL_BEFORE = f"""
 (
     SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key > %(after)s AND t.key < %(before)s
     AND t.role NOT IN {_OTHER_ROLES} AND coalesce(t.anchor, {NO_CALL}) = {NO_CALL}
     ORDER BY t.key DESC LIMIT 1
+) UNION (
+    SELECT t.key FROM entries t WHERE {IN_SCOPE} AND t.key = ANY(%(shown)s::bigint[])
+    AND t.role IN ('system', 'developer') ORDER BY t.key + 0 DESC LIMIT 1
 ) UNION SELECT key FROM (
     SELECT key, min(key) FILTER (WHERE role NOT IN {_OTHER_ROLES}) OVER () AS question FROM (
         SELECT t.key, t.role FROM entries t WHERE {IN_SCOPE} AND t.key > %(base)s
@@ -74,8 +79,11 @@ class Transcript:
                 return None
         return found
 
-    async def newest(self, room: int) -> list[Stored]:
-        """All that could fit, with the question of its first turn and the session's opening."""
+    async def newest(self, room: int, shown: Iterable[int]) -> list[Stored]:
+        """All that could fit, with the question of its first turn and the session's opening.
+
+        `shown` has the ids in the last window.
+        """
         first, last = self.head.base + 1, self.head.base + self.head.last_id
         found: dict[int, Stored] = {}
         read = message_groups(
@@ -89,7 +97,8 @@ class Transcript:
         if found and len(found) < self.head.message_count:
             base, before = self.head.base, min(found)
             bounds = {"base": base, "after": max(before - _QUESTION_REACH, base), "before": before}
-            rows = await self.db.rows(_QUESTION_AND_OPENING, self.session.params | bounds)
+            keys = {"shown": array(base + own for own in shown if base + own < before)}
+            rows = await self.db.rows(_ESSENTIAL_BEFORE, {**self.session.params, **bounds, **keys})
             earlier = await self.named(key - base for (key,) in rows)
             found |= {stored.key: stored for stored in earlier}
         return [found[key] for key in sorted(found)]

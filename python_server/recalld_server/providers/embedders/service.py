@@ -69,7 +69,12 @@ class Embeddings:
         if not (is_free and is_idle and 0 < len(text) <= _LONGEST_EXPECTED):
             return
         if split_passages(text := masked(text), self._window) == [text]:
-            self._expected = {_name_of(text): started(self._shared_query(text))}
+            self._expected = {_name_of(text): (work := started(self._shared_query(text)))}
+            work.add_done_callback(self._forget_if_failed)
+
+    def _forget_if_failed(self, work: asyncio.Future[Vectors]) -> None:
+        if work in self._expected.values() and (work.cancelled() or work.exception()):
+            self._expected = {}
 
     async def query(self, text: str) -> Vectors:
         text = await run_by_size(len(text), masked, text)
