@@ -158,8 +158,8 @@ def test_the_readmes_loop_runs_through_the_providers_own_sdk(server, org, shape)
 def test_a_system_message_from_mid_session_outlasts_many_rebuilds(api, session, shape):
     loop = Loop(api, session, shape)
     loop.turn("Where should I go?", "Try Ghent.")
-    ingest(api, session, [{"role": "system", "content": "Answer in French."}])
-    for number in range(30):
-        loop.turn(f"And on day {number}?", WORDS * 6)
-        assert "Answer in French." in loop.text
+    ingest(api, session, [{"role": "system", "content": (wish := "Answer in French.")}])
+    for number in range(16):
+        loop.turn(f"And on day {number}?", WORDS * 11)
+        assert [own.content for own in loop.reply.history if own.role == "system"] == [wish]
     assert loop.reasons.count("FULL") > 1
