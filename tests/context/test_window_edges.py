@@ -1,14 +1,16 @@
 """Windows of odd sessions, and at the edges of their budgets."""
 
+import json
+
 import anthropic
 import openai
 import pytest
 
 import recalld
 from tests.context.loop import Loop
-from tests.sessions.talk import assistant, chat, ingest
+from tests.sessions.talk import assistant, chat, ingest, user
 from tests.support.model_servers import MODELS, ModelServer, Reply, dialects, extends
-from tests.support.prompts import text_of
+from tests.support.prompts import assemble, text_of
 
 both_kinds_of_roles = pytest.mark.parametrize("shape", ["anthropic", "chat"])
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -163,3 +165,14 @@ def test_a_system_message_from_mid_session_outlasts_many_rebuilds(api, session, 
         loop.turn(f"And on day {number}?", WORDS * 11)
         assert [own.content for own in loop.reply.history if own.role == "system"] == [wish]
     assert loop.reasons.count("FULL") > 1
+
+
+def test_chat_answers_that_become_one_message_keep_all_their_reasoning(api, session):
+    def answer(call_id, thoughts):
+        call = {"id": call_id, "type": "function", "function": {"name": "run", "arguments": "{}"}}
+        message = {"role": "assistant", "tool_calls": [call], "reasoning_content": thoughts}
+        return {"payload_json": json.dumps(message)}
+
+    ingest(api, session, [user("Run both"), answer("a", "First."), answer("b", "Second.")])
+    prompt, _ = assemble(api, session, "chat")
+    assert prompt["messages"][1]["reasoning_content"] == "First.\n\nSecond."

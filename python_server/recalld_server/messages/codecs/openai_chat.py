@@ -163,13 +163,22 @@ def write_answer(parts: Sequence[Part]) -> Json:
             if _NEEDED_FIELD in made:
                 fields.setdefault(_NEEDED_FIELD, made.pop(_NEEDED_FIELD))
         elif isinstance(part, Reasoning) or "audio" in data_of(part):
-            fields |= data_of(part)
+            fields |= {key: _after(fields.get(key), own) for key, own in data_of(part).items()}
         else:
             said.append(part)
     content: object = list(map(_block, said))
     if base.is_plain(said):
         content = text_at(fields, "content") + plain_text(said) or None
     return fields | {"content": content} | given(tool_calls=calls)
+
+
+def _after(earlier: object, reasoning: object) -> object:
+    """Answers that become one message may each have reasoning."""
+    if isinstance(earlier, list) and isinstance(reasoning, list):
+        return earlier + reasoning
+    if isinstance(earlier, str) and isinstance(reasoning, str):
+        return "\n\n".join(filter(None, dict.fromkeys([earlier, reasoning])))
+    return reasoning
 
 
 def _call(made: Call) -> Json:
