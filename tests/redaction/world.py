@@ -201,7 +201,8 @@ class World:
                 person.redact(note.source)
 
     def redact_message(self, person, chat, org=None, *, stored=False):
-        named = chat.messages if stored else chat.messages | chat.gone
+        # An export leaves out an emptied session, so after a move its uncited ids are given again.
+        named = chat.messages if stored else chat.messages | chat.gone | chat.messages
         cited = [n for n in named if any(own.source is named[n] for own in person.notes.values())]
         entry_id = self.chance.choice([*named, *cited * 3])
         self.api.RedactMessages(session=chat.session | {"org_id": org or self.org}, ids=[entry_id])
