@@ -207,6 +207,9 @@ def disk(corpus: Corpus) -> None:
             connection.execute("VACUUM FULL")
             return int(connection.execute(size).fetchall()[0][0])
 
+        # The first user's message makes the server store the profile's classifier.
+        client.ingest("first", [recalld.Message("user", "I live in Ghent.")], user_id="other")
+        client.flush(user_id="other")
         for chars, count in ((200, 500), (2000, 100), (8000, 40)):
             before = stored_bytes()
             texts = (corpus.prose[n * chars : (n + 1) * chars] for n in range(count))
