@@ -22,9 +22,10 @@ test: .venv/.dev
 	$(BIN)/python -m compileall -q python_server clients/python/recalld
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/mesh --ignore tests/oldest --ignore tests/console --ignore tests/real_agents $(ARGS)
 
+# RECALLD_TEST_PORTS names a range of ports, so that suites which run at once can't take each other's.
 # Needs Chromium.
 test-console: .venv/.dev
-	$(BIN)/pytest tests/console
+	RECALLD_TEST_PORTS=6 $(BIN)/pytest tests/console
 
 # The coding agents' own programs, where they can reach nothing but loopback. Needs Node and root.
 test-agents: .venv/.dev
@@ -36,7 +37,7 @@ test-agents: .venv/.dev
 test-oldest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .oldest
 	$(BIN)/uv pip install --quiet --python .oldest --no-sources --editable . --editable clients/python --group smoke -c constraints-oldest.txt
-	.oldest/bin/pytest tests/oldest
+	RECALLD_TEST_PORTS=7 .oldest/bin/pytest tests/oldest
 
 # Needs Go, Node, a JDK with Maven, and Rust.
 build-clients:
@@ -48,18 +49,17 @@ test-clients: .venv/.dev build-clients
 
 # The programs of the last release's docs and tests, on its client and on this one. Needs git.
 test-released: .venv/.dev
-	$(BIN)/pytest clients/released
+	RECALLD_TEST_PORTS=8 $(BIN)/pytest clients/released
 
 # Needs haproxy and pgbouncer.
 test-mesh: .venv/.dev
-	$(BIN)/pytest tests/mesh
+	RECALLD_TEST_PORTS=9 $(BIN)/pytest tests/mesh
 
 soak: .venv/.dev
 	$(MAKE) -j 2 soak-faults soak-requests
 
-# The worker's name gives it ports of its own, so the other half can't take a killed server's.
 soak-faults: .venv/.dev
-	PYTEST_XDIST_WORKER=gw10 RECALLD_SOAK_FAULTS=1000 $(BIN)/pytest -s --timeout 0 tests/faults
+	RECALLD_TEST_PORTS=10 RECALLD_SOAK_FAULTS=1000 $(BIN)/pytest -s --timeout 0 tests/faults
 	RECALLD_PROMPT_SEEDS=20 $(BIN)/pytest tests/context/test_random_histories.py
 	RECALLD_REMOVAL_SEEDS=50 $(BIN)/pytest tests/redaction/test_random_removals.py
 

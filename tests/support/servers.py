@@ -47,8 +47,9 @@ def is_taken(port):
 
 def _own_ports():
     """Apart from other test workers' and from those that the system hands out by itself."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw11").removeprefix("gw"))
-    ports = range(20_000 + worker % 12 * 1000, 32_000, 2)[:500]
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "gw11").removeprefix("gw")
+    number = int(os.environ.get("RECALLD_TEST_PORTS", worker))
+    ports = range(20_000 + number % 12 * 1000, 32_000, 2)[:500]
     return islice(cycle(ports), os.getpid() % len(ports), None)
 
 
