@@ -43,7 +43,7 @@ assert recalld.__file__.startswith(sys.prefix), recalld.__file__
 
 installed = {each.name.lower().replace("_", "-") for each in importlib.metadata.distributions()}
 allowed = {"recalld-client", "googleapis-common-protos", "grpcio", "protobuf", "typing-extensions"}
-allowed |= {"tenacity", "uuid-utils"}
+allowed |= {"uuid-utils"}
 assert installed <= allowed, f"these came along: {sorted(installed - allowed)}"
 assert importlib.util.find_spec("recalld_server") is None
 

@@ -1,5 +1,6 @@
 """What the server refuses under load, and that it stops work that nobody waits for."""
 
+import asyncio
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,27 @@ def test_the_sdk_holds_back_a_flood_of_one_org_only(narrow, own_database, scope,
         assert client.with_options(org_id=f"{org}-2").count_active().count == 0
         now = 2
         assert client.count_active().store_count == 4
+
+
+def test_an_async_clients_further_calls_wait_in_the_client(
+    narrow, own_database, scope, monkeypatch
+):
+    monkeypatch.setattr("recalld._transport.executors._MOST_CALLS", 4)
+
+    async def main():
+        options = {"org_id": scope["org_id"], "retry_timeout": 0}
+        async with recalld.AsyncClient(narrow.address, **options) as client:
+            with held_writes(own_database):
+                writes = (client.remember("A fact", user_id=f"u{n}") for n in range(8))
+                calls = asyncio.gather(*writes)
+                await asyncio.to_thread(until_waiting, own_database, 4)
+                with pytest.raises(recalld.DeadlineExceededError, match="was not sent"):
+                    await client.with_options(timeout=0.1).count_active()
+            # The server takes four calls at once, and would have refused the others.
+            await calls
+            assert (await client.count_active()).store_count == 8
+
+    asyncio.run(main())
 
 
 def test_large_requests_are_bounded_in_bytes(narrow, own_database, scope):

@@ -13,15 +13,18 @@ from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 import grpc
-from tenacity import AsyncRetrying
 
 from recalld._transport.calls import Call, Reader, Steps
 from recalld._transport.channel import Endpoint, Stubs, methods_by_request
 from recalld._transport.retry import CLOSED, CallOptions, Deadline, can_resume, typed_error
 from recalld._transport.throttle import Throttle
-from recalld.errors import CancelledError, RecalldError
+from recalld.errors import CancelledError, DeadlineExceededError, RecalldError
 
 T = TypeVar("T")
+
+# A busy event loop hears few outcomes from grpcio, however many calls it starts. Without a bound
+# it may never hear that the server is refusing them. A server takes 512 by default.
+_MOST_CALLS = 1024
 
 
 def run_now(work: Coroutine[Any, Any, T]) -> T:
@@ -76,18 +79,13 @@ class Executor(ABC):
         return reply
 
     async def retried(self, attempt: Callable[[], Awaitable[T]], deadline: Deadline) -> T:
-        try:
-            return await attempt()
-        except RecalldError as error:
-            unreported = [error]
-
-        # tenacity costs about 0.1 ms for each call, so it takes over only after a failure.
-        async def again() -> T:
-            if unreported:
-                raise unreported.pop()
-            return await attempt()
-
-        return await AsyncRetrying(sleep=self._sleep, **deadline.retry_policy())(again)
+        while True:
+            try:
+                return await attempt()
+            except RecalldError as error:
+                if (pause := deadline.pause_after(error)) is None:
+                    raise
+            await self._sleep(pause)
 
     async def run(self, work: Call[T] | Steps[T], options: CallOptions) -> T:
         if isinstance(work, Call):
@@ -220,7 +218,21 @@ class AsyncExecutor(Executor):
                 raise RuntimeError("this AsyncClient is in use on another event loop")
             self._stubs = Stubs(self.endpoint.open_async())
             self._methods = methods_by_request(self._stubs)
+            self._places = asyncio.Semaphore(_MOST_CALLS)
             self._loop = loop
+
+    async def send(self, kind: type, request: Any, deadline: Deadline, options: CallOptions) -> Any:
+        self._connect()
+        try:
+            async with asyncio.timeout(deadline.time_left() if self._places.locked() else None):
+                await self._places.acquire()
+        except TimeoutError:
+            problem = f"the call was not sent, since the client had {_MOST_CALLS} others under way"
+            raise DeadlineExceededError(problem) from None
+        try:
+            return await super().send(kind, request, deadline, options)
+        finally:
+            self._places.release()
 
     async def close(self) -> None:
         self._closed = True

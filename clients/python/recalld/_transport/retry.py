@@ -2,20 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from random import uniform
 from time import monotonic
-from typing import Any, cast
+from typing import Any
 
 from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
 from grpc import StatusCode
-from tenacity import RetryCallState, retry_if_exception, wait_random_exponential
 
 from recalld import errors
 from recalld._transport.channel import Metadata
 from recalld._wire.values import invalid
 
 CLOSED = "the client is closed"
-_BACKOFF = wait_random_exponential(multiplier=0.025, min=0.0125, max=1)
+_SHORTEST_BACKOFF, _LONGEST_BACKOFF = 0.0125, 1.0
 _SHORTEST_ATTEMPT = 0.05
 _CLASSES = {kind.code: kind for kind in errors.RecalldError.__subclasses__()}
 # What gRPC says when a stopping server or a proxy resets a stream, or ends it without a status.
@@ -66,24 +66,14 @@ def _add_details(error: errors.RecalldError, status: bytes) -> None:
         pass  # A proxy's own trailer must not hide the code and the message.
 
 
-def _is_transient(error: BaseException) -> bool:
-    if not isinstance(error, errors.RecalldError) or error.message == CLOSED:
+def _is_transient(error: errors.RecalldError) -> bool:
+    if error.message == CLOSED:
         return False
     if error.code is StatusCode.RESOURCE_EXHAUSTED:
         return error.retry_after is not None or error.reason == "ERROR_REASON_RATE_LIMITED"
     if error.code in _CUT_OFF and not error.reason:
         return _CUT_OFF[error.code] in error.message
     return error.code is StatusCode.UNAVAILABLE
-
-
-_IF_TRANSIENT = retry_if_exception(_is_transient)
-
-
-def _pause(state: RetryCallState) -> float:
-    """The backoff, plus the delay that the server asked for."""
-    assert state.outcome
-    delay = cast(errors.RecalldError, state.outcome.exception()).retry_after
-    return _BACKOFF(state) + (delay.total_seconds() if delay else 0)
 
 
 class Deadline:
@@ -93,21 +83,27 @@ class Deadline:
         self._retry_timeout = options.retry_timeout
         self._end = monotonic() + options.timeout if bounded else math.inf
         self._retry_until: float | None = None
+        self._backoff = _SHORTEST_BACKOFF
 
     def time_left(self) -> float | None:
         """The timeout of an attempt that starts now."""
         left = self._end - monotonic()
         return left if left < 1e8 else None  # gRPC treats a very distant deadline as passed.
 
-    def retry_policy(self) -> dict[str, Any]:
-        """The arguments for tenacity's `Retrying` or `AsyncRetrying`."""
-        return {"retry": _IF_TRANSIENT, "wait": _pause, "stop": self._is_too_late, "reraise": True}
+    def pause_after(self, error: errors.RecalldError) -> float | None:
+        """The backoff plus the delay that the server asked for, or None to give up.
 
-    def _is_too_late(self, state: RetryCallState) -> bool:
+        With tenacity, a refusal cost more CPU than a call, and a flood stalled the caller's loop.
+        """
+        if not _is_transient(error):
+            return None
         now = monotonic()
         if self._retry_until is None:
             self._retry_until = min(now + self._retry_timeout, self._end - _SHORTEST_ATTEMPT)
-        return now + state.upcoming_sleep >= self._retry_until
+        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF)
+        pause = uniform(_SHORTEST_BACKOFF, self._backoff)
+        pause += error.retry_after.total_seconds() if error.retry_after else 0
+        return pause if now + pause < self._retry_until else None
 
 
 def can_resume(error: errors.RecalldError, options: CallOptions) -> bool:
