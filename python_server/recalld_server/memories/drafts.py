@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from recalld.v1 import memory_pb2 as pb
+from recalld_server.db.records import statement_slices
+from recalld_server.db.vectors import vector_fields
 from recalld_server.errors import check_limit, invalid
 from recalld_server.memories.images import take_images
 from recalld_server.memories.sources import read_sources
@@ -12,7 +14,6 @@ from recalld_server.providers.embedders.base import (
     EmbedderError,
     TextError,
     TextRejectedError,
-    Vectors,
 )
 from recalld_server.providers.embedders.service import (
     Embeddings,
@@ -27,6 +28,7 @@ from recalld_server.text.analysis import Document, analyze_document
 
 MAX_PATH_LABELS = 32
 _MAX_PARTS = 1000
+_VECTOR_BYTES_PER_CHAR = 16
 _DEFAULT_IMPORTANCE = 5
 SHORT_TERM_SECONDS = 24 * 3600
 _MAX_TTL_SECONDS = 1000 * 365 * 86_400
@@ -66,7 +68,8 @@ class Draft:
     # What is embedded.
     text: str
     document: Document
-    vectors: Vectors | None
+    # As `vector_fields` gives them.
+    vectors: dict[str, Any] | None
     # None if the caller left it unset.
     pinned: bool | None
     sources: list[pb.MemorySource]
@@ -135,7 +138,7 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
         metadata,
         embedded_text(memory),
         analyze_document(searchable_text(memory)),
-        None if vector is None else vector[None],
+        None if vector is None else vector_fields(vector[None]),
         given.pinned if given.HasField("pinned") else None,
         read_sources(f"{field}.sources", given.sources) if given.sources else [],
     )
@@ -143,19 +146,20 @@ def read_draft(field: str, given: pb.Memory, settings: Settings, dimensions: int
 
 async def embed_drafts(drafts: Sequence[Draft], embeddings: Embeddings) -> None:
     """Raises for the first draft whose text the embedder refuses."""
-    if not (waiting := [draft for draft in drafts if draft.vectors is None]):
-        return
-    try:
-        embedded = await embeddings.documents([draft.text for draft in waiting])
-    except EmbedderError as error:
-        raise embedder_unavailable(error) from error
-    for draft, vectors in zip(waiting, embedded, strict=True):
-        if isinstance(vectors, TextRejectedError):
-            problem = f"must hold only text that the embedder accepts ({vectors})"
-            raise invalid(draft.field, problem)
-        if isinstance(vectors, TextError):
-            raise embedder_fails_on(draft.field, vectors)
-        draft.vectors = vectors
+    waiting = [draft for draft in drafts if draft.vectors is None]
+    # A part at a time, since the vectors of passages are large until they are packed.
+    for run in statement_slices(waiting, lambda draft: _VECTOR_BYTES_PER_CHAR * len(draft.text)):
+        try:
+            embedded = await embeddings.documents([draft.text for draft in waiting[run]])
+        except EmbedderError as error:
+            raise embedder_unavailable(error) from error
+        for draft, vectors in zip(waiting[run], embedded, strict=True):
+            if isinstance(vectors, TextRejectedError):
+                problem = f"must hold only text that the embedder accepts ({vectors})"
+                raise invalid(draft.field, problem)
+            if isinstance(vectors, TextError):
+                raise embedder_fails_on(draft.field, vectors)
+            draft.vectors = vector_fields(vectors)
 
 
 def _check_fields(field: str, memory: pb.Memory, settings: Settings) -> None:

@@ -18,7 +18,6 @@ from recalld_server.db.vectors import (
     VECTOR_COLUMNS,
     VECTOR_FIELDS,
     VECTOR_VALUES,
-    vector_fields,
 )
 from recalld_server.events.actions import Action
 from recalld_server.events.recording import memory_events, record_memories, record_sql
@@ -186,13 +185,15 @@ def write_bytes(write: Write) -> int:
     """About what it adds to a statement. Metadata counts many times: it is written as JSON."""
     draft = write.draft
     size = len(draft.likeness) + len(draft.document.folded) + draft.document.terms.nbytes
-    size += 0 if draft.vectors is None else draft.vectors.nbytes
+    if vectors := draft.vectors:
+        size += 4 * vectors["embedding"].dimensions()
+        size += sum(map(len, vectors.get("passage_bits", ())))
     return size + 4 * draft.memory.metadata.ByteSize()
 
 
 def write_params(scope: ScopeRef, writes: Sequence[Write], embedder_number: int) -> dict[str, Any]:
     rows = [
-        {"place": place, **_row(scope, write), **vector_fields(write.draft.vectors)}
+        {"place": place, **_row(scope, write), **(write.draft.vectors or {})}
         for place, write in enumerate(writes, 1)
     ]
     names: dict[Action, list[tuple[str, str]]] = {}

@@ -36,7 +36,7 @@ class SimilarMemories:
         try:
             # The scale is measured between queries and documents.
             vector = (
-                draft.vectors[0]
+                draft.vectors["embedding"].to_numpy().astype("float32")
                 if own_vector and draft.vectors is not None
                 else await self.embeddings.query(draft.memory.content)
             )

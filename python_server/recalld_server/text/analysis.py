@@ -57,6 +57,7 @@ _SAMPLE_CHARS = 500
 _MAX_CACHED_WORDS = 50_000
 # BM25 barely tells more repeats apart.
 _MAX_REPEATS = 12
+_SHORT_TEXT_TERMS = 1000
 # A hint is part of a query word. It helps to rank, but doesn't make a row a keyword match.
 _HINT_WEIGHT = 0.4
 # Another form of a query's word counts for less than the word itself, which has the stem too.
@@ -222,12 +223,16 @@ def analyze_document(text: str) -> Document:
     terms, length = indexed_terms(" ".join(others)) if others else ([], 0)
     length += len(ids)
     ids += map(term_id, terms + own_stems(text, languages_of(text)))
-    return Document(_in_order(np.array(ids, np.int64)), length, fold_case(text).encode())
+    return Document(_in_order(ids), length, fold_case(text).encode())
 
 
-def _in_order(terms: Terms) -> Terms:
+def _in_order(ids: list[int]) -> Terms:
     """Sorted, and without a term's repeats beyond the most that count."""
-    terms.sort()
+    # numpy's sort lets go of the GIL, so a batch of short texts starves the loop (see `off_loop`).
+    is_short = len(ids) < _SHORT_TEXT_TERMS
+    terms = np.array(sorted(ids) if is_short else ids, np.int64)
+    if not is_short:
+        terms.sort()
     if len(terms) <= _MAX_REPEATS:
         return terms
     counts = np.ones(len(terms), np.bool_)
