@@ -94,6 +94,28 @@ def test_close_lines_leave_markdown_room_for_whole_messages(api, session, say):
     assert set(lines(reply)) - set(lines(plain)) and reply.token_count <= 800
 
 
+@pytest.mark.parametrize(
+    "query", ["Where did I walk on a muddy path?", "Which walks has Noor done?"]
+)
+def test_a_question_about_what_was_said_gives_hits_the_share_of_memories(api, session, say, query):
+    walks = [
+        f"We walked in {place} on Sunday. The path was muddy for {miles} miles."
+        for miles, place in enumerate(PLACES, 2)
+    ]
+    say(*walks, *(f"I love hiking in {place}." for place in PLACES), name="Noor")
+    ingest(api, session, [user(f"Item {n} of the list is done.") for n in range(60)])
+    reply = api.AssembleContext(session=session, max_tokens=1000, query=query, explain=True)
+    assert reply.tokens_by_part["related"] > 1.6 * reply.tokens_by_part["history"]
+
+
+def test_a_greeting_gives_no_line_but_an_introduction_does(api, session, say):
+    greetings = ("Hey Maria!", "No worries, John.", "Nice job, Maria!", "Yeah, Gina!")
+    lasting = ["Hi, I'm Noor.", "No Markdown, please."]
+    say(*greetings, *lasting, name="Noor")
+    profile = api.GetProfile(session=named(session, ""))
+    assert sorted(line.text for line in profile.lines) == lasting
+
+
 def test_an_old_fact_never_stands_without_the_later_one(api, session, scope, say):
     moved = "We just finished the move to Bristol."
     say("I live in Leeds.", *TASTES[:8], moved)

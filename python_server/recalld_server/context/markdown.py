@@ -10,6 +10,7 @@ from recalld_server.context.active import active_groups
 from recalld_server.context.history import History, shown_by
 from recalld_server.context.memory_lines import newest_first
 from recalld_server.context.profile import to_api
+from recalld_server.context.question import Kind, among_speakers
 from recalld_server.context.quotes import in_order, quote_lines
 from recalld_server.context.reads import MAX_REPLY_BYTES
 from recalld_server.context.retrieval import Retrieval, Services
@@ -86,6 +87,7 @@ async def assemble_markdown(
         profile = retrieval.profile
         await retrieval.find_profile(room, shown)
         room -= profile.cost(profile.fixed)
+        question = among_speakers(question, profile.chooser.speakers)
         await retrieval.find_lines(question, room, shown)
         # A line is one sentence, and a hit may show its whole message. So half of the lines'
         # cost is kept out of the shares, and they take what the shares and the successors leave.
@@ -111,6 +113,10 @@ async def assemble_markdown(
 
         if lines:
             await share_once(sections, shares, room)
+            if question.kind == Kind.ABOUT_THE_PAST:
+                # Hits answer it better than lines do, so they get what the shares leave first.
+                hits: dict[str, Section] = {"memories": memories, "related": related}
+                await share_out(hits, shares, room - history.cost)
             settle_profile()
             retrieval.add_lines(lines, left(), shown_by(history.items))
         await share_out(sections, shares, budget - profile.cost(profile.chosen))

@@ -1,7 +1,7 @@
 """Reads a turn's message: what to search for, and how much it may recall."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -93,6 +93,13 @@ async def with_earlier(question: Question, earlier: Sequence[Entry], read: Read)
             found[spoken[0].id] = end
     background = question.background + tuple(found.values())
     return replace(question, background=background, background_ids=tuple(found))
+
+
+def among_speakers(question: Question, speakers: Set[int]) -> Question:
+    """Only what was said can answer "What does Ada teach?", if Ada is one of the speakers."""
+    is_plain = question.kind == Kind.REQUEST and not cues.is_request(question.text)
+    names_one = is_plain and not speakers.isdisjoint(cues.possible_speakers(question.text))
+    return replace(question, kind=Kind.ABOUT_THE_PAST) if names_one else question
 
 
 async def _reading(text: str, read: Read) -> Reading:

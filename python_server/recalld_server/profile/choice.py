@@ -18,6 +18,7 @@ from recalld_server.profile.wording import asks
 from recalld_server.providers.embedders.base import Vectors
 from recalld_server.providers.embedders.calibration import Scale
 from recalld_server.sessions.session import entry_id
+from recalld_server.text.analysis import speaker_terms
 
 # What a kind adds to `lasting`, in the part that every context starts with.
 _RANK: dict[int, float] = {
@@ -85,6 +86,8 @@ class Chooser:
         self._later: dict[int, list[int]] = {}
         self.lasting_first = self._rank()
         self.has_sentences = bool(self._is_said.any())
+        names = {fact.speaker for fact in self._facts if fact.speaker}
+        self.speakers = {term for name in names for term in speaker_terms(name)}
 
     def named(self, names: Iterable[Hashable]) -> list[Fact]:
         """Those that have one of these among their `names`."""

@@ -28,6 +28,13 @@ _BEFORE_CLAUSE = re.compile(r",? (?:and|but|so|also) (?=(?:i|my|we)\b)|[,;] (?=i
 _PAUSE = re.compile(r"[,;] |[，；、]")
 # Too short to tell anything of the one who asks, as in "What should I eat?".
 _BARE_QUESTION = re.compile(r"(?:wh\w+|how)(?: (?!my |our )[\w'’]+){1,4}\?", re.IGNORECASE)
+# The classifier takes the name in "Hey Ana!" for its speaker's, and "No worries" for a wish.
+_NICETY = (
+    r"(?i:hey|hi|hello|bye|wow|oh|aw+|yeah|yep|yup|ok(?:ay)?|sure|thanks|thank you|congrats|sorry"
+    r"|definitely|absolutely|totally|cool|awesome|take care|stay safe|no (?:worries|problem)"
+    r"|(?:nice|good|great)(?: job| work)?|long time,? no \w+|i agree|hola|gracias|merci|danke)"
+)
+_GREETING = re.compile(rf"(?:{_NICETY}[\s,!.–-]+)+(?:[A-ZÀ-Þ]\w+[\s,!.–-]*)?(?:{_NICETY}\W*)*")
 # It points back at something that only the sentence before names.
 _LEANS_BACK = re.compile(
     r"(?:(?:and|but|so|now|well|yeah|also),? )?"
@@ -67,7 +74,8 @@ def candidates(entry: Entry) -> list[Span]:
 def _may_stand(sentence: str) -> bool:
     is_heading = sentence.endswith((":", "：")) and len(sentence) <= _HEADING_CHARS
     says_nothing = is_heading or _BARE_QUESTION.fullmatch(sentence)
-    return _MIN_CHARS <= len(sentence) <= _MAX_CHARS and not says_nothing
+    is_greeting = len(sentence) <= _PIECE_CHARS and _GREETING.fullmatch(f"{sentence} ")
+    return _MIN_CHARS <= len(sentence) <= _MAX_CHARS and not (says_nothing or is_greeting)
 
 
 def _sentences(text: str) -> Iterator[Span]:
