@@ -203,10 +203,11 @@ def indexed_terms(text: str) -> tuple[list[str], int]:
     """Everything that the text can be found by but for `own_stems`, and its length in terms."""
     bare = _bare(text)
     tokens = tokens_of(bare)
-    terms = _terms(tokens)
-    pieces = _all_pieces(tokens)
-    names = [each for name in whole_names(bare) for each in (name, *inner_names(name))]
-    return terms + pieces + names + [stem(_bare(part)) for part in camel_parts(text)], len(terms)
+    length = len(terms := _terms(tokens))
+    terms += _all_pieces(tokens)
+    terms += (each for name in whole_names(bare) for each in (name, *inner_names(name)))
+    terms += (stem(_bare(part)) for part in camel_parts(text))
+    return terms, length
 
 
 def own_stems(text: str, spoken: Languages) -> list[str]:
@@ -222,7 +223,10 @@ def analyze_document(text: str) -> Document:
     others = [chunk for chunk, found in zip(chunks, looked_up, strict=True) if found is None]
     terms, length = indexed_terms(" ".join(others)) if others else ([], 0)
     length += len(ids)
-    ids += map(term_id, terms + own_stems(text, languages_of(text)))
+    ids += map(term_id, terms)
+    # As strings, the terms of Chinese take many times the room of its text.
+    del terms
+    ids += map(term_id, own_stems(text, languages_of(text)))
     return Document(_in_order(ids), length, fold_case(text).encode())
 
 
