@@ -72,6 +72,12 @@ def test_an_allergy_and_a_name_reach_any_request_among_many_tastes(api, session,
     assert len(plain.profile) < len(TASTES)
 
 
+def test_an_earlier_errand_is_no_line_even_for_a_like_request(api, session, say):
+    say(ALLERGY, "Order me something Thai", "Thai food near me", "Pay my rent", "Stop the music")
+    for request in ("Book me a seat on a flight to Oslo", "Order me a curry", "Pay my bills"):
+        assert lines(ask(api, session, request)[1]) == [ALLERGY]
+
+
 def test_a_turn_adds_the_lines_that_are_closest_to_it(api, session, say):
     wanted = "I only ever travel by train, since flying makes me anxious."
     say(wanted, ALLERGY, *ME, "I work as a nurse.", "I have asthma.", *TASTES)

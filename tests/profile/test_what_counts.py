@@ -52,6 +52,13 @@ PASSING = (
     "Hoy me duele la garganta.",
     "Wie wird das Wetter morgen?",
 )
+ERRANDS = (
+    "Transfer 900 dollars to my savings",
+    "Please renew my prescription now.",
+    "Can you cancel my dentist appointment?",
+    "Write back to Sam in Italian",
+    "Close my old credit card",
+)
 SECRETS = (
     "I live in Denver and my password is tulip77.",
     "I always pay with my card 4111 1111 1111 1111.",
@@ -94,6 +101,16 @@ def test_the_bait_is_taken_when_it_is_the_users_own(user):
 def test_what_passes_and_secrets_give_no_line(user):
     user.says("a", *PASSING, *SECRETS, OWN)
     assert user.texts() == [OWN]
+
+
+def test_an_errand_gives_a_line_only_if_it_tells_more(user):
+    telling = [
+        "Book a table, I'm allergic to mustard.",
+        "Find a carer, my father has diabetes.",
+        "Send me your answers as bullet points from now on.",
+    ]
+    user.says("a", *ERRANDS, *telling)
+    assert sorted(user.texts()) == telling
 
 
 def test_a_tools_result_in_a_users_message_gives_no_line(user):

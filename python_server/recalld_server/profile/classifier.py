@@ -26,7 +26,7 @@ PROMISING = 0.035
 EMBEDDED = slice(None, None, 2)
 
 # Raise this with any change to how weights are fitted or read.
-_METHOD = 5
+_METHOD = 6
 # Judging a character takes about as long as other work does on so many bytes.
 _WORK = 16
 _READ = "SELECT classifier FROM embedder WHERE epoch = %(embedder_number)s"

@@ -25,6 +25,17 @@ _OPENS_QUESTION = re.compile(
     r"|(?:can|should|do|am) i|(?:is|are|does) (?:it|a|an|there|that|this))\b",
     re.IGNORECASE,
 )
+# Its object tells "Book my flight" from "Book clubs are my thing".
+_COMMAND = re.compile(
+    r"(?:(?:please|ok|okay|now|and|also|just|then|(?:can|could|would|will) (?:you|u)),? )*(\w+) "
+    r"(?:back |up |off )?"
+    r"(?:(?:me|us|my|our|the|an?|some\w*|th(?:is|at|ese|ose)|to(?! me\b))\b|\W?\d)",
+    re.IGNORECASE,
+)
+_SEARCH = re.compile(r"(?:(?!my |our )[\w-]+ ){1,4}near me\W*", re.IGNORECASE)
+_OWN_CLAUSE = re.compile(
+    r"\b(?:i|im|ive|we|(?:my|our) (?:new|[\w ]{1,30}(?: is| has| are|['’]s an?)))\b", re.IGNORECASE
+)
 _ASKER = re.compile(r"\b(?:do|can|could|should|shall) i\b", re.IGNORECASE)
 _STATES = re.compile(
     r"(?:(?:for|in|on|as|at|by|speaking|\w+ly)\b[^,]{0,30}, |(?:and|but|so|also|plus),? )?"
@@ -86,6 +97,16 @@ def is_mere_request(text: str, own: Wording) -> bool:
     tells_more = _has(wording(_ASKER.sub("", text, 1)), "self")
     is_personal = tells_more or _has(own, "liking", "allergy", "diet")
     return asks(text) and not (is_personal or _stands(text, own))
+
+
+def is_errand(text: str) -> bool:
+    """A search, or a command to do something once, which says no more of its speaker than "my"."""
+    command = _COMMAND.match(text)
+    if not ((command and "errand" in _headings(command[1].lower())) or _SEARCH.fullmatch(text)):
+        return False
+    own = wording(text)
+    tells_more = _OWN_CLAUSE.search(text) or _has(own, "liking", "allergy", "diet")
+    return not (tells_more or _stands(text, own))
 
 
 def _stands(text: str, own: Wording) -> bool:
