@@ -122,6 +122,20 @@ def test_a_greeting_gives_no_line_but_an_introduction_does(api, session, say):
     assert sorted(line.text for line in profile.lines) == lasting
 
 
+def test_small_talk_between_friends_is_no_wish_and_no_fact(api, session, say):
+    talk = (
+        "Hey Wim, great to be chatting again!",
+        "Sorry to hear about what happened to your shed, Wim.",
+        "Good on you for helping the neighbours out!",
+        "You're right, every little kindness counts.",
+        "Always happy to share recipes with you.",
+        "Keep pushing for what you want!",
+    )
+    say(*talk, ALLERGY, name="Noor")
+    profile = api.GetProfile(session=named(session, ""))
+    assert [line.text for line in profile.lines] == [ALLERGY]
+
+
 def test_an_old_fact_never_stands_without_the_later_one(api, session, scope, say):
     moved = "We just finished the move to Bristol."
     say("I live in Leeds.", *TASTES[:8], moved)

@@ -58,6 +58,8 @@ ERRANDS = (
     "Can you cancel my dentist appointment?",
     "Write back to Sam in Italian",
     "Close my old credit card",
+    "Überweise meine Miete",
+    "Annule mon rendez-vous chez le dentiste",
 )
 SECRETS = (
     "I live in Denver and my password is tulip77.",

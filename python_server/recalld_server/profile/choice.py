@@ -50,6 +50,8 @@ _SAME_SUBJECT, _NEARBY = 0.55, 0.25
 _SUCCESSORS = 2
 # The least `lasting` of a line that may replace another, and of an instruction on the same subject.
 _LEAST_SUCCESSOR, _LEAST_REVERSAL = 0.3, 0.15
+# A sentence with less `lasting` tells of an occasion, which nothing replaces.
+_LEAST_STALE = 0.6
 # So many facts in a row that don't fit end the search for one that does.
 _MISSES = 8
 
@@ -259,7 +261,7 @@ def _bar_to_follow(fact: Fact) -> float:
 
 
 def _can_go_stale(fact: Fact) -> bool:
-    return isinstance(fact.source, Memory) or fact.judgement.lasting >= _LEAST_SUCCESSOR
+    return isinstance(fact.source, Memory) or fact.judgement.lasting >= _LEAST_STALE
 
 
 def _start(fact: Fact) -> int:

@@ -27,7 +27,7 @@ _CUE_WORTH, _VECTOR_WORTH = 0.35, 0.7
 # The penalty on weights, and the steps of a fit.
 _LASTING_FIT, _TOPIC_FIT = (0.5, 60), (0.3, 25)
 # A score is about 1 for yes and -1 for no. These turn it into the log of the odds.
-_SLOPE, _SHIFT = 3.5, -0.2
+_SLOPE, _SHIFT = 3.5, 0.15
 # A missed subject may leave an outdated line alone. A wrong one only adds a line.
 _LEAST_SUBJECT = -0.6
 # A sentence that no kind fits better than this is a plain fact.

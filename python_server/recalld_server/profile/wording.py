@@ -27,9 +27,10 @@ _OPENS_QUESTION = re.compile(
 )
 # Its object tells "Book my flight" from "Book clubs are my thing".
 _COMMAND = re.compile(
-    r"(?:(?:please|ok|okay|now|and|also|just|then|(?:can|could|would|will) (?:you|u)),? )*(\w+) "
-    r"(?:back |up |off )?"
-    r"(?:(?:me|us|my|our|the|an?|some\w*|th(?:is|at|ese|ose)|to(?! me\b))\b|\W?\d)",
+    r"(?:(?:please|ok|okay|now|and|also|just|then|bitte|(?:can|could|would|will) (?:you|u)),? )*"
+    r"(\w+)[ -](?:back |up |off )?(?:\W?\d|(?:me|us|my|our|the|an?|some\w*|th(?:is|at|ese|ose)"
+    r"|to(?! me\b)|mi[rs]?|mich|uns|m?ein\w*|d(?:en|ie|as)|un[ae]?|el|l[aeo]s?|algo|moi"
+    r"|m(?:on|a|es)|uma?|qualcosa|iets|een|mijn|мне|мо[йюи])\b)",
     re.IGNORECASE,
 )
 _SEARCH = re.compile(r"(?:(?!my |our )[\w-]+ ){1,4}near me\W*", re.IGNORECASE)
@@ -104,9 +105,9 @@ def is_errand(text: str) -> bool:
     command = _COMMAND.match(text)
     if not ((command and "errand" in _headings(command[1].lower())) or _SEARCH.fullmatch(text)):
         return False
-    own = wording(text)
-    tells_more = _OWN_CLAUSE.search(text) or _has(own, "liking", "allergy", "diet")
-    return not (tells_more or _stands(text, own))
+    own, start = wording(text), command.end(1) if command else 0
+    has_clause = _BETWEEN_CLAUSES.search(text, start) or _OWN_CLAUSE.search(text)
+    return not (has_clause or _has(own, "liking", "allergy", "diet") or _stands(text, own))
 
 
 def _stands(text: str, own: Wording) -> bool:
