@@ -122,6 +122,16 @@ def test_a_greeting_gives_no_line_but_an_introduction_does(api, session, say):
     assert sorted(line.text for line in profile.lines) == lasting
 
 
+def test_the_plainest_statements_start_every_context(api, session, say):
+    wishes = ["Call me Bo.", "Be concise.", "Always show the steps when I ask about probability."]
+    facts = ["I'm Raj.", "I have two kids.", "I prefer aisle seats.", "rent a flat in Leeds"]
+    say(*wishes, *facts)
+    text = api.AssembleContext(session=session, max_tokens=2000).text
+    first, second = text.split("# About the user")
+    assert [own for own in wishes if own in first] == wishes
+    assert [own for own in facts if own in second] == facts
+
+
 def test_small_talk_between_friends_is_no_wish_and_no_fact(api, session, say):
     talk = (
         "Hey Wim, great to be chatting again!",

@@ -64,6 +64,7 @@ _ABOUT_SELF = re.compile(
 _PASTE = re.compile(
     r"^(?:(?:dear|estimad[oa]s?|querid[oa]|ch[eè]re?|sehr geehrter?|prezad[oa]|gentile) "
     r"[^\n]{1,40}[,:]|to whom it may|(?:from|subject|abstract|question \d+|q\d*) ?:"
+    r"|\d{1,3}\. ?question \d"
     r"|-+ ?(?:forwarded|original) message|on [^\n]{5,80} wrote:|traceback \(|尊敬的|拝啓)",
     _FLAGS,
 )

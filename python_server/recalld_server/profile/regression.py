@@ -15,6 +15,7 @@ from recalld_server.profile.wording import (
     Wording,
     is_mere_request,
     is_news,
+    is_plain,
     may_be_wish,
     personal_clauses,
     wording,
@@ -39,6 +40,8 @@ _USUAL_CUES = 15
 _PER_CLAUSE = 0.1
 # A request that names neither its speaker nor a later turn scores less by this.
 _REQUEST_COST = 0.7
+# A short sentence has few features, so even a plain one may score near the bar without this.
+_PLAIN_WORTH = 0.4
 
 _Array = npt.NDArray[Any]
 
@@ -101,6 +104,7 @@ class Weights:
         bits |= NEWS * np.array(list(map(is_news, wordings)))
         lasting = np.maximum(scores[0], self._best_clauses(texts))
         lasting -= _REQUEST_COST * np.array(list(map(is_mere_request, texts, wordings)))
+        lasting += _PLAIN_WORTH * np.array(list(map(is_plain, texts)))
         judged = zip(_chance(lasting), kinds.argmax(axis=0), bits, strict=True)
         return [Judgement(float(p), _LASTING_KINDS[kind], int(own)) for p, kind, own in judged]
 

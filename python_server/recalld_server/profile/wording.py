@@ -33,9 +33,17 @@ _COMMAND = re.compile(
     r"|m(?:on|a|es)|uma?|qualcosa|iets|een|mijn|мне|мо[йюи])\b)",
     re.IGNORECASE,
 )
+_TERSE_FACT = re.compile(r"\w+ (?:an? |the |\W?\d)", re.IGNORECASE)
 _SEARCH = re.compile(r"(?:(?!my |our )[\w-]+ ){1,4}near me\W*", re.IGNORECASE)
 _OWN_CLAUSE = re.compile(
     r"\b(?:i|im|ive|we|(?:my|our) (?:new|[\w ]{1,30}(?: is| has| are|['’]s an?)))\b", re.IGNORECASE
+)
+_PLAIN = re.compile(
+    r"(?:(?:hi|hello|hey|please)\b[,!]? )?(?:(?:i['’]?m|i am|call me) (?-i:[A-Z][a-z]+)[.!]?$"
+    r"|i (?:live in|work (?:as|at|for)|prefer(?! th| it\b| you)"
+    r"|have (?:two|three|four|\d) (?:kids|child))"
+    r"|(?:always|never) (?:\S+ ){2,20}when(?:ever)? (?:i|you)\b|be (?:brief|concise)[.!]?$)",
+    re.IGNORECASE,
 )
 _ASKER = re.compile(r"\b(?:do|can|could|should|shall) i\b", re.IGNORECASE)
 _STATES = re.compile(
@@ -100,10 +108,17 @@ def is_mere_request(text: str, own: Wording) -> bool:
     return asks(text) and not (is_personal or _stands(text, own))
 
 
+def is_plain(text: str) -> bool:
+    """It has one of the forms in which people most often introduce themselves or give a rule."""
+    return bool(_PLAIN.match(text))
+
+
 def is_errand(text: str) -> bool:
     """A search, or a command to do something once, which says no more of its speaker than "my"."""
     command = _COMMAND.match(text)
-    if not ((command and "errand" in _headings(command[1].lower())) or _SEARCH.fullmatch(text)):
+    headings = _headings(command[1].lower()) if command else []
+    may_be_fact = "routine" in headings and _TERSE_FACT.match(text)
+    if may_be_fact or not ("errand" in headings or _SEARCH.fullmatch(text)):
         return False
     own, start = wording(text), command.end(1) if command else 0
     has_clause = _BETWEEN_CLAUSES.search(text, start) or _OWN_CLAUSE.search(text)
