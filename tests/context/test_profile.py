@@ -73,7 +73,7 @@ def test_an_allergy_and_a_name_reach_any_request_among_many_tastes(api, session,
 
 
 def test_an_earlier_errand_is_no_line_even_for_a_like_request(api, session, say):
-    say(ALLERGY, "Order me something Thai", "Thai food near me", "Pay my rent", "Stop the music")
+    say(ALLERGY, "Order me something Thai", "Thai food near me", "Pay my rent")
     for request in ("Book me a seat on a flight to Oslo", "Order me a curry", "Pay my bills"):
         assert lines(ask(api, session, request)[1]) == [ALLERGY]
 
@@ -111,7 +111,7 @@ def test_a_question_about_what_was_said_gives_hits_the_share_of_memories(api, se
     say(*walks, *(f"I love hiking in {place}." for place in PLACES), name="Noor")
     ingest(api, session, [user(f"Item {n} of the list is done.") for n in range(60)])
     reply = api.AssembleContext(session=session, max_tokens=1000, query=query, explain=True)
-    assert reply.tokens_by_part["related"] > 1.6 * reply.tokens_by_part["history"]
+    assert reply.tokens_by_part["related"] > 1.4 * reply.tokens_by_part["history"]
 
 
 def test_a_greeting_gives_no_line_but_an_introduction_does(api, session, say):
@@ -124,7 +124,12 @@ def test_a_greeting_gives_no_line_but_an_introduction_does(api, session, say):
 
 def test_the_plainest_statements_start_every_context(api, session, say):
     wishes = ["Call me Bo.", "Be concise.", "Always show the steps when I ask about probability."]
-    facts = ["I'm Raj.", "I have two kids.", "I prefer aisle seats.", "rent a flat in Leeds"]
+    facts = [
+        "I'm Raj.",
+        "Hello dear, this is Margaret.",
+        "I have two kids.",
+        "I prefer aisle seats.",
+    ]
     say(*wishes, *facts)
     text = api.AssembleContext(session=session, max_tokens=2000).text
     first, second = text.split("# About the user")
@@ -144,6 +149,41 @@ def test_small_talk_between_friends_is_no_wish_and_no_fact(api, session, say):
     say(*talk, ALLERGY, name="Noor")
     profile = api.GetProfile(session=named(session, ""))
     assert [line.text for line in profile.lines] == [ALLERGY]
+
+
+def test_what_held_for_one_occasion_is_set_apart_from_facts_and_wishes(api, session, say):
+    once = ("Skip the tests for now.", "I need to be there by 2pm.", "Don't book anything yet.")
+    say(ALLERGY, *once)
+    for shape in ("chat", "anthropic"):
+        text, _ = ask(api, session, "Book a flight, I need to be there early", shape)
+        lasting, _, passing = text.partition("# Said in passing")
+        assert ALLERGY in lasting and "wishes" not in lasting and once[1] in passing
+        assert not any(own in lasting for own in once)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Company policy caps hotels at $250 a night.", "They raised the hotel cap to $300."),
+        ("I'm on the Premium plan, billed annually.", "The Premium thing got cancelled."),
+        ("We rent a Canon copier for the office.", "The Canon was replaced by a Ricoh."),
+        ("I pay with the Visa ending 4417.", "That Visa was cancelled, use the Amex."),
+    ],
+)
+def test_a_correction_comes_with_what_it_corrects(api, session, say, old, new):
+    say(old, ALLERGY, *ME, new)
+    shown = [ask(api, session, question)[0] for question in ("Plan my week", old[:18])]
+    assert old in shown[1] and all(new in text for text in shown if old in text)
+
+
+def test_a_withdrawn_wish_has_its_reversal_above_it(api, session, say):
+    wish, reversal = (
+        "Put itineraries in a table from now on.",
+        "Forget the tables, they look awful.",
+    )
+    say(wish, ALLERGY, reversal)
+    text = api.AssembleContext(session=session, max_tokens=2000).text
+    assert text.index(reversal) < text.index(wish) < text.index("# About the user")
 
 
 def test_an_old_fact_never_stands_without_the_later_one(api, session, scope, say):

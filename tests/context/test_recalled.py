@@ -63,7 +63,8 @@ def test_an_off_topic_query_recalls_nothing_unless_the_cut_is_overridden(
     for fact in ("Has a good accountant", "Works as a nurse", "对花生过敏"):
         remember(either, scope, fact)
     reply = assemble(either, session, query)
-    assert not (reply.memories or reply.related) and reply.text.count("\n# ") == 1
+    assert not (reply.memories or reply.related)
+    assert "# Memories" not in reply.text and "# Relevant" not in reply.text
     filled = assemble(either, session, query, min_relevance=-1)
     assert (len(filled.memories), len(filled.related)) == (3, 10)
 

@@ -16,7 +16,7 @@ from recalld_server.context.sections import Candidate, Remembered, Shown
 from recalld_server.profile.choice import Asked, Chooser
 from recalld_server.profile.classifier import LASTING
 from recalld_server.profile.facts import Fact
-from recalld_server.profile.model import Sentence
+from recalld_server.profile.labelled import NEWS
 from recalld_server.profile.naming import fold
 from recalld_server.sessions.rendering import SEPARATOR, Meter, day_of, escape_quoted, one_line
 from recalld_server.sessions.session import entry_id
@@ -24,6 +24,10 @@ from recalld_server.text.recalled import escape_tags, mark_as_profile
 
 WISHES = "# The user's standing wishes (newest first; the newer one holds)"
 FACTS = "# About the user (newest first; the newer one holds)"
+PASSING = "# Said in passing (may have held only at the time)"
+_HEADINGS = WISHES, FACTS, PASSING
+# From this `lasting` on, news stands beside the facts and wishes that it may correct.
+_LEAST_NEWS = 0.25
 # The part that every context starts with: one part in so many of the budget, up to so many tokens.
 _BUDGET_PARTS, _MOST_TOKENS = 4, 600
 # A turn gets so many tokens of its closest lines, however far they are. As the closeness of the
@@ -37,11 +41,14 @@ def sentence_line(text: str, speaker: str, said_at: Timestamp, outdated: bool, z
     return escape_tags(escape_quoted(f"- {name}{' '.join(text.split())} ({note})"))
 
 
-def is_wish(fact: Fact) -> bool:
+def heading(fact: Fact) -> str:
     """Only the user's own words have the user's authority."""
-    lasting, kind, _ = fact.judgement
-    is_instruction = kind == api.PROFILE_LINE_KIND_INSTRUCTION and lasting >= LASTING
-    return is_instruction and isinstance(fact.source, Sentence)
+    lasting, kind, subjects = fact.judgement
+    if isinstance(fact.source, Memory):
+        return FACTS
+    if lasting < (_LEAST_NEWS if subjects & NEWS else LASTING):
+        return PASSING
+    return WISHES if kind == api.PROFILE_LINE_KIND_INSTRUCTION else FACTS
 
 
 @dataclass(slots=True)
@@ -67,16 +74,20 @@ class ProfileSection:
         return self.held.union(*map(shows, self.chosen))
 
     def lasting(self, budget: int, room: int, shown: Shown) -> list[Fact]:
-        room = min(budget // _BUDGET_PARTS, _MOST_TOKENS, room) - self._frame(WISHES, FACTS)
-        return self.chooser.fill(
-            self.chooser.lasting_first, room, self._cost, partial(is_shown, shown)
-        )
+        room, chooser = min(budget // _BUDGET_PARTS, _MOST_TOKENS, room), self.chooser
+        # The last heading is seldom needed here, and a small budget can't spare its room.
+        for headings in (_HEADINGS[:2], _HEADINGS):
+            left = room - self._frame(*headings)
+            found = chooser.fill(chooser.lasting_first, left, self._cost, partial(is_shown, shown))
+            if self.cost(found) <= room:
+                break
+        return found
 
     def closest(self, queries: Sequence[Asked], room: int, shown: Shown) -> list[Fact]:
         """Memories are left to their own search, unless they replace a line."""
         best, facts = self.chooser.closest_first(queries)
         part = min(max(best - _OFF_TOPIC, 0) / (_ON_TOPIC - _OFF_TOPIC), 1)
-        room -= self._frame(FACTS)
+        room -= self._frame(FACTS, PASSING)
         room = min(room, _UNCUT_TOKENS + int(part * room))
         # What earlier turns added takes room too, so a chat that stays on its subject adds no more.
         found = self.chooser.fill(facts, room, self._cost, partial(is_shown, shown - self.noted))
@@ -85,7 +96,7 @@ class ProfileSection:
     def add(self, facts: Sequence[Fact], room: int, shown: Shown) -> None:
         """The first of them that fit, and are not shown."""
         # They may need headings that the chosen lines don't.
-        room -= self._frame(WISHES, FACTS) - self._headings_cost(self.chosen)
+        room -= self._frame(*_HEADINGS) - self._headings_cost(self.chosen)
         is_repeat = partial(is_shown, shown | self.shown)
         self.added += self.chooser.fill(facts, room, self._cost, is_repeat)
 
@@ -113,13 +124,13 @@ class ProfileSection:
         self.added = [fact for fact in self.added if not is_shown(shown, fact)]
 
     def in_order(self, facts: Iterable[Fact]) -> list[Fact]:
-        return sorted(self.chooser.newest_first(facts), key=lambda fact: not is_wish(fact))
+        return sorted(self.chooser.newest_first(facts), key=lambda f: _HEADINGS.index(heading(f)))
 
     def cost(self, facts: Sequence[Fact]) -> int:
         return self._headings_cost(facts) + sum(map(self._cost, facts))
 
     def text(self) -> str:
-        groups = groupby(self.chosen, key=lambda fact: WISHES if is_wish(fact) else FACTS)
+        groups = groupby(self.chosen, key=heading)
         return SEPARATOR.join("\n".join([title, *map(self._line, own)]) for title, own in groups)
 
     def _line(self, fact: Fact) -> str:
@@ -134,7 +145,7 @@ class ProfileSection:
         return self._costs[fact]
 
     def _headings_cost(self, facts: Sequence[Fact]) -> int:
-        return self._frame(*{WISHES if is_wish(fact) else FACTS for fact in facts}) if facts else 0
+        return self._frame(*set(map(heading, facts))) if facts else 0
 
     def _frame(self, *headings: str) -> int:
         return self.meter.text(mark_as_profile(SEPARATOR.join(headings)) + SEPARATOR) + 4

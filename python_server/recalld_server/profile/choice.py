@@ -50,8 +50,10 @@ _SAME_SUBJECT, _NEARBY = 0.55, 0.25
 _SUCCESSORS = 2
 # The least `lasting` of a line that may replace another, and of an instruction on the same subject.
 _LEAST_SUCCESSOR, _LEAST_REVERSAL = 0.3, 0.15
-# A sentence with less `lasting` tells of an occasion, which nothing replaces.
+# A sentence with less `lasting` tells of an occasion. Only a correction replaces it.
 _LEAST_STALE = 0.6
+# A word is rare if at most so many facts have it.
+_RARE_HOLDERS = 8
 # So many facts in a row that don't fit end the search for one that does.
 _MISSES = 8
 
@@ -75,6 +77,8 @@ class Chooser:
         clutter = np.array([_clutter(fact.text) for fact in self._facts])
         self._clarity = self._lasting - clutter * (self._lasting < LASTING)
         self._may_follow = self._clarity >= np.array([_bar_to_follow(f) for f in self._facts])
+        # A short memory was written as a fact, whatever the classifier makes of it.
+        self._can_go_stale = (~self._is_said & (clutter == 0)) | (self._lasting >= _LEAST_STALE)
         self._holders: dict[str, list[int]] = {}
         self._named: dict[Hashable, list[Fact]] = {}
         for place, fact in enumerate(self._facts):
@@ -169,9 +173,9 @@ class Chooser:
 
     def successors(self, facts: Iterable[Fact]) -> list[Fact]:
         """What the same speaker said later on their subjects, and may have replaced them."""
-        places = [self._places[fact] for fact in facts if _can_go_stale(fact)]
+        places = [self._places[fact] for fact in facts]
         found = dict.fromkeys(later for place in places for later in self._closest_later(place))
-        for place in (queue := [*places, *found]):
+        for place in (queue := [at for at in (*places, *found) if self._can_go_stale[at]]):
             new = [later for later in self._later_on_subjects(place) if later not in found]
             found |= dict.fromkeys(new)
             queue += new
@@ -186,12 +190,19 @@ class Chooser:
         if place in self._closest:
             return self._closest[place]
         likeness, own = self._likeness(place, slice(place)), self._facts[place].judgement.subjects
-        is_telling = self._clarity[:place] >= _LEAST_SUCCESSOR
+        is_telling = (self._clarity[:place] >= _LEAST_SUCCESSOR) & self._can_go_stale[place]
+        is_telling[self._corrections(place)] = True
         is_likely = (self._subjects[:place] & np.uint64(own | NEWS)) > 0
         bar = np.where(is_likely & self._knows_language, _NEARBY, _SAME_SUBJECT)
         close = np.flatnonzero(is_telling & (likeness >= bar))
         found = self._first_by_its_speaker(place, close[np.argsort(-likeness[close])])
         return self._closest.setdefault(place, found)
+
+    def _corrections(self, place: int) -> list[int]:
+        """Later news that has one of its rarer words, however little it seems to last."""
+        holders = (self._holders[term] for term in gist(self._facts[place].text).terms)
+        later = (at for own in holders if len(own) <= _RARE_HOLDERS for at in own if at < place)
+        return [at for at in later if self._facts[at].judgement.subjects & NEWS]
 
     def _later_on_subjects(self, place: int) -> list[int]:
         if place in self._later:
@@ -258,10 +269,6 @@ def _bar_to_follow(fact: Fact) -> float:
     if fact.judgement.kind == api.PROFILE_LINE_KIND_INSTRUCTION:
         return _LEAST_REVERSAL
     return _LEAST_SUCCESSOR if fact.judgement.subjects & NEWS else LASTING
-
-
-def _can_go_stale(fact: Fact) -> bool:
-    return isinstance(fact.source, Memory) or fact.judgement.lasting >= _LEAST_STALE
 
 
 def _start(fact: Fact) -> int:

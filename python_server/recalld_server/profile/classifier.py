@@ -23,7 +23,7 @@ LASTING = 0.7
 # A sentence whose wording alone gives it less is not embedded.
 PROMISING = 0.035
 # The examples that are embedded. All of them would double the wait, and add little to the words.
-EMBEDDED = slice(1, None, 2)
+EMBEDDED = slice(None, None, 2)
 
 # Raise this with any change to how weights are fitted or read.
 _METHOD = 6

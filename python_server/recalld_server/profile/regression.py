@@ -13,7 +13,7 @@ from recalld_server.profile.labelled import KINDS, NEWS, PASSING, SUBJECTS, Exam
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.wording import (
     Wording,
-    is_mere_request,
+    is_for_its_turn,
     is_news,
     is_plain,
     may_be_wish,
@@ -38,10 +38,12 @@ _FACT, _WISH = (_LASTING_KINDS.index(KINDS[own]) for own in ("fact", "instructio
 _USUAL_CUES = 15
 # Each clause is another chance of a mistake, so a clause's score is less by this for each.
 _PER_CLAUSE = 0.1
-# A request that names neither its speaker nor a later turn scores less by this.
-_REQUEST_COST = 0.7
+# A sentence that is meant for its own turn scores less by this.
+_TURN_COST = 0.7
 # A short sentence has few features, so even a plain one may score near the bar without this.
-_PLAIN_WORTH = 0.4
+_PLAIN_WORTH = 0.65
+# News may correct a line, so it scores just enough to be stored.
+_LEAST_NEWS = -0.9
 
 _Array = npt.NDArray[Any]
 
@@ -90,7 +92,8 @@ class Weights:
 
     def guess(self, texts: Sequence[str]) -> _Array:
         """How lasting each is by its wording alone."""
-        return _chance(np.maximum(self._screened(texts), self._best_clauses(texts)))
+        scores = np.maximum(self._screened(texts), self._best_clauses(texts))
+        return _chance(_adjusted(scores, texts, list(map(wording, texts))))
 
     def judge(self, texts: Sequence[str], vectors: Vectors) -> list[Judgement]:
         vectors = vectors[:, : len(self.centre)] - self.centre
@@ -101,10 +104,8 @@ class Weights:
         kinds[_FACT] = np.maximum(kinds[_FACT], _LEAST_KIND)
         kinds[_WISH, ~np.array(list(map(may_be_wish, texts, wordings)))] = -np.inf
         bits = (1 << np.arange(len(SUBJECTS))) @ (subjects >= _LEAST_SUBJECT)
-        bits |= NEWS * np.array(list(map(is_news, wordings)))
-        lasting = np.maximum(scores[0], self._best_clauses(texts))
-        lasting -= _REQUEST_COST * np.array(list(map(is_mere_request, texts, wordings)))
-        lasting += _PLAIN_WORTH * np.array(list(map(is_plain, texts)))
+        bits |= NEWS * np.array(list(map(is_news, texts, wordings)))
+        lasting = _adjusted(np.maximum(scores[0], self._best_clauses(texts)), texts, wordings)
         judged = zip(_chance(lasting), kinds.argmax(axis=0), bits, strict=True)
         return [Judgement(float(p), _LASTING_KINDS[kind], int(own)) for p, kind, own in judged]
 
@@ -129,6 +130,14 @@ class Weights:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Weights":
         return cls(**np.load(io.BytesIO(data)))
+
+
+def _adjusted(scores: _Array, texts: Sequence[str], wordings: Sequence[Wording]) -> _Array:
+    """Scores for `lasting`, with what rules know better than the examples do."""
+    scores = scores - _TURN_COST * np.array(list(map(is_for_its_turn, texts, wordings)))
+    scores += _PLAIN_WORTH * np.array(list(map(is_plain, texts)))
+    tells_news = list(map(is_news, texts, wordings))
+    return np.where(tells_news, np.maximum(scores, _LEAST_NEWS), scores)
 
 
 def fit(examples: Sequence[Example], vectors: Vectors) -> Weights:

@@ -39,10 +39,16 @@ _OWN_CLAUSE = re.compile(
     r"\b(?:i|im|ive|we|(?:my|our) (?:new|[\w ]{1,30}(?: is| has| are|['’]s an?)))\b", re.IGNORECASE
 )
 _PLAIN = re.compile(
-    r"(?:(?:hi|hello|hey|please)\b[,!]? )?(?:(?:i['’]?m|i am|call me) (?-i:[A-Z][a-z]+)[.!]?$"
+    r"(?:hi|hey+|hello|good \w+)\b[\w ]{0,10}[,!]? (?:this is|it['’]?s) (?-i:[A-Z][a-z]+)[.!]?$"
+    r"|(?:(?:hi|hello|hey|please)\b[,!]? )?(?:(?:i['’]?m|i am|call me) (?-i:[A-Z][a-z]+)[.!]?$"
     r"|i (?:live in|work (?:as|at|for)|prefer(?! th| it\b| you)"
     r"|have (?:two|three|four|\d) (?:kids|child))"
     r"|(?:always|never) (?:\S+ ){2,20}when(?:ever)? (?:i|you)\b|be (?:brief|concise)[.!]?$)",
+    re.IGNORECASE,
+)
+_FOR_ONCE = re.compile(
+    r"\b(?:for (?:now|today|tonight|the moment|this (?:one|trip|order|task))|this time|this once)\b"
+    r"|^(?:please )?(?:don['’]?t|do not) [\w ]+ yet\b",
     re.IGNORECASE,
 )
 _ASKER = re.compile(r"\b(?:do|can|could|should|shall) i\b", re.IGNORECASE)
@@ -81,8 +87,8 @@ def wording(text: str) -> Wording:
     return Wording(list(pairs.union(*map(_parts, words))), [_hash(f"[{own}]") for own in found])
 
 
-def is_news(own: Wording) -> bool:
-    return _has(own, "change", "news")
+def is_news(text: str, own: Wording) -> bool:
+    return _has(own, "change", "news", "^reversal") and not is_for_its_turn(text, own)
 
 
 def asks(text: str) -> bool:
@@ -101,7 +107,10 @@ def may_be_wish(text: str, own: Wording) -> bool:
     return not _STATES.match(text) or (is_about_replies and not _has(own, "musing"))
 
 
-def is_mere_request(text: str, own: Wording) -> bool:
+def is_for_its_turn(text: str, own: Wording) -> bool:
+    """It says so, or it is a request that names neither its speaker nor a later turn."""
+    if _FOR_ONCE.search(text) and not _has(own, "allergy", "habit", "change"):
+        return True
     # The "I" of "What do I wear?" tells nothing.
     tells_more = _has(wording(_ASKER.sub("", text, 1)), "self")
     is_personal = tells_more or _has(own, "liking", "allergy", "diet")

@@ -16,7 +16,7 @@ from recalld.v1.memory_pb2 import Memory
 from recalld_server.background import HEAVY_BYTES, run_by_size
 from recalld_server.context.explain import memory_source, message_source
 from recalld_server.context.memory_lines import context_memory, memory_line, memory_text
-from recalld_server.context.profile import FACTS, WISHES, sentence_line
+from recalld_server.context.profile import FACTS, PASSING, WISHES, sentence_line
 from recalld_server.context.prompts.plan import Line, fingerprint
 from recalld_server.context.quotes import quote_line
 from recalld_server.context.sections import GAP, is_short
@@ -38,15 +38,17 @@ from recalld_server.text.excerpts import excerpt_at, spans_of
 
 # The kinds of line.
 PINNED, ENDED, SUCCESSOR, MEMORY, QUOTE = "pinned", "ended", "successor", "memory", "quote"
-# A standing instruction, any other sentence of the profile, and a memory in the profile.
-IN_PROFILE = WISH, SAID, KNOWN = "wish", "said", "known"
-_OF_MESSAGES = (QUOTE, WISH, SAID)
+# In the profile: a standing instruction, a fact, a sentence that may not last, and a memory.
+IN_PROFILE = WISH, SAID, REMARK, KNOWN = "wish", "said", "remark", "known"
+SENTENCE_KINDS = {WISHES: WISH, FACTS: SAID, PASSING: REMARK}
+_OF_MESSAGES = (QUOTE, *SENTENCE_KINDS.values())
 _CHANGES = "# Changes to memories above"
 _HEADINGS = {
     PINNED: "# Pinned memories",
     WISH: WISHES,
     SAID: FACTS,
     KNOWN: FACTS,
+    REMARK: PASSING,
     ENDED: _CHANGES,
     SUCCESSOR: _CHANGES,
     MEMORY: "# Memories",

@@ -10,7 +10,7 @@ from recalld.v1 import context_pb2 as api
 from recalld.v1.common_pb2 import Entry
 from recalld.v1.memory_pb2 import Memory
 from recalld_server.context.memory_lines import memory_text, newest_first, with_path
-from recalld_server.context.profile import is_shown, is_wish
+from recalld_server.context.profile import heading, is_shown
 from recalld_server.context.prompts.lines import (
     ENDED,
     IN_PROFILE,
@@ -18,9 +18,8 @@ from recalld_server.context.prompts.lines import (
     MEMORY,
     PINNED,
     QUOTE,
-    SAID,
+    SENTENCE_KINDS,
     SUCCESSOR,
-    WISH,
     Written,
 )
 from recalld_server.context.prompts.plan import Line, Note, fingerprint
@@ -180,7 +179,7 @@ class Notes:
             if isinstance(own := fact.source, Memory):
                 line = self._line(KNOWN, fact.key, own)
             else:
-                kind, scope = WISH if is_wish(fact) else SAID, window.lines.scope.id
+                kind, scope = SENTENCE_KINDS[heading(fact)], window.lines.scope.id
                 line = Line(kind, scope, fact.key, 0, outdated=own.outdated, id=own.id)
             recalled.append((line._replace(says=fact.judgement.kind), fact.text, ""))
         return [own.line for own in await window.lines.add(recalled)]
