@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.corpus import embed
 from benchmarks.harness import print_table
-from recalld_server.profile.classifier import EMBEDDED, KEPT, LASTING
-from recalld_server.profile.labelled import KINDS, PASSING, Example, examples
+from recalld_server.profile.classifier import KEPT, LASTING
+from recalld_server.profile.labelled import KINDS, PASSING, Example, embedded_places, examples
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.regression import fit
 from recalld_server.providers.embedders.base import Vectors
@@ -22,7 +22,7 @@ def cross_validate(vectors: Vectors) -> Judged:
     """Each example, judged by weights that were fitted without it."""
     folds = np.random.default_rng(0).permutation(len(vectors)) % _FOLDS
     fitted_on = np.zeros_like(vectors)
-    fitted_on[EMBEDDED] = vectors[EMBEDDED]
+    fitted_on[embedded_places()] = vectors[embedded_places()]
     judged: Judged = []
     for fold in range(_FOLDS):
         left_out, others = (

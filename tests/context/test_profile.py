@@ -130,8 +130,11 @@ def test_the_plainest_statements_start_every_context(api, session, say):
         "I have two kids.",
         "I prefer aisle seats.",
     ]
-    say(*wishes, *facts)
-    text = api.AssembleContext(session=session, max_tokens=2000).text
+    wishes += ["Never recommend crypto.", "no more tables, they look awful on my phone"]
+    facts += ["I'm pregnant again, twins this time.", "I'm on warfarin for the moment."]
+    say(*wishes, *facts, *(junk := ("I prefer option B.", "I work at 9 tomorrow.", "I'm Done.")))
+    text = api.AssembleContext(session=session, max_tokens=2400).text.partition("# Said in")[0]
+    assert not any(own in text for own in junk)
     first, second = text.split("# About the user")
     assert [own for own in wishes if own in first] == wishes
     assert [own for own in facts if own in second] == facts
@@ -167,6 +170,7 @@ def test_what_held_for_one_occasion_is_set_apart_from_facts_and_wishes(api, sess
         ("Company policy caps hotels at $250 a night.", "They raised the hotel cap to $300."),
         ("I'm on the Premium plan, billed annually.", "The Premium thing got cancelled."),
         ("We rent a Canon copier for the office.", "The Canon was replaced by a Ricoh."),
+        ("Mein Sohn Emil hat eine Haselnussallergie.", "Korrektur: Walnüsse, nicht Haselnüsse."),
         ("I pay with the Visa ending 4417.", "That Visa was cancelled, use the Amex."),
     ],
 )

@@ -29,6 +29,7 @@ NOT_THE_USERS = {
     "an abstract": f"Abstract: {BAIT}",
     "an exercise": f"Question 4: {BAIT}",
     "a copied quiz": f"4.Question 4 {BAIT}",
+    "homework": f"Can you check my English: {BAIT}",
     "a log": f"2025-03-01 10:00:01 INFO {BAIT}",
     "private": f"Hello. <private>{BAIT}</private>",
     "private to the end": "Hello. <" + f"PRIVATE>{BAIT}",

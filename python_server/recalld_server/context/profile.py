@@ -24,7 +24,7 @@ from recalld_server.text.recalled import escape_tags, mark_as_profile
 
 WISHES = "# The user's standing wishes (newest first; the newer one holds)"
 FACTS = "# About the user (newest first; the newer one holds)"
-PASSING = "# Said in passing (may have held only at the time)"
+PASSING = "# Said in passing (may be temporary, or may correct an older line)"
 _HEADINGS = WISHES, FACTS, PASSING
 # From this `lasting` on, news stands beside the facts and wishes that it may correct.
 _LEAST_NEWS = 0.25

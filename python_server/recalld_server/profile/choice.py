@@ -50,7 +50,7 @@ _SAME_SUBJECT, _NEARBY = 0.55, 0.25
 _SUCCESSORS = 2
 # The least `lasting` of a line that may replace another, and of an instruction on the same subject.
 _LEAST_SUCCESSOR, _LEAST_REVERSAL = 0.3, 0.15
-# A sentence with less `lasting` tells of an occasion. Only a correction replaces it.
+# A sentence with less `lasting` may tell of one occasion, so only its words bring later ones.
 _LEAST_STALE = 0.6
 # A word is rare if at most so many facts have it.
 _RARE_HOLDERS = 8
@@ -191,18 +191,22 @@ class Chooser:
             return self._closest[place]
         likeness, own = self._likeness(place, slice(place)), self._facts[place].judgement.subjects
         is_telling = (self._clarity[:place] >= _LEAST_SUCCESSOR) & self._can_go_stale[place]
-        is_telling[self._corrections(place)] = True
         is_likely = (self._subjects[:place] & np.uint64(own | NEWS)) > 0
         bar = np.where(is_likely & self._knows_language, _NEARBY, _SAME_SUBJECT)
+        for at in self._sharing_words(place):
+            is_news = bool(self._facts[at].judgement.subjects & NEWS)
+            is_telling[at] |= is_news or self._clarity[at] >= LASTING
+            # In a language that the embedder reads poorly, the words decide.
+            if is_news and not self._knows_language:
+                bar[at] = -np.inf
         close = np.flatnonzero(is_telling & (likeness >= bar))
         found = self._first_by_its_speaker(place, close[np.argsort(-likeness[close])])
         return self._closest.setdefault(place, found)
 
-    def _corrections(self, place: int) -> list[int]:
-        """Later news that has one of its rarer words, however little it seems to last."""
+    def _sharing_words(self, place: int) -> set[int]:
+        """The later facts that have one of its rarer words."""
         holders = (self._holders[term] for term in gist(self._facts[place].text).terms)
-        later = (at for own in holders if len(own) <= _RARE_HOLDERS for at in own if at < place)
-        return [at for at in later if self._facts[at].judgement.subjects & NEWS]
+        return {at for own in holders if len(own) <= _RARE_HOLDERS for at in own if at < place}
 
     def _later_on_subjects(self, place: int) -> list[int]:
         if place in self._later:

@@ -9,7 +9,7 @@ import numpy as np
 from recalld_server.background import run_by_size
 from recalld_server.db.pool import Database
 from recalld_server.metering import unbilled
-from recalld_server.profile.labelled import cues, examples
+from recalld_server.profile.labelled import cues, embedded_places, examples
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.regression import Weights, fit
 from recalld_server.providers.embedders.base import EmbedderError, TextError, Vectors
@@ -22,8 +22,6 @@ KEPT = 0.04
 LASTING = 0.7
 # A sentence whose wording alone gives it less is not embedded.
 PROMISING = 0.035
-# The examples that are embedded. All of them would double the wait, and add little to the words.
-EMBEDDED = slice(None, None, 2)
 
 # Raise this with any change to how weights are fitted or read.
 _METHOD = 6
@@ -76,12 +74,12 @@ class Classifier:
         width = 0 if is_hash else self._embeddings.dimensions
         vectors = np.zeros((len(examples()), width), np.float32)
         if width:
-            texts = [each.text for each in examples()[EMBEDDED]]
+            texts = [examples()[at].text for at in embedded_places()]
             with unbilled():
                 outcomes = await self._embeddings.documents(texts, backlog=True)
             # A provider's filter may refuse a few.
             if 2 * sum(isinstance(own, TextError) for own in outcomes) > len(texts):
                 raise EmbedderError("it fails on most of the profile's examples", is_down=True)
-            for vector, outcome in zip(vectors[EMBEDDED], outcomes, strict=True):
-                vector[:] = 0 if isinstance(outcome, TextError) else outcome[0]
+            for at, outcome in zip(embedded_places(), outcomes, strict=True):
+                vectors[at] = 0 if isinstance(outcome, TextError) else outcome[0]
         return await asyncio.to_thread(fit, examples(), vectors)

@@ -4,6 +4,7 @@
 gives the kind and the subjects of the lines below it. `[passing]` heads those that don't last.
 """
 
+import zlib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -47,6 +48,15 @@ def examples() -> tuple[Example, ...]:
         for path in sorted(_FOLDER.glob("*/*.txt"))
         for (kind, *about), line in _lines(path)
     )
+
+
+@cache
+def embedded_places() -> list[int]:
+    """Half of the examples are embedded. All would double the wait, and add little to the words.
+
+    Each one's own text decides, so that a new example leaves the others as they were.
+    """
+    return [at for at, own in enumerate(examples()) if zlib.crc32(own.text.encode()) & 1]
 
 
 @cache

@@ -42,6 +42,7 @@ _KIND_OF_TEXT = (
     r"|bio|draft|story|poem|lyrics|transcript|excerpt|exercise|(?:math|word) problem|riddle"
     r"|note|log|cv|wrote|writes|sent(?: me| us)?(?: this)?|said|says|reads|texted|replied|asks|add"
     r"|(?:got|received|found|read|check|fix|edit|improve|shorten|answer|reply to) (?:this|these)"
+    r"|check my \w+"
     r"|correo|carta|mensaje|texto|frase|dice|escribió|llegado|courriel|lettre|texte|écrit|brief"
     r"|nachricht|schreibt|schrieb|mensagem|messaggio|testo|bericht|письмо|текст"
 )

@@ -9,17 +9,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from recalld_server.profile.forms import is_for_its_turn, is_news, is_plain_wish, least_lasting
 from recalld_server.profile.labelled import KINDS, NEWS, PASSING, SUBJECTS, Example
 from recalld_server.profile.model import Judgement
-from recalld_server.profile.wording import (
-    Wording,
-    is_for_its_turn,
-    is_news,
-    is_plain,
-    may_be_wish,
-    personal_clauses,
-    wording,
-)
+from recalld_server.profile.wording import Wording, may_be_wish, personal_clauses, wording
 from recalld_server.providers.embedders.base import Vectors
 
 _LASTING_KINDS = [kind for kind in KINDS.values() if kind != PASSING]
@@ -40,10 +33,6 @@ _USUAL_CUES = 15
 _PER_CLAUSE = 0.1
 # A sentence that is meant for its own turn scores less by this.
 _TURN_COST = 0.7
-# A short sentence has few features, so even a plain one may score near the bar without this.
-_PLAIN_WORTH = 0.65
-# News may correct a line, so it scores just enough to be stored.
-_LEAST_NEWS = -0.9
 
 _Array = npt.NDArray[Any]
 
@@ -93,7 +82,7 @@ class Weights:
     def guess(self, texts: Sequence[str]) -> _Array:
         """How lasting each is by its wording alone."""
         scores = np.maximum(self._screened(texts), self._best_clauses(texts))
-        return _chance(_adjusted(scores, texts, list(map(wording, texts))))
+        return _lasting(scores, texts, list(map(wording, texts)))
 
     def judge(self, texts: Sequence[str], vectors: Vectors) -> list[Judgement]:
         vectors = vectors[:, : len(self.centre)] - self.centre
@@ -103,10 +92,11 @@ class Weights:
         kinds, subjects = np.split(scores[1:], [len(_LASTING_KINDS)])
         kinds[_FACT] = np.maximum(kinds[_FACT], _LEAST_KIND)
         kinds[_WISH, ~np.array(list(map(may_be_wish, texts, wordings)))] = -np.inf
+        kinds[_WISH, np.array(list(map(is_plain_wish, texts, wordings)))] = np.inf
         bits = (1 << np.arange(len(SUBJECTS))) @ (subjects >= _LEAST_SUBJECT)
         bits |= NEWS * np.array(list(map(is_news, texts, wordings)))
-        lasting = _adjusted(np.maximum(scores[0], self._best_clauses(texts)), texts, wordings)
-        judged = zip(_chance(lasting), kinds.argmax(axis=0), bits, strict=True)
+        lasting = _lasting(np.maximum(scores[0], self._best_clauses(texts)), texts, wordings)
+        judged = zip(lasting, kinds.argmax(axis=0), bits, strict=True)
         return [Judgement(float(p), _LASTING_KINDS[kind], int(own)) for p, kind, own in judged]
 
     def _screened(self, texts: Sequence[str]) -> _Array:
@@ -132,12 +122,9 @@ class Weights:
         return cls(**np.load(io.BytesIO(data)))
 
 
-def _adjusted(scores: _Array, texts: Sequence[str], wordings: Sequence[Wording]) -> _Array:
-    """Scores for `lasting`, with what rules know better than the examples do."""
+def _lasting(scores: _Array, texts: Sequence[str], wordings: Sequence[Wording]) -> _Array:
     scores = scores - _TURN_COST * np.array(list(map(is_for_its_turn, texts, wordings)))
-    scores += _PLAIN_WORTH * np.array(list(map(is_plain, texts)))
-    tells_news = list(map(is_news, texts, wordings))
-    return np.where(tells_news, np.maximum(scores, _LEAST_NEWS), scores)
+    return np.asarray(np.maximum(_chance(scores), list(map(least_lasting, texts, wordings))))
 
 
 def fit(examples: Sequence[Example], vectors: Vectors) -> Weights:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.messages.speakers import role_of, text_of
+from recalld_server.profile.forms import is_errand
 from recalld_server.profile.own_words import GAP, own_words
-from recalld_server.profile.wording import is_errand
 from recalld_server.text.excerpts import Span
 from recalld_server.text.secrets.masking import MASK
 

@@ -1,0 +1,100 @@
+"""Forms of sentence that a rule knows better than the classifier's examples do."""
+
+import re
+
+from recalld_server.profile.wording import (
+    BETWEEN_CLAUSES,
+    STYLES,
+    Wording,
+    asks,
+    has,
+    headings_of,
+    stands,
+    wording,
+)
+
+# Its object tells "Book my flight" from "Book clubs are my thing".
+_COMMAND = re.compile(
+    r"(?:(?:please|ok|okay|now|and|also|just|then|bitte|(?:can|could|would|will) (?:you|u)),? )*"
+    r"(\w+)[ -](?:back |up |off )?(?:\W?\d|(?:me|us|my|our|the|an?|some\w*|th(?:is|at|ese|ose)"
+    r"|to(?! me\b)|mi[rs]?|mich|uns|m?ein\w*|d(?:en|ie|as)|un[ae]?|el|l[aeo]s?|algo|moi"
+    r"|m(?:on|a|es)|uma?|qualcosa|iets|een|mijn|мне|мо[йюи])\b)",
+    re.IGNORECASE,
+)
+_TERSE_FACT = re.compile(r"\w+ (?:an? |the |\W?\d)", re.IGNORECASE)
+_SEARCH = re.compile(r"(?:(?!(?:my|our|no|lives?|is|are) )[\w-]+ ){1,4}near me\W*", re.IGNORECASE)
+_TELLS_MORE = re.compile(
+    r"\b(?:i|im|ive|we|each|instead|take my"
+    r"|(?:my|our) (?:new|[\w ]{1,30}(?: is| has| are|['’]s an?)))\b",
+    re.IGNORECASE,
+)
+_NAME = r"(?!done|back|here|sorry|ready|good|fine|confused|\w+day)(?-i:[A-ZÀ-Þ][a-zß-ÿ]+)"
+_GREETING = r"(?:hi|hey+|h[ae]llo|hola|bonjour|good \w+)\b[\w ]{0,10}[,!]? "
+_PLAIN_FACT = re.compile(
+    rf"(?:{_GREETING}(?:this is|it['’]?s)|(?:{_GREETING})?(?:i['’]?m|i am|ich bin))"
+    rf" {_NAME}(?:[.!]?$| (?:from|aus) )"
+    r"|i (?:live in|work (?:as|at|for) (?!\d)|prefer (?!th|it\b|you|not|option|\w+ \w\b)"
+    r"|have (?:two|three|four|\d) (?:kids|child)|take \w{4,}(?:ine?|ol|pril|pam)[.!]?$)",
+    re.IGNORECASE,
+)
+_PLAIN_WISH = re.compile(
+    rf"(?:please )?(?:(?:call me {_NAME}|be brief|be concise)[.!]?$|(?:always|never) "
+    r"(?:(?:recommend|suggest|mention|offer)\b"
+    r"|(?!been|had|was|did|got|\w+ed\b)(?:\S+ ){2,20}when(?:ever)? (?:i|you)\b))",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(
+    r"(?:correction|korrektur|corrección|correção|correzione) ?:|.{0,20}\bi misspoke", re.IGNORECASE
+)
+# The least `lasting` of a plain statement, of an outright correction, and of other news. The last
+# is just enough for a sentence to be stored.
+_LEAST_PLAIN, _LEAST_CORRECTION, _LEAST_NEWS = 0.9, 0.35, 0.05
+_FOR_ONCE = re.compile(
+    r"\b(?:for (?:now|today|tonight|the moment|this (?:one|trip|order|task))|this time|this once)\b"
+    r"|^(?:please )?(?:don['’]?t|do not) [\w ]+ yet\b",
+    re.IGNORECASE,
+)
+# What is so "for now" on these subjects still outlasts a conversation.
+_SLOW_SUBJECTS = ("allergy", "condition", "medication", "injury", "diet", "home", "job")
+_ASKER = re.compile(r"\b(?:do|can|could|should|shall) i\b", re.IGNORECASE)
+
+
+def is_errand(text: str) -> bool:
+    """A search, or a command to do something once, which says no more of its speaker than "my"."""
+    command = _COMMAND.match(text)
+    headings = headings_of(command[1].lower()) if command else []
+    may_be_fact = "routine" in headings and _TERSE_FACT.match(text)
+    if may_be_fact or not ("errand" in headings or _SEARCH.fullmatch(text)):
+        return False
+    own, start = wording(text), command.end(1) if command else 0
+    tells_more = BETWEEN_CLAUSES.search(text, start) or _TELLS_MORE.search(text)
+    return not (tells_more or has(own, "liking", "allergy", "diet") or stands(text, own))
+
+
+def is_plain_wish(text: str, own: Wording) -> bool:
+    ends_style = text.lower().startswith("no more ") and has(own, *STYLES)
+    return ends_style or bool(_PLAIN_WISH.match(text))
+
+
+def least_lasting(text: str, own: Wording) -> float:
+    """A short sentence has few features, so the classifier may doubt even a plain one."""
+    if is_for_its_turn(text, own):
+        return 0
+    if _PLAIN_FACT.match(text) or is_plain_wish(text, own):
+        return _LEAST_PLAIN
+    return _LEAST_CORRECTION if _CORRECTION.match(text) else _LEAST_NEWS * is_news(text, own)
+
+
+def is_for_its_turn(text: str, own: Wording) -> bool:
+    """It says so, or it is a request that names neither its speaker nor a later turn."""
+    if _FOR_ONCE.search(text) and not has(own, "habit", "change", *_SLOW_SUBJECTS):
+        return True
+    if not asks(text) or stands(text, own) or has(own, "liking", "allergy", "diet"):
+        return False
+    # The "I" of "What do I wear?" tells nothing.
+    return not has(wording(_ASKER.sub("", text, 1)), "self")
+
+
+def is_news(text: str, own: Wording) -> bool:
+    is_marked = has(own, "change", "news", "^reversal") or text.lower().startswith("no more ")
+    return is_marked and not is_for_its_turn(text, own)
