@@ -164,11 +164,12 @@ def test_clear_leaves_no_text_anywhere(api, session, org, database_url):
         names = sql(database_url, f"{tables} AND table_schema = 'public'")
         return {name for (name,) in names if sql(database_url, holds.format(name), (org, pattern))}
 
-    request = {"messages": [user(f"Flight {n} goes to zanzibar at 9.") for n in range(5)]}
+    request = {"messages": [user(f"I live in zanzibar, in house {n}.") for n in range(5)]}
     written = api.Ingest(session=session, request_id="write", **request)
     compact(api, session, **FOLD_ALL, leaf_chunk=2)
     api.PopMessage(session=session, request_id="pop")
-    assert tables_with_text() == {"entries", "receipts"}
+    api.Flush(session=session)
+    assert tables_with_text() == {"entries", "receipts", "profile_sentences"}
     cleared = api.Clear(session=session)
     assert (cleared.messages_deleted, cleared.summaries_deleted) == (4, 2)
     assert not tables_with_text()
