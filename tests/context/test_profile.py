@@ -111,7 +111,7 @@ def test_a_question_about_what_was_said_gives_hits_the_share_of_memories(api, se
     say(*walks, *(f"I love hiking in {place}." for place in PLACES), name="Noor")
     ingest(api, session, [user(f"Item {n} of the list is done.") for n in range(60)])
     reply = api.AssembleContext(session=session, max_tokens=1000, query=query, explain=True)
-    assert reply.tokens_by_part["related"] > 1.4 * reply.tokens_by_part["history"]
+    assert reply.tokens_by_part["related"] > 1.6 * reply.tokens_by_part["history"]
 
 
 def test_a_greeting_gives_no_line_but_an_introduction_does(api, session, say):

@@ -64,7 +64,7 @@ def test_an_off_topic_query_recalls_nothing_unless_the_cut_is_overridden(
         remember(either, scope, fact)
     reply = assemble(either, session, query)
     assert not (reply.memories or reply.related)
-    assert "# Memories" not in reply.text and "# Relevant" not in reply.text
+    assert reply.text.replace("\n# Said in passing", "").count("\n# ") == 1
     filled = assemble(either, session, query, min_relevance=-1)
     assert (len(filled.memories), len(filled.related)) == (3, 10)
 
