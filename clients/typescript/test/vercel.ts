@@ -204,8 +204,9 @@ test("the profile shapes a request that shares no word with it", async (t) => {
 
 test("a long session and a long tool output stay within the budget", async (t) => {
   const { generate, stored } = setUp(t, { maxTokens: 600 });
+  // Bare questions give the profile no line, which would take room whenever its job has run.
   const messages = Array.from({ length: 20 }, (_, n): ModelMessage[] => [
-    { role: "user", content: `Question ${n}. ${"And so on. ".repeat(20)}` },
+    { role: "user", content: `What is ${n}? ${"What next? ".repeat(20)}` },
     { role: "assistant", content: `Answer ${n}.` },
   ]).flat();
   messages.push({ role: "user", content: "Run the tests" });
