@@ -341,9 +341,9 @@ def test_claude_gets_no_more_large_images_than_it_takes(api, session):
 
 def test_a_history_share_of_zero_shows_only_the_newest_turn(api, session):
     loop = Loop(api, session, shares={"history": 0})
-    loop.turn("Parcels are heavy")
+    loop.turn("Why are parcels heavy?")
     loop.ask("Whales sing")
-    assert loop.tool_step("ok") == "" and "Parcels" not in loop.text and "left out" not in loop.text
+    assert loop.tool_step("ok") == "" and "parcels" not in loop.text and "left out" not in loop.text
 
 
 def test_a_preview_and_a_read_key_leave_the_window_as_it_is(api, start_server, session, org):

@@ -307,6 +307,7 @@ def test_short_answers_are_no_repeats_and_follow_only_their_own_question(api, se
 def test_a_short_message_that_is_also_a_memory_appears_once(api, session, scope):
     remember(api, scope, "A beagle")
     ingest(api, earlier(session), [user("A beagle")])
+    api.Flush(session=earlier(session))
     assert assemble(api, session).text.count("A beagle") == 1
 
 

@@ -226,9 +226,11 @@ class Chooser:
         """Only for the facts that give way."""
         origins, first = self._find_origins(), dict[Any, Fact]()
         newest = {}
-        for fact in (own for own in self._facts if own not in origins):
-            # A passing mention doesn't take the place of a statement.
-            key = fact.speaker, gist(fact.text), _is_statement(fact)
+        facts = [own for own in self._facts if own not in origins]
+        stated = {own.names[1] for own in facts if _is_statement(own)}
+        # A passing mention never takes a statement's place, and gives way to one in its words.
+        for fact in sorted(facts, key=_is_statement, reverse=True):
+            key = fact.speaker, gist(fact.text), fact.names[1] in stated
             if (kept := first.setdefault(key, fact)) is not fact:
                 newest[fact] = kept
         return newest | {memory: newest.get(said, said) for memory, said in origins.items()}
