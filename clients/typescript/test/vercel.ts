@@ -203,19 +203,19 @@ test("the profile shapes a request that shares no word with it", async (t) => {
 });
 
 test("a long session and a long tool output stay within the budget", async (t) => {
-  const { generate, stored } = setUp(t, { maxTokens: 600 });
+  const { generate, stored } = setUp(t, { maxTokens: 2000 });
   // Bare questions give the profile no line, which would take room whenever its job has run.
-  const messages = Array.from({ length: 20 }, (_, n): ModelMessage[] => [
+  const messages = Array.from({ length: 60 }, (_, n): ModelMessage[] => [
     { role: "user", content: `What is ${n}? ${"What next? ".repeat(20)}` },
     { role: "assistant", content: `Answer ${n}.` },
   ]).flat();
   messages.push({ role: "user", content: "Run the tests" });
   const step = (id: string) => [...think("Run them", `sig-${id}`), ...call(id, "log")];
   const prompts = await generate({ messages }, step("c1"), step("c2"), say("Done"));
-  for (const prompt of prompts) assert(text(prompt).length < 600 * 6, text(prompt));
-  assert.match(text(prompts[0]), /Answer 19/);
+  for (const prompt of prompts) assert(text(prompt).length < 2000 * 6, text(prompt));
+  assert.match(text(prompts[0]), /<earlier_conversation>.*Answer 59/);
   assert.match(text(prompts[2]), /Run the tests.*sig-c1.*"c2".*line 0 passed.*line 2999 passed/);
-  assert.equal((await stored()).length, 46);
+  assert.equal((await stored()).length, 126);
   assert.match((await stored()).at(-2) ?? "", /line 1500 passed/);
 });
 
