@@ -1,6 +1,7 @@
 """Precision and recall of the profile's classifier, on built-in examples left out of its fit."""
 
 import argparse
+import asyncio
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,10 +9,21 @@ import numpy as np
 from benchmarks.corpus import embed
 from benchmarks.harness import print_table
 from recalld_server.profile.classifier import KEPT, LASTING
-from recalld_server.profile.labelled import KINDS, PASSING, Example, embedded_places, examples
+from recalld_server.profile.labelled import (
+    KINDS,
+    PASSING,
+    Example,
+    embedded_places,
+    embedded_texts,
+    examples,
+    vectors_file,
+)
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.regression import fit
+from recalld_server.profile.rows import direction
 from recalld_server.providers.embedders.base import Vectors
+from recalld_server.providers.factory import open_embedder
+from recalld_server.settings import Settings
 
 _FOLDS = 10
 _HEADER = ["Examples", "Count", "Precision", "Recall", "Stored", "Right kind", "Subjects found"]
@@ -55,8 +67,22 @@ def row(name: str, judged: Judged, kind: int | None = None) -> list[object]:
     ]
 
 
+def save_vectors() -> None:
+    file = vectors_file(asyncio.run(open_embedder(Settings())).identity)
+    embedded = embed(embedded_texts())
+    for old in file.parent.glob("vectors-*"):
+        old.unlink()
+    file.write_bytes(b"".join(direction(embedded[text]) for text in embedded_texts()))
+
+
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--save-vectors", action="store_true", help="instead, renew the examples' stored vectors"
+    )
+    if parser.parse_args().save_vectors:
+        save_vectors()
+        return
     texts = [own.text for own in examples()]
     embedded = embed(texts)
     for name, vectors in (

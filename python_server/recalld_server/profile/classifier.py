@@ -9,9 +9,16 @@ import numpy as np
 from recalld_server.background import run_by_size
 from recalld_server.db.pool import Database
 from recalld_server.metering import unbilled
-from recalld_server.profile.labelled import cues, embedded_places, examples
+from recalld_server.profile.labelled import (
+    cues,
+    embedded_places,
+    embedded_texts,
+    examples,
+    vectors_file,
+)
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.regression import Weights, fit
+from recalld_server.profile.rows import unit_vectors
 from recalld_server.providers.embedders.base import EmbedderError, TextError, Vectors
 from recalld_server.providers.embedders.hashing import HashEmbedder
 from recalld_server.providers.embedders.service import Embeddings
@@ -59,7 +66,7 @@ class Classifier:
             return self._weights
 
     async def _load(self) -> Weights:
-        digest = hashlib.sha256(repr((_METHOD, examples(), cues())).encode()).digest()
+        digest = await asyncio.to_thread(_digest)
         own = {"embedder_number": self._embeddings.embedder_number}
         for (stored,) in await self._db.rows(_READ, own):
             if stored and stored.startswith(digest):
@@ -74,12 +81,20 @@ class Classifier:
         width = 0 if is_hash else self._embeddings.dimensions
         vectors = np.zeros((len(examples()), width), np.float32)
         if width:
-            texts = [examples()[at].text for at in embedded_places()]
-            with unbilled():
-                outcomes = await self._embeddings.documents(texts, backlog=True)
-            # A provider's filter may refuse a few.
-            if 2 * sum(isinstance(own, TextError) for own in outcomes) > len(texts):
-                raise EmbedderError("it fails on most of the profile's examples", is_down=True)
-            for at, outcome in zip(embedded_places(), outcomes, strict=True):
-                vectors[at] = 0 if isinstance(outcome, TextError) else outcome[0]
+            vectors[embedded_places()] = await self._embedded(width)
         return await asyncio.to_thread(fit, examples(), vectors)
+
+    async def _embedded(self, width: int) -> Vectors:
+        if (file := vectors_file(self._embeddings.embedder.identity)).exists():
+            return unit_vectors([file.read_bytes()], width)
+        with unbilled():
+            outcomes = await self._embeddings.documents(embedded_texts(), backlog=True)
+        # A provider's filter may refuse a few.
+        if 2 * sum(isinstance(own, TextError) for own in outcomes) > len(outcomes):
+            raise EmbedderError("it fails on most of the profile's examples", is_down=True)
+        refused = np.zeros(width, np.float32)
+        return np.array([refused if isinstance(own, TextError) else own[0] for own in outcomes])
+
+
+def _digest() -> bytes:
+    return hashlib.sha256(repr((_METHOD, examples(), cues())).encode()).digest()

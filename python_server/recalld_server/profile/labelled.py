@@ -4,6 +4,7 @@
 gives the kind and the subjects of the lines below it. `[passing]` heads those that don't last.
 """
 
+import hashlib
 import zlib
 from collections.abc import Iterator
 from functools import cache
@@ -57,6 +58,16 @@ def embedded_places() -> list[int]:
     Each one's own text decides, so that a new example leaves the others as they were.
     """
     return [at for at, own in enumerate(examples()) if zlib.crc32(own.text.encode()) & 1]
+
+
+def embedded_texts() -> list[str]:
+    return [examples()[at].text for at in embedded_places()]
+
+
+def vectors_file(embedder_identity: str) -> Path:
+    """Only the default model's exists. It spares a new database some ten seconds of embedding."""
+    digest = hashlib.sha256(repr((embedder_identity, embedded_texts())).encode()).hexdigest()
+    return _FOLDER / f"vectors-{digest[:12]}.bin"
 
 
 @cache

@@ -85,7 +85,7 @@ async def replace(
             "kinds": array(own.judgement.kind for own in found),
             "speakers": [own.speaker.encode() for own in found],
             "words": [own.text.encode() for own in found],
-            "directions": [_direction(own.vector) for own in found],
+            "directions": [direction(own.vector) for own in found],
         }
         await transaction.rows(_INSERT, scope.params | params)
 
@@ -125,7 +125,7 @@ def unit_vectors(directions: Sequence[bytes], dimensions: int) -> Vectors:
     return unit
 
 
-def _direction(vector: Vectors) -> bytes:
+def direction(vector: Vectors) -> bytes:
     return bytes(np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8))
 
 
