@@ -304,6 +304,14 @@ def test_short_answers_are_no_repeats_and_follow_only_their_own_question(api, se
                 assert text not in ("Yes", "No") or asked.get(before, text) == text
 
 
+def test_the_models_bare_reply_is_quoted_only_after_a_question(api, session):
+    said = [user(FACT), assistant("Noted."), user("Is my beagle insured?"), assistant("Not yet.")]
+    ingest(api, earlier(session), said)
+    api.Flush(session=earlier(session))
+    text = assemble(api, session, query="beagle").text
+    assert FACT in text and "Not yet." in text and "Noted." not in text
+
+
 def test_a_short_message_that_is_also_a_memory_appears_once(api, session, scope):
     remember(api, scope, "A beagle")
     ingest(api, earlier(session), [user("A beagle")])

@@ -107,7 +107,10 @@ class Searcher:
             ranking = await self.rank(selection, query)
             judged = relevance.of_messages(ranking.hits, ranking.total)
             strong = {hit.key for hit, is_strong in judged if is_strong}
-            return Hits(selection, ranking, [hit for hit, _ in judged], strong)
+            bearing = [hit for hit, _ in judged]
+            if query.min_relevance is None:
+                bearing = _without_bare_replies(sentences, bearing)
+            return Hits(selection, ranking, bearing, strong)
 
         hits = await _search_all(question, search, partial(_best_messages, sentences), few)
         if question.reading == Reading.LAST_SESSION:
@@ -189,18 +192,29 @@ async def _search_all(
     return _merged([own, beside])
 
 
+def _is_bare(hit: Ranked) -> bool:
+    """Such as "Got it." or "No.", which mean nothing alone."""
+    is_telling = hit.telling_terms or hit.traits & traits.SPECIFIC
+    return hit.length <= SHORT_ANSWER_WORDS and not is_telling
+
+
+def _without_bare_replies(sentences: Sentences, hits: list[Ranked]) -> list[Ranked]:
+    """The model's stays only after a hit that is a question or a request."""
+    asking = {h.key for h in hits if h.traits & traits.ASKS or h.key not in sentences.keys}
+    return [
+        hit
+        for hit in hits
+        if hit.traits & (traits.BY_ASSISTANT | traits.ASKS) != traits.BY_ASSISTANT
+        or not _is_bare(hit)
+        or hit.key - 1 in asking
+    ]
+
+
 def _best_messages(sentences: Sentences, hits: list[Ranked], count: int) -> list[Ranked]:
     """A question comes with its answer. A "Got it." takes no place, and a user's "No." stays."""
     asking = {hit.key for hit in hits if hit.traits & traits.ASKS}
     short = {hit.key for hit in hits if hit.length <= SHORT_ANSWER_WORDS}
-    telling = [
-        hit.key
-        for hit in hits
-        if hit.key not in short
-        or hit.telling_terms
-        or hit.traits & traits.SPECIFIC
-        or hit.key in sentences.keys
-    ]
+    telling = [hit.key for hit in hits if not _is_bare(hit) or hit.key in sentences.keys]
     best = set(telling[:count])
     keys = best | ({key - 1 for key in best & short} & asking) | {key + 1 for key in best & asking}
     keys |= short & {h.key for h in hits if h.key - 1 in best and h.traits & traits.BY_USER}
