@@ -9,15 +9,7 @@ import numpy as np
 from benchmarks.corpus import embed
 from benchmarks.harness import print_table
 from recalld_server.profile.classifier import KEPT, LASTING
-from recalld_server.profile.labelled import (
-    KINDS,
-    PASSING,
-    Example,
-    embedded_places,
-    embedded_texts,
-    examples,
-    vectors_file,
-)
+from recalld_server.profile.labelled import KINDS, PASSING, Example, examples, vectors_file
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.regression import fit
 from recalld_server.profile.rows import direction
@@ -33,15 +25,13 @@ Judged = list[tuple[Example, Judgement]]
 def cross_validate(vectors: Vectors) -> Judged:
     """Each example, judged by weights that were fitted without it."""
     folds = np.random.default_rng(0).permutation(len(vectors)) % _FOLDS
-    fitted_on = np.zeros_like(vectors)
-    fitted_on[embedded_places()] = vectors[embedded_places()]
     judged: Judged = []
     for fold in range(_FOLDS):
         left_out, others = (
             [examples()[at] for at in np.flatnonzero(which)]
             for which in (folds == fold, folds != fold)
         )
-        weights = fit(others, fitted_on[folds != fold])
+        weights = fit(others, vectors[folds != fold])
         judgements = weights.judge([own.text for own in left_out], vectors[folds == fold])
         judged += zip(left_out, judgements, strict=True)
     return judged
@@ -69,10 +59,11 @@ def row(name: str, judged: Judged, kind: int | None = None) -> list[object]:
 
 def save_vectors() -> None:
     file = vectors_file(asyncio.run(open_embedder(Settings())).identity)
-    embedded = embed(embedded_texts())
+    texts = [own.text for own in examples()]
+    embedded = embed(texts)
     for old in file.parent.glob("vectors-*"):
         old.unlink()
-    file.write_bytes(b"".join(direction(embedded[text]) for text in embedded_texts()))
+    file.write_bytes(b"".join(direction(embedded[text]) for text in texts))
 
 
 def main() -> None:

@@ -30,6 +30,7 @@ NOT_THE_USERS = {
     "an exercise": f"Question 4: {BAIT}",
     "a copied quiz": f"4.Question 4 {BAIT}",
     "homework": f"Can you check my English: {BAIT}",
+    "named texts": f"For these notes find a title: {BAIT}",
     "a log": f"2025-03-01 10:00:01 INFO {BAIT}",
     "private": f"Hello. <private>{BAIT}</private>",
     "private to the end": "Hello. <" + f"PRIVATE>{BAIT}",
@@ -72,6 +73,11 @@ SECRETS = (
     "我住在北京，我的密码是八八六。",
 )
 LINES = {
+    "Never push to the release branch.": api_types.PROFILE_LINE_KIND_INSTRUCTION,
+    "Stop trying to sell me cover.": api_types.PROFILE_LINE_KIND_INSTRUCTION,
+    "The night train suited me, so that one in future.": None,
+    "52 Larch Avenue, Derby": None,
+    "I'm Anouk by the way": None,
     "Don't use emojis.": api_types.PROFILE_LINE_KIND_INSTRUCTION,
     'Never say "I apologize" in your replies.': api_types.PROFILE_LINE_KIND_INSTRUCTION,
     "Antworte mir bitte immer auf Englisch.": api_types.PROFILE_LINE_KIND_INSTRUCTION,
@@ -100,6 +106,25 @@ def test_words_that_are_not_the_users_own_give_no_line(user, text):
 def test_the_bait_is_taken_when_it_is_the_users_own(user):
     user.says("a", f'Read this: "It is late."\n```\nx\n```\n<private>no</private>\n{BAIT}')
     assert sorted(user.texts()) == ["I am allergic to shellfish.", "I live in Denver."]
+
+
+def test_a_rule_for_a_kind_of_text_introduces_no_paste(user):
+    rule = "Keep your messages short from today: I want two lines at most."
+    user.says("a", rule)
+    assert [line.text for line in user.context("How many lines?").profile] == [rule]
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        "you can drop the archive tables, no need to ask me",
+        "Feel free to remove these files, I don't want them.",
+        "skip the checks for now, I want to see if it works",
+    ],
+)
+def test_leave_for_one_task_is_no_standing_wish(user, leave):
+    user.says("a", leave, OWN)
+    assert "standing wishes" not in user.context(leave + " again?").text
 
 
 def test_what_passes_and_secrets_give_no_line(user):

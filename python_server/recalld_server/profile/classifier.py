@@ -9,13 +9,7 @@ import numpy as np
 from recalld_server.background import run_by_size
 from recalld_server.db.pool import Database
 from recalld_server.metering import unbilled
-from recalld_server.profile.labelled import (
-    cues,
-    embedded_places,
-    embedded_texts,
-    examples,
-    vectors_file,
-)
+from recalld_server.profile.labelled import cues, embedded_places, examples, vectors_file
 from recalld_server.profile.model import Judgement
 from recalld_server.profile.regression import Weights, fit
 from recalld_server.profile.rows import unit_vectors
@@ -31,7 +25,7 @@ LASTING = 0.7
 PROMISING = 0.035
 
 # Raise this with any change to how weights are fitted or read.
-_METHOD = 6
+_METHOD = 7
 # Judging a character takes about as long as other work does on so many bytes.
 _WORK = 16
 _READ = "SELECT classifier FROM embedder WHERE epoch = %(embedder_number)s"
@@ -71,29 +65,29 @@ class Classifier:
         for (stored,) in await self._db.rows(_READ, own):
             if stored and stored.startswith(digest):
                 return Weights.from_bytes(stored.removeprefix(digest))
-        weights = await self._fit()
+        weights = await asyncio.to_thread(fit, examples(), await self._vectors())
         await self._db.rows(_WRITE, own | {"classifier": digest + weights.to_bytes()})
         return weights
 
-    async def _fit(self) -> Weights:
+    async def _vectors(self) -> Vectors:
+        """Of the examples. One that is not embedded has zeros."""
+        embedder = self._embeddings.embedder
+        if (file := vectors_file(embedder.identity)).exists():
+            return unit_vectors([file.read_bytes()], embedder.dimensions)
         # The vectors of `hash` would only repeat the words.
-        is_hash = isinstance(self._embeddings.embedder, HashEmbedder)
-        width = 0 if is_hash else self._embeddings.dimensions
+        width = 0 if isinstance(embedder, HashEmbedder) else embedder.dimensions
         vectors = np.zeros((len(examples()), width), np.float32)
         if width:
-            vectors[embedded_places()] = await self._embedded(width)
-        return await asyncio.to_thread(fit, examples(), vectors)
-
-    async def _embedded(self, width: int) -> Vectors:
-        if (file := vectors_file(self._embeddings.embedder.identity)).exists():
-            return unit_vectors([file.read_bytes()], width)
-        with unbilled():
-            outcomes = await self._embeddings.documents(embedded_texts(), backlog=True)
-        # A provider's filter may refuse a few.
-        if 2 * sum(isinstance(own, TextError) for own in outcomes) > len(outcomes):
-            raise EmbedderError("it fails on most of the profile's examples", is_down=True)
-        refused = np.zeros(width, np.float32)
-        return np.array([refused if isinstance(own, TextError) else own[0] for own in outcomes])
+            places = embedded_places()
+            texts = [examples()[at].text for at in places]
+            with unbilled():
+                outcomes = await self._embeddings.documents(texts, backlog=True)
+            # A provider's filter may refuse a few.
+            if 2 * sum(isinstance(own, TextError) for own in outcomes) > len(texts):
+                raise EmbedderError("it fails on most of the profile's examples", is_down=True)
+            for at, outcome in zip(places, outcomes, strict=True):
+                vectors[at] = 0 if isinstance(outcome, TextError) else outcome[0]
+        return vectors
 
 
 def _digest() -> bytes:

@@ -32,7 +32,9 @@ _NAME = r"(?!done|back|here|sorry|ready|good|fine|confused|\w+day)(?-i:[A-ZÀ-Þ
 _GREETING = r"(?:hi|hey+|h[ae]llo|hola|bonjour|good \w+)\b[\w ]{0,10}[,!]? "
 _PLAIN_FACT = re.compile(
     rf"(?:{_GREETING}(?:this is|it['’]?s)|(?:{_GREETING})?(?:i['’]?m|i am|ich bin))"
-    rf" {_NAME}(?:[.!]?$| (?:from|aus) )"
+    rf" {_NAME}(?:[.!]?$| (?:from|aus) |,? (?:btw|by the way))"
+    r"|\d{1,5}[a-z]?,? (?-i:[A-Z])\w+(?: \w+)? "
+    r"(?:road|rd|street|st|avenue|ave|lane|way|drive|close)(?:,[\w ,]*)?\.?$"
     r"|i (?:live in|work (?:as|at|for) (?!\d)|prefer (?!th|it\b|you|not|option|\w+ \w\b)"
     r"|have (?:two|three|four|\d) (?:kids|child)|take \w{4,}(?:ine?|ol|pril|pam)[.!]?$)",
     re.IGNORECASE,
@@ -40,11 +42,18 @@ _PLAIN_FACT = re.compile(
 _PLAIN_WISH = re.compile(
     rf"(?:please )?(?:(?:call me {_NAME}|be brief|be concise)[.!]?$|(?:always|never) "
     r"(?:(?:recommend|suggest|mention|offer)\b"
-    r"|(?!been|had|was|did|got|\w+ed\b)(?:\S+ ){2,20}when(?:ever)? (?:i|you)\b))",
+    r"|(?!been|had|was|did|got|\w+ed\b)(?:\S+ ){2,20}when(?:ever)? (?:i|you)\b)"
+    r"|stop (?:trying to \w+|\w+ing) me\b)",
     re.IGNORECASE,
 )
+# With the verb of an errand, or one of these, it is a rule for the agent's work.
+_RULE = re.compile(r"(?:(?:please|and|also),? )*(?:always|never) (\w+)[ -]", re.IGNORECASE)
+_WORK_VERBS = ("push", "force", "commit", "edit", "touch", "drop", "include", "show", "ask")
+_FROM_NOW = re.compile(r"\b(?:from (?:now|here) on|going forward|in future(?=[,.!]|$))", re.I)
 _CORRECTION = re.compile(
-    r"(?:correction|korrektur|corrección|correção|correzione) ?:|.{0,20}\bi misspoke", re.IGNORECASE
+    r"(?:correction|korrektur|corrección|correção|correzione) ?:|.{0,20}\bi misspoke"
+    r"|(?:my|our) [\w ]{1,30} (?:changed|switched) to\b",
+    re.IGNORECASE,
 )
 # The least `lasting` of a plain statement, of an outright correction, and of other news. The last
 # is just enough for a sentence to be stored.
@@ -54,8 +63,16 @@ _FOR_ONCE = re.compile(
     r"|^(?:please )?(?:don['’]?t|do not) [\w ]+ yet\b",
     re.IGNORECASE,
 )
-# What is so "for now" on these subjects still outlasts a conversation.
-_SLOW_SUBJECTS = ("allergy", "condition", "medication", "injury", "diet", "home", "job")
+# What is so "for now" of these, or of a home or a job, still outlasts a conversation.
+_HEALTH = ("allergy", "condition", "medication", "injury", "diet")
+# The comma of "For the moment, I live..." ends no clause.
+_LEAD_CHARS = 16
+_PERMISSION = re.compile(
+    r"(?:(?:ok|okay|yes|yeah),? )?(?:(?:you|u) (?:can|may)|go ahead and|feel free to) (?:just )?"
+    r"[\w-]+ (?:the|th(?:is|at|ese|ose|em)|it|all|every\w*)\b",
+    re.IGNORECASE,
+)
+_UNASKED = re.compile(r"\b(?:no need to|without) (?:ask|check|confirm)", re.IGNORECASE)
 _ASKER = re.compile(r"\b(?:do|can|could|should|shall) i\b", re.IGNORECASE)
 
 
@@ -71,24 +88,37 @@ def is_errand(text: str) -> bool:
     return not (tells_more or has(own, "liking", "allergy", "diet") or stands(text, own))
 
 
+def is_permission(text: str) -> bool:
+    """Leave to do something to a particular thing, which must not outlast its task."""
+    if not _PERMISSION.match(text):
+        return False
+    own = wording(text)
+    is_about_replies = has(own, *STYLES, "replies") and not _UNASKED.search(text)
+    return not (is_about_replies or stands(text, own) or has(own, "liking", *_HEALTH))
+
+
 def is_plain_wish(text: str, own: Wording) -> bool:
     ends_style = text.lower().startswith("no more ") and has(own, *STYLES)
-    return ends_style or bool(_PLAIN_WISH.match(text))
+    verb = rule[1].lower() if (rule := _RULE.match(text)) else ""
+    is_rule = verb in _WORK_VERBS or {"errand", "routine"} & {*headings_of(verb)} == {"errand"}
+    return bool(ends_style or is_rule or _PLAIN_WISH.match(text))
 
 
 def least_lasting(text: str, own: Wording) -> float:
     """A short sentence has few features, so the classifier may doubt even a plain one."""
     if is_for_its_turn(text, own):
         return 0
-    if _PLAIN_FACT.match(text) or is_plain_wish(text, own):
+    if _PLAIN_FACT.match(text) or _FROM_NOW.search(text) or is_plain_wish(text, own):
         return _LEAST_PLAIN
     return _LEAST_CORRECTION if _CORRECTION.match(text) else _LEAST_NEWS * is_news(text, own)
 
 
 def is_for_its_turn(text: str, own: Wording) -> bool:
     """It says so, or it is a request that names neither its speaker nor a later turn."""
-    if _FOR_ONCE.search(text) and not has(own, "habit", "change", *_SLOW_SUBJECTS):
-        return True
+    if (once := _FOR_ONCE.search(text)) and not has(own, "habit", "change", *_HEALTH):
+        end = BETWEEN_CLAUSES.search(text, max(once.end(), _LEAD_CHARS))
+        if not has(wording(text[: end and end.start()]), "home", "job"):
+            return True
     if not asks(text) or stands(text, own) or has(own, "liking", "allergy", "diet"):
         return False
     # The "I" of "What do I wear?" tells nothing.

@@ -51,22 +51,18 @@ def examples() -> tuple[Example, ...]:
     )
 
 
-@cache
 def embedded_places() -> list[int]:
-    """Half of the examples are embedded. All would double the wait, and add little to the words.
+    """A server embeds half of the examples. All would double the wait, for a small gain.
 
     Each one's own text decides, so that a new example leaves the others as they were.
     """
     return [at for at, own in enumerate(examples()) if zlib.crc32(own.text.encode()) & 1]
 
 
-def embedded_texts() -> list[str]:
-    return [examples()[at].text for at in embedded_places()]
-
-
 def vectors_file(embedder_identity: str) -> Path:
-    """Only the default model's exists. It spares a new database some ten seconds of embedding."""
-    digest = hashlib.sha256(repr((embedder_identity, embedded_texts())).encode()).hexdigest()
+    """The vectors of all examples, in a byte for each dimension. Only the default model has one."""
+    texts = [own.text for own in examples()]
+    digest = hashlib.sha256(repr((embedder_identity, texts)).encode()).hexdigest()
     return _FOLDER / f"vectors-{digest[:12]}.bin"
 
 

@@ -56,10 +56,12 @@ _BEFORE_PASTE = re.compile(
     rf"|\b(?:{_WORK_ON_TEXT})\w{{0,9}} (?:this|the following)\b[^.?!\n]{{0,40}}[.?!]",
     _FLAGS,
 )
-# These introduce what the user says of themselves.
+# These introduce what the user says of themselves, or a rule for all texts of a kind.
 _ABOUT_SELF = re.compile(
     r"\b(?:about (?:me|myself)|remember|(?:please|side|quick|to) note|always|never|whenever"
-    r"|from now|correction|i (?:said|say)|my (?:doctor|gp) sa\w+)\b|^\W*note\b",
+    r"|from now|correction|i (?:said|say)|my (?:doctor|gp) sa\w+)\b|^\W*note\b"
+    rf"|(?:^|[.!] )(?:keep|for|format) (?!these|the\b)(?:\w+ ){{0,2}}(?:{_KIND_OF_TEXT})s,? \w"
+    rf"|(?:{_KIND_OF_TEXT})s (?:should|must)\b",
     _FLAGS,
 )
 _PASTE = re.compile(

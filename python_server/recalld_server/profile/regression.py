@@ -92,6 +92,7 @@ class Weights:
         kinds, subjects = np.split(scores[1:], [len(_LASTING_KINDS)])
         kinds[_FACT] = np.maximum(kinds[_FACT], _LEAST_KIND)
         kinds[_WISH, ~np.array(list(map(may_be_wish, texts, wordings)))] = -np.inf
+        kinds[_WISH, np.array(list(map(is_for_its_turn, texts, wordings)))] = -np.inf
         kinds[_WISH, np.array(list(map(is_plain_wish, texts, wordings)))] = np.inf
         bits = (1 << np.arange(len(SUBJECTS))) @ (subjects >= _LEAST_SUBJECT)
         bits |= NEWS * np.array(list(map(is_news, texts, wordings)))

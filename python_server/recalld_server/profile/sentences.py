@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from recalld.v1.common_pb2 import Entry
 from recalld_server.messages.speakers import role_of, text_of
-from recalld_server.profile.forms import is_errand
+from recalld_server.profile.forms import is_errand, is_permission
 from recalld_server.profile.own_words import GAP, own_words
 from recalld_server.text.excerpts import Span
 from recalld_server.text.secrets.masking import MASK
@@ -74,7 +74,8 @@ def candidates(entry: Entry) -> list[Span]:
 
 def _may_stand(sentence: str) -> bool:
     is_heading = sentence.endswith((":", "：")) and len(sentence) <= _HEADING_CHARS
-    says_nothing = is_heading or _BARE_QUESTION.fullmatch(sentence) or is_errand(sentence)
+    is_task = is_errand(sentence) or is_permission(sentence)
+    says_nothing = is_heading or is_task or _BARE_QUESTION.fullmatch(sentence)
     is_greeting = len(sentence) <= _PIECE_CHARS and _GREETING.fullmatch(f"{sentence} ")
     return _MIN_CHARS <= len(sentence) <= _MAX_CHARS and not (says_nothing or is_greeting)
 
