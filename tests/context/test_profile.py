@@ -180,6 +180,15 @@ def test_a_correction_comes_with_what_it_corrects(api, session, say, old, new):
     assert old in shown[1] and all(new in text for text in shown if old in text)
 
 
+def test_a_name_that_only_two_lines_have_ties_them_at_any_budget(api, session, say):
+    old = "I sing tenor every week under Mr Halvard."
+    new = "Halvard was rude, so my hobby is fishing."
+    say(old, *ME, *TASTES[:8], new, *TASTES[8:12])
+    asked = {"session": session, "query": "Which voice do I sing?"}
+    shown = [api.AssembleContext(**asked, max_tokens=n).text for n in range(100, 500, 20)]
+    assert old in shown[-1] and all(new in text for text in shown if old in text)
+
+
 def test_a_withdrawn_wish_has_its_reversal_above_it(api, session, say):
     wish, reversal = (
         "Put itineraries in a table from now on.",

@@ -54,6 +54,8 @@ _LEAST_SUCCESSOR, _LEAST_REVERSAL = 0.3, 0.15
 _LEAST_STALE = 0.6
 # A word is rare if at most so many facts have it.
 _RARE_HOLDERS = 8
+# What it adds to the likeness of two facts that they alone have a word.
+_OWN_WORD_LIKENESS = 0.3
 # So many facts in a row that don't fit end the search for one that does.
 _MISSES = 8
 
@@ -193,20 +195,21 @@ class Chooser:
         is_telling = (self._clarity[:place] >= _LEAST_SUCCESSOR) & self._can_go_stale[place]
         is_likely = (self._subjects[:place] & np.uint64(own | NEWS)) > 0
         bar = np.where(is_likely & self._knows_language, _NEARBY, _SAME_SUBJECT)
-        for at in self._sharing_words(place):
+        for at in self._sharing_words(place, _RARE_HOLDERS):
             is_news = bool(self._facts[at].judgement.subjects & NEWS)
             is_telling[at] |= is_news or self._clarity[at] >= LASTING
             # In a language that the embedder reads poorly, the words decide.
             if is_news and not self._knows_language:
                 bar[at] = -np.inf
+        likeness[list(self._sharing_words(place, 2))] += _OWN_WORD_LIKENESS
         close = np.flatnonzero(is_telling & (likeness >= bar))
         found = self._first_by_its_speaker(place, close[np.argsort(-likeness[close])])
         return self._closest.setdefault(place, found)
 
-    def _sharing_words(self, place: int) -> set[int]:
-        """The later facts that have one of its rarer words."""
+    def _sharing_words(self, place: int, most: int) -> set[int]:
+        """The later facts that have one of its words, of those that at most so many facts have."""
         holders = (self._holders[term] for term in gist(self._facts[place].text).terms)
-        return {at for own in holders if len(own) <= _RARE_HOLDERS for at in own if at < place}
+        return {at for own in holders if len(own) <= most for at in own if at < place}
 
     def _later_on_subjects(self, place: int) -> list[int]:
         if place in self._later:
