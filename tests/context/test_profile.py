@@ -172,6 +172,7 @@ def test_what_held_for_one_occasion_is_set_apart_from_facts_and_wishes(api, sess
         ("We rent a Canon copier for the office.", "The Canon was replaced by a Ricoh."),
         ("Mein Sohn Emil hat eine Haselnussallergie.", "Korrektur: Walnüsse, nicht Haselnüsse."),
         ("I pay with the Visa ending 4417.", "That Visa was cancelled, use the Amex."),
+        ("Ottilie signs off all my expenses.", "Ottilie left, Ruben has taken over from her."),
     ],
 )
 def test_a_correction_comes_with_what_it_corrects(api, session, say, old, new):

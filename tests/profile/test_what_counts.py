@@ -30,7 +30,8 @@ NOT_THE_USERS = {
     "an exercise": f"Question 4: {BAIT}",
     "a copied quiz": f"4.Question 4 {BAIT}",
     "homework": f"Can you check my English: {BAIT}",
-    "named texts": f"For these notes find a title: {BAIT}",
+    "named texts": f"For customer emails, summarise this: {BAIT}",
+    "a text with a rule": f"Fix this, the messages should be polite: {BAIT}",
     "a log": f"2025-03-01 10:00:01 INFO {BAIT}",
     "private": f"Hello. <private>{BAIT}</private>",
     "private to the end": "Hello. <" + f"PRIVATE>{BAIT}",
@@ -53,6 +54,11 @@ PASSING = (
     "I'm feeling a bit stressed about a new project.",
     "I'm organising a bake sale next week.",
     "Hoy me duele la garganta.",
+    "I'll keep that in mind going forward.",
+    "Never merge this one, it's only a test.",
+    "Always open to suggestions.",
+    "Stop making me laugh!",
+    "2 TB hard drive",
     "Wie wird das Wetter morgen?",
 )
 ERRANDS = (
@@ -137,6 +143,7 @@ def test_an_errand_gives_a_line_only_if_it_tells_more(user):
         "Book a table, I'm allergic to mustard.",
         "Find a carer, my father has diabetes.",
         "Send me your answers as bullet points from now on.",
+        "You can skip the wine, I don't drink.",
     ]
     user.says("a", *ERRANDS, *telling)
     assert sorted(user.texts()) == telling

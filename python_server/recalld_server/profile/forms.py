@@ -9,6 +9,7 @@ from recalld_server.profile.wording import (
     asks,
     has,
     headings_of,
+    personal_clauses,
     stands,
     wording,
 )
@@ -33,26 +34,29 @@ _GREETING = r"(?:hi|hey+|h[ae]llo|hola|bonjour|good \w+)\b[\w ]{0,10}[,!]? "
 _PLAIN_FACT = re.compile(
     rf"(?:{_GREETING}(?:this is|it['’]?s)|(?:{_GREETING})?(?:i['’]?m|i am|ich bin))"
     rf" {_NAME}(?:[.!]?$| (?:from|aus) |,? (?:btw|by the way))"
-    r"|\d{1,5}[a-z]?,? (?-i:[A-Z])\w+(?: \w+)? "
-    r"(?:road|rd|street|st|avenue|ave|lane|way|drive|close)(?:,[\w ,]*)?\.?$"
+    r"|\d{1,5}[a-z]?,? (?-i:(?:[A-Z]\w+ ){1,2}"
+    r"(?:Road|Rd|Street|St|Avenue|Ave|Lane|Way|Drive|Close)),[\w ,]+\.?$"
     r"|i (?:live in|work (?:as|at|for) (?!\d)|prefer (?!th|it\b|you|not|option|\w+ \w\b)"
     r"|have (?:two|three|four|\d) (?:kids|child)|take \w{4,}(?:ine?|ol|pril|pam)[.!]?$)",
     re.IGNORECASE,
 )
 _PLAIN_WISH = re.compile(
     rf"(?:please )?(?:(?:call me {_NAME}|be brief|be concise)[.!]?$|(?:always|never) "
-    r"(?:(?:recommend|suggest|mention|offer)\b"
+    r"(?:(?:recommend|suggest|mention|offer|push|force|commit|merge|rebase|deploy|edit|touch|drop"
+    r"|delete|install|include|show|ask|confirm|send|email|book|order)\b(?! th(?:is|at)\b)"
     r"|(?!been|had|was|did|got|\w+ed\b)(?:\S+ ){2,20}when(?:ever)? (?:i|you)\b)"
-    r"|stop (?:trying to \w+|\w+ing) me\b)",
+    r"|stop (?:trying to sell|(?:call|offer|send|remind|email|sell)ing) me\b)",
     re.IGNORECASE,
 )
-# With the verb of an errand, or one of these, it is a rule for the agent's work.
-_RULE = re.compile(r"(?:(?:please|and|also),? )*(?:always|never) (\w+)[ -]", re.IGNORECASE)
-_WORK_VERBS = ("push", "force", "commit", "edit", "touch", "drop", "include", "show", "ask")
-_FROM_NOW = re.compile(r"\b(?:from (?:now|here) on|going forward|in future(?=[,.!]|$))", re.I)
+_FROM_NOW = re.compile(
+    r"\b(?:(?<!day )(?<!days )(?<!week )(?<!weeks )from (?:now|here) on"
+    r"|going forward|in future\W*$)",
+    re.IGNORECASE,
+)
+_OWN_RESOLVE = re.compile(r"\bi(?:['’](?:ll|m)| will| am)\b", re.IGNORECASE)
 _CORRECTION = re.compile(
     r"(?:correction|korrektur|corrección|correção|correzione) ?:|.{0,20}\bi misspoke"
-    r"|(?:my|our) [\w ]{1,30} (?:changed|switched) to\b",
+    r"|(?:my|our) [\w ]{1,30} (?:changed|switched) to\b|.{1,60} (?:taken|took) over from",
     re.IGNORECASE,
 )
 # The least `lasting` of a plain statement, of an outright correction, and of other news. The last
@@ -65,8 +69,6 @@ _FOR_ONCE = re.compile(
 )
 # What is so "for now" of these, or of a home or a job, still outlasts a conversation.
 _HEALTH = ("allergy", "condition", "medication", "injury", "diet")
-# The comma of "For the moment, I live..." ends no clause.
-_LEAD_CHARS = 16
 _PERMISSION = re.compile(
     r"(?:(?:ok|okay|yes|yeah),? )?(?:(?:you|u) (?:can|may)|go ahead and|feel free to) (?:just )?"
     r"[\w-]+ (?:the|th(?:is|at|ese|ose|em)|it|all|every\w*)\b",
@@ -93,31 +95,36 @@ def is_permission(text: str) -> bool:
     if not _PERMISSION.match(text):
         return False
     own = wording(text)
-    is_about_replies = has(own, *STYLES, "replies") and not _UNASKED.search(text)
-    return not (is_about_replies or stands(text, own) or has(own, "liking", *_HEALTH))
+    tells_more = has(own, *STYLES, "replies", "self") and not _UNASKED.search(text)
+    return not (tells_more or stands(text, own) or has(own, "liking", *_HEALTH))
 
 
 def is_plain_wish(text: str, own: Wording) -> bool:
     ends_style = text.lower().startswith("no more ") and has(own, *STYLES)
-    verb = rule[1].lower() if (rule := _RULE.match(text)) else ""
-    is_rule = verb in _WORK_VERBS or {"errand", "routine"} & {*headings_of(verb)} == {"errand"}
-    return bool(ends_style or is_rule or _PLAIN_WISH.match(text))
+    return ends_style or bool(_PLAIN_WISH.match(text))
+
+
+def _is_from_now(text: str) -> bool:
+    """Neither a question nor an "I'll keep that in mind going forward"."""
+    if text.endswith("?") or not (marked := _FROM_NOW.search(text)):
+        return False
+    return not _OWN_RESOLVE.search(BETWEEN_CLAUSES.split(text[: marked.end()])[-1])
 
 
 def least_lasting(text: str, own: Wording) -> float:
     """A short sentence has few features, so the classifier may doubt even a plain one."""
     if is_for_its_turn(text, own):
         return 0
-    if _PLAIN_FACT.match(text) or _FROM_NOW.search(text) or is_plain_wish(text, own):
+    if _PLAIN_FACT.match(text) or _is_from_now(text) or is_plain_wish(text, own):
         return _LEAST_PLAIN
     return _LEAST_CORRECTION if _CORRECTION.match(text) else _LEAST_NEWS * is_news(text, own)
 
 
 def is_for_its_turn(text: str, own: Wording) -> bool:
     """It says so, or it is a request that names neither its speaker nor a later turn."""
-    if (once := _FOR_ONCE.search(text)) and not has(own, "habit", "change", *_HEALTH):
-        end = BETWEEN_CLAUSES.search(text, max(once.end(), _LEAD_CHARS))
-        if not has(wording(text[: end and end.start()]), "home", "job"):
+    if _FOR_ONCE.search(text) and not (has(own, "habit", "change", *_HEALTH) or _is_from_now(text)):
+        clauses = personal_clauses(text) if BETWEEN_CLAUSES.search(text) else [text]
+        if not any(has(wording(clause), "home", "job") for clause in clauses):
             return True
     if not asks(text) or stands(text, own) or has(own, "liking", "allergy", "diet"):
         return False
@@ -127,4 +134,4 @@ def is_for_its_turn(text: str, own: Wording) -> bool:
 
 def is_news(text: str, own: Wording) -> bool:
     is_marked = has(own, "change", "news", "^reversal") or text.lower().startswith("no more ")
-    return is_marked and not is_for_its_turn(text, own)
+    return bool(is_marked or _CORRECTION.match(text)) and not is_for_its_turn(text, own)

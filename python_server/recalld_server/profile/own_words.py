@@ -56,11 +56,16 @@ _BEFORE_PASTE = re.compile(
     rf"|\b(?:{_WORK_ON_TEXT})\w{{0,9}} (?:this|the following)\b[^.?!\n]{{0,40}}[.?!]",
     _FLAGS,
 )
-# These introduce what the user says of themselves, or a rule for all texts of a kind.
+# These introduce what the user says of themselves.
 _ABOUT_SELF = re.compile(
     r"\b(?:about (?:me|myself)|remember|(?:please|side|quick|to) note|always|never|whenever"
-    r"|from now|correction|i (?:said|say)|my (?:doctor|gp) sa\w+)\b|^\W*note\b"
-    rf"|(?:^|[.!] )(?:keep|for|format) (?!these|the\b)(?:\w+ ){{0,2}}(?:{_KIND_OF_TEXT})s,? \w"
+    r"|from now|correction|i (?:said|say)|my (?:doctor|gp) sa\w+)\b|^\W*note\b",
+    _FLAGS,
+)
+# A rule for all texts of a kind introduces none, unless it also points at one.
+_POINTS = re.compile(rf"\b(?:th(?:is|ese)\b|following|below|{_WORK_ON_TEXT})", _FLAGS)
+_RULE_FOR_TEXTS = re.compile(
+    rf"(?:^|[.!] )(?:keep|for|format) (?!the\b)(?:\w+ ){{0,2}}(?:{_KIND_OF_TEXT})s,? \w"
     rf"|(?:{_KIND_OF_TEXT})s (?:should|must)\b",
     _FLAGS,
 )
@@ -157,7 +162,8 @@ def _start_of_paste(text: str) -> int:
         lead = text[max(0, found.start() - 30) : found.end()]
         # If a quotation or a block follows, the paste ends with it.
         is_enclosed = text[found.end() : found.end() + 20].lstrip().startswith(GAP)
-        if not (is_enclosed or _ABOUT_SELF.search(lead)):
+        is_rule = _RULE_FOR_TEXTS.search(lead) and not _POINTS.search(lead)
+        if not (is_enclosed or is_rule or _ABOUT_SELF.search(lead)):
             starts.append(found.end())
             break
     if found_paste := _PASTE.search(text):
