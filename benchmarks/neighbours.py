@@ -48,6 +48,8 @@ class QuietOrg:
     def warm_up(self) -> None:
         for step in (self._use, self._check_liveness, self._follow_message):
             step()
+        # A new database fits the profile's classifier, which is no part of the noisy org's load.
+        self._client.call("Flush", session=_SCOPE)
         self.slowest = dict.fromkeys(self.slowest, 0.0)
 
     @contextmanager
