@@ -312,6 +312,12 @@ def test_the_models_bare_reply_is_quoted_only_after_a_question(api, session):
     assert FACT in text and "Not yet." in text and "Noted." not in text
 
 
+def test_a_question_without_its_mark_brings_its_answer(api, session):
+    answer = "That would be eleven pounds a month, billed in advance."
+    ingest(api, earlier(session), [user("can i insure a beagle"), assistant(answer)])
+    assert answer in assemble(api, session, query="beagle").text
+
+
 def test_a_short_message_that_is_also_a_memory_appears_once(api, session, scope):
     remember(api, scope, "A beagle")
     ingest(api, earlier(session), [user("A beagle")])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from recalld_server.profile.labelled import SUBJECTS, cues
 from recalld_server.text.analysis import TOKEN, fold_case
+from recalld_server.text.traits import asks_unmarked
 
 _READ_CHARS = 500
 _STEM_CHARS, _ENDING_CHARS, _LONGEST_CUE = 4, 3, 14
@@ -19,12 +20,6 @@ BETWEEN_CLAUSES = re.compile(
 _SUPPOSES = re.compile(r"\b(?:if|whether|si|wenn|falls|se)\b", re.IGNORECASE)
 STYLES = ("length", "format", "emojis", "language", "units", "tone", "address")
 _REQUESTS = re.compile(r"\b(?:can|could|would|will) (?:you|u)\b", re.IGNORECASE)
-# Many people type no question mark.
-_OPENS_QUESTION = re.compile(
-    r"(?:(?:wh\w+|how)(?: \w+){0,2}? (?:is|are|do|does|should|can)"
-    r"|(?:can|should|do|am) i|(?:is|are|does) (?:it|a|an|there|that|this))\b",
-    re.IGNORECASE,
-)
 _STATES = re.compile(
     r"(?:(?:for|in|on|as|at|by|speaking|\w+ly)\b[^,]{0,30}, |(?:and|but|so|also|plus),? )?"
     r"(?:i|im|ive|we|my|our|it|the|this|is|are|does|do(?= (?:you|i) ))\b",
@@ -62,8 +57,7 @@ def wording(text: str) -> Wording:
 
 def asks(text: str) -> bool:
     is_marked = text.rstrip().endswith(("?", "？"))
-    is_unmarked = not text.endswith((".", "!")) and _OPENS_QUESTION.match(text)
-    return bool(is_marked or is_unmarked or _REQUESTS.search(text))
+    return is_marked or asks_unmarked(text) or bool(_REQUESTS.search(text))
 
 
 def may_be_wish(text: str, own: Wording) -> bool:

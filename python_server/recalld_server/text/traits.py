@@ -30,11 +30,21 @@ _EVENT = re.compile(
 )
 # A capital within a sentence, a number, or a quoted title.
 _SPECIFIC = re.compile(r'[a-z] [A-Z][a-z]|\d|["“]\w')
+_OPENS_QUESTION = re.compile(
+    r"(?:(?:wh\w+|how)(?: \w+){0,2}? (?:is|are|do|does|should|can)"
+    r"|(?:can|should|do|am) i|(?:is|are|does) (?:it|a|an|there|that|this))\b",
+    re.IGNORECASE,
+)
+
+
+def asks_unmarked(text: str) -> bool:
+    """Many people type no question mark."""
+    return not text.endswith((".", "!")) and bool(_OPENS_QUESTION.match(text))
 
 
 def asks(content: str) -> bool:
     end = content[-_QUESTION_CHARS:]
-    return "?" in end or "？" in end
+    return "?" in end or "？" in end or (len(content) <= _QUESTION_CHARS and asks_unmarked(end))
 
 
 def message_traits(role: str, content: str) -> int:
