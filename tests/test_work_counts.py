@@ -41,7 +41,7 @@ def api(database_url, counts_file):
 @pytest.fixture
 def check(api, counts_file, session):
     def check(work, *, statements, python_calls, prepare=lambda: None):
-        """A cold cache or background work can only add, so the least of several runs counts."""
+        """A cold cache can only add, so the least of several runs counts."""
         runs = []
         while len(runs) < 40:
             prepare()
