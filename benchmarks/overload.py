@@ -82,7 +82,7 @@ class Load:
         started, cpu = time.perf_counter(), self._server.cpu_seconds()
         await asyncio.sleep(seconds)
         elapsed, cpu = time.perf_counter() - started, self._server.cpu_seconds() - cpu
-        names = "offered", "useful", "refused", "late"
+        names = "offered", "dropped", "useful", "refused", "late"
         rates = Rates({name: self._counts[name] / elapsed for name in names}, cpu / elapsed)
         for task in self._tasks:
             task.cancel()
@@ -111,7 +111,9 @@ class Load:
         due = time.perf_counter()
         while True:
             # A generator that falls behind drops calls, rather than send them in a burst.
-            due = max(due, time.perf_counter() - 0.1)
+            while due < time.perf_counter() - 0.1:
+                self._counts["dropped"] += 1
+                due += _random.expovariate(rate)
             while due < time.perf_counter():
                 self._spawn(self._call)
                 due += _random.expovariate(rate)
@@ -158,7 +160,9 @@ async def run(server: harness.Server, options: argparse.Namespace) -> bool:
             rates = await load.measure(options.seconds, capacity * times)
             kept = rates.useful_for_cpu / base.useful_for_cpu
             offered = rates.calls["offered"] / capacity
-            passed &= kept >= LEAST_KEPT and offered >= 0.9 * times
+            # Calls fall due at random, so their number alone doesn't show that any were dropped.
+            due = rates.calls["offered"] + rates.calls["dropped"]
+            passed &= kept >= LEAST_KEPT and rates.calls["offered"] >= 0.9 * due
             row = [name, f"{capacity:.0f}/s", f"{offered:.1f} of {times:g}", f"{deadline:g} s"]
             row += [f"{rates.calls[outcome]:.0f}/s" for outcome in ("useful", "refused", "late")]
             row += [f"{kept:.2f}", f"{load.slowest_liveness * 1000:.0f} ms"]
