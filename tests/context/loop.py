@@ -22,6 +22,8 @@ class Loop:
     def assemble(self, **fields):
         """The reason for a rebuild, or "". A prompt without one must extend the last."""
         self.last = self.prompt
+        # What is recalled must not depend on how far background work has come.
+        self.api.Flush(session=self.session)
         self.prompt, self.reply = assemble(
             self.api, self.session, self.shape, **(self.fields | fields)
         )

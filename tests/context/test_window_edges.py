@@ -85,10 +85,7 @@ def test_a_chat_with_long_reasoning_is_rarely_rebuilt(api, session):
     api.Flush(session=session)
     loop = Loop(api, session)
     for n in range(18):
-        loop.store(loop.model.question(f"Ok, {n}", None))
-        # What is recalled takes room too, and must not depend on how far background work is.
-        api.Flush(session=session)
-        loop.assemble()
+        loop.ask(f"Ok, {n}")
         loop.answer(thinking=WORDS * 4)
     assert loop.reasons.count("FULL") <= 2
 
